@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.ui.data_inputs import any_dataset_input, split_input
+from bridge.ui.data_inputs import any_dataset_input, split_input, split_on
 from bridge.ui.dataset_view import catalogue_table, dataset_view
 from bridge.ui.widgets import Problems
 
@@ -11,7 +11,7 @@ with st.sidebar:
     graph = any_dataset_input(problems)
     choice = split_input(graph, problems)
 
-if graph and (split := problems.attempt(choice.on, graph)):
+if graph and (split := problems.attempt(split_on, graph, choice)):
     dataset_view(graph, split)
 elif not problems.found:
     st.info("Upload the graph in the sidebar.")

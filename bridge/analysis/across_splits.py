@@ -18,7 +18,7 @@ from bridge.errors import InputError, some
 from bridge.metrics.inputs import labelled_rows, usable_rows
 from bridge.metrics.table import METRICS, amount
 from bridge.predictions.ids import positions
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Predictions, main_split
 
 _PER_RUN = ("split_index", "seed")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -85,14 +85,14 @@ class SplitSummary:
 def by_model(runs: Mapping[str, Predictions]) -> dict[str, list[str]]:
     """Group the runs' names by model, so that no mean mixes two. Each group is named by what its names share.
 
-    A model is its layers and its plan. Where that leaves two runs on one split, as with files of predictions, their
-    names tell them apart: gcn_split0 and gcn_split1 are one model.
+    A model that was trained here is known by its plan. Files do not say how they were trained, so they are one model
+    only if their names agree too, as gcn_split0 and gcn_split1 do. Names also part two runs of a plan on one split.
     """
     alike: dict[str, list[str]] = defaultdict(list)
     for name, run in runs.items():
         model = run.origin.model or {}
         plan = {key: value for key, value in model.get("plan", {}).items() if key not in _PER_RUN}
-        alike[json.dumps([model.get("layers"), plan], sort_keys=True)].append(name)
+        alike[json.dumps([model.get("layers"), plan or _stem(run)], sort_keys=True)].append(name)
     groups: dict[str, list[str]] = {}
     for names in alike.values():
         parts: dict[str, list[str]] = defaultdict(list)
@@ -106,10 +106,12 @@ def by_model(runs: Mapping[str, Predictions]) -> dict[str, list[str]]:
 
 
 def _stem(run: Predictions) -> str:
-    """The run's name, without its file's ending and its split's number."""
+    """The run's name, without its file's ending and the numbers of its split, its seed and its epoch."""
     name, index = re.sub(r"\.[a-z]\w{1,10}$", "", run.origin.name), run.origin.split_index
+    name = re.sub(r"(?:[\W_]+|^)(seed|epoch)[\W_]?\d+", "", name, flags=re.I)
     unnumbered = re.sub(rf"[\W_]*(split|fold)[\W_]?0*{index}(?!\d)", "", name, flags=re.I)
-    return (unnumbered if unnumbered != name else re.sub(rf"[\W_]*(?<!\d){index}$", "", name)) or "Model"
+    stem = unnumbered if unnumbered != name else re.sub(rf"[\W_]*(?<!\d)0*{index}$", "", name)
+    return stem.strip("/_- ") or "Model"
 
 
 def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]]) -> dict[str, SplitSummary]:
@@ -117,7 +119,8 @@ def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]]) 
     if len(groups) > 1 and (lone := [names[0] for names in groups.values() if len(names) < 2]):
         raise InputError(
             f"These runs are of {len(groups)} different models, and a mean needs two splits of each. Add more splits "
-            f"for {some(lone)}, or leave out what has only one."
+            f"for {some(lone)}, or leave out what has only one. Files are one model only if they are named alike, "
+            "such as gcn_split0 and gcn_split1."
         )
     for run in runs.values():
         _check_own_split(run, next(iter(runs.values())))
@@ -161,8 +164,7 @@ def across_splits(runs: Sequence[Predictions]) -> SplitSummary:
         }
         for split in common_splits(runs)
     }
-    split = next(name for name in ("test", "all", "val", "train") if name in spreads)
-    return SplitSummary(tuple(sorted(indices)), split, headline_metric(runs), spreads)
+    return SplitSummary(tuple(sorted(indices)), main_split(spreads), headline_metric(runs), spreads)
 
 
 def _check_own_split(run: Predictions, first: Predictions) -> None:

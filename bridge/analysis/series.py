@@ -42,8 +42,19 @@ def leaderboard(runs: Mapping[str, Predictions], split: str) -> pd.DataFrame:
             record += [metrics.value(metric), ends.low, ends.high]
         records.append(record)
     table = pd.DataFrame(records, index=pd.Index(list(runs), name="run"), columns=columns)
-    order = sorted(main, key=lambda metric: metric != headline_metric(list(runs.values())))
-    return table.sort_values(order, ascending=[METRICS[metric].lower_is_better for metric in order], kind="stable")
+    return table.loc[ranked_names(table.to_dict("index"), [run.headline_metric for run in runs.values()])]
+
+
+def ranked_names(figures: Mapping[str, Mapping[str, float]], headlines: Sequence[str]) -> list[str]:
+    """Order runs by the headline metric, and then by their other metrics, the best first and the undefined last."""
+    headline = _shared_headline(headlines)
+
+    def standing(name: str) -> list[float]:
+        metrics = sorted((one for one in figures[name] if one in METRICS), key=lambda metric: metric != headline)
+        values = [METRICS[metric].oriented(figures[name][metric]) for metric in metrics]
+        return [np.inf if np.isnan(value) else -value for value in values]
+
+    return sorted(figures, key=standing)
 
 
 def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
@@ -65,7 +76,11 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
 
 
 def headline_metric(runs: Sequence[Predictions]) -> str:
-    return "roc_auc" if any(run.headline_metric == "roc_auc" for run in runs) else runs[0].headline_metric
+    return _shared_headline([run.headline_metric for run in runs])
+
+
+def _shared_headline(headlines: Sequence[str]) -> str:
+    return "roc_auc" if "roc_auc" in headlines else headlines[0]
 
 
 def common_splits(runs: Sequence[Predictions]) -> list[str]:

@@ -98,8 +98,7 @@ def _train(command: ArgumentParser) -> None:
 def _compare(command: ArgumentParser) -> None:
     add = command.add_argument
     add("runs", nargs="+", metavar="RUN", help="a saved run's name or id, a predictions file or a checkpoint")
-    add("--dataset", metavar="NAME_OR_PATH", help="for the files")
-    add("--split-index", type=int, metavar="N", help="for the files")
+    _data(command, required=False)
     add("--on", choices=["train", "val", "test", "all"], help="the split to compare on; default: test")
     add("--across", choices=["splits", "epochs"], help="summarise models over splits, or one over its epochs")
     add("--json", action="store_true", help="print one JSON object")

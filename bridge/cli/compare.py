@@ -3,20 +3,18 @@
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bridge.analysis.comparison import Difference, compare
 from bridge.analysis.series import leaderboard, over_epochs
-from bridge.cli.terminal import say, say_table, show_progress
-from bridge.datasets.graph import Graph
-from bridge.datasets.loading import open_dataset
+from bridge.cli.inputs import optional_dataset, split_choice
+from bridge.cli.terminal import say, say_table
 from bridge.errors import InputError
 from bridge.evaluation import comparison_tables as tables
+from bridge.evaluation.opening import absolute, open_epoch_runs, open_run, open_split_run, short_names
 from bridge.evaluation.results import Results, strict_json
-from bridge.evaluation.several import open_epoch_runs, open_run, open_split_run
 from bridge.evaluation.tables import headline_order
 from bridge.files.source import Source
 from bridge.metrics.table import METRICS
@@ -30,8 +28,7 @@ Answer = tuple[dict[str, Any], pd.DataFrame, list[str]]  # as JSON, and as a tab
 def run(options: Namespace) -> int:
     if len(set(options.runs)) < max(2, len(options.runs)):
         raise InputError("A comparison needs two or more different runs. Name each once.")
-    graph = open_dataset(options.dataset, progress=show_progress) if options.dataset else None
-    opened = _files(graph, options)
+    opened = _files(options)
     runs = {reference: Results(opened.get(reference) or _saved(reference)) for reference in options.runs}
     record, table, lines = {"splits": _splits, "epochs": _epochs, None: _ranking}[options.across](runs, options.on)
     warnings = [{"run": name, **asdict(doubt)} for name, results in runs.items() for doubt in results.warnings]
@@ -43,13 +40,18 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _files(graph: Graph | None, options: Namespace) -> dict[str, Predictions]:
-    files = {reference: Source.at(reference) for reference in options.runs if Path(reference).expanduser().is_file()}
+def _files(options: Namespace) -> dict[str, Predictions]:
+    dataset, split = optional_dataset(options), split_choice(options)
+    paths = {reference: path for reference in options.runs if (path := absolute(reference)).is_file()}
+    names = short_names(paths.values())
+    files = {reference: Source(names[path], path) for reference, path in paths.items()}
     if options.across == "epochs":
-        return dict(zip(files, open_epoch_runs(list(files.values()), graph, options.split_index), strict=True))
-    if options.across == "splits" and graph:
-        return {reference: open_split_run(source, graph) for reference, source in files.items()}
-    return {reference: open_run(source, graph, options.split_index) for reference, source in files.items()}
+        return dict(zip(files, open_epoch_runs(list(files.values()), dataset, split), strict=True))
+    if options.across == "splits" and not split.is_automatic:
+        raise InputError("Across splits, each file is counted on its own split. Leave out the choice of one.")
+    if options.across == "splits" and dataset:
+        return {reference: open_split_run(source, dataset) for reference, source in files.items()}
+    return {reference: open_run(source, dataset, split) for reference, source in files.items()}
 
 
 def _saved(reference: str) -> Predictions:

@@ -8,29 +8,24 @@ import numpy as np
 
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file, recipe_file
 from bridge.checkpoints.user_code import load_factory
+from bridge.cli.inputs import required_dataset, split_choice
 from bridge.cli.outputs import check_destinations, checked_floors, deliver, write
-from bridge.cli.terminal import show_progress
-from bridge.datasets.loading import open_any_dataset
-from bridge.datasets.splits import choose_split
 from bridge.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.evaluation.targets import parse_target, with_expectations
+from bridge.evaluation.stated_figures import parse_stated, with_expectations
 from bridge.evaluation.typed import pair
 from bridge.files.source import Source
 
 
 def run(options: Namespace) -> int:
-    floors, expected = checked_floors(options), [parse_target(text) for text in options.expect]
+    floors, expected = checked_floors(options), [parse_stated(text) for text in options.expect]
     check_destinations(
         [options.report, options.save_logits, options.save_recipe],
         [options.checkpoint, options.dataset, options.edges, options.splits],
     )
     source, choices = Source.at(options.checkpoint), _choices(options)
-    graph = open_any_dataset(options.dataset, options.edges, show_progress)
-    split = None
-    if (options.split_index, options.splits, options.split_seed) != (None, None, None):
-        split_file = Source.at(options.splits) if options.splits else None
-        split = choose_split(graph, options.split_index or 0, split_file, options.split_seed)
+    graph = required_dataset(options)
+    split = split_choice(options).unless_automatic(graph)
     factory = load_factory(options.model) if options.model else None
     evaluated = evaluate_checkpoint(source, graph, split, choices=choices, factory=factory, device=options.device)
     if options.save_logits:

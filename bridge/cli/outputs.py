@@ -10,7 +10,7 @@ from bridge.cli.terminal import printable, say, say_table
 from bridge.errors import InputError
 from bridge.evaluation import tables, task_tables
 from bridge.evaluation.results import Results
-from bridge.evaluation.targets import Target, check_directions, parse_target, shortfalls
+from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
 from bridge.files.home import write_atomically
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
 from bridge.workspace.runs import save_run
@@ -31,18 +31,18 @@ def write(path: str, content: bytes) -> None:
     write_atomically(Path(path).expanduser(), content)
 
 
-def checked_floors(options: Namespace) -> list[Target]:
+def checked_floors(options: Namespace) -> list[Stated]:
     """Read --min, and refuse a faulty --min or --max before the work starts."""
-    floors = [parse_target(text) for text in options.min]
+    floors = [parse_stated(text) for text in options.min]
     check_directions(floors, _ceilings(options))
     return floors
 
 
-def _ceilings(options: Namespace) -> list[Target]:
-    return [parse_target(text) for text in options.max]
+def _ceilings(options: Namespace) -> list[Stated]:
+    return [parse_stated(text) for text in options.max]
 
 
-def deliver(run: Predictions, options: Namespace, floors: Sequence[Target]) -> int:
+def deliver(run: Predictions, options: Namespace, floors: Sequence[Stated]) -> int:
     run, ceilings = with_threshold(run, options.threshold), _ceilings(options)
     results, failures = Results(run), shortfalls(run, [*floors, *ceilings])
     if options.report:

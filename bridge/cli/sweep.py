@@ -5,14 +5,13 @@ from argparse import Namespace
 from functools import partial
 from itertools import count
 
-from bridge.cli.terminal import printable, say, say_table, show_progress
-from bridge.datasets.loading import open_any_dataset
-from bridge.errors import InputError, counted, some
+from bridge.cli.inputs import optional_dataset, split_choice
+from bridge.cli.terminal import printable, say, say_table
+from bridge.errors import counted, some
 from bridge.evaluation.comparison_tables import figure_cells
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary, files_in, ranked_groups
 from bridge.files.home import bridge_home
-from bridge.files.source import Source
 from bridge.workspace.cluster import on_ray
 from bridge.workspace.sweep import in_this_process, sweep
 
@@ -45,12 +44,9 @@ def run(options: Namespace) -> int:
 
 
 def _setting(options: Namespace) -> Setting:
-    if options.edges and not options.dataset:
-        raise InputError("--edges goes with a node table. Give that as --dataset.")
-    dataset = open_any_dataset(options.dataset, options.edges, show_progress) if options.dataset else None
-    split_file = Source.at(options.splits) if options.splits else None
-    setting = Setting(dataset, options.split_index, split_file, options.split_seed)
-    setting.chosen_split()  # a split that cannot be used is refused once, not for each file
+    setting = Setting(optional_dataset(options), split_choice(options))
+    if setting.dataset:
+        setting.split.on(setting.dataset)  # a split that cannot be used is refused once, not for each file
     return setting
 
 

@@ -1,6 +1,5 @@
 """bridge-eval train"""
 
-import re
 import signal
 import sys
 import threading
@@ -10,11 +9,12 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from bridge.cli.inputs import required_dataset
 from bridge.cli.outputs import check_destinations, checked_floors, deliver, write
 from bridge.cli.terminal import printable, show_progress
 from bridge.datasets.graph_set import Dataset
-from bridge.datasets.loading import open_any_dataset
 from bridge.errors import InputError
+from bridge.files.home import file_stem
 from bridge.training.curves import TrainingResult
 from bridge.training.options import OPTIONS, Plan, flag_of
 from bridge.training.plan import applicable, checked, default_name, default_plan, with_changes
@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     check_destinations([options.report, options.out], [options.dataset, options.edges])
     if options.save is not None and not options.save.strip():
         raise InputError("The name is empty. Give the run a name.")
-    dataset = open_any_dataset(options.dataset, options.edges, show_progress)
+    dataset = required_dataset(options)
     plan = _plan(options, dataset)
     options.save = options.save or default_name(plan, dataset)
 
@@ -70,7 +70,7 @@ def _stopped_by_interrupt() -> Iterator[threading.Event]:
 
 
 def _unused_path(name: str) -> str:
-    stem = re.sub(r"\W+", "-", name.lower()).strip("-")[:80] or "model"
+    stem = file_stem(name)
     return next(path for i in count(1) if not Path(path := f"{stem}-{i}.pt" if i > 1 else f"{stem}.pt").exists())
 
 

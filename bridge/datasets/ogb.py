@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import hashlib
-import uuid
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import numpy as np
 
 from bridge.datasets.graph import Graph
 from bridge.errors import InputError
-from bridge.files.home import bridge_home
+from bridge.files.home import atomic_stream, bridge_home
 from bridge.predictions.labels import number_names
 
 BLOCK_BYTES = 2**24  # of text, parsed at a time
@@ -140,11 +139,5 @@ def _cached(path: Path, key: str) -> Arrays | None:
 
 
 def _keep(path: Path, key: str, arrays: dict[str, Any]) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.npz")
-    with contextlib.suppress(OSError):  # a home that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            np.savez(draft, key=key, **arrays)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    with contextlib.suppress(OSError), atomic_stream(path) as stream:  # a home that cannot be written only costs time
+        np.savez(stream, key=key, **arrays)

@@ -27,6 +27,37 @@ class Split:
         return digest_of(*(self.parts.get(name, np.zeros(0)).astype(np.int64) for name in SPLITS))
 
 
+@dataclass(frozen=True)
+class SplitChoice:
+    """What the user asked for. With nothing set, a file's own split is used, or else the dataset's first."""
+
+    index: int | None = None
+    file: Source | None = None
+    seed: int | None = None
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.index is None and not self.replaces_own
+
+    @property
+    def replaces_own(self) -> bool:
+        return self.file is not None or self.seed is not None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Identify the choice, without holding on to its file."""
+        return self.index, self.file and (self.file.name, self.file.digest), self.seed
+
+    def on(self, dataset: Dataset) -> Split:
+        return choose_split(dataset, self.index or 0, self.file, self.seed)
+
+    def unless_automatic(self, dataset: Dataset) -> Split | None:
+        return None if self.is_automatic else self.on(dataset)
+
+
+AUTOMATIC_SPLIT = SplitChoice()
+
+
 def choose_split(graph: Dataset, index: int = 0, file: Source | None = None, seed: int | None = None) -> Split:
     if file is not None:
         return read_split(file, graph.ids, graph.name, index)

@@ -17,7 +17,7 @@ from bridge.errors import InputError, counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.tables import span
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import BY_INTEREST, Predictions
 
 _PAIRED_COLUMNS = ("predicted", "confidence", "error", "wrong labels")
 SEED_CAVEAT = "The tests compare these trained models on these rows. Another training seed may differ more."
@@ -53,7 +53,7 @@ class OverSplits:
 
 def shared_splits(runs: Sequence[Predictions]) -> list[str]:
     """List the splits that every run has, the one to compare on first."""
-    if splits := [name for name in ("test", "all", "val", "train") if all(name in run.splits for run in runs)]:
+    if splits := [name for name in BY_INTEREST if all(name in run.splits for run in runs)]:
         return splits
     raise InputError("These runs have no split in common. Score them on the same data and split.")
 

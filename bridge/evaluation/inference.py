@@ -32,7 +32,7 @@ from bridge.metrics.classification import Metrics
 from bridge.metrics.scores import Scores
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import Inputs
-from bridge.predictions.record import Origin, Predictions
+from bridge.predictions.record import BY_INTEREST, Origin, Predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ def _infer(runner: Runner, inputs: Inputs, split: Split, user: Choices, saved: C
         rows = rows[graph.labels[rows] >= 0]
         return rows, graph.labels[rows]
 
-    parts = [labelled(name) for name in ("test", "all", "val", "train")]
+    parts = [labelled(name) for name in BY_INTEREST]
     main_rows, main_labels = next((part for part in parts if len(part[0])), parts[0])
 
     def observe(recipe: Recipe, logits: Tensor) -> None:

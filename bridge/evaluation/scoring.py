@@ -5,8 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge.datasets.catalogue import one_graph
 from bridge.datasets.graph import Graph
-from bridge.datasets.splits import Split, choose_split, generated_split, read_split, whole_split
+from bridge.datasets.graph_set import Dataset
+from bridge.datasets.splits import (
+    AUTOMATIC_SPLIT,
+    Split,
+    SplitChoice,
+    choose_split,
+    generated_split,
+    read_split,
+    whole_split,
+)
 from bridge.errors import InputError, counted
 from bridge.evaluation.file_targets import one_class, target_names, target_order, with_file_targets
 from bridge.evaluation.on_graph import counted_rows, predictions_on
@@ -28,17 +38,13 @@ _RECOGNISE_ALL = Layout()
 
 def score_file(
     source: Source,
-    graph: Graph | None = None,
+    dataset: Dataset | None = None,
     *,
     layout: Layout = _RECOGNISE_ALL,
-    split_index: int = 0,
-    split_file: Source | None = None,
-    split_seed: int | None = None,
+    split: SplitChoice = AUTOMATIC_SPLIT,
 ) -> Predictions:
-    arrays = read_arrays(source, layout.sheet)
-    return score_arrays(
-        arrays, source.name, graph, layout=layout, split_index=split_index, split_file=split_file, split_seed=split_seed
-    )
+    graph = None if dataset is None else one_graph(dataset)
+    return score_arrays(read_arrays(source, layout.sheet), source.name, graph, layout=layout, split=split)
 
 
 def score_arrays(
@@ -47,17 +53,15 @@ def score_arrays(
     graph: Graph | None = None,
     *,
     layout: Layout = _RECOGNISE_ALL,
-    split_index: int = 0,
-    split_file: Source | None = None,
-    split_seed: int | None = None,
+    split: SplitChoice = AUTOMATIC_SPLIT,
 ) -> Predictions:
     """Score what `read_arrays` returned. The split is the one given, else the file's own, else the dataset's."""
     dataset_task: Task | None = None if graph is None else graph.targets.task if graph.targets else "classification"
     outputs = read_outputs(arrays, layout, dataset_task)
-    if outputs.splits and (split_file is not None or split_seed is not None):
+    if outputs.splits and split.replaces_own:
         outputs = replace(outputs, splits=[], notes=[*outputs.notes, "the file's own split replaced"])
     if graph is None:
-        return _score_alone(outputs, name, split_index, split_file, split_seed)
+        return _score_alone(outputs, name, split)
     if outputs.level != "node":
         raise InputError(
             f"The rows of {name} are {NOUNS[outputs.level]}s, which bring their own labels and split. Leave out the "
@@ -69,12 +73,13 @@ def score_arrays(
     if outputs.task != "classification":
         graph = with_file_targets(graph, outputs, rows, name)
     if not outputs.splits:
-        return _score_on(graph, outputs, name, rows, choose_split(graph, split_index, split_file, split_seed))
-    split, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split_index)
-    return replace(_score_on(graph, outputs, name, rows, split), train_nodes=train_nodes)
+        return _score_on(graph, outputs, name, rows, split.on(graph))
+    own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
+    return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
 
 
-def _score_alone(outputs: Outputs, name: str, index: int, split_file: Source | None, seed: int | None) -> Predictions:
+def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Predictions:
+    index, split_file, seed = choice.index or 0, choice.file, choice.seed
     if outputs.labels is None and outputs.level != "node":
         raise InputError(
             f"{name} has no labels for its {NOUNS[outputs.level]}s. Save them beside the scores, as a column named "

@@ -1,8 +1,6 @@
 """One file of a sweep: what identifies its result, how it is evaluated, and its place on the leaderboard."""
 
 import hashlib
-import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -10,18 +8,15 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from bridge.analysis.series import leaderboard
-from bridge.datasets.catalogue import one_graph
+from bridge.analysis.series import leaderboard, ranked_names
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
-from bridge.datasets.splits import Split, choose_split
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.errors import InputError
+from bridge.evaluation.opening import CHECKPOINT_SUFFIXES, absolute, natural_key, open_run, short_names, split_in_name
 from bridge.evaluation.results import Results
-from bridge.evaluation.scoring import score_file
-from bridge.evaluation.several import CHECKPOINT_SUFFIXES, holds_weights, natural_key, split_in_name
 from bridge.files.formats import SUFFIXES
 from bridge.files.source import Source
-from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions, digest_of
 
 Summary = dict[str, Any]  # plain JSON: all that the leaderboard needs of a run
@@ -32,45 +27,25 @@ class Setting:
     """What every file of a sweep is evaluated on."""
 
     dataset: Dataset | None = None
-    split_index: int | None = None
-    split_file: Source | None = None
-    split_seed: int | None = None
+    split: SplitChoice = AUTOMATIC_SPLIT
 
     def key(self, source: Source) -> str:
         """Identify a result by the content of all that it rests on, wherever the files lie."""
-        parts = (source.digest, source.suffix, self._index(source.name), self._shared_key)
+        parts = (source.digest, source.suffix, self._split_for(source.name).index, self._shared_key)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     def evaluate(self, source: Source) -> tuple[Predictions, Summary]:
-        run = self._run(source)
+        run = open_run(source, self.dataset, self._split_for(source.name))
         return run, _summary(run)
 
-    def chosen_split(self, file_name: str = "") -> Split | None:
-        """None leaves the split to the file, or else to the dataset."""
-        index = self._index(file_name)
-        if self.dataset is None or (index, self.split_file, self.split_seed) == (None, None, None):
-            return None
-        return choose_split(self.dataset, index or 0, self.split_file, self.split_seed)
-
-    def _run(self, source: Source) -> Predictions:
-        if not holds_weights(source):
-            graph, index = one_graph(self.dataset) if self.dataset else None, self._index(source.name) or 0
-            return score_file(source, graph, split_index=index, split_file=self.split_file, split_seed=self.split_seed)
-        if self.dataset is None:
-            raise InputError(f"{source.name} is a checkpoint, so it needs a dataset. Choose one (--dataset).")
-        from bridge.evaluation.inference import evaluate_checkpoint
-
-        return evaluate_checkpoint(source, self.dataset, self.chosen_split(source.name))
-
-    def _index(self, file_name: str) -> int | None:
+    def _split_for(self, file_name: str) -> SplitChoice:
         """Counted on another split, gcn_split3.pt would be tested on nodes that it was trained on."""
-        is_open = (self.split_index, self.split_file, self.split_seed) == (None, None, None)
         has_several = self.dataset is not None and len(self.dataset.splits) > 1
-        return split_in_name(file_name) if is_open and has_several else self.split_index
+        return SplitChoice(split_in_name(file_name)) if self.split.is_automatic and has_several else self.split
 
     @cached_property
     def _shared_key(self) -> tuple[object, ...]:
-        key: tuple[object, ...] = (own_version(), self.split_file and self.split_file.digest, self.split_seed)
+        key: tuple[object, ...] = (own_version(), self.split.file and self.split.file.digest, self.split.seed)
         if dataset := self.dataset:
             splits = [{name: digest_of(rows) for name, rows in parts.items()} for parts in dataset.splits]
             key += (
@@ -96,7 +71,7 @@ def files_in(paths: Iterable[str], inputs: Iterable[str | None] = ()) -> dict[st
     """Name each file by its path below the folder that holds them all. In a folder, `inputs` are passed over."""
     passed_over = [Path(one).expanduser().resolve() for one in inputs if one and Path(one).expanduser().exists()]
     files: list[Path] = []
-    for path in (Path(os.path.abspath(Path(one).expanduser())) for one in paths):  # noqa: PTH100  keeps links' names
+    for path in map(absolute, paths):
         if not path.exists():
             raise InputError(f"There is no file or folder at {path}. Check the path.")
         found = (
@@ -105,8 +80,7 @@ def files_in(paths: Iterable[str], inputs: Iterable[str | None] = ()) -> dict[st
         if not found:
             raise InputError(f"The folder {path} holds no checkpoint and no predictions. Check the path.")
         files += found
-    common = os.path.commonpath([file.parent for file in files])
-    named = {file.relative_to(common).as_posix(): file for file in files}
+    named = {name: file for file, name in short_names(files).items()}
     return {name: named[name] for name in sorted(named, key=natural_key)}
 
 
@@ -143,20 +117,8 @@ def ranked_groups(summaries: Mapping[str, Summary], on: str | None) -> list[tupl
     for name, summary in summaries.items():
         split = on or summary["main_split"]
         groups.setdefault((split, summary["split_keys"][split]), []).append(name)
-    ranked = [
-        (split, _best_first({name: summaries[name] for name in names}, split)) for (split, _), names in groups.items()
-    ]
+    ranked = []
+    for (split, _), names in groups.items():
+        figures = {name: summaries[name]["figures"][split] for name in names}
+        ranked.append((split, ranked_names(figures, [summaries[name]["headline_metric"] for name in names])))
     return sorted(ranked, key=lambda group: -len(group[1]))
-
-
-def _best_first(summaries: Mapping[str, Summary], split: str) -> list[str]:
-    headlines = [summary["headline_metric"] for summary in summaries.values()]
-    headline = "roc_auc" if "roc_auc" in headlines else headlines[0]
-
-    def standing(name: str) -> list[float]:
-        figures = summaries[name]["figures"][split]
-        metrics = sorted((metric for metric in figures if metric in METRICS), key=lambda metric: metric != headline)
-        values = [METRICS[metric].oriented(figures[metric]) for metric in metrics]
-        return [math.inf if math.isnan(value) else -value for value in values]
-
-    return sorted(summaries, key=standing)

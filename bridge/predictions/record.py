@@ -1,6 +1,7 @@
 """The one record that every input becomes, and that every metric, analysis and chart reads."""
 
 import hashlib
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from bridge.metrics.scores import Scores
 Level = Literal["node", "edge", "graph"]
 Task = Literal["classification", "multilabel", "regression"]
 Trust = Literal["scored", "verified", "reconstructed"]
+BY_INTEREST = ("test", "all", "val", "train")  # the splits, in the order in which a reader wants them
 LINK_CLASSES = ("no link", "link")
 NOUNS: dict[Level, str] = {"node": "node", "edge": "pair", "graph": "graph"}
 TRUST_MEANINGS: dict[Trust, str] = {
@@ -80,8 +82,7 @@ class Predictions:
 
     @property
     def main_split(self) -> str:
-        """The split that a reader wants first."""
-        return next(name for name in ("test", "all", "val", "train") if name in self.splits)
+        return main_split(self.splits)
 
     @property
     def noun(self) -> str:
@@ -130,6 +131,10 @@ class Predictions:
 
     def with_origin(self, **changes: Any) -> "Predictions":
         return replace(self, origin=replace(self.origin, **changes))
+
+
+def main_split(splits: Container[str]) -> str:
+    return next(name for name in BY_INTEREST if name in splits)
 
 
 def digest_of(*arrays: np.ndarray) -> str:

@@ -6,10 +6,11 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from bridge.datasets.loading import open_dataset
+from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.splits import SplitChoice
 from bridge.errors import InputError
+from bridge.evaluation.opening import open_run
 from bridge.evaluation.results import Results
-from bridge.evaluation.several import open_run
 from bridge.files.home import write_atomically
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
@@ -57,5 +58,6 @@ def report(
         raise InputError("A file brings its own labels, splits and edges. Give it alone, or with a dataset.")
     else:
         source = Source.at(logits_or_path)
-    graph = None if dataset is None else open_dataset(str(dataset))
-    return Report(report_html(Results(open_run(source, graph, split_index, layout=Layout(task=task, level=level)))))
+    graph = None if dataset is None else open_any_dataset(str(dataset))
+    run = open_run(source, graph, SplitChoice(split_index), layout=Layout(task=task, level=level))
+    return Report(report_html(Results(run)))

@@ -14,12 +14,11 @@ from bridge.datasets.splits import Split, choose_split, stratified_parts
 from bridge.datasets.targets import Targets, regression_targets
 from bridge.datasets.topology import Topology
 from bridge.errors import InputError, counted
-from bridge.predictions.record import Level
+from bridge.predictions.record import LINK_CLASSES, Level
 from bridge.predictions.splits import Parts
 from bridge.training.options import OPTIONS, Plan
 from bridge.training.plan import given_targets, has_own_splits, uses_own_features
 
-LINK_CLASSES = ("no link", "link")
 _STATISTICS = {
     "diameter": lambda graphs: graphs.diameters,
     "mean-degree": lambda graphs: graphs.per_graph(graphs.degree) / graphs.sizes,

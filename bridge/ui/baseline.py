@@ -8,10 +8,10 @@ import streamlit as st
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
-from bridge.datasets.splits import Split
+from bridge.datasets.splits import Split, SplitChoice
 from bridge.files.source import Source
 from bridge.training.curves import TrainingResult
-from bridge.ui.data_inputs import SplitChoice
+from bridge.ui.data_inputs import split_on
 from bridge.ui.live_chart import live_lines
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, download_button, plain
@@ -24,7 +24,7 @@ _TRAINING = threading.Lock()  # torch's seed belongs to the whole process
 def baseline_checkpoint(graph: Dataset, choice: SplitChoice) -> Source | None:
     if not _suits_baseline(graph):
         return None
-    split = choice.on(graph)
+    split = split_on(graph, choice)
     if _key(graph, split) not in _baselines() and (content := stored_baseline(graph, split)):
         _keep(graph, split, content)
     return _baselines().get(_key(graph, split))
@@ -46,7 +46,7 @@ def baseline_offer(graph: Dataset, choice: SplitChoice, problems: Problems) -> N
         st.write("The GCN baseline needs one graph with node features and classes. Other models are trained on:")
         st.page_link("pages/train.py", label="The Train page", icon=":material/model_training:")
         return
-    split = choice.on(graph)
+    split = split_on(graph, choice)
     is_demo = split.source == "published" and CATALOGUE[graph.name].is_demo
     if is_demo:
         st.subheader("Training the demo's model", anchor=False)

@@ -9,13 +9,14 @@ import streamlit as st
 
 from bridge.checkpoints.recipe import Choices
 from bridge.datasets.graph_set import Dataset
+from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.opening import CHECKPOINT_SUFFIXES
 from bridge.evaluation.results import Results
-from bridge.evaluation.several import CHECKPOINT_SUFFIXES
-from bridge.evaluation.targets import target_of, with_expectations
+from bridge.evaluation.stated_figures import stated, with_expectations
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
 from bridge.ui.baseline import baseline_checkpoint, is_baseline
-from bridge.ui.data_inputs import SplitChoice
+from bridge.ui.data_inputs import split_on
 from bridge.ui.settings import settings
 from bridge.ui.state import identity, remembered, uploads
 from bridge.ui.training.jobs import trained_checkpoints
@@ -59,7 +60,7 @@ def listed_source(path: Path) -> Source:
 
 
 def checkpoint_results(source: Source, graph: Dataset, split: SplitChoice, choices: Choices) -> Results:
-    chosen = None if split == SplitChoice() else split.on(graph)
+    chosen = None if split.is_automatic else split_on(graph, split)
 
     def evaluate() -> Predictions:
         from bridge.evaluation.inference import evaluate_checkpoint
@@ -69,7 +70,7 @@ def checkpoint_results(source: Source, graph: Dataset, split: SplitChoice, choic
 
     def results() -> Results:
         is_cached = is_baseline(source) and not choices
-        return Results(baseline_run(graph, split.on(graph), source, evaluate) if is_cached else evaluate())
+        return Results(baseline_run(graph, split_on(graph, split), source, evaluate) if is_cached else evaluate())
 
     key = (identity(source), graph.name, graph.digest, split.key, tuple(sorted(choices.items())))
     return remembered("inference", key, results, f"Running {source.name}")
@@ -99,5 +100,5 @@ def expectation_input(source: Source, graph: Dataset) -> dict[str, str]:
 def checked(results: Results, typed: dict[str, str]) -> Results:
     if not typed:
         return results
-    targets = tuple(target_of(results.run.main_split, metric, text) for metric, text in typed.items())
-    return remembered("checked", (results, targets), lambda: Results(with_expectations(results.run, targets)), "", 1)
+    figures = tuple(stated(results.run.main_split, metric, text) for metric, text in typed.items())
+    return remembered("checked", (results, figures), lambda: Results(with_expectations(results.run, figures)), "", 1)

@@ -1,6 +1,5 @@
 """The sidebar's choice of a dataset and a split."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,9 @@ from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.loading import open_any_dataset, read_dataset
-from bridge.datasets.splits import Split, choose_split
+from bridge.datasets.splits import Split, SplitChoice
 from bridge.datasets.tu import is_tu
 from bridge.files.formats import SUFFIXES
-from bridge.files.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.state import identity, remembered, uploads
 from bridge.ui.widgets import Problems, plain
@@ -23,21 +21,8 @@ OWN, NO_DATASET = "Your own graph", "None: the files hold labels"
 AUTOMATIC, GENERATED = "Automatic", "Generate one"
 
 
-@dataclass(frozen=True)
-class SplitChoice:
-    index: int | None = None
-    file: Source | None = None
-    seed: int | None = None
-
-    @property
-    def key(self) -> tuple[object, ...]:
-        return self.index, identity(self.file), self.seed
-
-    def on(self, graph: Dataset) -> Split:
-        def choose() -> Split:
-            return choose_split(graph, self.index or 0, self.file, self.seed)
-
-        return remembered("split", (graph.name, graph.digest, self.key), choose, "Reading the split")
+def split_on(graph: Dataset, choice: SplitChoice) -> Split:
+    return remembered("split", (graph.name, graph.digest, choice.key), lambda: choice.on(graph), "Reading the split")
 
 
 def dataset_input(problems: Problems, *, optional: bool = False) -> Graph | None:

@@ -8,6 +8,7 @@ from bridge.errors import InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.tables import figure_title
 from bridge.metrics.table import METRICS
+from bridge.predictions.record import main_split
 from bridge.ui.results import address
 from bridge.ui.settings import settings
 from bridge.ui.widgets import plain
@@ -26,10 +27,6 @@ def _loaded(run_id: str, name: str) -> Results:
     return Results(load_run(run_id))
 
 
-def main_split(run: SavedRun) -> str:
-    return next(split for split in ("test", "all", "val", "train") if split in run.figures)
-
-
 def open_saved(run_id: str | None) -> None:
     address.reset()
     if run_id:
@@ -43,7 +40,7 @@ def run_rows(runs: list[SavedRun]) -> None:
     place, page = st.container(), st.pagination(n_pages) if n_pages > 1 else 1
     for run in runs[(page - 1) * RUNS_PER_PAGE : page * RUNS_PER_PAGE]:
         with place.container(border=True, horizontal=True, vertical_alignment="center", key=f"run_{run.id}"):
-            split, metric = main_split(run), run.headline_metric
+            split, metric = main_split(run.figures), run.headline_metric
             figure = f"{figure_title(split, metric)} {METRICS[metric].shown(run.figures[split][metric])}"
             task = run.task_title * (run.task_title != "node classification")
             facts = [figure, task, run.dataset, run.split, run.trust, f"{run.saved_at:%Y-%m-%d %H:%M} UTC"]

@@ -8,6 +8,7 @@ import numpy as np
 import streamlit as st
 
 from bridge.datasets.graph import Graph
+from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings
@@ -16,7 +17,6 @@ from bridge.files.source import Source
 from bridge.predictions.layout import Layout
 from bridge.predictions.names import NONE
 from bridge.predictions.record import Level, Task
-from bridge.ui.data_inputs import SplitChoice
 from bridge.ui.state import identity, remembered
 from bridge.ui.widgets import Problems, download_button
 from bridge.workspace.cache import example_predictions
@@ -81,8 +81,7 @@ def file_and_layout(source: Source, problems: Problems) -> tuple[Arrays | None, 
 
 def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:
     def score() -> Results:
-        chosen: dict[str, Any] = {"split_index": split.index or 0, "split_file": split.file, "split_seed": split.seed}
-        return Results(score_arrays(arrays, source.name, graph, layout=layout, **chosen))
+        return Results(score_arrays(arrays, source.name, graph, layout=layout, split=split))
 
     key = (identity(source), layout, graph and (graph.name, graph.digest), split.key)
     return remembered("scoring", key, score, f"Scoring {source.name}", 2)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from bridge.datasets.graph import Graph
 from bridge.errors import InputError
-from bridge.evaluation.several import CHECKPOINT_SUFFIXES
+from bridge.evaluation.opening import CHECKPOINT_SUFFIXES
 from bridge.evaluation.sweep import Setting, own_version
 from bridge.files.source import Source
 from bridge.workspace.sweep import Outcome, attempt
@@ -27,8 +27,8 @@ MAX_BYTES_UNDER_WAY = 2**31  # of files that have been sent and are not finished
 def on_ray(address: str, setting: Setting, sources: Sequence[Source]) -> Iterator[tuple[Source, Outcome]]:
     """Yield each file's outcome as it ends. The dataset is sent once, and the workers of a machine share its arrays."""
     with _connected(address) as ray:
-        split_file = setting.split_file and Source(setting.split_file.name, setting.split_file.read())
-        shared = ray.put(replace(setting, split_file=split_file))
+        split_file = setting.split.file and Source(setting.split.file.name, setting.split.file.read())
+        shared = ray.put(replace(setting, split=replace(setting.split, file=split_file)))
         # Ray would otherwise end a GPU's worker after each task, and torch takes seconds to import.
         task = ray.remote(max_retries=RETRIES, max_calls=0)(_evaluate)
         waiting, running = list(reversed(sources)), dict[Any, tuple[Source, int]]()

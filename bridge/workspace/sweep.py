@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bridge.errors import InputError
@@ -52,7 +52,7 @@ def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers, report:
 
     for name, path in files.items():
         try:
-            key = setting.key(source := _readable(path))
+            key = setting.key(source := _readable(name, path))
         except InputError as error:
             settle(name, str(error), "failed")
             continue
@@ -75,8 +75,8 @@ def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers, report:
     return found
 
 
-def _readable(path: Path) -> Source:
-    source = Source.at(path)
+def _readable(name: str, path: Path) -> Source:
+    source = replace(Source.at(path), name=name)
     with source.parsing("a readable file"):
         assert source.digest
     return source
@@ -84,7 +84,7 @@ def _readable(path: Path) -> Source:
 
 def _has_changed(source: Source, path: Path) -> bool:
     try:
-        return _readable(path).digest != source.digest
+        return _readable(source.name, path).digest != source.digest
     except InputError:
         return True
 

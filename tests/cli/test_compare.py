@@ -82,6 +82,35 @@ def test_a_mean_never_mixes_two_models(bridge_eval, graph):
     assert "2 different models" in outcome.err
 
 
+@pytest.mark.parametrize("names", [("gcn_split0", "sage_split1"), ("gcn/split0", "sage/split1")])
+def test_a_mean_never_mixes_files_that_are_named_for_two_models(bridge_eval, graph, names):
+    for i, name in enumerate(names):
+        Path(name).parent.mkdir(exist_ok=True)
+        save_logits(f"{name}.npy", i)
+    outcome = bridge_eval("compare", *Path().rglob("*.npy"), "--dataset", graph, "--across", "splits")
+    assert outcome.status == 2
+    assert "2 different models" in outcome.err
+
+
+@pytest.mark.parametrize("pattern", ["split{0}/gcn", "gcn_seed{1}_fold{0}", "gcn-split-0{0}-epoch{1}"])
+def test_one_model_is_known_under_the_names_that_scripts_give(bridge_eval, graph, pattern):
+    accuracies = []
+    for i in range(3):
+        Path(name := pattern.format(i, 40 + i)).parent.mkdir(exist_ok=True)
+        accuracies.append(save_logits(f"{name}.npy", i)[PARTS[i] == 2].mean())
+    found = bridge_eval("compare", *Path().rglob("*.npy"), "--dataset", graph, "--across", "splits", "--json").json
+    means = {model["name"]: model["splits"]["test"]["accuracy"]["mean"] for model in found["models"]}
+    assert means == pytest.approx({"gcn": np.mean(accuracies)})
+
+
+def test_files_are_compared_on_the_users_own_split(bridge_eval, graph):
+    right, test = {name: save_logits(name, i) for i, name in enumerate(["a.npy", "b.npy"])}, np.arange(5, 42)
+    np.savez("mine.npz", train_idx=np.arange(5), test_idx=test)
+    found = bridge_eval("compare", *right, "--dataset", graph, "--splits", "mine.npz", "--json").json
+    accuracies = {row["run"]: row["accuracy"] for row in found["leaderboard"]}
+    assert accuracies == pytest.approx({name: one[test].mean() for name, one in right.items()})
+
+
 def test_a_file_that_does_not_name_its_split_is_not_guessed_at(bridge_eval, graph):
     for i in range(2):
         save_logits(f"gcn_{i}.npy", i)

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bridge.evaluation.targets import parse_target, with_expectations
+from bridge.evaluation.stated_figures import parse_stated, with_expectations
 from bridge.predictions.record import Doubt
 from tests.runs import make_run
 
@@ -49,7 +49,7 @@ def test_a_figure_that_a_rival_recipe_gives_too_leaves_the_recipe_warning():
     accuracy = run.metrics["test"].accuracy
     for rival, n_doubts in ((accuracy, 1), (accuracy - 0.02, 0)):
         model = {"alternatives": [{"plausible": True, "accuracy": rival}]}
-        checked = with_expectations(run.with_origin(model=model), [parse_target(f"test.accuracy={accuracy:.4f}")])
+        checked = with_expectations(run.with_origin(model=model), [parse_stated(f"test.accuracy={accuracy:.4f}")])
         assert len(checked.origin.doubts) == n_doubts
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from bridge.datasets.graph import Graph
 from bridge.datasets.loading import open_dataset
+from bridge.datasets.splits import SplitChoice
 from bridge.errors import InputError
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.files.source import Source
@@ -37,7 +38,7 @@ def test_the_example_files_give_their_expected_numbers(shared):
     load = cache(open_dataset)
     for case in (case for case in cases if case["kind"] == "predictions"):
         graph = case["dataset"] and load(case["dataset"])
-        run = score_file(Source.at(shared / "cases" / case["file"]), graph, split_index=case["split_index"] or 0)
+        run = score_file(Source.at(shared / "cases" / case["file"]), graph, split=SplitChoice(case["split_index"]))
         assert run.metrics.keys() == case["expected"].keys(), case["file"]
         for name, expected in case["expected"].items():
             found = {key: run.metrics[name].value(key) for key in expected}
@@ -48,7 +49,7 @@ def test_the_example_files_give_their_expected_numbers(shared):
 
 
 def test_without_ids_rows_are_nodes():
-    run = score_arrays({"array": LOGITS}, "p.npy", GRAPH, split_index=1)
+    run = score_arrays({"array": LOGITS}, "p.npy", GRAPH, split=SplitChoice(1))
     assert run.metrics["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
     assert (run.origin.trust, run.origin.dataset, run.origin.split_index) == ("scored", "toy", 1)
     assert run.class_names == GRAPH.class_names
@@ -149,7 +150,9 @@ def test_other_names_are_taken_by_position_with_a_warning_unless_labels_confirm_
 
 
 def test_the_files_own_split_wins():
-    run = score_arrays({"logits": LOGITS, "train_idx": NODES[:20], "test_idx": NODES[20:]}, "p", GRAPH, split_index=1)
+    run = score_arrays(
+        {"logits": LOGITS, "train_idx": NODES[:20], "test_idx": NODES[20:]}, "p", GRAPH, split=SplitChoice(1)
+    )
     assert run.metrics["test"].accuracy == RIGHT[20:].mean()
     assert (run.origin.split, run.origin.split_index) == ("the split in p, in place of that of toy", None)
     np.testing.assert_array_equal(run.train_nodes, NODES[:20])
@@ -166,19 +169,19 @@ def test_a_published_split_in_the_file_is_recognised():
 def test_a_given_split_replaces_the_files_own(graph):
     arrays = {"logits": LOGITS, "y": LABELS, "test_idx": TEST}
     np.savez(content := io.BytesIO(), test_idx=NODES[:10])
-    given = score_arrays(arrays, "p", graph, split_file=Source("mine.npz", content.getvalue()))
+    given = score_arrays(arrays, "p", graph, split=SplitChoice(file=Source("mine.npz", content.getvalue())))
     assert (given.metrics["test"].accuracy, given.origin.split) == (RIGHT[:10].mean(), "the split in mine.npz")
     assert "the file's own split replaced" in given.origin.notes
-    generated = score_arrays(arrays, "p", graph, split_seed=4)
+    generated = score_arrays(arrays, "p", graph, split=SplitChoice(seed=4))
     assert (list(generated.splits), "seed 4" in generated.origin.split) == (["train", "val", "test"], True)
 
 
 def test_one_of_several_splits_in_a_file_is_chosen_by_index():
     masks = np.stack([np.isin(NODES, split["test"]) for split in SPLITS], axis=1)
     arrays = {"logits": LOGITS, "y": LABELS, "test_mask": masks}
-    np.testing.assert_array_equal(score_arrays(arrays, "p", split_index=1).splits["test"], SPLITS[1]["test"])
+    np.testing.assert_array_equal(score_arrays(arrays, "p", split=SplitChoice(1)).splits["test"], SPLITS[1]["test"])
     with pytest.raises(InputError, match="splits 0 to 1"):
-        score_arrays(arrays, "p", split_index=2)
+        score_arrays(arrays, "p", split=SplitChoice(2))
 
 
 def test_scoring_a_table_imports_neither_torch_nor_sklearn():

@@ -4,15 +4,17 @@ from functools import partial
 
 import streamlit as st
 
-from bridge.datasets.graph import Graph
+from bridge.datasets.graph_set import Dataset
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.errors import some
+from bridge.evaluation.opening import CHECKPOINT_SUFFIXES, in_natural_order, open_epoch_runs, open_run, open_split_run
 from bridge.evaluation.results import Results
-from bridge.evaluation.several import CHECKPOINT_SUFFIXES, in_natural_order, open_epoch_runs, open_run, open_split_run
 from bridge.files.formats import SUFFIXES
 from bridge.files.source import Source
+from bridge.predictions.record import main_split
 from bridge.ui.checkpoint_inputs import folder_checkpoints, listed_source, users_factory
-from bridge.ui.data_inputs import dataset_input
-from bridge.ui.saved_runs import main_split, saved_results
+from bridge.ui.data_inputs import any_dataset_input, split_input
+from bridge.ui.saved_runs import saved_results
 from bridge.ui.settings import settings
 from bridge.ui.state import identity, remembered, uploads
 from bridge.ui.widgets import Problems
@@ -48,7 +50,7 @@ def _saved(mode: str, problems: Problems) -> dict[str, Results]:
 
 def _group(run: SavedRun, mode: str) -> str:
     """Runs share a leaderboard only if they were counted on the same labelled items."""
-    dataset, split = run.dataset or "own labels", main_split(run)
+    dataset, split = run.dataset or "own labels", main_split(run.figures)
     dataset += f", {run.task_title}" * (run.task_title != "node classification")
     if mode == ACROSS_SPLITS:
         return dataset
@@ -57,19 +59,18 @@ def _group(run: SavedRun, mode: str) -> str:
 
 
 def _files(mode: str, problems: Problems) -> dict[str, Results]:
-    graph, index = dataset_input(problems, optional=True), None
-    if graph and len(graph.splits) > 1 and mode != ACROSS_SPLITS:
-        index = st.selectbox("Split", range(len(graph.splits)), index=None, placeholder="Automatic")
+    graph = any_dataset_input(problems, optional=True)
     suffixes = dict.fromkeys([*CHECKPOINT_SUFFIXES, *SUFFIXES])
     files = list(uploads("Checkpoints or predictions", "compared_files", suffixes, problems, several=True))
     if folder := folder_checkpoints():
         listed = [problems.attempt(listed_source, folder[name]) for name in st.multiselect("From the folder", folder)]
         files += filter(None, listed)
+    split = AUTOMATIC_SPLIT if mode == ACROSS_SPLITS else split_input(graph, problems)
     files, runs = in_natural_order(files), dict[str, Results]()
     # The checkpoints of one training run share a recipe. Other files are opened, and can fail, one by one.
     for group in [files] if mode == OVER_EPOCHS and files else [[source] for source in files]:
-        key = (identity(*group), graph and (graph.name, graph.digest), index, mode)
-        open_them, doing = partial(_open, group, graph, index, mode), f"Opening {some(one.name for one in group)}"
+        key = (identity(*group), graph and (graph.name, graph.digest), split.key, mode)
+        open_them, doing = partial(_open, group, graph, split, mode), f"Opening {some(one.name for one in group)}"
         for results in (
             problems.attempt(remembered, "compared", key, open_them, doing, len(files) // len(group) + 2) or ()
         ):
@@ -78,10 +79,10 @@ def _files(mode: str, problems: Problems) -> dict[str, Results]:
     return runs
 
 
-def _open(sources: list[Source], graph: Graph | None, index: int | None, mode: str) -> list[Results]:
+def _open(sources: list[Source], graph: Dataset | None, split: SplitChoice, mode: str) -> list[Results]:
     factory = users_factory() if settings().model else None
     if mode == OVER_EPOCHS:
-        return [*map(Results, open_epoch_runs(sources, graph, index, factory))]
+        return [*map(Results, open_epoch_runs(sources, graph, split, factory))]
     if mode == ACROSS_SPLITS and graph:
         return [Results(open_split_run(source, graph, factory)) for source in sources]
-    return [Results(open_run(source, graph, index, factory)) for source in sources]
+    return [Results(open_run(source, graph, split, factory)) for source in sources]

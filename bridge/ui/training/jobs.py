@@ -1,6 +1,5 @@
 """The trainings of one visitor. They run in the background, so they outlast reruns and visits to other pages."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import streamlit as st
 
 from bridge.datasets.graph_set import Dataset
 from bridge.evaluation.results import Results
+from bridge.files.home import file_stem
 from bridge.files.source import Source
 from bridge.training.options import Plan
 from bridge.workspace.jobs import Job
@@ -24,8 +24,7 @@ class Training:
     def outcome(self) -> tuple[Results, Source]:
         """Read this only once the job has a result."""
         assert self.job.result
-        stem = re.sub(r"\W+", "-", self.job.name.lower()).strip("-")[:80] or "model"
-        return Results(self.job.result.run), Source(f"{stem}.pt", self.job.result.checkpoint)
+        return Results(self.job.result.run), Source(f"{file_stem(self.job.name)}.pt", self.job.result.checkpoint)
 
 
 def latest_training() -> Training | None:

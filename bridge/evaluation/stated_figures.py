@@ -19,7 +19,7 @@ _AMOUNT = re.compile(r"-?(\d{1,20}\.?\d{0,30}|\.\d{1,30})(e[+-]?\d\d?)?", re.I)
 
 
 @dataclass(frozen=True)
-class Target:
+class Stated:
     split: str
     metric: str
     value: float
@@ -41,7 +41,7 @@ class Target:
         noise = FLOAT_NOISE * (self.value if METRICS[self.metric].lower_is_better else 1)
         return abs(value - self.value) <= 0.5 * 10**-self.decimals + noise
 
-    def to_three_digits(self) -> "Target":
+    def to_three_digits(self) -> "Stated":
         """Read 0.77 as 0.770, which Python prints so."""
         least = 3 if METRICS[self.metric].is_share else 2 - Decimal(repr(self.value)).adjusted()
         return replace(self, decimals=max(self.decimals, least))
@@ -50,11 +50,11 @@ class Target:
         return METRICS[self.metric].shown(value, min(max(self.decimals, 4), 6))
 
 
-def parse_target(text: str) -> Target:
+def parse_stated(text: str) -> Stated:
     """Read SPLIT.METRIC=VALUE.
 
-    >>> parse_target("test.accuracy=77.3%")
-    Target(split='test', metric='accuracy', value=0.773, decimals=3)
+    >>> parse_stated("test.accuracy=77.3%")
+    Stated(split='test', metric='accuracy', value=0.773, decimals=3)
     """
     name, equals, number = text.partition("=")
     split, _, metric = name.strip().lower().replace("@", "_at_").partition(".")
@@ -63,12 +63,12 @@ def parse_target(text: str) -> Target:
             f"{text[:60]!r} is not a figure. Write it as test.accuracy=0.773, with train, val, test or all, and one "
             f"of {', '.join(METRICS)}."
         )
-    return target_of(split, metric, number)
+    return stated(split, metric, number)
 
 
-def target_of(split: str, metric: str, number: str) -> Target:
+def stated(split: str, metric: str, number: str) -> Stated:
     if not METRICS[metric].is_share:
-        return _amount_target(split, metric, number.strip())
+        return _stated_amount(split, metric, number.strip())
     found = _NUMBER.fullmatch(number.strip())
     whole, fraction, percent = found.groups("") if found else ("", "", "")
     value = float(f"0{whole}.{fraction}")
@@ -77,19 +77,19 @@ def target_of(split: str, metric: str, number: str) -> Target:
     shift = 2 if percent or value > 1 else 0
     decimals = len(fraction) + shift
     # Python prints 0.800 as 0.8, so one digit is not taken for coarse rounding.
-    return Target(split, metric, round(value / 10**shift, decimals), decimals if decimals > 1 else 3)
+    return Stated(split, metric, round(value / 10**shift, decimals), decimals if decimals > 1 else 3)
 
 
-def _amount_target(split: str, metric: str, number: str) -> Target:
+def _stated_amount(split: str, metric: str, number: str) -> Stated:
     if not _AMOUNT.fullmatch(number) or (number.startswith("-") and METRICS[metric].lower_is_better):
         raise InputError(f"{number[:40]!r} is no value of {metric}. Write it as 0.412 or 4.1e-4, with no percent sign.")
     value = Decimal(number)
     _, digits, exponent = value.as_tuple()
     decimals = -int(exponent) + 2 * (len(digits) == 1)  # as for shares, one digit is not taken for coarse rounding
-    return Target(split, metric, float(value), decimals if value or metric == "r2" else 12)
+    return Stated(split, metric, float(value), decimals if value or metric == "r2" else 12)
 
 
-def check_directions(floors: Sequence[Target], ceilings: Sequence[Target]) -> None:
+def check_directions(floors: Sequence[Stated], ceilings: Sequence[Stated]) -> None:
     """Refuse a limit that a worse model would pass more easily."""
     for limits, flag, other in ((floors, "--min", "--max"), (ceilings, "--max", "--min")):
         for limit in limits:
@@ -100,9 +100,9 @@ def check_directions(floors: Sequence[Target], ceilings: Sequence[Target]) -> No
                 )
 
 
-def with_expectations(run: Predictions, targets: Sequence[Target]) -> Predictions:
+def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Predictions:
     """Call the run verified if it reproduces every figure, and warn of each that it does not."""
-    if misses := [target for target in targets if not target.is_reproduced(run)]:
+    if misses := [figure for figure in figures if not figure.is_reproduced(run)]:
         messages = [
             f"MISMATCH: you expected {one.name} = {one.shown(one.value)}, but this gives "
             f"{one.shown(one.measured(run))}. Do not rely on these numbers: the recipe, the split or the epoch differs "
@@ -111,27 +111,27 @@ def with_expectations(run: Predictions, targets: Sequence[Target]) -> Prediction
         ]
         return run.with_origin(doubts=(*(Doubt("expect", message) for message in messages), *run.origin.doubts))
     # A wrong recipe or split often agrees to two digits, and nearly any reproduces a train accuracy of 1.
-    telling = [one for one in targets if one.split != "train" and one.to_three_digits().is_reproduced(run)]
+    telling = [one for one in figures if one.split != "train" and one.to_three_digits().is_reproduced(run)]
     notes = [
         f"reproduces {one.name} = {one.value}"
         if one in telling or one.split == "train"
         else f"agrees with {one.name} = {one.value}, but it takes three digits to verify a result"
-        for one in targets
+        for one in figures
     ]
     run = run.with_origin(notes=(*run.origin.notes, *notes))
     if not telling:
         return run
-    settled = ("split",) if _another_recipe_agrees(run, targets) else ("split", "recipe")
+    settled = ("split",) if _another_recipe_agrees(run, figures) else ("split", "recipe")
     return run.with_origin(trust="verified", doubts=tuple(one for one in run.origin.doubts if one.kind not in settled))
 
 
-def _another_recipe_agrees(run: Predictions, targets: Sequence[Target]) -> bool:
+def _another_recipe_agrees(run: Predictions, figures: Sequence[Stated]) -> bool:
     rivals = [one for one in (run.origin.model or {}).get("alternatives", ()) if one["plausible"]]
-    known = [target for target in targets if target.split == run.main_split]
+    known = [figure for figure in figures if figure.split == run.main_split]
     return any(all(one.agrees(rival.get(one.metric) or np.nan) for one in known) for rival in rivals)
 
 
-def shortfalls(run: Predictions, limits: Sequence[Target]) -> list[str]:
+def shortfalls(run: Predictions, limits: Sequence[Stated]) -> list[str]:
     """Describe each figure that is worse than its limit, or undefined."""
     return [
         f"{limit.name} is {limit.shown(limit.measured(run))}, which "
