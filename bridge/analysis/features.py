@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis import bins
+from bridge.analysis.pairs import has_pair_graph, pair_structure_of
 from bridge.analysis.structure import structure_of
 from bridge.errors import InputError, some
 from bridge.predictions.record import Predictions
@@ -24,18 +25,23 @@ def _has_one_target(run: Predictions) -> bool:
 
 
 MEASURED = {
-    "degree": Feature(lambda run: run.edges is not None, lambda run: structure_of(run).degree, bins.degree_bins),
+    "degree": Feature(lambda run: run.has_node_graph, lambda run: structure_of(run).degree, bins.degree_bins),
     "local homophily": Feature(
-        lambda run: run.edges is not None and run.task == "classification",
+        lambda run: run.has_node_graph and run.task == "classification",
         lambda run: structure_of(run).local_homophily,
         bins.homophily_bins,
     ),
     "distance to train": Feature(
-        lambda run: run.edges is not None and len(run.train_nodes) > 0,
+        lambda run: run.has_node_graph and len(run.train_nodes) > 0,
         lambda run: structure_of(run).distance_to_train,
         bins.distance_bins,
         counts=True,
     ),
+    "common neighbours": Feature(
+        has_pair_graph, lambda run: pair_structure_of(run).common_neighbours, bins.degree_bins
+    ),
+    "lower degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[0], bins.degree_bins),
+    "higher degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[1], bins.degree_bins),
     "confidence": Feature(
         lambda run: run.scores.ranks and run.task == "classification",
         lambda run: run.scores.confidence,
@@ -68,7 +74,7 @@ def _built_in(run: Predictions) -> dict[str, Feature]:
 
 def own_columns(run: Predictions) -> dict[str, np.ndarray]:
     """Return the user's columns. One that has the name of a built-in feature or table column gets a suffix."""
-    reserved = [*_built_in(run), "class", "row", run.noun, "split", "true", "predicted", *_TABLE_COLUMNS[run.task]]
+    reserved = [*_built_in(run), "class", run.noun, "split", "true", "predicted", *_TABLE_COLUMNS[run.task]]
     reserved += [*MEASURED] * (run.level == "node")
     reserved += [
         f"{side} {name}" for side in ("true", "predicted") for name in run.class_names if run.task == "regression"

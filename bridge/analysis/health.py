@@ -182,7 +182,7 @@ def _rows_out_of_order(run: Predictions) -> str | None:
     cure = "the nodes: save them in node order, or add a node_id column"
     return (
         f"The scores on {split} look unrelated to the labels. Unless the model is untrained, its rows are in another "
-        f"order than {cure if run.level == 'node' else 'the labels: save both in the same order'}."
+        f"order than {cure if run.noun == 'node' else 'the labels: save both in the same order'}."
     )
 
 
@@ -199,7 +199,7 @@ def _duplicates(run: Predictions) -> str | None:
     split = run.main_split
     if run.level == "edge":
         return _repeated_pairs(run)
-    if run.edges is None or not len(run.train_nodes) or split == "train":
+    if not run.has_node_graph or not len(run.train_nodes) or split == "train":
         return None
     twins, metrics = structure_of(run).twins[run.splits[split]], run.metrics[split]
     if twins.mean() <= TWIN_SHARE:

@@ -1,15 +1,17 @@
-"""The nodes around one node, laid out in rings."""
+"""The nodes around one node or one pair, laid out for drawing."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from bridge.analysis.nodes import check_row
+from bridge.analysis.pairs import pair_structure_of
 from bridge.analysis.structure import Neighbours, structure_of
 from bridge.errors import InputError
 from bridge.predictions.record import Predictions
 
 MAX_NODES = 80
+_OF_A_PAIR = 16  # nodes in each of the three groups around it
 _FIRST_RING = 30  # the places that direct neighbours keep when those two hops away compete for them
 
 
@@ -28,10 +30,6 @@ def neighbourhood(run: Predictions, row: int, hops: int) -> Neighbourhood:
     if hops not in (1, 2):
         raise InputError(f"A neighbourhood of {hops} hops cannot be drawn. Choose 1 or 2.")
     neighbours, random = structure_of(run).neighbours, np.random.default_rng(row)
-
-    def sample(rows: np.ndarray, n: int) -> np.ndarray:
-        return rows if len(rows) <= n else np.sort(random.choice(rows, n, replace=False))
-
     first = neighbours.of(row)
     outside = np.full(len(run.labels), hops == 2)
     outside[first] = outside[row] = False
@@ -39,10 +37,10 @@ def neighbourhood(run: Predictions, row: int, hops: int) -> Neighbourhood:
     n_total = 1 + len(first) + n_second
 
     classes = run.labels if run.task == "classification" else np.zeros(len(run.labels))
-    first = sample(first, max(_FIRST_RING, MAX_NODES - 1 - n_second))
+    first = _sample(first, max(_FIRST_RING, MAX_NODES - 1 - n_second), random)
     first = first[np.argsort(classes[first], kind="stable")]  # classes stand together
     second, parents = _next_ring(neighbours, first, outside)
-    kept = sample(np.arange(len(second)), MAX_NODES - 1 - len(first))
+    kept = _sample(np.arange(len(second)), MAX_NODES - 1 - len(first), random)
     kept = kept[np.lexsort((classes[second[kept]], parents[kept]))]
 
     rows = np.r_[row, first, second[kept]]
@@ -76,3 +74,37 @@ def _edges_among(neighbours: Neighbours, rows: np.ndarray) -> np.ndarray:
     sources, targets = neighbours.around(rows)
     edges = np.stack([sources, places[targets]])
     return edges[:, edges[0] < edges[1]]
+
+
+@dataclass(frozen=True, eq=False)
+class PairNeighbourhood:
+    nodes: np.ndarray  # positions in the run's `node_ids`; the first two are the pair
+    shared: np.ndarray  # marks the neighbours of both
+    edges: np.ndarray  # (2, k) positions in `nodes`
+    xy: np.ndarray
+    counts: tuple[int, int, int]  # before thinning: the neighbours of the first node alone, of both, and of the second
+
+
+def pair_neighbourhood(run: Predictions, row: int) -> PairNeighbourhood:
+    """Put the pair left and right, their common neighbours between them, and each one's others in a fan beyond it."""
+    check_row(run, row)
+    structure, random = pair_structure_of(run), np.random.default_rng(row)
+    neighbours, pair = structure.neighbours, structure.ends[:, row]
+    first, second = (np.setdiff1d(neighbours.of(node), pair) for node in pair)
+    groups = [np.setdiff1d(first, second), np.intersect1d(first, second), np.setdiff1d(second, first)]
+    left, middle, right = (_sample(group, _OF_A_PAIR, random) for group in groups)
+
+    def fan(n: int, side: int) -> np.ndarray:
+        angles = np.linspace(-1.4, 1.4, n + 2)[1:-1]
+        return np.column_stack([side * (1 + np.cos(angles)), np.sin(angles)])
+
+    heights = np.linspace(0, 1.1, -(-len(middle) // 2) + 1)[1:]  # above and below the line that joins the pair
+    between = np.column_stack([np.zeros(len(middle)), np.column_stack([heights, -heights]).ravel()[: len(middle)]])
+    nodes = np.r_[pair, left, middle, right]
+    xy = np.vstack([[[-1, 0], [1, 0]], fan(len(left), -1), between, fan(len(right), 1)])
+    counts = len(groups[0]), len(groups[1]), len(groups[2])
+    return PairNeighbourhood(nodes, np.isin(nodes, middle), _edges_among(neighbours, nodes), xy, counts)
+
+
+def _sample(rows: np.ndarray, n: int, random: np.random.Generator) -> np.ndarray:
+    return rows if len(rows) <= n else np.sort(random.choice(rows, n, replace=False))

@@ -30,7 +30,7 @@ def node_table(run: Predictions, rows: np.ndarray, *, threshold: float | None = 
             values = np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
             columns[name] = pd.array(values, dtype="Int64") if feature.counts else values
     columns |= {name: _plain(values[rows]) for name, values in own_columns(run).items()}
-    table = pd.DataFrame(columns, index=pd.Index(rows, name="row"))
+    table = pd.DataFrame(columns, index=rows)
     return table.iloc[np.lexsort((rows, *found.order))]
 
 

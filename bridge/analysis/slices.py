@@ -77,11 +77,14 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
 
 def locked(run: Predictions) -> list[str]:
     """Say what would unlock each analysis that does not apply to this run."""
-    of_nodes, of_classes = run.level == "node", run.task == "classification"
+    of_nodes, of_classes = run.noun == "node", run.task == "classification"
     by_graph = "degree and local homophily" if of_classes else "degree"
     lines = {
         f"Choose the dataset, or save the edges, to slice by {by_graph} and to see neighbourhoods.": (
             of_nodes and run.edges is None
+        ),
+        "Choose the dataset, or save the edges, to slice by common neighbours and degree, and to see neighbourhoods.": (
+            run.ids.ndim == 2 and run.edges is None
         ),
         "Mark the train nodes of a graph to slice by the distance to them.": (
             of_nodes and "distance to train" not in features(run)

@@ -131,7 +131,7 @@ _structures: WeakKeyDictionary[Predictions, Structure] = WeakKeyDictionary()
 
 def structure_of(run: Predictions) -> Structure:
     """Return the run's graph, which is built once and lives as long as the run."""
-    if run.edges is None:
+    if run.edges is None or not run.has_node_graph:
         raise InputError(f"{run.origin.name} has no graph. Choose its dataset, or save the edges with the scores.")
     if run not in _structures:
         _structures[run] = Structure(Neighbours.from_edges(run.edges, len(run.labels)), run.labels, run.train_nodes)

@@ -8,7 +8,7 @@ import numpy as np
 from bridge.datasets.graph import Graph
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, EDGE_LABELS, read_edge_targets, read_targets, target_columns
 from bridge.errors import InputError, counted, some
-from bridge.files.formats import read_arrays
+from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.predictions import names
@@ -23,7 +23,6 @@ _ENDS = [
 ]  # fmt: skip
 _FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
 _TYPES = ("edge_type edge_types etype relation rel node_type node_types ntype etypes ntypes",)
-_ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".json")
 _BY_ID = "edge index"  # directed like an edge_index, but of ids
 Arrays = Mapping[str, np.ndarray]
 
@@ -33,7 +32,7 @@ def read_graph(sources: Sequence[Source]) -> Graph:
     name = " + ".join(source.name for source in sources)
     tables = [read_arrays(source) for source in sources]
     if len(tables) == 1:
-        if sources[0].suffix in _ARRAY_SUFFIXES or not _edge_columns(tables[0]):
+        if sources[0].suffix in (*ARRAY_SUFFIXES, ".json") or not _edge_columns(tables[0]):
             return graph_from_arrays(tables[0], name)
         tables.append({})
     edge_tables = [table for table in tables if _edge_columns(table)]

@@ -105,10 +105,6 @@ class Topology:
         distances = (csgraph.shortest_path(graph, method="D", unweighted=True) for graph in self.graphs())
         return np.array([one[np.isfinite(one)].max() for one in distances])
 
-    def common_neighbours(self, pairs: np.ndarray) -> np.ndarray:
-        blocks = (pairs[:, rows] for rows in _blocks(self.degree[pairs].sum(axis=0), "Counting common neighbours"))
-        return np.concatenate([(self.matrix[u] * self.matrix[v]).sum(axis=1) for u, v in blocks]).astype(np.int64)
-
 
 def binary_matrix(edges: np.ndarray, n_nodes: int) -> sparse.csr_array:
     matrix = sparse.csr_array((np.ones(edges.shape[1]), tuple(edges)), shape=(n_nodes, n_nodes))

@@ -20,7 +20,8 @@ from bridge.datasets.splits import (
 from bridge.errors import InputError, counted
 from bridge.evaluation.file_targets import one_class, target_names, target_order, with_file_targets
 from bridge.evaluation.on_graph import counted_rows, predictions_on
-from bridge.files.formats import read_arrays
+from bridge.evaluation.on_pairs import pairs_on
+from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
@@ -61,10 +62,12 @@ def score_arrays(
     if outputs.splits and split.replaces_own:
         outputs = replace(outputs, splits=[], notes=[*outputs.notes, "the file's own split replaced"])
     if graph is None:
-        return _score_alone(outputs, name, split)
+        return _score_alone(outputs, name, split).with_origin(plain_rows=_are_plain_rows(arrays, outputs, name, layout))
+    if outputs.level == "edge":
+        return pairs_on(graph, _score_alone(outputs, name, split))
     if outputs.level != "node":
         raise InputError(
-            f"The rows of {name} are {NOUNS[outputs.level]}s, which bring their own labels and split. Leave out the "
+            f"The rows of {name} are graphs, which bring their own labels and split. Leave out the "
             "dataset, or say that they are nodes (--level node, or Level under Columns on the page)."
         )
     if outputs.task == "classification":
@@ -76,6 +79,12 @@ def score_arrays(
         return _score_on(graph, outputs, name, rows, split.on(graph))
     own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
     return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+
+
+def _are_plain_rows(arrays: Mapping[str, np.ndarray], outputs: Outputs, name: str, layout: Layout) -> bool:
+    """A spreadsheet of customers or patients is scored as nodes are, but its reader has never heard of those."""
+    speaks_of_nodes = layout.level or outputs.edges is not None or any("node" in one.lower() for one in arrays)
+    return outputs.level == "node" and not speaks_of_nodes and not name.lower().endswith(ARRAY_SUFFIXES)
 
 
 def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Predictions:
@@ -128,6 +137,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         outputs.level,
         outputs.task,
         outputs.groups,
+        outputs.node_ids,
     )
 
 

@@ -64,14 +64,15 @@ def baseline_column(run: Predictions) -> tuple[str, str, str] | None:
 
 
 def independence_caveat(run: Predictions) -> str:
-    dependent = {"node": ", which neighbours are not", "edge": ", which those that share a node are not", "graph": ""}
-    return f"treat {run.noun}s as independent{dependent[run.level]}"
+    dependent = {"node": ", which neighbours are not", "pair": ", which those that share a node are not"}
+    return f"treat {run.noun}s as independent{dependent.get(run.noun, '')}"
 
 
 def provenance(run: Predictions) -> list[str]:
     """Say in a sentence or two what the numbers rest on."""
     origin = run.origin
-    first = [f"Task: {task_title(run)}."] * ((run.level, run.task) != ("node", "classification"))
+    task = task_title(run).removeprefix("node " * origin.plain_rows)
+    first = [f"Task: {task}."] * ((run.level, run.task) != ("node", "classification"))
     first += [f"Dataset: {origin.dataset}."] * bool(origin.dataset) + [f"Split: {origin.split}."] * bool(origin.split)
     first += [f"Inference ran on the {origin.device}."] * bool(origin.device)
     return [

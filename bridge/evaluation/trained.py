@@ -10,6 +10,7 @@ from bridge.checkpoints.trained_format import SavedModel
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.errors import InputError, counted
+from bridge.evaluation.on_pairs import pairs_on
 from bridge.metrics.scores import Scores
 from bridge.models.devices import choose_device, on_device
 from bridge.models.networks import Network
@@ -95,6 +96,7 @@ def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origi
         level=problem.level,
         task=targets.task,
     )
+    run = pairs_on(dataset, run) if problem.level == "edge" and isinstance(dataset, Graph) else run
     return run.with_origin(
         dataset=dataset.name,
         split=problem.split.description,

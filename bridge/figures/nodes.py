@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from bridge.analysis.answers import row_errors
 from bridge.figures.style import (
+    BLUE,
     GREY,
     ORANGE,
     PALETTE,
@@ -29,12 +30,7 @@ def neighbourhood_figure(run: Predictions, rows: np.ndarray, edges: np.ndarray, 
 
     The first row is the centre.
     """
-    figure = blank_figure(None, None, height=420)
-    x, y = (
-        np.column_stack([xy[edges[0], i], xy[edges[1], i], np.full(edges.shape[1], np.nan)]).ravel() for i in (0, 1)
-    )
-    figure.add_scatter(x=x, y=y, mode="lines", line={"color": GREY, "width": 0.7}, opacity=0.5, hoverinfo="skip")
-    figure.update_xaxes(visible=False).update_yaxes(visible=False, scaleanchor="x")
+    figure = _edge_drawing(edges, xy)
     size = 22 if len(rows) <= 30 else 15
     if run.task != "classification":
         outline = {"size": [size + 14] + [size] * (len(rows) - 1), "line": {"color": GREY, "width": 1}, "opacity": 1}
@@ -60,6 +56,40 @@ def neighbourhood_figure(run: Predictions, rows: np.ndarray, edges: np.ndarray, 
         marker = {"color": _colour(c), "size": 10, "symbol": class_symbol(max(c, 0))}
         figure.add_scatter(x=[None], y=[None], mode="markers", marker=marker, name=label(_class_name(run, c)))
     return figure.update_layout(showlegend=True, legend={"orientation": "h", "y": 0, "itemclick": False})
+
+
+def pair_figure(names: np.ndarray, shared: np.ndarray, edges: np.ndarray, xy: np.ndarray) -> go.Figure:
+    """The first two nodes are the pair, which a dashed line joins. Nothing in it can be clicked."""
+    figure, others = _edge_drawing(edges, xy), np.arange(len(names)) >= 2
+    figure.add_shape(
+        type="line", x0=xy[0, 0], y0=0, x1=xy[1, 0], y1=0, line={"color": BLUE, "dash": "dash"}, layer="below"
+    )
+    for title, members, colour, size in (
+        ("the pair", ~others, BLUE, 28),
+        ("neighbour of both", shared, ORANGE, 15),
+        ("neighbour of one", others & ~shared, GREY, 13),
+    ):
+        figure.add_scatter(
+            x=xy[members, 0],
+            y=xy[members, 1],
+            mode="markers+text" if title == "the pair" else "markers",
+            name=title,
+            marker={"color": colour, "size": size},
+            text=[label(name) for name in names[members]],
+            textposition="top center",
+            hoverinfo="text",
+        )
+    return figure.update_layout(showlegend=True, legend={"orientation": "h", "y": 0, "itemclick": False})
+
+
+def _edge_drawing(edges: np.ndarray, xy: np.ndarray) -> go.Figure:
+    x, y = (
+        np.column_stack([xy[edges[0], i], xy[edges[1], i], np.full(edges.shape[1], np.nan)]).ravel() for i in (0, 1)
+    )
+    figure = blank_figure(None, None, height=420)
+    line = {"color": GREY, "width": 0.7}
+    figure.add_scatter(x=x, y=y, mode="lines", line=line, opacity=0.5, hoverinfo="skip", showlegend=False)
+    return figure.update_xaxes(visible=False).update_yaxes(visible=False, scaleanchor="x")
 
 
 def map_colourings(run: Predictions) -> list[str]:

@@ -15,6 +15,7 @@ _READERS = {
     "typed_tables:read_parquet": (".parquet", ".pq"),
     "typed_tables:read_json": (".jsonl", ".ndjson", ".json"),
 }
+ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors")  # the others hold tables
 SUFFIXES = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes}
 
 

@@ -80,7 +80,7 @@ class Metrics(SplitMetrics):
 
     def why_undefined(self, metric: str) -> str:
         if not self.n:
-            return "no labelled nodes"
+            return "nothing is labelled"
         return _NO_POSITIVES.get(metric) or (
             "only one class is present" if self.scores.ranks else "hard predictions have no scores to rank"
         )

@@ -117,6 +117,13 @@ def edge_rows(edges: np.ndarray, ids: np.ndarray, name: str) -> np.ndarray:
     return rows_of(plain_ids(edges.ravel(), name), ids, repr(name), "the list of nodes").reshape(2, -1)
 
 
+def nodes_named(edges: np.ndarray, pairs: np.ndarray, name: str) -> np.ndarray:
+    """Return the ids of all the nodes that the edges or the pairs name."""
+    named = [plain_ids(edges.ravel(), name), pairs.ravel()]
+    has_text = any(one.dtype.kind == "T" for one in named)
+    return coded(np.concatenate([one.astype(np.dtypes.StringDType()) for one in named] if has_text else named))[0]
+
+
 def lists_by_column(edges: np.ndarray, name: str) -> bool:
     """Tell (2, m), as PyG stores edges, from (m, 2). Only the name can tell for exactly two edges."""
     return edges.shape[0] == 2 and (edges.shape[1] != 2 or "index" in name.lower())

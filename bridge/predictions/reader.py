@@ -12,7 +12,7 @@ from bridge.metrics.scores import Kind
 from bridge.predictions import names
 from bridge.predictions.by_outcome import joined_by_outcome
 from bridge.predictions.by_split import joined_by_split
-from bridge.predictions.ids import checked_ids, edge_rows, plain_ids
+from bridge.predictions.ids import checked_ids, edge_rows, nodes_named, plain_ids
 from bridge.predictions.items import find_groups, find_items
 from bridge.predictions.kinds import decide_kind
 from bridge.predictions.labels import by_position, names_in
@@ -50,6 +50,7 @@ class Outputs:
     level: Level = "node"
     task: Task = "classification"
     groups: np.ndarray | None = None
+    node_ids: np.ndarray | None = None  # that `edges` numbers, where the rows are pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +70,22 @@ class _Answers:
 def read_outputs(arrays: Mapping[str, np.ndarray], layout: Layout, dataset_task: Task | None = None) -> Outputs:
     """`dataset_task` is that of the nodes of the dataset that the file is scored against, if there is one."""
     arrays, layout = _without_marks(arrays, layout)
-    layout = replace(layout, task=layout.task or (None if dataset_task == "classification" else dataset_task))
     could_be_links = dataset_task is None and layout.level in (None, "edge") and not (layout.scores or layout.labels)
     if could_be_links and (found := joined_by_outcome(arrays, is_sure=layout.level == "edge")):
         outputs = _read_table(found[0], replace(layout, level="edge"), [one for one in arrays if one not in found[1]])
         return replace(outputs, notes=[f"true pairs and negatives joined from {some(found[1])}", *outputs.notes])
     arrays, apart = (arrays, []) if any(name in arrays for name in layout.scores) else joined_by_split(arrays)
-    return _read_table(arrays, layout, apart)
+    return _read_table(arrays, layout, apart, dataset_task)
 
 
-def _read_table(arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[str]) -> Outputs:
+def _read_table(
+    arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[str], node_task: Task | None = None
+) -> Outputs:
     """`apart` names the file's arrays that have no place in the table."""
     items = find_items(arrays, layout)
     layout, whole = items.layout, arrays
+    if items.level == "node" and node_task != "classification":
+        layout = replace(layout, task=layout.task or node_task)
     arrays = {name: one for name, one in arrays.items() if name not in items.pair_columns}
     answers = _target_answers(arrays, layout) or _class_answers(arrays, layout)
     values, kind, labels, roles, doubts = answers.values, answers.kind, answers.labels, answers.roles, answers.doubts
@@ -103,7 +107,7 @@ def _read_table(arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[st
     free = {name: one for name, one in arrays.items() if name not in taken}
     splits = find_splits(free, row_ids, layout.split_column, dict(layout.split_values))
     edges, embeddings, listed = (names.named(free, tiers, what) for tiers, what in _EXTRAS)
-    edges = edges if edges and free[edges].ndim == 2 and items.level == "node" else None
+    edges = edges if edges and free[edges].ndim == 2 and (items.level == "node" or items.pairs is not None) else None
     embeddings = embeddings if embeddings and free[embeddings].ndim == 2 else None
     if embeddings and items.level != "node" and len(free[embeddings]) != len(values):
         embeddings = None  # they are the nodes'
@@ -126,7 +130,8 @@ def _read_table(arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[st
         notes.append(f"not used: {some(unused)}")
     if not layout.split_column:
         doubts += [Doubt("split", message) for message in unread_splits(rest, splits)]
-    graph_edges = edge_rows(free[edges], row_ids, edges) if edges else None
+    node_ids = nodes_named(free[edges], items.pairs, edges) if edges and items.pairs is not None else None
+    graph_edges = edge_rows(free[edges], row_ids if node_ids is None else node_ids, edges) if edges else None
     if graph_edges is not None and not layout.level and ids is None:
         doubts += edge_row_doubts(graph_edges, len(values))
     notes += ["no pair columns, so the rows are numbered"] * (items.level == "edge" and items.pairs is None)
@@ -153,6 +158,7 @@ def _read_table(arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[st
         level=items.level,
         task=answers.task,
         groups=plain_ids(_of_length(len(values), groups, whole[groups]), groups) if groups else None,
+        node_ids=node_ids,
     )
 
 

@@ -51,6 +51,7 @@ class Origin:
     model: dict[str, Any] | None = None
     epoch: int | None = None
     threshold: float | None = None  # that the user chose, for two classes; the usual figures stay at 0.5
+    plain_rows: bool = False  # a table that speaks of no graph, whose rows are therefore not called nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +70,13 @@ class Predictions:
     class_names: tuple[str, ...]
     origin: Origin
     train_nodes: np.ndarray  # known even where a file holds only the test rows
-    edges: np.ndarray | None = None  # (2, m) rows, at the node level
+    edges: np.ndarray | None = None  # (2, m): rows at the node level, and positions in `node_ids` at the edge level
     embeddings: np.ndarray | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     level: Level = "node"
     task: Task = "classification"
     groups: np.ndarray | None = None  # for links: each true pair is ranked among the negatives of its group
+    node_ids: np.ndarray | None = None  # of the graph's nodes, where the rows are pairs and the graph is known
 
     @property
     def n_classes(self) -> int:
@@ -87,7 +89,7 @@ class Predictions:
     @property
     def noun(self) -> str:
         """What one row is called."""
-        return NOUNS[self.level]
+        return "row" if self.origin.plain_rows else NOUNS[self.level]
 
     @property
     def is_links(self) -> bool:
@@ -120,6 +122,10 @@ class Predictions:
         if self.is_links:
             return LinkMetrics(scores, labels, None if self.groups is None else self.groups[rows])
         return (MultilabelMetrics if self.task == "multilabel" else Metrics)(scores, labels)
+
+    @property
+    def has_node_graph(self) -> bool:
+        return self.level == "node" and self.edges is not None
 
     def rows_named(self, split: str) -> str:
         return f"{self.noun}s" if split == "all" else f"{split} {self.noun}s"

@@ -63,6 +63,14 @@ def _joined(ends: Any) -> np.ndarray:
     return np.stack([as_array(side) for side in ends]) if isinstance(ends, tuple) else as_array(ends)
 
 
+def _graph_of_pairs(edges: np.ndarray) -> np.ndarray:
+    """Beside pairs, edges name nodes as the pairs do, and not rows."""
+    if edges.ndim != 2 or 2 not in edges.shape:
+        raise InputError(f"The edges have shape {edges.shape}. Give them as (2, edges) or (edges, 2) node ids.")
+    edges = edges if len(edges) == 2 else edges.T
+    return _plain_labels(edges) if edges.dtype.kind in "OT" else edges
+
+
 def _task_arrays(n_rows: int, task: Task | None, level: Level | None, pairs: Any, groups: Any) -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
     for mark, word, value, allowed in ((TASK_MARK, "task", task, Task), (LEVEL_MARK, "level", level, Level)):
@@ -109,7 +117,9 @@ def export_bytes(
         if mask is not None:
             arrays[f"{name}_mask"] = np.zeros(len(scores), dtype=bool)
             arrays[f"{name}_mask"][selected_rows(as_array(mask), len(scores), f"{name} split")] = True
-    if edges is not None:
+    if edges is not None and pairs is not None:
+        arrays["edge_index"] = _graph_of_pairs(_joined(edges))
+    elif edges is not None:
         arrays["edge_index"] = edge_rows(_joined(edges), np.arange(len(scores)), "edge_index")
     if class_names is not None:
         arrays["class_names"] = np.array([str(name) for name in class_names])

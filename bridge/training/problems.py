@@ -83,13 +83,9 @@ def posed(dataset: Dataset, plan: Plan, split: Split | None = None, pairs: np.nd
 
 
 def slicing_columns(problem: Problem) -> dict[str, np.ndarray]:
-    """Describe each item by the graph that the model saw."""
-    graph = problem.topology
-    if problem.pairs is not None:
-        degrees = graph.degree[problem.pairs].astype(np.int64)
-        common = graph.common_neighbours(problem.pairs)
-        return {"common neighbours": common, "lower degree": degrees.min(axis=0), "higher degree": degrees.max(axis=0)}
+    """Return the items' own columns, and for graphs their sizes."""
     if problem.level == "graph":
+        graph = problem.topology
         step, n_edges = 1 if problem.source is None else 2, graph.per_graph(graph.degree).astype(np.int64) // 2
         sizes = {"nodes": graph.sizes, "edges": n_edges, "mean degree": 2 * n_edges / graph.sizes}
         return {name: values[::step] for name, values in sizes.items()} | problem.columns

@@ -1,7 +1,8 @@
 """Write a run to a folder, whole or not at all, and read it back. Nothing is pickled.
 
 manifest.json   see manifest.py
-arrays.npz      scores, labels, ids, train_nodes, embeddings, groups, and split_N and column_N in the manifest's order
+arrays.npz      scores, labels, ids, train_nodes, embeddings, groups and node_ids, and split_N and column_N in the
+                manifest's order
 edges.npy       if the run has a graph; see graphs.py
 """
 
@@ -81,6 +82,7 @@ def read_run(folder: Path) -> Predictions:
             level=manifest["level"],
             task=manifest["task"],
             groups=arrays.get("groups"),
+            node_ids=arrays.get("node_ids"),
         )
 
 
@@ -95,7 +97,7 @@ def remove_run(folder: Path) -> None:
 
 def _packed(run: Predictions) -> bytes:
     arrays = {"scores": run.scores.values, "labels": run.labels, "ids": run.ids, "train_nodes": run.train_nodes}
-    optional = {"embeddings": run.embeddings, "groups": run.groups}
+    optional = {"embeddings": run.embeddings, "groups": run.groups, "node_ids": run.node_ids}
     arrays |= {name: array for name, array in optional.items() if array is not None}
     arrays |= {f"split_{i}": rows for i, rows in enumerate(run.splits.values())}
     arrays |= {f"column_{i}": values for i, values in enumerate(run.columns.values())}

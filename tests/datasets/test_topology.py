@@ -42,12 +42,6 @@ def test_cycle_counts_agree_with_listing_every_cycle(graph, small_blocks):
     np.testing.assert_array_equal(topology_of(graph).cycles, expected)
 
 
-def test_common_neighbours_agree_with_networkx(small_blocks):
-    graph, pairs = GRAPHS[0], np.random.default_rng(0).permutation(34).reshape(2, -1)
-    expected = [len(nx.common_neighbors(graph, u, v)) for u, v in pairs.T]
-    assert topology_of(graph).common_neighbours(pairs).tolist() == expected
-
-
 def test_direction_loops_and_repeats_are_ignored():
     untidy = Topology(np.array([[0, 0, 1, 2, 2, 1], [1, 1, 2, 0, 2, 0]]), np.zeros(3, dtype=int))
     assert untidy.degree.tolist() == [2, 2, 2]

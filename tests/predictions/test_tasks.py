@@ -164,7 +164,7 @@ def test_shuffled_rows_of_a_regression_take_the_graphs_split(scored):
     run, test = scored({"node_id": order, "y": y[order], "pred": guess[order]}, graph), graph.splits[0]["test"]
     assert run.metrics["test"].mae == pytest.approx(sk.mean_absolute_error(y[test], guess[test]))
     with pytest.raises(InputError, match="Leave out the dataset"):
-        scored({"source": U, "target": V, "score": logit, "label": has}, graph)
+        scored({"graph_id": order, "y": y, "pred": guess}, graph)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from bridge import InputError
+from bridge.analysis.pairs import pair_structure_of
 from bridge.datasets.links import split_links
 from bridge.evaluation.trained import train_plan
 from bridge.training.loop import Schedule, run_epochs
@@ -67,7 +68,9 @@ def test_features_and_slices_are_those_of_the_visible_graph():
     visible.add_edges_from(map(tuple, pairs_in(problem, "train", 1)))
     np.testing.assert_allclose(Prepared(problem, plan).features[:, -1], list(nx.clustering(visible).values()), 1e-6)
     run = train_plan(graph, plan).run
-    assert run.columns["common neighbours"].tolist() == [len(nx.common_neighbors(visible, *pair)) for pair in run.ids]
+    assert pair_structure_of(run).common_neighbours.tolist() == [
+        len(nx.common_neighbors(visible, *pair)) for pair in run.ids
+    ]
 
 
 @pytest.mark.parametrize("density", [0.05, 0.45])

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from bridge.analysis.neighbourhood import neighbourhood
+from bridge.analysis.neighbourhood import neighbourhood, pair_neighbourhood
 from bridge.analysis.nodes import class_probabilities, find_node, node_table
 from bridge.errors import counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import resolve
 from bridge.figures.bars import probability_figure
-from bridge.figures.nodes import neighbourhood_figure
+from bridge.figures.nodes import neighbourhood_figure, pair_figure
 from bridge.figures.style import class_colour
 from bridge.metrics.table import amount
 from bridge.predictions.record import Predictions
@@ -92,14 +92,16 @@ def node_card(run: Predictions, whose: str = "") -> None:
     title = plain(f"{run.noun.capitalize()} {facts[run.noun]}")
     with (card := st.card(title, caption=caption, key="node_card", height="content")):
         place = st.container()
-        if run.level == "node":
+        if run.noun == "node" or run.ids.ndim == 2:
             left, place = place.columns([3, 2])
-            if run.edges is None:
-                left.caption("Choose the dataset, or save the edges, to see this node's neighbourhood.")
-            else:
-                with card.header_extras:
-                    hops = 2 if choice("Reach", ["1 hop", "2 hops"], "reach", in_url=True) == "2 hops" else 1
-                with left:
+            with left:
+                if run.edges is None:
+                    st.caption(f"Choose the dataset, or save the edges, to see this {run.noun}'s neighbourhood.")
+                elif run.level == "edge":
+                    _pair_neighbourhood(run, row)
+                else:
+                    with card.header_extras:
+                        hops = 2 if choice("Reach", ["1 hop", "2 hops"], "reach", in_url=True) == "2 hops" else 1
                     _neighbourhood(run, row, hops)
         with place:
             (_values if run.task == "regression" else _probabilities)(run, row)
@@ -119,6 +121,17 @@ def _neighbourhood(run: Predictions, row: int, hops: int) -> None:
     key = "The fill is the true class, and the ring the predicted class."
     key = key if run.task == "classification" else "The fill is the error, and a hollow node has no label."
     st.caption(f"{size}. {key} Click a node to go there.")
+
+
+def _pair_neighbourhood(run: Predictions, row: int) -> None:
+    assert run.node_ids is not None
+    around = pair_neighbourhood(run, row)
+    figure = pair_figure(run.node_ids[around.nodes], around.shared, around.edges, around.xy)
+    chart(figure, f"neighbourhood_{row}", "The pair's neighbourhood")
+    first, both, second = around.counts
+    thinned = f" {len(around.nodes) - 2} of them are drawn." * (len(around.nodes) - 2 < sum(around.counts))
+    hidden = " Links outside train are left out." * run.is_links
+    st.caption(f"{counted(both, 'common neighbour')}, and {first:,} and {second:,} others.{thinned}{hidden}")
 
 
 def _probabilities(run: Predictions, row: int) -> None:

@@ -52,7 +52,7 @@ def results_view(
         "Where it fails": failures_tab,
         f"{run.noun.capitalize()}s": nodes_tab,
     }
-    if sources(run) or (run.level, run.task) == ("node", "classification"):
+    if sources(run) or (run.noun, run.task) == ("node", "classification"):
         tabs["Map"] = map_tab
     if run.origin.model:
         tabs["Model"] = lambda results, _: model_tab(results, adopt)

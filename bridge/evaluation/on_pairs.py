@@ -1,0 +1,38 @@
+"""Join predictions for pairs of nodes with their graph."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.analysis.bins import unused_name
+from bridge.datasets.graph import Graph
+from bridge.errors import InputError
+from bridge.predictions.ids import rows_of
+from bridge.predictions.record import Predictions
+
+_TEXT = np.dtypes.StringDType()
+
+
+def pairs_on(graph: Graph, run: Predictions) -> Predictions:
+    """Give the run the graph's edges, and a column for each of its nodes' own. No score, label or split changes."""
+    if run.ids.ndim == 1:
+        raise InputError(
+            f"{run.origin.name} does not name its pairs, so they cannot be found in {graph.name}. Save them as the "
+            "columns source and target, or leave out the dataset."
+        )
+    ends = rows_of(run.ids.ravel(), graph.ids, run.origin.name, graph.name).reshape(-1, 2).T
+    of_nodes = dict(graph.columns)
+    if graph.class_names:
+        of_nodes[unused_name("node class", [*of_nodes])] = np.array([*graph.class_names, ""], _TEXT)[graph.labels]
+    columns = dict(_of_pairs(name, values[ends]) for name, values in of_nodes.items())
+    joined = replace(run, edges=graph.stored_edges, node_ids=graph.ids, columns=columns | run.columns)
+    return joined.with_origin(dataset=graph.name)
+
+
+def _of_pairs(name: str, at_ends: np.ndarray) -> tuple[str, np.ndarray]:
+    """Turn (2, n) values into one for each pair: how far two numbers are apart, or the text that both nodes have."""
+    if at_ends.dtype.kind in "iuf":
+        return f"difference in {name}", np.abs(np.subtract(*at_ends.astype(np.float64)))
+    first, second = at_ends.astype(_TEXT)
+    shared = np.where(first == second, first, "(differs)")
+    return name, np.where((first == "") | (second == ""), "", shared)
