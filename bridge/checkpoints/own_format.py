@@ -8,6 +8,7 @@ import torch
 
 from bridge.checkpoints.recipe import Choices, parsed
 from bridge.datasets.graph import Graph
+from bridge.datasets.row_order import RowOrder
 from bridge.datasets.splits import Split
 from bridge.errors import newer_version
 from bridge.models.gcn import GCN
@@ -19,7 +20,8 @@ FORMAT, VERSION = "bridge-eval checkpoint", 1
 class OwnMetadata:
     settings: dict[str, Any]
     dataset: str
-    graph_digest: str
+    digest: str  # of the graph
+    row_order: RowOrder | None
 
 
 def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, split: Split, epoch: int) -> bytes:
@@ -32,11 +34,25 @@ def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, sp
         "recipe": {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()},
         "trained_on": {"dataset": graph.name, "digest": graph.digest},
         "split": {name: torch.tensor(rows) for name, rows in split.parts.items()},
+        "row_order": row_order_record(RowOrder.of(graph)),
         "epoch": epoch,
     }
     content = io.BytesIO()
     torch.save(record, content)
     return content.getvalue()
+
+
+def row_order_record(order: RowOrder | None) -> dict[str, Any] | None:
+    if order is None:
+        return None
+    return {"key": order.key, "nodes": torch.tensor(order.nodes), "edges": torch.tensor(order.edges)}
+
+
+def read_row_order(entries: dict[tuple[str, ...], Any]) -> RowOrder | None:
+    """It is optional. Without it, only the very same files count as the graph that a model was trained on."""
+    key, *found = (entries.get(("row_order", name)) for name in ("key", "nodes", "edges"))
+    rows = [one.numpy() for one in found if isinstance(one, torch.Tensor) and (one.dtype, one.ndim) == (torch.int64, 1)]
+    return RowOrder(key, *rows) if isinstance(key, str) and len(rows) == 2 else None
 
 
 def has_format(entries: dict[tuple[str, ...], Any], wanted: str, known_version: int, file_name: str) -> bool:
@@ -54,4 +70,4 @@ def read_own_metadata(entries: dict[tuple[str, ...], Any], file_name: str) -> Ow
         return None
     settings = {path[1]: parsed(path[1], value) for path, value in entries.items() if path[:-1] == ("recipe",)}
     dataset, digest = (str(entries.get(("trained_on", key), "")) for key in ("dataset", "digest"))
-    return OwnMetadata(settings, dataset, digest)
+    return OwnMetadata(settings, dataset, digest, read_row_order(entries))

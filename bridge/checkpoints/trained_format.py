@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.checkpoints.own_format import has_format
+from bridge.checkpoints.own_format import has_format, read_row_order, row_order_record
+from bridge.datasets.row_order import RowOrder
 from bridge.errors import InputError, some
 from bridge.predictions.splits import SPLITS, Parts
 
@@ -42,6 +43,7 @@ class SavedModel:
     split_description: str
     split_index: int | None
     epoch: int
+    row_order: RowOrder | None
 
     def as_bytes(self) -> bytes:
         record = {
@@ -52,6 +54,7 @@ class SavedModel:
             "statistics": {name: torch.tensor(values) for name, values in self.statistics.items()},
             "split": {name: torch.tensor(rows) for name, rows in self.parts.items()},
             "pairs": None if self.pairs is None else torch.tensor(self.pairs),
+            "row_order": row_order_record(self.row_order),
         }
         torch.save(record, content := io.BytesIO())
         return content.getvalue()
@@ -82,7 +85,9 @@ def read_saved_model(entries: dict[tuple[str, ...], Any], file_name: str) -> Sav
     if pairs is not None and (pairs.ndim != 2 or len(pairs) != 2):
         raise damaged(file_name, "its pairs are not (2, n) nodes")
     weights, facts = tensors("state_dict", torch.float32), _facts(entries.get(("facts",)), file_name)
-    return SavedModel(weights, statistics, parts, None if pairs is None else pairs.numpy(), **facts)
+    return SavedModel(
+        weights, statistics, parts, None if pairs is None else pairs.numpy(), **facts, row_order=read_row_order(entries)
+    )
 
 
 def _facts(text: Any, file_name: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from bridge.checkpoints.conventions import saved_settings
 from bridge.checkpoints.fitting import Settled, settle
 from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import Choices, Recipe, spelled
+from bridge.checkpoints.reordering import in_order_of
 from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.trials import Labelled, Trials
 from bridge.checkpoints.user_code import UsersModel
@@ -59,7 +60,7 @@ def evaluate_checkpoint(
     settings as `recipe.parsed` returns them. `factory` builds the user's own model, in place of a rebuilt one.
     """
     wanted_device, choices = choose_device(device), dict(choices or {})
-    checkpoint = open_checkpoint(source, choices.get("weights_key", ""))
+    checkpoint = in_order_of(graph, open_checkpoint(source, choices.get("weights_key", "")))
     if checkpoint.trained:
         if choices or factory:
             raise InputError(
@@ -94,7 +95,7 @@ def evaluate_checkpoint(
     altered = any(
         _alters(name, settled.fit.recipe, saved, runner.starts[0]) for name in settled.sources if name in choices
     )
-    verified = factory is not None or (own is not None and own.graph_digest == graph.digest and not altered)
+    verified = factory is not None or (own is not None and own.digest == graph.digest and not altered)
     origin = Origin(
         name=source.name,
         trust="verified" if verified else "reconstructed",
@@ -152,7 +153,7 @@ def _alters(name: str, recipe: Recipe, saved: Choices, convention: Recipe) -> bo
 
 def _notes(checkpoint: Checkpoint, graph: Graph, settled: Settled, choices: Choices, split_is_saved: bool) -> list[str]:
     notes = list(checkpoint.notes)
-    if checkpoint.own and checkpoint.own.graph_digest != graph.digest:
+    if checkpoint.own and checkpoint.own.digest != graph.digest:
         notes.append(f"the model was trained on another graph ({checkpoint.own.dataset[:80]})")
     elif checkpoint.splits and not split_is_saved:
         notes.append(f"the saved masks are not one split of {graph.name}, and were not used")

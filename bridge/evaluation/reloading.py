@@ -64,8 +64,8 @@ def _plan(saved: SavedModel, file_name: str, dataset: Dataset, is_same: bool) ->
         )
     if "id" in plan.features and not is_same:
         raise InputError(
-            f"{trained_on} with one-hot ids, which mean nothing on another graph, and {dataset.name} is another. "
-            "Choose that dataset, or train without ids."
+            f"{trained_on} with one-hot ids, which mean nothing on another graph, and {dataset.name} differs "
+            "from it in its nodes, edges or labels. Give the same graph, in any order of rows, or train without ids."
         )
     if saved.n_features and saved.n_features != dataset.n_features:
         raise InputError(

@@ -13,7 +13,7 @@ from bridge.predictions.splits import Parts, find_splits
 
 def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:
     """Return the saved rows, or None where there are none, or they are not one split of this graph."""
-    if not checkpoint.splits or (checkpoint.own and checkpoint.own.graph_digest != graph.digest):
+    if not checkpoint.splits or (checkpoint.own and checkpoint.own.digest != graph.digest):
         return None
     try:
         versions = find_splits(checkpoint.splits, np.arange(graph.n_nodes)).versions

@@ -9,6 +9,7 @@ import torch
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
+from bridge.datasets.row_order import RowOrder
 from bridge.errors import InputError, counted
 from bridge.evaluation.on_pairs import pairs_on
 from bridge.metrics.scores import Scores
@@ -72,6 +73,7 @@ def train_plan(
         split_description=problem.split.description,
         split_index=problem.split.index,
         epoch=curves.best_epoch,
+        row_order=RowOrder.of(dataset) if isinstance(dataset, Graph) else None,
     )
     return Trained(saved.as_bytes(), run.with_origin(device=device_words, notes=notes), curves)
 
