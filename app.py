@@ -4,8 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
+from bridge.metrics.threads import share_the_cores
+from bridge.ui.frame import explain_crash, page_frame
 from bridge.ui.gate import middleware
-from bridge.ui.widgets import explain_crash, page_frame
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -23,5 +24,6 @@ def main() -> None:
     st.navigation(pages, position="top").run()
 
 
+share_the_cores()
 # With a plain script, Streamlit would run a file of pages/ on its own until someone had visited the first page.
 app = st.App(main, middleware=middleware(), on_script_error=explain_crash)

@@ -1,6 +1,10 @@
 """The one error that users are shown, and help with wording it."""
 
+import re
 from collections.abc import Iterable
+
+# A cure names both ways to it, as in "(--kind, or Columns on the page)" or "(bridge-eval score, or the Score page)".
+_TWO_WAYS = re.compile(r" \((?:no )?(?:--|bridge-eval )[^()]{0,200}?, or (?:([^(),]+) on the page|(the \w+ page))\)")
 
 
 class InputError(ValueError):
@@ -9,6 +13,20 @@ class InputError(ValueError):
 
 def newer_version(what: str) -> InputError:
     return InputError(f"{what} was saved by a newer bridge-eval. Upgrade to open it.")
+
+
+def for_the_page(message: object) -> str:
+    """Leave out the command line's way to a cure.
+
+    >>> for_the_page("Say which (--kind, or Columns on the page).")
+    'Say which (Columns in the sidebar).'
+    """
+    return _TWO_WAYS.sub(lambda ways: f" ({ways[2] or f'{ways[1]} in the sidebar'})", str(message))
+
+
+def for_a_reader(message: str) -> str:
+    """Leave out both ways, for someone who has only the report."""
+    return _TWO_WAYS.sub("", message)
 
 
 def some(items: Iterable[object], limit: int = 6) -> str:

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from bridge.ui.compare.inputs import ACROSS_SPLITS, OVER_EPOCHS, SIDE_BY_SIDE, runs_input
+from bridge.ui.compare.demo import demo_offer
+from bridge.ui.compare.inputs import ACROSS_SPLITS, OVER_EPOCHS, SIDE_BY_SIDE, has_runs_to_compare, runs_input
 from bridge.ui.compare.series import epochs_view, splits_view
 from bridge.ui.compare.side_by_side import side_by_side
 from bridge.ui.widgets import Problems, choice
@@ -24,3 +25,5 @@ if runs:
     problems.attempt(view, runs)
 else:
     st.write(hint)
+if mode != OVER_EPOCHS and not has_runs_to_compare():
+    demo_offer(problems)

@@ -14,6 +14,7 @@ if settings().read_only:
     st.info("This server is read-only, so it trains nothing. The other pages show its demos and saved runs.")
     st.stop()
 
+st.subheader("Train a model", anchor=False)
 problems, training = Problems(), latest_training()
 with st.sidebar:
     dataset = any_dataset_input(problems)

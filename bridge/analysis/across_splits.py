@@ -115,13 +115,14 @@ def _stem(run: Predictions) -> str:
 
 
 def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]]) -> dict[str, SplitSummary]:
-    """Summarise each group of `by_model`, the best first."""
-    if len(groups) > 1 and (lone := [names[0] for names in groups.values() if len(names) < 2]):
+    """Summarise each group of `by_model` that has several runs, the best first."""
+    if len(groups) > 1 and all(len(names) < 2 for names in groups.values()):
         raise InputError(
-            f"These runs are of {len(groups)} different models, and a mean needs two splits of each. Add more splits "
-            f"for {some(lone)}, or leave out what has only one. Files are one model only if they are named alike, "
-            "such as gcn_split0 and gcn_split1."
+            f"These runs are of {len(groups)} different models ({some(groups)}), and a mean needs two splits of one. "
+            "Add more splits. Files are one model only if they are named alike, such as gcn_split0 and gcn_split1."
         )
+    groups = {model: names for model, names in groups.items() if len(names) > 1} or groups
+    runs = {name: runs[name] for names in groups.values() for name in names}
     for run in runs.values():
         _check_own_split(run, next(iter(runs.values())))
     found = {model: across_splits([runs[name] for name in names]) for model, names in groups.items()}

@@ -57,7 +57,7 @@ class Rebuilt:
                 raise
             raise InputError(
                 f"{error} If only one of {some(map(repr, checkpoint.joined_entries))} is the model, choose it "
-                "(--set weights_key=NAME)."
+                "(--set weights_key=NAME, or Recipe on the page)."
             ) from error
         self._orders = {tuple(layer.tag for layer in order): order for order in (*best, *rivals)}
         self.starts = [conventional(order, graph) for order in best]

@@ -7,11 +7,13 @@ from importlib import import_module
 from bridge.cli.arguments import parser
 from bridge.cli.terminal import printable
 from bridge.errors import InputError
+from bridge.metrics.threads import share_the_cores
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0, 1 where a --min is not reached, or 2 for refused input."""
     options = parser().parse_args(arguments)
+    share_the_cores()
     try:
         return int(import_module(f"bridge.cli.{options.command}").run(options))
     except InputError as error:

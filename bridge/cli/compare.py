@@ -90,7 +90,7 @@ def _splits(runs: Runs, _: str | None) -> Answer:
     placed = ", ".join(f"{name} on {results.run.origin.split_index}" for name, results in runs.items())
     rows = [model[form] for form in ("markdown", "latex") for model in models]
     lines = [f"Splits: {placed}.", *found.sentences, *rows]
-    return {"models": models, "pairs": pairs}, tables.spread_table(found.summaries), lines
+    return {"models": models, "pairs": pairs, "left_out": found.left_out}, tables.spread_table(found.summaries), lines
 
 
 def _test(difference: Difference) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from itertools import count
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import printable, say, say_table
 from bridge.errors import counted, some
-from bridge.evaluation.comparison_tables import figure_cells
+from bridge.evaluation.comparison_tables import figure_cells, trust_cell
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary, files_in, ranked_groups
 from bridge.files.home import bridge_home
@@ -69,8 +69,8 @@ def _say_groups(groups: Groups, summaries: dict[str, Summary]) -> None:
         say(f"The files were counted on {len(groups)} different sets of rows, and each set is ranked by itself.", "")
     for split, names in groups:
         rows = [
-            {"Run": name, **figure_cells(one["figures"][split]), "Trust": one["trust"]}
-            | {"Warnings": ", ".join(dict.fromkeys(doubt["kind"] for doubt in one["warnings"])), "Id": one["id"]}
+            {"Run": name, **figure_cells(one["figures"][split])}
+            | {"Trust": trust_cell(one["trust"], (doubt["kind"] for doubt in one["warnings"])), "Id": one["id"]}
             for name in names
             for one in [summaries[name]]
         ]

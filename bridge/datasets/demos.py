@@ -32,7 +32,7 @@ def mine_grid(name: str, side: int = 50) -> Graph:
     mines = (random.random(cells.size) < 0.2).astype(np.int64)
     touching = np.bincount(edges.ravel(), mines[edges[::-1].ravel()], cells.size).astype(np.int64)
     shown = np.where(random.random(cells.size) < 0.5, np.minimum(touching, 5) + 1, 0)
-    return _demo(name, np.eye(7)[shown], mines, ("safe", "mine"), edges, (0.5, 0.25))
+    return _demo(name, np.eye(7)[shown], mines, ("safe", "mine"), edges, (0.5, 0.25), n_splits=3)
 
 
 def _nearest_neighbours(features: np.ndarray, k: int = 5) -> np.ndarray:
@@ -51,7 +51,8 @@ def _demo(
     class_names: tuple[str, ...],
     edges: np.ndarray,
     shares: tuple[float, float],
+    n_splits: int = 1,
 ) -> Graph:
-    split = stratified_parts(labels, seed=0, shares=shares)
+    splits = tuple(stratified_parts(labels, seed, shares) for seed in range(n_splits))
     ids = np.arange(len(labels))
-    return Graph(name, features.astype(np.float32), labels, class_names, ids, edges, undirected=True, splits=(split,))
+    return Graph(name, features.astype(np.float32), labels, class_names, ids, edges, undirected=True, splits=splits)

@@ -1,6 +1,6 @@
 """Several runs as words and tables, shared by the Compare page and the compare command."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from bridge.analysis.comparison import Comparison, Difference
 from bridge.analysis.intervals import Interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.series import EpochCurve
-from bridge.errors import InputError, counted
+from bridge.errors import InputError, counted, some
 from bridge.evaluation.results import Results
 from bridge.evaluation.tables import span
 from bridge.metrics.table import METRICS
@@ -44,8 +44,13 @@ class OverSplits:
         return next(iter(self.summaries))
 
     @property
+    def left_out(self) -> list[str]:
+        return [name for model, names in self.runs.items() if model not in self.summaries for name in names]
+
+    @property
     def sentences(self) -> list[str]:
-        return [
+        lone = f"Left out, since each is the only run of its model: {some(self.left_out)}."
+        return [lone] * bool(self.left_out) + [
             f"{self.best} against {model}, {METRICS[one.metric].in_sentence} ({one.method}): {one.sentence}"
             for model, one in self.differences.items()
         ]
@@ -58,14 +63,22 @@ def shared_splits(runs: Sequence[Predictions]) -> list[str]:
     raise InputError("These runs have no split in common. Score them on the same data and split.")
 
 
-def warning_kinds(results: Results) -> str:
-    return ", ".join(dict.fromkeys(doubt.kind for doubt in results.warnings))
+def trust_cell(trust: str, warning_kinds: Iterable[str]) -> str:
+    """
+    >>> trust_cell("scored", []), trust_cell("reconstructed", ["recipe", "split", "split"])
+    ('scored', 'reconstructed; warned of recipe, split')
+    """
+    kinds = ", ".join(dict.fromkeys(warning_kinds))
+    return trust + f"; warned of {kinds}" * bool(kinds)
+
+
+def _trust_of(results: Results) -> str:
+    return trust_cell(results.run.origin.trust, (doubt.kind for doubt in results.warnings))
 
 
 def leaderboard_table(board: pd.DataFrame, runs: Mapping[str, Results]) -> pd.DataFrame:
     return pd.DataFrame(
-        {"Run": name, **figure_cells(dict(record)), "Trust": record["trust"], "Warnings": warning_kinds(runs[name])}
-        for name, record in board.iterrows()
+        {"Run": name, **figure_cells(dict(record)), "Trust": _trust_of(runs[name])} for name, record in board.iterrows()
     )
 
 
@@ -129,8 +142,7 @@ def per_split_table(runs: Mapping[str, Results], split: str) -> pd.DataFrame:
             "Split": results.run.origin.split_index,
             "Run": name,
             **{METRICS[metric].title: METRICS[metric].shown(metrics.value(metric), 4) for metric in metrics.main},
-            "Trust": results.run.origin.trust,
-            "Warnings": warning_kinds(results),
+            "Trust": _trust_of(results),
         }
         for name, results in runs.items()
         for metrics in [results.run.metrics[split]]

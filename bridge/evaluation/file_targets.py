@@ -53,6 +53,7 @@ def with_file_targets(graph: Graph, outputs: Outputs, rows: np.ndarray, name: st
         if n := int(relabelled(np.where(np.isnan(own), theirs, own), theirs).sum()):
             raise InputError(
                 f"The true values in {name} differ from those of {graph.name} on {counted(n, 'node')}. Check the ids, "
-                "the order of the targets and their units, or use the dataset's (--labels none, or on the page)."
+                "the order of the targets and their units, or use the dataset's "
+                "(--labels none, or Columns on the page)."
             )
     return replace(graph, targets=targets, labels=one_class(targets.values))

@@ -96,8 +96,8 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         )
     if outputs.labels is None:
         raise InputError(
-            f"{name} has no labels. Choose the dataset that it belongs to (--dataset), save the labels beside the "
-            "scores, or name their column (--labels or --targets, or Columns on the page)."
+            f"{name} has no labels. Choose the dataset that it belongs to (--dataset, or Dataset on the page), save "
+            "the labels beside the scores, or name their column (--labels or --targets, or Columns on the page)."
         )
     if (outputs.level == "edge" and split_file is not None) or (outputs.groups is not None and seed is not None):
         raise InputError(f"Such a split cannot be laid over the pairs of {name}. Add a split column to the file.")
@@ -157,7 +157,10 @@ def _answers(outputs: Outputs) -> Classified:
     if found.scores.n_classes == 2 and unnamed:
         return replace(found, class_names=LINK_CLASSES)
     if outputs.groups is not None:
-        raise InputError("Ranking groups are for links, whose labels are 0 and 1. Ignore them (--groups none).")
+        raise InputError(
+            "Ranking groups are for links, whose labels are 0 and 1. Ignore them "
+            "(--groups none, or Columns on the page)."
+        )
     return found
 
 

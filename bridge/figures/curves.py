@@ -61,8 +61,12 @@ def reliability_figure(confidence: np.ndarray, accuracy: np.ndarray, counts: np.
         mode="markers",
         marker_color=colour,
         marker_size=6 + 18 * np.sqrt(counts[filled] / counts.max()),
-        customdata=[[int(i), int(counts[i])] for i in np.flatnonzero(filled)],
-        hovertemplate="confidence %{x:.3f}<br>accuracy %{y:.3f}<br>n = %{customdata[1]:,}<extra></extra>",
+        customdata=[[int(i)] for i in np.flatnonzero(filled)],
+        hovertext=[
+            f"confidence {confidence[i]:.3f}<br>accuracy {accuracy[i]:.3f}<br>n = {counts[i]:,}"
+            for i in np.flatnonzero(filled)
+        ],
+        hoverinfo="text",
     )
     return add_diagonal(figure.update_xaxes(range=[0, 1.04]).update_yaxes(range=[-0.04, 1.04]))
 

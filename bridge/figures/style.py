@@ -1,6 +1,7 @@
 """One palette and one layout. Backgrounds and text take the theme's colours, so each figure suits light and dark."""
 
 import html
+from typing import Any
 
 import plotly.graph_objects as go
 
@@ -84,3 +85,15 @@ def add_diagonal(figure: go.Figure) -> go.Figure:
 def add_message(figure: go.Figure, text: str) -> go.Figure:
     figure.update_xaxes(visible=False).update_yaxes(visible=False)
     return figure.add_annotation(text=text, xref="paper", yref="paper", x=0.5, y=0.5, showarrow=False)
+
+
+def marks_of(figure: go.Figure, limit: int) -> dict[str, list[Any]]:
+    """Return the customdata of each mark that can be clicked, under its hover text. Of more than `limit`, none."""
+    traces = [trace for trace in figure.data if trace.customdata is not None and trace.hovertext is not None]
+    if sum(len(trace.hovertext) for trace in traces) > limit:
+        return {}
+    return {
+        html.unescape(text.replace("<br>", ", ")): list(mark)
+        for trace in traces
+        for text, mark in zip(trace.hovertext, trace.customdata, strict=True)
+    }

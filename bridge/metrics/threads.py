@@ -18,3 +18,11 @@ def in_threads(function: Callable[[T], R], parts: Iterable[T], n_cells: int) -> 
         return [*map(function, parts)]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         return [*pool.map(function, parts)]
+
+
+def share_the_cores() -> None:
+    """Make torch's idle threads sleep. Call this before torch is imported, and only in a process of our own.
+
+    By default they spin, and with one core busy elsewhere a small training then takes over twenty times as long.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -34,8 +34,9 @@ def joined_by_outcome(
         )
     if not is_sure and all(arrays[pair[0]].shape == arrays[pair[1]].shape for pair in found.values()):
         raise InputError(
-            f"{some(used)} could score true pairs and negatives, or two classes of the same nodes. Say the first with "
-            "--level edge (Level under Columns on the page). For the second, choose the dataset or add labels."
+            f"{some(used)} could score true pairs and negatives, or two classes of the same nodes. For the first, "
+            "choose the level edge (--level edge, or Level under Columns on the page). For the second, choose the "
+            "dataset or add labels."
         )
     (word,) = words
     column = {"logits": "logit", "probabilities": "prob", "log-probabilities": "log_prob"}.get(

@@ -87,7 +87,9 @@ def _order_of_text_labels(
     outputs: Outputs, words: tuple[str, ...], dataset: tuple[str, ...]
 ) -> tuple[tuple[str, ...], list[Doubt]]:
     if not words:
-        raise InputError("No row has a label. Check the labels, or ignore them (--labels none).")
+        raise InputError(
+            "No row has a label. Check the labels, or ignore them (--labels none, or Columns on the page)."
+        )
     if places_of(words, dataset) is not None and len(dataset) == max(2, outputs.values.shape[1]):
         message = (
             f"The scores do not say which column is which, so the dataset's order was assumed: {some(dataset, 12)}. "
@@ -165,6 +167,7 @@ def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> 
         return []
     message = (
         f"The file's own predicted classes differ from those of its scores in {counted(n, 'row')}, as with another "
-        "threshold. The scores were used; to score the classes, choose that column (--scores, or on the page)."
+        "threshold. The scores were used; to score the classes, choose that column "
+        "(--scores, or Columns on the page)."
     )
     return [Doubt("reading", message)]

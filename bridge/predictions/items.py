@@ -89,7 +89,10 @@ def _pair_columns(arrays: Arrays, layout: Layout, is_open: bool) -> tuple[str, .
     if any(len(found) != 1 for found in ends):
         if is_open and not all(_could_be_ids(arrays[name]) for found in ends for name in found):
             return ()
-        raise InputError(f"Any of {some(ends[0] + ends[1])} could name the pairs. {_PAIRS_CURE}, or say --level node.")
+        raise InputError(
+            f"Any of {some(ends[0] + ends[1])} could name the pairs. {_PAIRS_CURE}, or the level node "
+            "(--level, or Columns on the page)."
+        )
     columns = (ends[0][0], ends[1][0])
     return columns if not is_open or _look_like_pairs(arrays, columns, layout) else ()
 

@@ -46,7 +46,7 @@ def decide_kind(values: np.ndarray, family: Family, wanted: Kind | None) -> tupl
     summing = in_unit_range and (single or _sums_to(seen, 1))
     kind: Kind = "probabilities" if summing or (in_unit_range and said_probabilities) else "logits"
     doubts = [_probability_doubt(family, summing) if kind == "probabilities" else _logit_doubt(family, seen, low, high)]
-    cure = "To overrule this, use --kind, or Columns on the page."
+    cure = "You can overrule this (--kind, or Columns on the page)."
     return values, kind, [Doubt("reading", f"{doubt} {cure}") for doubt in doubts if doubt]
 
 

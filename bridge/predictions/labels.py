@@ -13,7 +13,7 @@ from bridge.predictions.names import as_text, is_integer
 _BLANK = {"", "-1", "nan", "?", "-", "n/a", "#n/a", "<na>", "unlabeled", "unlabelled"}
 _BLANK_UNLESS_A_CLASS = _BLANK | {"na", "none", "null"}
 _PAIRS = [("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")]
-SIGNED_CURE = "Say which, with --class-names=-1,1 or --class-names=0,1 (Class names on the page)."
+SIGNED_CURE = "Name the classes, as -1,1 or as 0,1 (--class-names=-1,1, or Class names on the page)."
 
 
 def names_in(*columns: np.ndarray) -> tuple[str, ...]:

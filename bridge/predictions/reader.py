@@ -242,7 +242,7 @@ def _check_no_stray_integers(values: np.ndarray, family: Family) -> None:
         raise InputError(
             f"The columns have no names, and column {whole[0]} (from 0) holds only whole numbers, so it may be ids or "
             "labels. Name the columns, choose them (--scores, --ids and --labels, or Columns on the page), or say "
-            "that all are scores (--kind)."
+            "that all are scores (--kind, or Columns on the page)."
         )
 
 

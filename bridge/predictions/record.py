@@ -35,6 +35,10 @@ class Doubt:
     kind: str
     message: str
 
+    @property
+    def title(self) -> str:
+        return self.kind.replace("_", " ").capitalize()
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -98,7 +98,9 @@ def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
     worded = [name for name, values in texts.items() if any(map(split_named, np.unique(values[:2000]).tolist()))]
     worded = [name for name in worded if _holds_only_splits(texts[name])]
     if len(worded) > 1:
-        raise InputError(f"Each of {some(worded)} could be the split. Choose one (--split-column, or on the page).")
+        raise InputError(
+            f"Each of {some(worded)} could be the split. Choose one (--split-column, or Columns on the page)."
+        )
     return worded[0] if worded else names.named(arrays, names.SPLIT_COLUMN[1:], "split column", "--split-column")
 
 
@@ -117,7 +119,8 @@ def _from_column(values: np.ndarray, column: str, n_rows: int, meanings: Mapping
     if unknown := [w for w, split in zip(words, splits, strict=True) if not split and names.key(w) not in _NO_SPLIT]:
         raise InputError(
             f"{column!r} holds {some(map(repr, unknown))}, which could be any split. Say what each means "
-            f"(--split-values {unknown[0][:20]!r}=test, or Columns on the page), or ignore it (--split-column none)."
+            f"(--split-values {unknown[0][:20]!r}=test, or Columns on the page), or ignore the column "
+            "(--split-column none, or Columns on the page)."
         )
     by_row = np.array([SPLITS.index(split) if split in SPLITS else -1 for split in splits], np.int8)[codes]
     return {split: np.flatnonzero(by_row == i) for i, split in enumerate(SPLITS) if split in splits}

@@ -243,7 +243,10 @@ def _in_kind(
 ) -> tuple[np.ndarray, Kind, list[Doubt]]:
     if task == "regression":
         if layout.kind:
-            raise InputError(f"A regression predicts values, not {layout.kind}. Leave out --kind, or change the task.")
+            raise InputError(
+                f"A regression predicts values, not {layout.kind}. Leave that open, or change the task "
+                "(--kind or --task, or Columns on the page)."
+            )
         return values, "values", []
     if labels is not None:
         check_yes_or_no(labels, "The labels")

@@ -6,7 +6,7 @@ from bridge.errors import InputError, counted, some
 from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.predictions.record import Doubt
 
-TASK_CURE = "--task, Task under Columns on the page, or task= in Python"
+TASK_CURE = "--task or task= in Python, or Task under Columns on the page"
 MIN_ROWS = 20  # for a pattern to mean anything
 _MISSING_CODES = (-1, -9, -99, -100, -999, -9999, 999, 9999, 99999)
 

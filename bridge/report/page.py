@@ -12,6 +12,7 @@ from bridge.analysis.features import features
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import confusion_at, suggest_threshold, takes_threshold
+from bridge.errors import for_a_reader
 from bridge.evaluation import tables, task_tables
 from bridge.evaluation.results import Results
 from bridge.figures.curves import reliability_figure
@@ -45,9 +46,12 @@ def report_html(results: Results) -> str:
     origin = results.run.origin
     head = [
         f"<h1>{escape(origin.name)}</h1>",
-        f"<p><b>{escape(origin.trust)}</b>. {escape(TRUST_MEANINGS[origin.trust])}</p>",
+        f"<p><b>{escape(origin.trust.capitalize())}.</b> {escape(TRUST_MEANINGS[origin.trust])}</p>",
         *map(_quiet, tables.provenance(results.run)),
-        *(f'<p class="warning"><b>{escape(one.kind)}</b>: {escape(one.message)}</p>' for one in results.warnings),
+        *(
+            f'<p class="warning"><b>{escape(one.title)}.</b> {escape(for_a_reader(one.message))}</p>'
+            for one in results.warnings
+        ),
     ]
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'

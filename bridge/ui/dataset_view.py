@@ -11,8 +11,9 @@ from bridge.datasets.splits import Split
 from bridge.errors import counted
 from bridge.evaluation.tables import number
 from bridge.figures.bars import balance_figure, histogram_figure
+from bridge.ui.charts import chart
 from bridge.ui.state import remembered
-from bridge.ui.widgets import chart, csv_button, plain, text_table
+from bridge.ui.widgets import csv_button, plain, text_table
 
 _TARGET_TITLES = {"classification": "Classes", "multilabel": "Labels", "regression": "Numeric targets"}
 

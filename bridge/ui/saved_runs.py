@@ -11,7 +11,7 @@ from bridge.metrics.table import METRICS
 from bridge.predictions.record import main_split
 from bridge.ui.results import address
 from bridge.ui.settings import settings
-from bridge.ui.widgets import plain
+from bridge.ui.widgets import plain, show_error
 from bridge.workspace.runs import Damaged, SavedRun, delete_run, load_run, rename_run
 
 RUNS_PER_PAGE = 25
@@ -76,6 +76,6 @@ def _change(action: Callable[[], None]) -> None:
     try:
         action()
     except InputError as error:
-        st.error(plain(error))
+        show_error(error)
     else:
         st.rerun()

@@ -5,22 +5,13 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
-from bridge.errors import InputError
+from bridge.errors import InputError, for_the_page
 from bridge.evaluation.tables import csv_bytes
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_MARK = """<path d="M5 24 16 8 27 24Z" fill="none" stroke="#8A8F98" stroke-width="1.5"/><circle cx="5" cy="24" r="4.5"
-fill="#009E73"/><circle cx="16" cy="8" r="4.5" fill="#E69F00"/><circle cx="27" cy="24" r="4.5" fill="#2488C4"/>"""
-_ICON = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">{_MARK}</svg>'
-_LOGO = f"""<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 160 32" width="160" height="32">{_MARK}
-<text x="39" y="23" font-family="sans-serif" font-size="18" font-weight="600" fill="#2488C4">bridge-eval</text></svg>"""
-_STYLE = """[data-testid=stMainBlockContainer]{padding:4.2rem 2.2rem 4rem;max-width:1500px}
-:has(>[class*=st-key-unseen_]){display:none}.st-key-node_list,.st-key-node_card{scroll-margin:4.5rem 0 2.5rem}"""
-_TOOLBAR = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "autoScale2d", "zoomIn2d", "zoomOut2d"]}
 
 
 def plain(text: object) -> str:
@@ -34,12 +25,8 @@ def plain(text: object) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", broken)
 
 
-def page_frame() -> None:
-    """The product's name, and narrower margins, so that two charts stand side by side on a laptop."""
-    st.set_page_config(page_title="bridge-eval", page_icon=_ICON, layout="wide")  # a named icon would be fetched
-    st.logo(_LOGO, size="large")
-    st.session_state["callbacks"] = {}
-    st.html(f"<style>{_STYLE}</style>")
+def show_error(message: object) -> None:
+    st.error(plain(for_the_page(message)), icon=":material/error:")
 
 
 class Problems:
@@ -52,46 +39,13 @@ class Problems:
         try:
             return function(*args, **kwargs)
         except InputError as error:
-            self.place.error(plain(error), icon=":material/error:")
+            with self.place:
+                show_error(error)
             self.found = True
             return None
 
 
-def explain_crash(error: Exception) -> bool:
-    """Take the place of a traceback, which still goes to the server's log."""
-    fault = "Something went wrong in bridge-eval, not in your files. The server's log has the details."
-    st.error(plain(error) if isinstance(error, InputError) else fault, icon=":material/error:")
-    return True
-
-
-def chart(
-    figure: go.Figure,
-    key: str,
-    alt: str,
-    on_click: Callable[[list[Any]], None] | None = None,
-    on_lasso: Callable[[list[float], list[float]], None] | None = None,
-) -> None:
-    """Draw a new or a kept figure. `on_click` is given the customdata of what was clicked."""
-
-    def selected() -> None:
-        selection = st.session_state[key]["selection"]
-        marks = [point["customdata"] for point in selection["points"] if point.get("customdata") is not None]
-        if on_lasso and selection.get("lasso"):
-            on_lasso(selection["lasso"][-1]["x"], selection["lasso"][-1]["y"])
-        elif on_click and marks:
-            on_click(marks[-1])
-
-    st.plotly_chart(
-        figure if figure.layout.template.layout.colorway else figure.update_layout(template="streamlit"),
-        key=key,
-        alt=alt,
-        on_select=_until_redrawn(key, selected) if on_click or on_lasso else "ignore",
-        selection_mode=("points", "lasso") if on_lasso else "points",
-        config=_TOOLBAR,
-    )
-
-
-def _until_redrawn(key: str, callback: Callable[[], None]) -> Callable[[], None]:
+def until_redrawn(key: str, callback: Callable[[], None]) -> Callable[[], None]:
     """Streamlit keeps every callback for the whole session, and so the results that it refers to. This does not."""
     st.session_state.setdefault("callbacks", {})[key] = callback
     return lambda: st.session_state["callbacks"].get(key, lambda: None)()
@@ -143,7 +97,7 @@ def number_table(
 
     floats = table.select_dtypes("float")
     decimals = {name: st.column_config.NumberColumn(format=_number_format(floats[name])) for name in floats}
-    options |= {"on_select": _until_redrawn(key, selected), "selection_mode": "single-cell"} if on_click and key else {}
+    options |= {"on_select": until_redrawn(key, selected), "selection_mode": "single-cell"} if on_click and key else {}
     st.dataframe(table, key=key, hide_index=True, column_config=decimals, placeholder="undefined", **options)
 
 

@@ -4,6 +4,7 @@ import atexit
 import copy
 import logging
 import threading
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bridge.datasets.graph_set import Dataset
@@ -20,10 +21,19 @@ _places = threading.BoundedSemaphore(MAX_JOBS)
 
 
 class Job:
-    """Once `running` is false again, exactly one of `result` and `error` is set."""
+    """Train a plan on its split, and on the following ones up to `n_splits`. Each is a run of its own.
 
-    def __init__(self, dataset: Dataset, plan: Plan, name: str, device: str = "auto", *, save: bool = False) -> None:
-        self.dataset, self.plan, self.name, self.device, self.save = dataset, plan, name, device, save
+    `plan`, `name`, `curves` and `result` are those of the latest. Once `running` is false again, there is a `result`
+    or an `error`.
+    """
+
+    def __init__(
+        self, dataset: Dataset, plan: Plan, name: str, device: str = "auto", *, save: bool = False, n_splits: int = 1
+    ) -> None:
+        plans = [replace(plan, split_index=plan.split_index + i) for i in range(n_splits)]
+        self.steps = [(one, name + f", split {one.split_index}" * (n_splits > 1)) for one in plans]
+        self.dataset, self.device, self.save, self.n_done = dataset, device, save, 0
+        self.plan, self.name = self.steps[0]
         self.run_id: str | None = None  # saved here, so that a visitor who has left still finds the run
         self.why_unsaved: str | None = None
         self.result: Trained | None = None
@@ -35,14 +45,14 @@ class Job:
         """Raise InputError at once if the plan cannot work, or if the server is training all that it may."""
         if self._thread.ident is not None:
             return
-        checked(self.plan, self.dataset)
+        checked(self.steps[-1][0], self.dataset)
         if not _places.acquire(blocking=False):
             raise InputError(f"This server is already training {MAX_JOBS} models. Start again when one has ended.")
         atexit.register(self._end)
         self._thread.start()
 
     def stop(self) -> None:
-        """End after the step under way, and keep the best epoch so far."""
+        """End after the step under way, keep the best epoch so far, and begin no further split."""
         self._stop.set()
 
     def wait(self, seconds: float | None = None) -> None:
@@ -75,13 +85,11 @@ class Job:
 
     def _work(self) -> None:
         try:
-            from bridge.evaluation.trained import Trained, train_plan  # torch takes seconds, which no page should wait
-
-            trained = train_plan(self.dataset, self.plan, device=self.device, watcher=self._watch, stop=self._stop)
-            self._watch(trained.curves)
-            self.result = Trained(trained.checkpoint, trained.run.with_origin(name=self.name), trained.curves)
-            if self.save:
-                self._save(self.result)
+            for step in self.steps:
+                self.plan, self.name = step
+                self._train()
+                if self._stop.is_set():
+                    break
         except InputError as error:
             self.error = str(error)
         except Exception as error:  # nobody else would ever hear of it
@@ -90,6 +98,17 @@ class Job:
         finally:
             atexit.unregister(self._end)
             _places.release()
+
+    def _train(self) -> None:
+        from bridge.evaluation.trained import Trained, train_plan  # torch takes seconds, which no page should wait
+
+        self.result, self.run_id, self._curves = None, None, TrainingResult("")
+        trained = train_plan(self.dataset, self.plan, device=self.device, watcher=self._watch, stop=self._stop)
+        self._watch(trained.curves)
+        self.result = Trained(trained.checkpoint, trained.run.with_origin(name=self.name), trained.curves)
+        if self.save:
+            self._save(self.result)
+        self.n_done += 1
 
     def _save(self, trained: "Trained") -> None:
         try:

@@ -103,6 +103,14 @@ def test_one_model_is_known_under_the_names_that_scripts_give(bridge_eval, graph
     assert means == pytest.approx({"gcn": np.mean(accuracies)})
 
 
+def test_a_model_with_one_split_is_named_and_left_out(bridge_eval, graph):
+    names = ["gcn_split0.npy", "gcn_split1.npy", "sage_split2.npy"]
+    accuracies = [save_logits(name, i)[PARTS[i] == 2].mean() for i, name in enumerate(names)]
+    found = bridge_eval("compare", *names, "--dataset", graph, "--across", "splits", "--json").json
+    assert [model["splits"]["test"]["accuracy"]["mean"] for model in found["models"]] == [np.mean(accuracies[:2])]
+    assert found["left_out"] == names[2:]
+
+
 def test_files_are_compared_on_the_users_own_split(bridge_eval, graph):
     right, test = {name: save_logits(name, i) for i, name in enumerate(["a.npy", "b.npy"])}, np.arange(5, 42)
     np.savez("mine.npz", train_idx=np.arange(5), test_idx=test)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +95,15 @@ def test_a_threshold_gives_its_figures_leads_the_report_and_is_saved(bridge_eval
     assert '<main><section class="wide"><h2>At a threshold of 0.3' in Path("p.html").read_text()
     assert load_run(find_run("p")).origin.threshold == 0.3
     assert bridge_eval("score", "p.npz", "--threshold", 30).status == 2
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "PASSIVE"), ("ACTIVE", "ACTIVE")])
+def test_threads_are_told_to_sleep_before_torch_could_read_it_unless_the_user_chose(given, expected):
+    script = (
+        "import os, sys; from bridge.cli import main; main(['score', 'absent.csv']);"
+        "print(os.environ['OMP_WAIT_POLICY'], 'torch' in sys.modules)"
+    )
+    others = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    environment = others | ({"OMP_WAIT_POLICY": given} if given else {})
+    printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True).stdout
+    assert printed.split() == [expected, "False"]

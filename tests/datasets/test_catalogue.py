@@ -120,4 +120,4 @@ def test_an_unknown_name_or_split_is_refused_with_the_choices():
     with pytest.raises(InputError, match="Did you mean citeseer"):
         load_dataset("citeser")
     with pytest.raises(InputError, match="only split 0"):
-        load_dataset("demo-mines", split_index=1)
+        load_dataset("demo-digits", split_index=1)

@@ -2,7 +2,9 @@ import html
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from bridge.evaluation.results import Results
@@ -43,3 +45,12 @@ def test_the_drawn_matrix_has_true_classes_in_rows_and_each_cell_names_itself():
     for x, base, (true, predicted) in zip(cells.x, cells.base, cells.customdata, strict=True):
         assert (x, base + 0.5) == (predicted, true)
         assert heatmap.z[true, predicted] == np.sum((test.labels == true) & (test.scores.values.argmax(1) == predicted))
+
+
+def test_the_reader_of_a_spreadsheets_report_meets_no_node_and_no_flag(tmp_path):
+    run = make_run(n_classes=2)
+    table = pd.DataFrame({"customer_id": run.ids, "label": run.labels, "confidence": run.scores.confidence})
+    table.assign(region=run.ids % 3).to_csv(path := tmp_path / "churn.csv", index=False)
+    said = BeautifulSoup(report(path).html, "html.parser").body.get_text(" ")
+    assert "was taken as the model's output" in said
+    assert not re.search(r"(?i)\bnodes?\b|--\w|on the page|graph", said)

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from bridge import InputError
+from bridge.datasets.loading import open_dataset
+from bridge.evaluation.trained import train_plan
 from bridge.training.plan import Plan
 from bridge.workspace.jobs import MAX_JOBS, Job
+from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities
 
 ENDLESS = Plan(width=4, epochs=100_000, patience=0)
@@ -33,6 +36,29 @@ def test_jobs_are_bounded_and_a_stopped_one_keeps_its_model_and_frees_its_place(
     late.start()
     late.wait()
     assert len(late.curves.val_loss) == 2
+
+
+def test_one_job_saves_a_run_for_each_split_as_separate_trainings_would():
+    graph, plan = open_dataset("demo-mines"), Plan(width=4, epochs=2, split_index=1)
+    with pytest.raises(InputError, match="no split 3"):
+        Job(graph, plan, "m", n_splits=3).start()
+    job = Job(graph, plan, "m", save=True, n_splits=2)
+    job.start()
+    job.wait()
+    saved = {run.name: load_run(run.id) for run in list_runs().runs}
+    assert saved.keys() == {"m, split 1", "m, split 2"}
+    for i in (1, 2):
+        alone = train_plan(graph, replace(plan, split_index=i)).run
+        np.testing.assert_array_equal(saved[f"m, split {i}"].scores.values, alone.scores.values)
+        np.testing.assert_array_equal(saved[f"m, split {i}"].splits["test"], graph.splits[i]["test"])
+
+
+def test_a_stop_begins_no_further_split():
+    job = Job(open_dataset("demo-mines"), ENDLESS, "m", save=True, n_splits=3)
+    job.start()
+    job.stop()
+    job.wait()
+    assert [run.name for run in list_runs().runs] == ["m, split 0"]
 
 
 def test_a_failure_is_kept_as_a_message():

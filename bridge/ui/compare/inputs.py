@@ -33,14 +33,23 @@ def runs_input(mode: str, problems: Problems) -> dict[str, Results]:
     return _saved(mode, problems) if source == "Saved runs" else _files(mode, problems)
 
 
+def has_runs_to_compare() -> bool:
+    """Say whether the visitor brings files, or two saved runs share their items."""
+    groups = [_group(run, SIDE_BY_SIDE) for run in list_runs().runs]
+    return st.session_state["from"] == "Files" or len(set(groups)) < len(groups)
+
+
 def _saved(mode: str, problems: Problems) -> dict[str, Results]:
     groups: dict[str, list[SavedRun]] = {}
-    for run in reversed(list_runs().runs):
+    oldest_first = list_runs().runs[::-1]
+    for run in oldest_first:
         groups.setdefault(_group(run, mode), []).append(run)
     if not groups:
         return {}
-    largest_first = sorted(groups, key=lambda name: -len(groups[name]))
-    runs = groups[st.selectbox("Data", largest_first, key="data", bind="query-params")]
+    # First comes what can be compared, and of that the dataset that was last worked on.
+    latest = {run.dataset: run.saved_at for run in oldest_first}
+    ordered = sorted(groups, key=lambda name: (len(groups[name]) > 1, latest[groups[name][0].dataset]), reverse=True)
+    runs = groups[st.selectbox("Data", ordered, key="data", bind="query-params")]
     names = [run.name for run in runs]
     by_label = {run.name if names.count(run.name) == 1 else f"{run.name} ({run.id[:6]})": run for run in runs}
     chosen = st.multiselect("Runs", list(by_label), list(by_label)[-MAX_RUNS:], max_selections=MAX_RUNS)

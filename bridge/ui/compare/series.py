@@ -10,7 +10,8 @@ from bridge.evaluation.results import Results
 from bridge.figures.curves import epochs_figure
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS
-from bridge.ui.widgets import chart, csv_button, plain, text_table
+from bridge.ui.charts import chart
+from bridge.ui.widgets import csv_button, plain, text_table
 
 
 def splits_view(runs: Mapping[str, Results]) -> None:
@@ -25,8 +26,9 @@ def splits_view(runs: Mapping[str, Results]) -> None:
         st.caption(plain(f"{listed} on {summary.split}{', in percent' * last.is_share}, as Markdown and as LaTeX:"))
         st.code("\n".join(one.markdown(name) for name, one in found.summaries.items()), language=None)
         st.code("\n".join(one.latex(name) for name, one in found.summaries.items()), language="latex")
+    counted = {name: results for name, results in runs.items() if name not in found.left_out}
     with st.card("Each run", height="content"):
-        text_table(comparison_tables.per_split_table(runs, summary.split))
+        text_table(comparison_tables.per_split_table(counted, summary.split))
 
 
 def epochs_view(runs: Mapping[str, Results]) -> None:

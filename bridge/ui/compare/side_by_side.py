@@ -8,17 +8,18 @@ import streamlit as st
 from bridge.analysis.comparison import Comparison, SliceDifference, compare, slice_differences
 from bridge.analysis.features import features
 from bridge.analysis.series import leaderboard
-from bridge.errors import counted
+from bridge.errors import counted, for_the_page
 from bridge.evaluation import comparison_tables, tables
 from bridge.evaluation.results import Results
 from bridge.figures.bars import difference_figure
 from bridge.figures.of_run import overlaid_curves
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
+from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
 from bridge.ui.state import remembered
-from bridge.ui.widgets import chart, choice, csv_button, plain, text_table
+from bridge.ui.widgets import choice, csv_button, plain, text_table
 
 
 def side_by_side(runs: Mapping[str, Results]) -> None:
@@ -29,7 +30,10 @@ def side_by_side(runs: Mapping[str, Results]) -> None:
             split = choice("Compared on", splits[::-1], "split", splits[0], in_url=True)
             board = remembered("board", (*runs.items(), split), lambda: leaderboard(by_name, split), "Ranking")
             csv_button(lambda: board, "leaderboard")
-        text_table(comparison_tables.leaderboard_table(board, runs))
+        text_table(comparison_tables.leaderboard_table(board, runs).drop(columns="n"))
+        first = by_name[board.index[0]]
+        st.caption(f"On the same {first.metrics[split].n:,} {first.rows_named(split)}, with 95% intervals.")
+        _warnings(runs)
     if len(runs) < 2:
         st.info("Add another run on the same data and split to compare the two.")
     else:
@@ -47,6 +51,13 @@ def side_by_side(runs: Mapping[str, Results]) -> None:
         chart(overlaid_curves(metrics, "roc"), "compared_roc", "The runs' ROC curves")
     with cards.card("Precision and recall", caption=averaged):
         chart(overlaid_curves(metrics, "precision_recall"), "compared_pr", "The runs' precision-recall curves")
+
+
+def _warnings(runs: Mapping[str, Results]) -> None:
+    if found := [(name, doubt) for name, results in runs.items() for doubt in results.warnings]:
+        with st.expander(counted(len(found), "warning"), icon=":material/warning:"):
+            for name, doubt in found:
+                st.markdown(f"**{plain(name)}.** {plain(for_the_page(doubt.message))}")
 
 
 def _pair(runs: Mapping[str, Predictions], ranked: list[str], split: str) -> None:

@@ -11,10 +11,11 @@ from bridge.figures.matrix import confusion_figure
 from bridge.figures.of_run import run_curves
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS
+from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import selected_nodes
 from bridge.ui.results.overview import CARD_WIDTH
-from bridge.ui.widgets import chart, plain, text_table
+from bridge.ui.widgets import plain, text_table
 
 
 def certainty_tab(results: Results, split: str) -> None:

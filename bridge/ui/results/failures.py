@@ -10,9 +10,10 @@ from bridge.evaluation.results import Results
 from bridge.evaluation.selection import lasso_text
 from bridge.figures.nodes import MAX_DRAWN_POINTS, map_colourings, map_figure
 from bridge.figures.of_run import slice_bars
+from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
-from bridge.ui.widgets import chart, choice, csv_button, number_table, plain
+from bridge.ui.widgets import choice, csv_button, number_table, plain
 
 
 def failures_tab(results: Results, split: str) -> None:

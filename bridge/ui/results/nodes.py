@@ -16,8 +16,9 @@ from bridge.figures.nodes import neighbourhood_figure, pair_figure
 from bridge.figures.style import class_colour
 from bridge.metrics.table import amount
 from bridge.predictions.record import Predictions
+from bridge.ui.charts import chart
 from bridge.ui.results import address
-from bridge.ui.widgets import Problems, bring_into_view, chart, choice, csv_button, number_table, plain, text_table
+from bridge.ui.widgets import Problems, bring_into_view, choice, csv_button, number_table, plain, text_table
 
 MAX_LISTED = 2000
 MAX_PROBABILITIES = 10
@@ -131,7 +132,8 @@ def _pair_neighbourhood(run: Predictions, row: int) -> None:
     first, both, second = around.counts
     thinned = f" {len(around.nodes) - 2} of them are drawn." * (len(around.nodes) - 2 < sum(around.counts))
     hidden = " Links outside train are left out." * run.is_links
-    st.caption(f"{counted(both, 'common neighbour')}, and {first:,} and {second:,} others.{thinned}{hidden}")
+    alone = f"{first:,} of the first node alone, and {second:,} of the second"
+    st.caption(f"{counted(both, 'common neighbour')}, {alone}.{thinned}{hidden}")
 
 
 def _probabilities(run: Predictions, row: int) -> None:

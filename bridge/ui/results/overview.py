@@ -12,9 +12,10 @@ from bridge.figures.of_run import run_curves, run_matrix, split_bars
 from bridge.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
+from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
-from bridge.ui.widgets import chart, choice, csv_button, number_table, plain, text_table
+from bridge.ui.widgets import choice, csv_button, number_table, plain, text_table
 
 CARD_WIDTH = 400
 MAX_NARROW_CLASSES = 20  # more need the whole width for their names

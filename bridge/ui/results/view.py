@@ -7,6 +7,7 @@ import streamlit as st
 
 from bridge.analysis.projection import sources
 from bridge.analysis.thresholds import with_threshold
+from bridge.errors import for_the_page
 from bridge.evaluation.results import Results
 from bridge.evaluation.tables import provenance
 from bridge.predictions.record import TRUST_MEANINGS, Trust
@@ -18,7 +19,7 @@ from bridge.ui.results.model import model_tab
 from bridge.ui.results.nodes import nodes_tab
 from bridge.ui.results.overview import overview_tab
 from bridge.ui.settings import settings
-from bridge.ui.widgets import Problems, choice, download_button, plain
+from bridge.ui.widgets import Problems, choice, download_button, plain, show_error
 from bridge.workspace.runs import save_run
 
 _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange"]] = {
@@ -42,10 +43,10 @@ def results_view(
         warnings = results.warnings
     for doubt in warnings:
         if doubt.kind == "expect":
-            st.error(plain(doubt.message), icon=":material/warning:")
+            show_error(doubt.message)
         else:
-            kind = doubt.kind.replace("_", " ").capitalize()
-            st.warning(f"**{plain(kind)}.** {plain(doubt.message)}", icon=":material/warning:")
+            st.warning(f"**{plain(doubt.title)}.** {plain(for_the_page(doubt.message))}", icon=":material/warning:")
+
     tabs: dict[str, Callable[[Results, str], None]] = {
         "Overview": overview_tab,
         "How sure": certainty_tab,

@@ -9,7 +9,7 @@ from bridge.datasets.graph_set import Dataset
 from bridge.evaluation.results import Results
 from bridge.files.home import file_stem
 from bridge.files.source import Source
-from bridge.training.options import Plan
+from bridge.ui.data_inputs import dataset_arguments
 from bridge.workspace.jobs import Job
 
 KEPT_TRAININGS = 5
@@ -18,7 +18,7 @@ KEPT_TRAININGS = 5
 @dataclass(frozen=True, eq=False)
 class Training:
     job: Job
-    command: str
+    dataset_arguments: tuple[str, str | None]  # as --dataset and --edges
 
     @cached_property
     def outcome(self) -> tuple[Results, Source]:
@@ -31,14 +31,17 @@ def latest_training() -> Training | None:
     return _trainings()[-1] if _trainings() else None
 
 
-def start_training(dataset: Dataset, plan: Plan, name: str, command: str, *, save: bool) -> None:
-    job = Job(dataset, plan, name, save=save)
+def start_training(job: Job) -> None:
     job.start()
-    _trainings()[:] = [*_trainings(), Training(job, command)][-KEPT_TRAININGS:]
+    _trainings()[:] = [*_trainings(), Training(job, dataset_arguments())][-KEPT_TRAININGS:]
 
 
 def trained_checkpoints(dataset: Dataset | None) -> dict[str, Source]:
-    finished = [one for one in _trainings() if one.job.result and dataset and one.job.dataset.digest == dataset.digest]
+    finished = [
+        one
+        for one in _trainings()
+        if not one.job.running and one.job.result and dataset and one.job.dataset.digest == dataset.digest
+    ]
     return {f"Trained here, {i + 1}: {one.job.name}": one.outcome[1] for i, one in enumerate(finished)}
 
 

@@ -6,13 +6,13 @@ from bridge.datasets.graph_set import Dataset
 from bridge.errors import counted
 from bridge.metrics.table import METRICS
 from bridge.training.options import Plan
-from bridge.training.plan import command_line, default_name
-from bridge.ui.data_inputs import dataset_arguments
+from bridge.training.plan import command_line, default_name, has_own_splits
+from bridge.ui.compare.inputs import ACROSS_SPLITS
 from bridge.ui.live_chart import live_lines
 from bridge.ui.results.view import results_view
 from bridge.ui.settings import is_loopback, password
 from bridge.ui.training.jobs import Training, start_training
-from bridge.ui.widgets import Problems, download_button, plain
+from bridge.ui.widgets import Problems, download_button, plain, show_error
 from bridge.workspace.jobs import Job
 
 
@@ -24,11 +24,20 @@ def start_controls(dataset: Dataset, plan: Plan, problems: Problems, *, busy: bo
         is_alone = is_loopback(st.get_option("server.address")) and not password()
         help = "Everyone who can open this dashboard sees saved runs, with their graph and labels."
         save = dataset.published or st.toggle("Save the run", is_alone, help=help)
+        n_splits = _splits_input(dataset, plan) if save else 1
         if st.button("Train", type="primary", icon=":material/play_arrow:", disabled=busy or problems.found):
-            command = command_line(plan, *dataset_arguments())
-            problems.attempt(start_training, dataset, plan, name or suggested, command, save=save)
+            problems.attempt(start_training, Job(dataset, plan, name or suggested, save=save, n_splits=n_splits))
             if not problems.found:
                 st.rerun()
+
+
+def _splits_input(dataset: Dataset, plan: Plan) -> int:
+    most = len(dataset.splits) - plan.split_index if has_own_splits(plan, dataset) else 1
+    if most < 2:
+        return 1
+    help = "Train on the chosen split and the following ones in turn, for a mean over them on the Compare page."
+    counts = range(1, most + 1)
+    return st.selectbox("Splits", counts, width=110, help=help, key="n_splits", persist_state="session")
 
 
 def training_view(training: Training) -> None:
@@ -36,7 +45,7 @@ def training_view(training: Training) -> None:
     if job.running:
         _live(job)
     elif job.result is None:
-        st.error(plain(job.error), icon=":material/error:")
+        show_error(job.error)
     else:
         _finished(training)
 
@@ -72,11 +81,15 @@ def _finished(training: Training) -> None:
             )
             st.caption(unlike if job.curves.cut_short else "This repeats the training.")
             stopped_early = job.was_stopped and n_epochs < job.plan.epochs
-            st.code(training.command + f" --epochs {n_epochs}" * stopped_early, language="bash", wrap_lines=True)
+            command = command_line(job.plan, *training.dataset_arguments)
+            st.code(command + f" --epochs {n_epochs}" * stopped_early, language="bash", wrap_lines=True)
         if job.run_id:
             st.page_link(
                 "pages/runs.py", label="Saved as a run", icon=":material/check:", query_params={"run": job.run_id}
             )
+        if job.run_id and job.n_done > 1:
+            label, query = f"Compare the {job.n_done} splits", {"mode": ACROSS_SPLITS}
+            st.page_link("pages/compare.py", label=label, icon=":material/compare_arrows:", query_params=query)
     results_view("train", results, saved=bool(job.run_id))
 
 

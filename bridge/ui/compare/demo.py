@@ -1,0 +1,38 @@
+"""Two models to compare, for a workspace that has none yet."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from bridge.datasets.catalogue import CATALOGUE
+from bridge.errors import InputError
+from bridge.training.plan import default_name, default_plan
+from bridge.ui.settings import settings
+from bridge.ui.widgets import Problems, plain
+from bridge.workspace.jobs import Job
+
+DATASET, MODELS, EPOCHS = "demo-mines", ("gcn", "sage"), 60
+
+
+def demo_offer(problems: Problems) -> None:
+    if settings().read_only:
+        return
+    is_wanted = st.button("Try it on a demo", type="primary", icon=":material/play_arrow:")
+    st.caption(f"This trains a GCN and a GraphSAGE on each split of {DATASET}, and saves them as runs.")
+    if is_wanted:
+        problems.attempt(_train)
+        if not problems.found:
+            st.rerun()
+
+
+def _train() -> None:
+    graph, bar = CATALOGUE[DATASET].load(), st.progress(0.0, "Starting")
+    for i, model in enumerate(MODELS):
+        plan = replace(default_plan(graph), model=model, epochs=EPOCHS)
+        job = Job(graph, plan, default_name(plan, graph), save=True, n_splits=len(graph.splits))
+        job.start()
+        while job.running:
+            bar.progress((i + job.n_done / len(job.steps)) / len(MODELS), plain(f"Training {job.name}"))
+            job.wait(0.3)
+        if failure := job.error or job.why_unsaved:
+            raise InputError(failure)

@@ -1,0 +1,88 @@
+"""A fresh install, a phone and a keyboard."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+from sklearn.metrics import confusion_matrix
+
+from bridge.evaluation.trained import train_plan
+from bridge.training.plan import Plan
+from bridge.workspace.runs import list_runs, load_run, save_run
+from tests.browser.driving import chart, new_page, server, settle
+from tests.graphs import communities
+from tests.runs import make_run
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def address(home):
+    with server(home) as address:
+        yield address
+
+
+@pytest.fixture(autouse=True)
+def same_home(bridge_home, home, monkeypatch):
+    monkeypatch.setenv("BRIDGE_HOME", str(home))
+
+
+def tab_to(page, target):
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element.contains(document.activeElement)"):
+            return
+    raise AssertionError(f"The Tab key never reaches {target}")
+
+
+def test_an_empty_workspace_offers_a_comparison_that_fits_a_phone(browser, address):
+    page = new_page(browser, width=400)
+    page.goto(f"{address}/compare")
+    page.get_by_role("button", name="Try it on a demo").click()
+    chart(page, "differences").wait_for()
+    settle(page)
+    expect(page.get_by_role("button", name="Try it on a demo")).to_have_count(0)
+    runs = [load_run(one.id) for one in list_runs().runs]
+    assert len(runs) == 6
+    for run in (run for run in runs if run.origin.split_index == 0):
+        expect(page.get_by_role("row", name=run.origin.name)).to_contain_text(f"{run.metrics['test'].accuracy:.3f}")
+    for mode, shown in (("Side by side", "Leaderboard"), ("Across splits", "Each run")):
+        page.get_by_role("radio", name=mode).click()
+        page.get_by_text(shown, exact=True).wait_for()
+        settle(page)
+        rights = page.locator("table").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
+        assert 300 < max(rights) < 390
+    page.context.close()
+
+
+def test_the_keyboard_leads_from_a_cell_to_a_neighbourhood(page, address):
+    run = make_run(signal=1)
+    page.goto(f"{address}/runs?run={save_run(run, 'keys')}")
+    chart(page, "confusion").wait_for()
+    settle(page)
+    marks = page.get_by_role("combobox", name="Confusion matrix: choose a mark")
+    hidden = page.locator("div:has(> [class*=st-key-by_keyboard_marks_of_confusion])")
+    expect(hidden).to_have_css("opacity", "0")
+    tab_to(page, marks)
+    expect(hidden).to_have_css("opacity", "1")
+    page.keyboard.type("true class 2, predicted class 0")
+    page.keyboard.press("Enter")
+    test = run.splits["test"]
+    n = confusion_matrix(run.labels[test], run.scores.values[test].argmax(axis=1))[2, 0]
+    listed = page.locator(".st-key-node_list")
+    expect(listed).to_contain_text(f"{n} nodes in test: true class 2, predicted class 0")
+    settle(page)
+    tab_to(page, listed.locator("canvas").first)
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".st-key-node_card")).to_contain_text("True class class 2, predicted class 0")
+
+
+def test_a_pair_is_shown_among_its_neighbours(page, address):
+    run = train_plan(communities(), Plan(task="link", width=8, epochs=2)).run
+    source, target = run.ids[run.splits["test"][run.labels[run.splits["test"]] == 1][0]]
+    page.goto(f"{address}/runs?run={save_run(run, 'links')}&tab=Pairs&node={source},{target}")
+    expect(chart(page, "neighbourhood").locator(".textpoint")).to_have_text([str(source), str(target)])
+    expect(page.locator(".st-key-node_card")).to_contain_text(re.compile(r"\d+ common neighbours?, "))
