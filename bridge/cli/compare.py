@@ -12,13 +12,13 @@ from bridge.analysis.series import leaderboard, over_epochs
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import say, say_table
 from bridge.errors import InputError
-from bridge.evaluation import comparison_tables as tables
 from bridge.evaluation.opening import absolute, open_epoch_runs, open_run, open_split_run, short_names
 from bridge.evaluation.results import Results, strict_json
-from bridge.evaluation.tables import headline_order
 from bridge.files.source import Source
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
+from bridge.tables import comparison_tables
+from bridge.tables.run_tables import headline_order
 from bridge.workspace.runs import find_run, load_run
 
 Runs = Mapping[str, Results]
@@ -64,23 +64,23 @@ def _saved(reference: str) -> Predictions:
 def _ranking(runs: Runs, split: str | None) -> Answer:
     """Rank all the runs, and test each later one against the first."""
     by_name = {name: results.run for name, results in runs.items()}
-    split = split or tables.shared_splits(list(by_name.values()))[0]
+    split = split or comparison_tables.shared_splits(list(by_name.values()))[0]
     board, (first, *others) = leaderboard(by_name, split), by_name
     pairs, lines = [], []
     for name in others:
         found = compare(by_name[first], by_name[name], split)
-        counts = {key: len(rows) for key, (_, rows) in tables.outcomes(by_name[first], found).items()}
+        counts = {key: len(rows) for key, (_, rows) in comparison_tables.outcomes(by_name[first], found).items()}
         tests = {metric: found.differences[metric] for metric in headline_order(by_name[first])}
         described = {metric: _test(one) for metric, one in tests.items()}
         pairs.append({"a": first, "b": name, **described, **counts})
-        lines.append(f"{name} against {first}, on {split}: {tables.outcome_sentence(by_name[first], found)}")
+        lines.append(f"{name} against {first}, on {split}: {comparison_tables.outcome_sentence(by_name[first], found)}")
         lines += [f"  {METRICS[metric].title}: {one.sentence}" for metric, one in tests.items()]
     record = {"split": split, "leaderboard": board.reset_index().to_dict("records"), "pairs": pairs}
-    return record, tables.leaderboard_table(board, runs), [*lines, tables.SEED_CAVEAT]
+    return record, comparison_tables.leaderboard_table(board, runs), [*lines, comparison_tables.SEED_CAVEAT]
 
 
 def _splits(runs: Runs, _: str | None) -> Answer:
-    found = tables.OverSplits.of({name: results.run for name, results in runs.items()})
+    found = comparison_tables.OverSplits.of({name: results.run for name, results in runs.items()})
     models: list[dict[str, Any]] = [
         {"name": name, "runs": found.runs[name], "split_indices": one.split_indices, "splits": asdict(one)["spreads"]}
         | {"markdown": one.markdown(name), "latex": one.latex(name)}
@@ -90,7 +90,11 @@ def _splits(runs: Runs, _: str | None) -> Answer:
     placed = ", ".join(f"{name} on {results.run.origin.split_index}" for name, results in runs.items())
     rows = [model[form] for form in ("markdown", "latex") for model in models]
     lines = [f"Splits: {placed}.", *found.sentences, *rows]
-    return {"models": models, "pairs": pairs, "left_out": found.left_out}, tables.spread_table(found.summaries), lines
+    return (
+        {"models": models, "pairs": pairs, "left_out": found.left_out},
+        comparison_tables.spread_table(found.summaries),
+        lines,
+    )
 
 
 def _test(difference: Difference) -> dict[str, Any]:
@@ -100,4 +104,4 @@ def _test(difference: Difference) -> dict[str, Any]:
 def _epochs(runs: Runs, _: str | None) -> Answer:
     curve = over_epochs([results.run for results in runs.values()])
     record = {"metric": curve.metric, "epochs": curve.epochs, "splits": curve.values, "best_epoch": curve.best_epoch}
-    return record, tables.epoch_text_table(curve, 4), [tables.best_epoch_sentence(curve)]
+    return record, comparison_tables.epoch_text_table(curve, 4), [comparison_tables.best_epoch_sentence(curve)]

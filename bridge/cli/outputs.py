@@ -8,11 +8,11 @@ from pathlib import Path
 from bridge.analysis.thresholds import with_threshold
 from bridge.cli.terminal import printable, say, say_table
 from bridge.errors import InputError
-from bridge.evaluation import tables, task_tables
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
 from bridge.files.home import write_atomically
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
+from bridge.tables import model_tables, run_tables, task_tables
 from bridge.workspace.runs import save_run
 
 MAX_DETAIL_ROWS = 30
@@ -63,12 +63,12 @@ def deliver(run: Predictions, options: Namespace, floors: Sequence[Stated]) -> i
 
 def _say_results(results: Results) -> None:
     run = results.run
-    say(run.origin.name, *tables.provenance(run), f"Trust: {run.origin.trust}. {TRUST_MEANINGS[run.origin.trust]}")
+    say(run.origin.name, *run_tables.provenance(run), f"Trust: {run.origin.trust}. {TRUST_MEANINGS[run.origin.trust]}")
     if run.origin.model:
-        for table in (tables.layer_table(run), tables.recipe_table(run)):
+        for table in (model_tables.layer_table(run), model_tables.recipe_table(run)):
             if not table.empty:
                 say_table(list(table), table.to_numpy().tolist())
-    table = tables.split_table(results, digits=4, n_intervals=2)
+    table = run_tables.split_table(results, digits=4, n_intervals=2)
     say_table(list(table), table.to_numpy().tolist())
     if run.origin.threshold is not None:
         say(f"Thresholds on {run.main_split}:")

@@ -8,10 +8,10 @@ from itertools import count
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import printable, say, say_table
 from bridge.errors import counted, some
-from bridge.evaluation.comparison_tables import figure_cells, trust_cell
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary, files_in, ranked_groups
 from bridge.files.home import bridge_home
+from bridge.tables.comparison_tables import figure_cells, trust_cell
 from bridge.workspace.cluster import on_ray
 from bridge.workspace.sweep import in_this_process, sweep
 

@@ -75,6 +75,11 @@ def choose_split(graph: Dataset, index: int = 0, file: Source | None = None, see
     return Split(parts, f"{which} in {graph.name}", "own", index)
 
 
+def own_split(parts: Parts, n_versions: int, index: int, name: str) -> Split:
+    which = f"split {index} (of 0 to {n_versions - 1})" if n_versions > 1 else "the split"
+    return Split(parts, f"{which} in {name}", "own")
+
+
 def generated_split(labels: np.ndarray, seed: int) -> Split:
     return Split(stratified_parts(labels, seed), f"a stratified 60/20/20 split generated with seed {seed}", "generated")
 

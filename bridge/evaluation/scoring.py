@@ -10,29 +10,26 @@ from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import (
     AUTOMATIC_SPLIT,
-    Split,
     SplitChoice,
-    choose_split,
     generated_split,
+    own_split,
     read_split,
     whole_split,
 )
-from bridge.errors import InputError, counted
-from bridge.evaluation.file_targets import one_class, target_names, target_order, with_file_targets
-from bridge.evaluation.on_graph import counted_rows, predictions_on
+from bridge.errors import InputError
+from bridge.evaluation.aligning import aligned_with
+from bridge.evaluation.file_targets import one_class, target_names
+from bridge.evaluation.on_graph import counted_rows
 from bridge.evaluation.on_pairs import pairs_on
 from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
-from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
 from bridge.predictions.classes import Classified, classify
-from bridge.predictions.ids import check_no_unused_ids, rows_of
 from bridge.predictions.labels import known_pair, names_in, number_names, places_of
 from bridge.predictions.layout import Layout
-from bridge.predictions.matching import match_classes
 from bridge.predictions.reader import Outputs, read_outputs
 from bridge.predictions.record import LINK_CLASSES, NOUNS, Origin, Predictions, Task
-from bridge.predictions.splits import Parts, pick_version
+from bridge.predictions.splits import pick_version
 
 _RECOGNISE_ALL = Layout()
 
@@ -70,15 +67,7 @@ def score_arrays(
             f"The rows of {name} are graphs, which bring their own labels and split. Leave out the "
             "dataset, or say that they are nodes (--level node, or Level under Columns on the page)."
         )
-    if outputs.task == "classification":
-        graph.check_has_classes()
-    rows = _graph_rows(outputs, name, graph)
-    if outputs.task != "classification":
-        graph = with_file_targets(graph, outputs, rows, name)
-    if not outputs.splits:
-        return _score_on(graph, outputs, name, rows, split.on(graph))
-    own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
-    return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+    return aligned_with(graph, outputs, name, split)
 
 
 def _are_plain_rows(arrays: Mapping[str, np.ndarray], outputs: Outputs, name: str, layout: Layout) -> bool:
@@ -111,7 +100,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         split = generated_split(labels if labels.ndim == 1 else one_class(labels), seed)
     else:
         parts = pick_version(outputs.splits or [{}], index, name)
-        split = _described(parts, len(outputs.splits), index, name) if outputs.splits else whole_split(len(labels))
+        split = own_split(parts, len(outputs.splits), index, name) if outputs.splits else whole_split(len(labels))
     splits, notes = counted_rows(split.parts, labels, scores, name, np.ones(len(labels), dtype=bool))
     origin = Origin(
         name,
@@ -162,77 +151,3 @@ def _answers(outputs: Outputs) -> Classified:
             "(--groups none, or Columns on the page)."
         )
     return found
-
-
-def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
-    notes, doubts = list(outputs.notes), list(outputs.doubts)
-    if outputs.task == "classification":
-        classified = classify(outputs, graph.class_names)
-        matched = match_classes(classified, graph.labels[rows], graph.class_names, name, graph.name)
-        notes, doubts = [*notes, *matched.notes], [*doubts, *classified.doubts, *matched.doubts]
-        scores, class_names = matched.scores, matched.class_names
-    else:
-        assert graph.targets is not None
-        class_names, values = graph.targets.names, outputs.values[:, target_order(outputs, graph.targets)]
-        scores = Scores(values, outputs.kind, len(class_names))
-    notes += [f"the edges of {graph.name} used instead"] * (outputs.edges is not None)
-    origin = Origin(name, "scored", notes=tuple(notes), doubts=tuple(doubts))
-    scores = replace(scores, values=_spread(scores.values, rows, graph.n_nodes))
-    embeddings = None if outputs.embeddings is None else _spread(outputs.embeddings, rows, graph.n_nodes)
-    present = np.zeros(graph.n_nodes, dtype=bool)
-    present[rows] = True
-    run = predictions_on(graph, split, scores, origin, embeddings, present)
-    columns = {column: _spread(values, rows, graph.n_nodes) for column, values in outputs.columns.items()}
-    return replace(run, class_names=class_names, columns=graph.columns | columns)
-
-
-def _graph_rows(outputs: Outputs, name: str, graph: Graph) -> np.ndarray:
-    """Return the graph's row for each of the file's rows."""
-    n_rows = len(outputs.values)
-    if outputs.ids is not None and not (outputs.ids_are_row_numbers and n_rows != graph.n_nodes):
-        return rows_of(outputs.ids, graph.ids, name, graph.name)
-    if n_rows != graph.n_nodes:
-        raise InputError(
-            f"{name} has {counted(n_rows, 'row')}, but {graph.name} has {counted(graph.n_nodes, 'node')}. "
-            "Check the dataset, and save scores for every node or add a node_id column."
-        )
-    if not outputs.in_graph_order:
-        check_no_unused_ids(outputs.columns, graph.ids, name)
-    return np.arange(n_rows)
-
-
-def _own_split_on(
-    graph: Graph, versions: list[Parts], name: str, rows: np.ndarray, index: int
-) -> tuple[Split, np.ndarray]:
-    """Return the file's split in the graph's rows, and the train nodes. If it is one of the graph's, say which."""
-    own = pick_version(versions, index if len(versions) > 1 else 0, name)
-    parts = {part: np.sort(rows[members]) for part, members in own.items()}
-    split = _described(parts, len(versions), index, name)
-    comparable = np.zeros(graph.n_nodes, dtype=bool)
-    comparable[rows] = graph.labels[rows] != UNLABELLED
-    for i in sorted(range(len(graph.splits)), key=lambda i: i != index):
-        known = choose_split(graph, i)
-        if parts.keys() <= known.parts.keys() and all(
-            comparable[np.setxor1d(members, known.parts[part], assume_unique=True)].sum() == 0
-            for part, members in parts.items()
-        ):
-            description = f"{split.description}, which equals {known.description}"
-            same = Split({part: known.parts[part] for part in parts}, description, "own", i)
-            return same, known.parts.get("train", np.zeros(0, dtype=np.int64))
-    description = split.description + f", in place of that of {graph.name}" * bool(graph.splits)
-    return replace(split, description=description), parts.get("train", np.zeros(0, dtype=np.int64))
-
-
-def _described(parts: Parts, n_versions: int, index: int, name: str) -> Split:
-    which = f"split {index} (of 0 to {n_versions - 1})" if n_versions > 1 else "the split"
-    return Split(parts, f"{which} in {name}", "own")
-
-
-def _spread(values: np.ndarray, rows: np.ndarray, n_nodes: int) -> np.ndarray:
-    """Put each of the file's rows at its node. Nodes that the file lacks get NaN, or empty text."""
-    if len(rows) == n_nodes:
-        return values if (np.diff(rows) == 1).all() else values[np.argsort(rows)]
-    dtype = values.dtype if values.dtype.kind in "fT" else np.dtype(np.float64)
-    spread = np.full((n_nodes, *values.shape[1:]), "" if dtype.kind == "T" else np.nan, dtype=dtype)
-    spread[rows] = values
-    return spread

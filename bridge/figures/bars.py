@@ -7,9 +7,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from bridge.analysis.intervals import Interval
-from bridge.evaluation.tables import span
 from bridge.figures.style import BLUE, GREY, SPLIT_COLOURS, VERMILION, blank_figure, label, legend_on_top, literal
 from bridge.metrics.table import METRICS, amount
+from bridge.tables.run_tables import span
 
 MAX_BARS = 60
 

@@ -6,7 +6,6 @@ import plotly.graph_objects as go
 
 from bridge.analysis.slices import Slice
 from bridge.evaluation.results import Results
-from bridge.evaluation.tables import charted_metric
 from bridge.figures.bars import Bar, metric_figure
 from bridge.figures.curves import CurveKind, Line, curves_figure
 from bridge.figures.matrix import confusion_figure
@@ -14,6 +13,7 @@ from bridge.figures.style import GREY, PALETTE, SPLIT_COLOURS, class_colour, cla
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.ranking import Curve, Ranked, macro_precision_recall_curve, macro_roc_curve
 from bridge.predictions.record import Predictions
+from bridge.tables.run_tables import charted_metric
 
 MAX_CURVES = 50
 N_HIGHLIGHTED = 6

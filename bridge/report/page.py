@@ -13,15 +13,15 @@ from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import confusion_at, suggest_threshold, takes_threshold
 from bridge.errors import for_a_reader
-from bridge.evaluation import tables, task_tables
 from bridge.evaluation.results import Results
 from bridge.figures.curves import reliability_figure
 from bridge.figures.matrix import confusion_figure
 from bridge.figures.of_run import run_curves, run_matrix, slice_bars, split_bars
 from bridge.figures.regression import TargetPoints, predicted_figure, residual_histogram
 from bridge.figures.style import SPLIT_COLOURS
-from bridge.metrics.table import METRICS, amount
+from bridge.metrics.table import METRICS, amount, number
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
+from bridge.tables import model_tables, run_tables, task_tables
 
 MAX_SLICE_CHARTS, MAX_MISTAKES, MAX_COLUMNS, MAX_ROWS, MAX_CELL = 8, 20, 12, 1000, 120
 MAX_TARGET_CHARTS = 3
@@ -47,7 +47,7 @@ def report_html(results: Results) -> str:
     head = [
         f"<h1>{escape(origin.name)}</h1>",
         f"<p><b>{escape(origin.trust.capitalize())}.</b> {escape(TRUST_MEANINGS[origin.trust])}</p>",
-        *map(_quiet, tables.provenance(results.run)),
+        *map(_quiet, run_tables.provenance(results.run)),
         *(
             f'<p class="warning"><b>{escape(one.title)}.</b> {escape(for_a_reader(one.message))}</p>'
             for one in results.warnings
@@ -67,35 +67,35 @@ def report_html(results: Results) -> str:
 def _sections(results: Results) -> list[str]:
     run, split = results.run, results.run.main_split
     headline = "".join(
-        f'<span class="figure">{tables.figure_title(split, name)}'
+        f'<span class="figure">{run_tables.figure_title(split, name)}'
         f"<b>{METRICS[name].shown(run.metrics[split].value(name))}</b></span>"
-        for name in tables.headline_order(run)[:3]
+        for name in run_tables.headline_order(run)[:3]
     )
-    independence = _quiet(f"Intervals {tables.independence_caveat(run)}.")
+    independence = _quiet(f"Intervals {run_tables.independence_caveat(run)}.")
     sections = [
-        _section("Results", headline, _table(tables.split_table(results)), *map(_quiet, task_tables.remarks(run))),
-        _section(f"{METRICS[tables.charted_metric(run)].title} by split", _chart(split_bars(results))),
+        _section("Results", headline, _table(run_tables.split_table(results)), *map(_quiet, task_tables.remarks(run))),
+        _section(f"{METRICS[run_tables.charted_metric(run)].title} by split", _chart(split_bars(results))),
         *_TASK_SECTIONS[run.task](run, split),
     ]
     if takes_threshold(run):
         sections.insert(len(sections) if run.origin.threshold is None else 0, _thresholds(results, split))
     if details := task_tables.details(run, split):
         sections.append(_section(details.title, _table(details.texts), _quiet(details.remark), wide=True))
-    sections.append(_section("95% intervals", _table(tables.interval_table(results)), independence))
+    sections.append(_section("95% intervals", _table(run_tables.interval_table(results)), independence))
     sections += _confidence(run, split) + _failures(results, split)
     if run.origin.model:
-        sections.append(_section("Layers", _table(tables.layer_table(run))))
-        sections.append(_section(tables.settings_title(run), _table(tables.recipe_table(run))))
+        sections.append(_section("Layers", _table(model_tables.layer_table(run))))
+        sections.append(_section(model_tables.settings_title(run), _table(model_tables.recipe_table(run))))
     return sections
 
 
 def _classes(run: Predictions, split: str) -> list[str]:
     confusion = run.class_metrics[split].confusion
-    classes = _table(tables.class_table(confusion, run.class_names))
+    classes = _table(run_tables.class_table(confusion, run.class_names))
     return [
         _section("ROC curves" + f" on {split}" * (run.n_classes > 2), _chart(run_curves(run, split, "roc"))),
         _section(f"Confusion matrix on {split}", _chart(run_matrix(run, split))),
-        _section(f"Classes on {split}", classes, _quiet(tables.class_remark(confusion, run.noun))),
+        _section(f"Classes on {split}", classes, _quiet(run_tables.class_remark(confusion, run.noun))),
     ]
 
 
@@ -134,7 +134,7 @@ def _confidence(run: Predictions, split: str) -> list[str]:
         return []
     found = reliability(run.class_metrics[split])
     diagram = reliability_figure(found.confidence, found.accuracy, found.counts, SPLIT_COLOURS[split])
-    losses = _quiet(f"ECE {tables.number(found.ece)}, log loss {tables.number(found.log_loss)}.")
+    losses = _quiet(f"ECE {number(found.ece)}, log loss {number(found.log_loss)}.")
     return [
         _section("Precision and recall", _chart(run_curves(run, split, "precision_recall"))),
         _section(f"Calibration on {split}", _chart(diagram), losses),
@@ -142,10 +142,10 @@ def _confidence(run: Predictions, split: str) -> list[str]:
 
 
 def _failures(results: Results, split: str) -> list[str]:
-    run, title = results.run, tables.item_title(results.run)
-    written = amount if run.task == "regression" else tables.number
+    run, title = results.run, run_tables.item_title(results.run)
+    written = amount if run.task == "regression" else number
     weak = _table(
-        tables.weak_slice_table(results, split), "No slice is worse than the rest by more than chance.", written
+        run_tables.weak_slice_table(results, split), "No slice is worse than the rest by more than chance.", written
     )
     worst = node_table(run, run.splits[split][run.metrics[split].item_errors > 0]).iloc[:MAX_MISTAKES, :MAX_COLUMNS]
     return [
@@ -166,7 +166,7 @@ def _quiet(text: str) -> str:
     return f'<p class="quiet">{escape(text)}</p>'
 
 
-def _table(table: pd.DataFrame, if_empty: str = "", written: Callable[[float], str] = tables.number) -> str:
+def _table(table: pd.DataFrame, if_empty: str = "", written: Callable[[float], str] = number) -> str:
     if table.empty:
         return _quiet(if_empty)
     cells = table.head(MAX_ROWS).map(lambda cell: written(cell) if isinstance(cell, float) else str(cell)[:MAX_CELL])

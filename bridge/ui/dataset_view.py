@@ -9,8 +9,8 @@ from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.graph_set import Dataset, GraphSet, own_targets
 from bridge.datasets.splits import Split
 from bridge.errors import counted
-from bridge.evaluation.tables import number
 from bridge.figures.bars import balance_figure, histogram_figure
+from bridge.metrics.table import number
 from bridge.ui.charts import chart
 from bridge.ui.state import remembered
 from bridge.ui.widgets import csv_button, plain, text_table

@@ -6,9 +6,9 @@ import streamlit as st
 
 from bridge.errors import InputError
 from bridge.evaluation.results import Results
-from bridge.evaluation.tables import figure_title
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import main_split
+from bridge.tables.run_tables import figure_title
 from bridge.ui.results import address
 from bridge.ui.settings import settings
 from bridge.ui.widgets import plain, show_error

@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from bridge.errors import InputError, for_the_page
-from bridge.evaluation.tables import csv_bytes
+from bridge.tables.spreadsheets import csv_bytes
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -5,6 +5,9 @@ from scipy import stats
 
 from bridge.analysis.intervals import interval, wilson
 from bridge.metrics.classification import Metrics
+from bridge.metrics.links import LinkMetrics
+from bridge.metrics.multilabel import MultilabelMetrics
+from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.scores import Scores
 
 
@@ -33,6 +36,36 @@ def auc_coverage(sizes, signal, trials):
     return truth, np.mean([one.low <= truth <= one.high for one in intervals])
 
 
+def links(random, n, n_rivals=None):
+    """n true pairs, against n negatives in all, or against `n_rivals` of their own."""
+    labels = np.repeat([1, 0], [n, n * (n_rivals or 1)])
+    logits = random.normal(size=(len(labels), 1)) + 2 * labels[:, None]
+    return LinkMetrics(Scores(logits, "logits", 2), labels, np.arange(len(labels)) % n if n_rivals else None)
+
+
+def several_labels(random, n):
+    labels = (random.random((n, 5)) < [0.5, 0.3, 0.2, 0.1, 0.05]).astype(float)
+    return MultilabelMetrics(Scores(1.5 * (labels - 0.5) + random.normal(size=(n, 5)), "logits", 5), labels)
+
+
+def regression(random, n, degrees_of_freedom=1e9):
+    """Few degrees of freedom give errors with heavy tails."""
+    labels = random.normal(scale=2, size=(n, 1))
+    return RegressionMetrics(Scores(labels + random.standard_t(degrees_of_freedom, (n, 1)), "values", 1), labels, None)
+
+
+def coverage(draw, size, trials):
+    """Return the coverage of each main metric. A rank depends on the size, so its true value is its mean there."""
+    random = np.random.default_rng(0)
+    samples = [draw(random, *size) for _ in range(trials)]
+    others = [draw(random, *size) for _ in range(3000)] if draw is links else [draw(random, 10**6, *size[1:])]
+    found = {}
+    for metric in ("mrr", "hits_at_10") if draw is links else samples[0].main:
+        truth, ends = np.mean([one.value(metric) for one in others]), [interval(one, metric) for one in samples]
+        found[metric] = np.mean([one.low <= truth <= one.high for one in ends])
+    return found
+
+
 if __name__ == "__main__":
     for n, accuracy in [(37, 0.6), (1000, 0.8), (100, 0.98)]:
         print(f"Wilson, {n} nodes, {accuracy}: {wilson_coverage(n, accuracy):.1%}")
@@ -42,3 +75,8 @@ if __name__ == "__main__":
         ((1000,) * 3, 1.5),
     ]:  # fmt: skip
         print("AUC, classes of {}, {:.3f}: {:.1%}".format(sizes, *auc_coverage(sizes, signal, 1000)))
+    for draw, size in [
+        (links, (50,)), (links, (500,)), (links, (100, 20)), (several_labels, (100,)), (several_labels, (1000,)),
+        (regression, (30,)), (regression, (500,)), (regression, (500, 3)),
+    ]:  # fmt: skip
+        print(draw.__name__, size, {name: f"{share:.1%}" for name, share in coverage(draw, size, 1000).items()})

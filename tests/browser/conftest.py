@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.browser.chromium import launch
-from tests.browser.driving import new_page
+from tests.browser.driving import new_page, server
 
 
 @pytest.fixture(scope="package")
@@ -17,3 +17,14 @@ def page(browser):
     yield page
     assert page.outside == []
     page.context.close()
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def address(home):
+    with server(home) as address:
+        yield address

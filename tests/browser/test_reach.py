@@ -9,20 +9,9 @@ from sklearn.metrics import confusion_matrix
 from bridge.evaluation.trained import train_plan
 from bridge.training.plan import Plan
 from bridge.workspace.runs import list_runs, load_run, save_run
-from tests.browser.driving import chart, new_page, server, settle
+from tests.browser.driving import chart, new_page, settle
 from tests.graphs import communities
 from tests.runs import make_run
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("home")
-
-
-@pytest.fixture(scope="module")
-def address(home):
-    with server(home) as address:
-        yield address
 
 
 @pytest.fixture(autouse=True)

@@ -7,18 +7,7 @@ from playwright.sync_api import expect
 
 from bridge.cli import main
 from bridge.workspace.runs import list_runs
-from tests.browser.driving import click_cell, download, metric, new_page, pick, server, settle, upload
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("home")
-
-
-@pytest.fixture(scope="module")
-def address(home):
-    with server(home) as address:
-        yield address
+from tests.browser.driving import click_cell, download, metric, new_page, pick, settle, upload
 
 
 def start_endless_training(page, name):

@@ -66,7 +66,12 @@ def test_a_file_put_there_by_hand_is_not_downloaded(server, tmp_path):
 
 @pytest.mark.parametrize(
     ("route", "checksum", "cause"),
-    [("hello", SHA256, "checksum is wrong"), ("absent", None, "HTTP"), ("cut", None, ""), ("silent", None, "Timeout")],
+    [
+        ("hello", SHA256, "checksum is wrong"),
+        ("absent", None, "HTTP"),
+        ("cut", None, "ChunkedEncoding"),
+        ("silent", None, "Timeout"),
+    ],
 )
 def test_a_failure_leaves_no_file_and_says_where_to_put_it(server, bridge_home, monkeypatch, route, checksum, cause):
     if route == "silent":

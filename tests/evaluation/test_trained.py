@@ -53,7 +53,7 @@ def test_an_mlp_ignores_the_edges():
 
 def test_edge_labels_and_links_are_learnt():
     run = train_plan(TRADE, replace(default_plan(TRADE, "edge"), epochs=40, width=16)).run
-    assert (run.level, run.ids.shape, run.edges) == ("edge", (TRADE.stored_edges.shape[1], 2), None)
+    assert (run.level, run.ids.shape) == ("edge", (TRADE.stored_edges.shape[1], 2))
     assert run.metrics["test"].accuracy > 0.75
     run = train_plan(communities(), replace(default_plan(communities(), "link"), epochs=30)).run
     assert (run.class_names, run.scores.values.shape[1]) == (("no link", "link"), 1)

@@ -63,9 +63,9 @@ def test_an_absent_class_is_left_out_of_the_macro_average():
     ("labels", "mask", "metric", "reason"),
     [
         ([1, 1, 1, 1], ALL, "roc_auc", "one class"),
-        ([0, 1, 0, 1], [False] * 4, "roc_auc", "no labelled"),
-        ([0, 1, 0, 1], [False] * 4, "accuracy", "no labelled"),
-        ([0, 1, 0, 1], [], "accuracy", "no labelled"),
+        ([0, 1, 0, 1], [False] * 4, "roc_auc", "nothing is labelled"),
+        ([0, 1, 0, 1], [False] * 4, "accuracy", "nothing is labelled"),
+        ([0, 1, 0, 1], [], "accuracy", "nothing is labelled"),
     ],
 )
 @pytest.mark.parametrize("n_classes", [2, 3])

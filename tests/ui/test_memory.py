@@ -7,7 +7,7 @@ from tests.browser.driving import ROOT
 
 SCORE_PAGE = f"""
 import runpy
-from bridge.ui.widgets import page_frame
+from bridge.ui.frame import page_frame
 page_frame()
 runpy.run_path({str(ROOT / "pages/score.py")!r})
 """

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import streamlit as st
 
 from bridge.analysis.series import over_epochs
-from bridge.evaluation import comparison_tables
 from bridge.evaluation.results import Results
 from bridge.figures.curves import epochs_figure
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS
+from bridge.tables import comparison_tables
 from bridge.ui.charts import chart
 from bridge.ui.widgets import csv_button, plain, text_table
 

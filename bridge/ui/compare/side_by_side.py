@@ -9,12 +9,12 @@ from bridge.analysis.comparison import Comparison, SliceDifference, compare, sli
 from bridge.analysis.features import features
 from bridge.analysis.series import leaderboard
 from bridge.errors import counted, for_the_page
-from bridge.evaluation import comparison_tables, tables
 from bridge.evaluation.results import Results
 from bridge.figures.bars import difference_figure
 from bridge.figures.of_run import overlaid_curves
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
+from bridge.tables import comparison_tables, run_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
@@ -67,7 +67,7 @@ def _pair(runs: Mapping[str, Predictions], ranked: list[str], split: str) -> Non
         name_b = right.selectbox("Run B", ranked, index=0, key="b", bind="query-params")
         a, b = runs[name_a], runs[name_b]
         found = remembered("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
-        for metric in tables.headline_order(a):
+        for metric in run_tables.headline_order(a):
             difference, shown = found.differences[metric], METRICS[metric].shown
             values = f"A {shown(difference.a)}, B {shown(difference.b)}"
             st.markdown(

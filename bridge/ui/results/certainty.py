@@ -4,13 +4,13 @@ import streamlit as st
 
 from bridge.analysis.calibration import fit_temperature, reliability
 from bridge.analysis.thresholds import confusion_at, figures_of, has_threshold, suggest_threshold
-from bridge.evaluation import tables
 from bridge.evaluation.results import Results
 from bridge.figures.curves import reliability_figure
 from bridge.figures.matrix import confusion_figure
 from bridge.figures.of_run import run_curves
 from bridge.figures.style import SPLIT_COLOURS
-from bridge.metrics.table import METRICS
+from bridge.metrics.table import METRICS, number
+from bridge.tables import run_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import selected_nodes
@@ -20,9 +20,9 @@ from bridge.ui.widgets import plain, text_table
 
 def certainty_tab(results: Results, split: str) -> None:
     run = results.run
-    caveat = f"They {tables.independence_caveat(run)}, and say nothing of another training seed."
+    caveat = f"They {run_tables.independence_caveat(run)}, and say nothing of another training seed."
     with st.card("95% intervals", caption=caveat, height="content"):
-        text_table(tables.interval_table(results))
+        text_table(run_tables.interval_table(results))
     if not run.class_metrics:
         return
     if not run.scores.ranks:
@@ -33,7 +33,7 @@ def certainty_tab(results: Results, split: str) -> None:
             _threshold(results, split)
         selected_nodes(results, split, kinds=("cell",))
     cards = st.grid(2, min_column_width=CARD_WIDTH)
-    precision = f"Average precision on {split}: {tables.number(run.class_metrics[split].average_precision)}"
+    precision = f"Average precision on {split}: {number(run.class_metrics[split].average_precision)}"
     with cards.card("Precision and recall", caption=precision):
         chart(results.analysis(run_curves, split, "precision_recall"), "precision_recall", "Precision-recall curves")
     with cards.card("Calibration", caption="Points below the diagonal are over-confident"):
@@ -64,7 +64,7 @@ def _threshold(results: Results, split: str) -> None:
         confusion = confusion_at(run.class_metrics[split], threshold)
         numbers = st.grid(2, min_column_width=120)
         for name, value in figures_of(confusion).items():
-            numbers.metric(METRICS[name].title, tables.number(value))
+            numbers.metric(METRICS[name].title, number(value))
         if not confusion.counts[:, 1].any():
             st.caption(f"Precision is undefined, since nothing is predicted to be of class {positive}.")
     with matrix:
@@ -85,8 +85,8 @@ def _calibration(results: Results, split: str) -> None:
         temperature = fitted
     found = reliability(results.run.class_metrics[split], temperature)
     with st.container(horizontal=True):
-        st.metric("ECE", tables.number(found.ece), help="The mean gap between confidence and accuracy, in ten bins.")
-        st.metric("Log loss", tables.number(found.log_loss))
+        st.metric("ECE", number(found.ece), help="The mean gap between confidence and accuracy, in ten bins.")
+        st.metric("Log loss", number(found.log_loss))
     figure = reliability_figure(found.confidence, found.accuracy, found.counts, SPLIT_COLOURS[split])
     chart(
         figure,

@@ -5,11 +5,11 @@ import streamlit as st
 from bridge.analysis.features import features
 from bridge.analysis.projection import project, sources
 from bridge.analysis.slices import MIN_SLICE, locked, slices, weakest_slices
-from bridge.evaluation import tables
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import lasso_text
 from bridge.figures.nodes import MAX_DRAWN_POINTS, map_colourings, map_figure
 from bridge.figures.of_run import slice_bars
+from bridge.tables import run_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
@@ -17,14 +17,14 @@ from bridge.ui.widgets import choice, csv_button, number_table, plain
 
 
 def failures_tab(results: Results, split: str) -> None:
-    run, title = results.run, tables.item_title(results.run)
+    run, title = results.run, run_tables.item_title(results.run)
     if not features(run):
         st.info(plain(f"There is nothing to slice these {run.noun}s by. {locked(run)[-1]}"))
         return
     with (card := st.card("Weakest slices", height="content")):
         if results.analysis(weakest_slices, split):
             st.caption(f"Worse than the rest of the split, by more than chance. Click one to list its {run.noun}s.")
-            table = tables.weak_slice_table(results, split)
+            table = run_tables.weak_slice_table(results, split)
             with card.header_extras:
                 csv_button(lambda: table, "weakest-slices")
             number_table(table, address.key(f"weak_{split}"), lambda i: _select_weak(results, split, i))
@@ -39,7 +39,7 @@ def failures_tab(results: Results, split: str) -> None:
                 "Slice by", options, key="by", bind="query-params", width=220, label_visibility="collapsed"
             )
             parts = results.analysis(slices, split, feature)
-            csv_button(lambda: tables.slice_table(parts, run.metrics[split].item_metric), "slices")
+            csv_button(lambda: run_tables.slice_table(parts, run.metrics[split].item_metric), "slices")
         chart(
             slice_bars(run, split, parts),
             address.key("slices"),

@@ -6,12 +6,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.thresholds import takes_threshold
-from bridge.evaluation import tables, task_tables
 from bridge.evaluation.results import Results
 from bridge.figures.of_run import run_curves, run_matrix, split_bars
 from bridge.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
+from bridge.tables import run_tables, task_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
@@ -23,13 +23,13 @@ MAX_TEXT_ROWS = 12  # a longer table scrolls and sorts
 
 
 def overview_tab(results: Results, split: str) -> None:
-    run, title = results.run, METRICS[tables.charted_metric(results.run)].title
+    run, title = results.run, METRICS[run_tables.charted_metric(results.run)].title
     cards = st.grid(2, min_column_width=CARD_WIDTH)
     with cards.container(border=True, height="stretch"):
         _headline(results, split)
     with (card := cards.card(f"{title} by split", caption="With 95% intervals")):
         with card.header_extras:
-            csv_button(lambda: tables.split_figures(results), "splits")
+            csv_button(lambda: run_tables.split_figures(results), "splits")
         chart(split_bars(results), address.key("accuracy"), f"{title} of each split", lambda mark: _show(results, mark))
     _TASK_CARDS[run.task](results, split, cards)
     selected_nodes(results, split, lone_node=run.task == "regression")
@@ -56,7 +56,7 @@ def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
     with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.noun}s")):
         with card.header_extras:
             by_row = choice("Show", ["Counts", "By row"], "matrix_scale") == "By row"
-            csv_button(lambda: tables.confusion_table(confusion, run.class_names), "confusion")
+            csv_button(lambda: run_tables.confusion_table(confusion, run.class_names), "confusion")
         chart(
             results.analysis(run_matrix, split, by_row),
             address.key("confusion"),
@@ -102,8 +102,8 @@ _TASK_CARDS = {"classification": _class_cards, "multilabel": _label_cards, "regr
 
 def _class_table(run: Predictions, split: str) -> None:
     confusion = run.class_metrics[split].confusion
-    with (card := st.card("Classes", caption=plain(tables.class_remark(confusion, run.noun)), height="content")):
-        per_class = tables.class_table(confusion, run.class_names)
+    with (card := st.card("Classes", caption=plain(run_tables.class_remark(confusion, run.noun)), height="content")):
+        per_class = run_tables.class_table(confusion, run.class_names)
         with card.header_extras:
             csv_button(lambda: per_class, "classes")
         number_table(per_class)
@@ -112,16 +112,16 @@ def _class_table(run: Predictions, split: str) -> None:
 def _headline(results: Results, split: str) -> None:
     run = results.run
     with st.container(horizontal=True):
-        for metric in tables.headline_order(run)[:2]:
-            value, span = run.metrics[split].value(metric), tables.span(results.interval(split, metric), metric)
+        for metric in run_tables.headline_order(run)[:2]:
+            value, span = run.metrics[split].value(metric), run_tables.span(results.interval(split, metric), metric)
             st.metric(
-                tables.figure_title(split, metric),
+                run_tables.figure_title(split, metric),
                 METRICS[metric].shown(value),
                 None if span == "undefined" else f"95%: {span}",
                 delta_color="off",
                 delta_arrow="off",
             )
-    text_table(tables.split_table(results))
+    text_table(run_tables.split_table(results))
     if remarks := task_tables.remarks(run):
         st.caption(plain(" ".join(remarks)))
     if takes_threshold(run):

@@ -9,9 +9,9 @@ from bridge.analysis.projection import sources
 from bridge.analysis.thresholds import with_threshold
 from bridge.errors import for_the_page
 from bridge.evaluation.results import Results
-from bridge.evaluation.tables import provenance
 from bridge.predictions.record import TRUST_MEANINGS, Trust
 from bridge.report.page import report_html
+from bridge.tables.run_tables import provenance
 from bridge.ui.results import address
 from bridge.ui.results.certainty import certainty_tab
 from bridge.ui.results.failures import failures_tab, map_tab

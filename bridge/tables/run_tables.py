@@ -1,4 +1,4 @@
-"""Results as words and tables, shared by the pages, the report and the terminal."""
+"""What is said of every run: its origin, its splits, its classes and its slices."""
 
 from collections.abc import Sequence
 
@@ -8,24 +8,12 @@ import pandas as pd
 from bridge.analysis.intervals import Interval
 from bridge.analysis.pairing import task_title
 from bridge.analysis.slices import Slice, weakest_slices
-from bridge.checkpoints.recipe import SETTINGS, spelled
 from bridge.evaluation.results import Results
-from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import Confusion
 from bridge.metrics.ranking import macro
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.table import METRICS
-from bridge.metrics.table import number as number
+from bridge.metrics.table import METRICS, number
 from bridge.predictions.record import Predictions
-from bridge.training import options
-
-SOURCE_WORDS = {
-    "user": "your choice",
-    "checkpoint": "the checkpoint",
-    "inferred": "inferred from train and val",
-    "convention": "convention",
-}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def span(interval: Interval, metric: str = "accuracy") -> str:
@@ -151,61 +139,3 @@ def weak_slice_table(results: Results, split: str) -> pd.DataFrame:
     return pd.DataFrame(
         rows, columns=["Slice", "n", item_title(results.run), f"Other {results.run.noun}s", "Adjusted p"]
     )
-
-
-def layer_table(run: Predictions) -> pd.DataFrame:
-    table = pd.DataFrame((run.origin.model or {}).get("layers", []))
-    return table.rename(columns=str.capitalize).rename(columns={"Name": "Layer", "Activation": "Then"})
-
-
-def settings_title(run: Predictions) -> str:
-    """A model that was trained here has a plan, and one that was rebuilt from its weights a recipe."""
-    return "Plan" if "plan" in (run.origin.model or {}) else "Recipe"
-
-
-def recipe_table(run: Predictions) -> pd.DataFrame:
-    """List the settings of the recipe, or of the plan."""
-    model = run.origin.model or {}
-    if "plan" in model:
-        return pd.DataFrame([_plan_row(*item) for item in model["plan"].items()], columns=["Setting", "Value"])
-    rows = [
-        (SETTINGS[name].title, spelled(value).replace(",", ", "), SOURCE_WORDS[model["sources"][name]])
-        for name, value in model.get("recipe", {}).items()
-    ]
-    return pd.DataFrame(rows, columns=["Setting", "Value", "From"])
-
-
-def _plan_row(name: str, value: object) -> tuple[str, str]:
-    option = options.OPTIONS.get(name)  # a saved run may come from another version
-    text = {True: "yes", False: "no"}[value] if isinstance(value, bool) else options.spelled(value).replace(",", ", ")
-    return (option.title, option.choices.get(text, text)) if option else (name, text)
-
-
-def alternative_table(run: Predictions) -> pd.DataFrame:
-    split = run.main_split
-    rows = [
-        {
-            "Change": f"{SETTINGS[one['setting']].title}: {spelled(one['value'])}",
-            "Plausible": "yes" if one["plausible"] else "no",
-            "Train loss": one["train_loss"],
-            "Val loss": one["val_loss"],
-            **{figure_title(split, metric): one[metric] for metric in Metrics.main},
-        }
-        for one in (run.origin.model or {}).get("alternatives", [])
-    ]
-    return pd.DataFrame(rows)
-
-
-def csv_bytes(table: pd.DataFrame) -> bytes:
-    """Write CSV that a spreadsheet opens as text and numbers, never as formulas.
-
-    >>> csv_bytes(pd.DataFrame({"=a": ["=1+1"], "b": [-2]})).decode("utf-8-sig").split()
-    ["'=a,b", "'=1+1,-2"]
-    """
-    texts = table.select_dtypes(exclude=["number", "bool"]).columns
-    safe = table.assign(**{name: table[name].map(_inert) for name in texts}).rename(columns=_inert)
-    return safe.to_csv(index=False).encode("utf-8-sig")
-
-
-def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell

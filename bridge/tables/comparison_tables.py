@@ -1,4 +1,4 @@
-"""Several runs as words and tables, shared by the Compare page and the compare command."""
+"""Several runs: the leaderboard, a pair of them, and a series over splits or epochs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from bridge.analysis.nodes import node_table
 from bridge.analysis.series import EpochCurve
 from bridge.errors import InputError, counted, some
 from bridge.evaluation.results import Results
-from bridge.evaluation.tables import span
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import BY_INTEREST, Predictions
+from bridge.tables.run_tables import span
 
 _PAIRED_COLUMNS = ("predicted", "confidence", "error", "wrong labels")
 SEED_CAVEAT = "The tests compare these trained models on these rows. Another training seed may differ more."

@@ -1,0 +1,138 @@
+"""The health checks that need classes. health.py chooses among them."""
+
+import math
+
+import numpy as np
+
+from bridge.analysis.intervals import interval
+from bridge.analysis.target_health import (
+    auc_at_chance,
+)
+from bridge.errors import some
+from bridge.metrics.classification import Metrics
+from bridge.metrics.confusion import Confusion
+from bridge.metrics.inputs import UNLABELLED
+from bridge.predictions.record import Predictions
+
+COLLAPSE_SHARE = 0.95
+RENUMBERING_GAIN = 0.10
+MIN_NODES = 20  # for a pattern in the predictions to mean anything
+MIN_NODES_AT_CHANCE = 100
+
+
+def class_without_examples(run: Predictions) -> str | None:
+    seen = run.labels[run.train_nodes]
+    if not (seen != UNLABELLED).any():
+        return None
+    present = sum(metrics.confusion.support for metrics in run.class_metrics.values())
+    missing = np.flatnonzero((present > 0) & (np.bincount(seen[seen != UNLABELLED], minlength=run.n_classes) == 0))
+    if not len(missing) or (run.is_links and missing.tolist() == [0]):  # train negatives are seldom kept
+        return None
+    return (
+        f"Train has no {run.noun} of {'the class' if len(missing) == 1 else 'the classes'} "
+        f"{some(run.class_names[c] for c in missing)}, so the model had no example to learn from. "
+        "Use a split that is stratified by class."
+    )
+
+
+def no_better_than_the_majority(run: Predictions) -> str | None:
+    split = run.main_split
+    metrics = run.class_metrics[split]
+    majority = metrics.confusion.majority_accuracy
+    if run.headline_metric == "roc_auc":
+        return auc_at_chance(run)
+    if metrics.accuracy > majority or majority == 1:
+        return None
+    message = (
+        f"Accuracy on {split} is {metrics.accuracy:.1%}, no better than the {majority:.1%} of always answering "
+        f"with the most common class ({run.class_names[metrics.confusion.support.argmax()]})."
+    )
+    if run.n_classes == 2 and interval(metrics, "roc_auc").low > 0.5:
+        message += f" The ranking does better (ROC AUC {metrics.roc_auc:.3f}), so another threshold may help."
+    return message
+
+
+def one_class_for_all(run: Predictions) -> str | None:
+    split = run.main_split
+    metrics = run.class_metrics[split]
+    if metrics.n < MIN_NODES:
+        return None
+    if run.headline_metric == "roc_auc":  # a good ranking of a rare class may never cross 0.5
+        share = min(np.unique(values, return_counts=True)[1].max() for values in metrics.scores.ranking.values())
+        if share < COLLAPSE_SHARE * metrics.n:
+            return None
+        alike = f"{share / metrics.n:.1%} of the {run.rows_named(split)}"
+        return f"{alike} have the same score. Check that training converged."
+    answers = metrics.confusion.counts.sum(axis=0)
+    c = answers.argmax()
+    share, true_share = answers[c] / metrics.n, metrics.confusion.support[c] / metrics.n
+    if share < COLLAPSE_SHARE or 1 - share >= (1 - true_share) / 4:
+        return None
+    return (
+        f"The model predicts one class ({run.class_names[c]}) for {share:.1%} of the {run.rows_named(split)}, though "
+        f"{true_share:.1%} belong to it. Check that training converged, and consider class weights."
+    )
+
+
+def misaligned(run: Predictions) -> str | None:
+    return _classes_out_of_order(run) or _rows_out_of_order(run)
+
+
+def _classes_out_of_order(run: Predictions) -> str | None:
+    split = run.main_split
+    metrics = run.class_metrics[split]
+    if metrics.n < MIN_NODES:
+        return None
+    if run.n_classes == 2 and run.scores.ranks:
+        if not (metrics.roc_auc < 0.4 and interval(metrics, "roc_auc").high < 0.5):
+            return None
+        return (
+            f"ROC AUC on {split} is {metrics.roc_auc:.3f}, well below chance, as if the two classes were swapped. "
+            f"Check that the score is that of the class {run.class_names[1]}."
+        )
+    if (meant := _better_numbering(metrics)) is None:
+        return None
+    moves = [f"{run.class_names[c]} as {run.class_names[to]}" for c, to in enumerate(meant) if c != to]
+    return (
+        f"The predictions fit the {split} labels far better with the classes renumbered (reading {some(moves, 3)}). "
+        "Check that the score columns are in the order of the labels' classes."
+    )
+
+
+def _better_numbering(metrics: Metrics) -> np.ndarray | None:
+    """Match predicted to true classes on half of the nodes, and keep the match if it clearly helps the other half."""
+    labels, predicted = metrics.labels, metrics.scores.predicted
+    counts = Confusion.of(labels[::2], predicted[::2], n_classes=metrics.scores.n_classes).counts
+    if counts.max(axis=0).sum() - counts.trace() < RENUMBERING_GAIN * counts.sum():
+        return None  # no match can gain enough, which spares a slow import
+    from scipy.optimize import linear_sum_assignment
+
+    _, meant = linear_sum_assignment(counts.T + np.eye(len(counts)) / (2 * len(counts)), maximize=True)
+    before, after = metrics.right[1::2], meant[predicted[1::2]] == labels[1::2]
+    to_beat = max(before.mean(), metrics.confusion.majority_accuracy)
+    clear = after.sum() - before.sum() > 3 * math.sqrt((after != before).sum())
+    return meant if clear and after.mean() >= to_beat + RENUMBERING_GAIN else None
+
+
+def _rows_out_of_order(run: Predictions) -> str | None:
+    split = run.main_split
+    metrics = run.class_metrics[split]
+    if metrics.n < MIN_NODES_AT_CHANCE or not _at_chance(metrics) or one_class_for_all(run):
+        return None
+    learnt = {name for name, other in run.class_metrics.items() if not _at_chance(other)}
+    if learnt == {"train"}:
+        return None  # the rows are in order, and the model only memorised
+    cure = "the nodes: save them in node order, or add a node_id column"
+    return (
+        f"The scores on {split} look unrelated to the labels. Unless the model is untrained, its rows are in another "
+        f"order than {cure if run.noun == 'node' else 'the labels: save both in the same order'}."
+    )
+
+
+def _at_chance(metrics: Metrics) -> bool:
+    """Say whether scores agree with labels about as well as they would after a shuffle."""
+    confusion = metrics.confusion
+    chance = float(confusion.support @ confusion.counts.sum(axis=0)) / metrics.n**2
+    if confusion.majority_accuracy == 1 or metrics.roc_auc > 0.5 + max(0.03, 1 / math.sqrt(metrics.n)):
+        return False
+    return metrics.accuracy - chance <= 2.5 * math.sqrt(chance * (1 - chance) / metrics.n)

@@ -1,0 +1,105 @@
+"""Bring a file's rows, classes and split into the order of a dataset's nodes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.datasets.graph import Graph
+from bridge.datasets.splits import (
+    Split,
+    SplitChoice,
+    choose_split,
+    own_split,
+)
+from bridge.errors import InputError, counted
+from bridge.evaluation.file_targets import target_order, with_file_targets
+from bridge.evaluation.on_graph import predictions_on
+from bridge.metrics.inputs import UNLABELLED
+from bridge.metrics.scores import Scores
+from bridge.predictions.classes import classify
+from bridge.predictions.ids import check_no_unused_ids, rows_of
+from bridge.predictions.matching import match_classes
+from bridge.predictions.reader import Outputs
+from bridge.predictions.record import Origin, Predictions
+from bridge.predictions.splits import Parts, pick_version
+
+
+def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) -> Predictions:
+    if outputs.task == "classification":
+        graph.check_has_classes()
+    rows = _graph_rows(outputs, name, graph)
+    if outputs.task != "classification":
+        graph = with_file_targets(graph, outputs, rows, name)
+    if not outputs.splits:
+        return _score_on(graph, outputs, name, rows, split.on(graph))
+    own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
+    return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+
+
+def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
+    notes, doubts = list(outputs.notes), list(outputs.doubts)
+    if outputs.task == "classification":
+        classified = classify(outputs, graph.class_names)
+        matched = match_classes(classified, graph.labels[rows], graph.class_names, name, graph.name)
+        notes, doubts = [*notes, *matched.notes], [*doubts, *classified.doubts, *matched.doubts]
+        scores, class_names = matched.scores, matched.class_names
+    else:
+        assert graph.targets is not None
+        class_names, values = graph.targets.names, outputs.values[:, target_order(outputs, graph.targets)]
+        scores = Scores(values, outputs.kind, len(class_names))
+    notes += [f"the edges of {graph.name} used instead"] * (outputs.edges is not None)
+    origin = Origin(name, "scored", notes=tuple(notes), doubts=tuple(doubts))
+    scores = replace(scores, values=_spread(scores.values, rows, graph.n_nodes))
+    embeddings = None if outputs.embeddings is None else _spread(outputs.embeddings, rows, graph.n_nodes)
+    present = np.zeros(graph.n_nodes, dtype=bool)
+    present[rows] = True
+    run = predictions_on(graph, split, scores, origin, embeddings, present)
+    columns = {column: _spread(values, rows, graph.n_nodes) for column, values in outputs.columns.items()}
+    return replace(run, class_names=class_names, columns=graph.columns | columns)
+
+
+def _graph_rows(outputs: Outputs, name: str, graph: Graph) -> np.ndarray:
+    """Return the graph's row for each of the file's rows."""
+    n_rows = len(outputs.values)
+    if outputs.ids is not None and not (outputs.ids_are_row_numbers and n_rows != graph.n_nodes):
+        return rows_of(outputs.ids, graph.ids, name, graph.name)
+    if n_rows != graph.n_nodes:
+        raise InputError(
+            f"{name} has {counted(n_rows, 'row')}, but {graph.name} has {counted(graph.n_nodes, 'node')}. "
+            "Check the dataset, and save scores for every node or add a node_id column."
+        )
+    if not outputs.in_graph_order:
+        check_no_unused_ids(outputs.columns, graph.ids, name)
+    return np.arange(n_rows)
+
+
+def _own_split_on(
+    graph: Graph, versions: list[Parts], name: str, rows: np.ndarray, index: int
+) -> tuple[Split, np.ndarray]:
+    """Return the file's split in the graph's rows, and the train nodes. If it is one of the graph's, say which."""
+    own = pick_version(versions, index if len(versions) > 1 else 0, name)
+    parts = {part: np.sort(rows[members]) for part, members in own.items()}
+    split = own_split(parts, len(versions), index, name)
+    comparable = np.zeros(graph.n_nodes, dtype=bool)
+    comparable[rows] = graph.labels[rows] != UNLABELLED
+    for i in sorted(range(len(graph.splits)), key=lambda i: i != index):
+        known = choose_split(graph, i)
+        if parts.keys() <= known.parts.keys() and all(
+            comparable[np.setxor1d(members, known.parts[part], assume_unique=True)].sum() == 0
+            for part, members in parts.items()
+        ):
+            description = f"{split.description}, which equals {known.description}"
+            same = Split({part: known.parts[part] for part in parts}, description, "own", i)
+            return same, known.parts.get("train", np.zeros(0, dtype=np.int64))
+    description = split.description + f", in place of that of {graph.name}" * bool(graph.splits)
+    return replace(split, description=description), parts.get("train", np.zeros(0, dtype=np.int64))
+
+
+def _spread(values: np.ndarray, rows: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Put each of the file's rows at its node. Nodes that the file lacks get NaN, or empty text."""
+    if len(rows) == n_nodes:
+        return values if (np.diff(rows) == 1).all() else values[np.argsort(rows)]
+    dtype = values.dtype if values.dtype.kind in "fT" else np.dtype(np.float64)
+    spread = np.full((n_nodes, *values.shape[1:]), "" if dtype.kind == "T" else np.nan, dtype=dtype)
+    spread[rows] = values
+    return spread

@@ -1,0 +1,1 @@
+"""Results as words and tables, which the pages, the report and the terminal share."""

@@ -1,0 +1,59 @@
+"""A model's layers, its recipe or plan, and the recipes that it might have had."""
+
+import pandas as pd
+
+from bridge.checkpoints.recipe import SETTINGS, spelled
+from bridge.metrics.classification import Metrics
+from bridge.predictions.record import Predictions
+from bridge.tables.run_tables import figure_title
+from bridge.training import options
+
+SOURCE_WORDS = {
+    "user": "your choice",
+    "checkpoint": "the checkpoint",
+    "inferred": "inferred from train and val",
+    "convention": "convention",
+}
+
+
+def layer_table(run: Predictions) -> pd.DataFrame:
+    table = pd.DataFrame((run.origin.model or {}).get("layers", []))
+    return table.rename(columns=str.capitalize).rename(columns={"Name": "Layer", "Activation": "Then"})
+
+
+def settings_title(run: Predictions) -> str:
+    """A model that was trained here has a plan, and one that was rebuilt from its weights a recipe."""
+    return "Plan" if "plan" in (run.origin.model or {}) else "Recipe"
+
+
+def recipe_table(run: Predictions) -> pd.DataFrame:
+    """List the settings of the recipe, or of the plan."""
+    model = run.origin.model or {}
+    if "plan" in model:
+        return pd.DataFrame([_plan_row(*item) for item in model["plan"].items()], columns=["Setting", "Value"])
+    rows = [
+        (SETTINGS[name].title, spelled(value).replace(",", ", "), SOURCE_WORDS[model["sources"][name]])
+        for name, value in model.get("recipe", {}).items()
+    ]
+    return pd.DataFrame(rows, columns=["Setting", "Value", "From"])
+
+
+def _plan_row(name: str, value: object) -> tuple[str, str]:
+    option = options.OPTIONS.get(name)  # a saved run may come from another version
+    text = {True: "yes", False: "no"}[value] if isinstance(value, bool) else options.spelled(value).replace(",", ", ")
+    return (option.title, option.choices.get(text, text)) if option else (name, text)
+
+
+def alternative_table(run: Predictions) -> pd.DataFrame:
+    split = run.main_split
+    rows = [
+        {
+            "Change": f"{SETTINGS[one['setting']].title}: {spelled(one['value'])}",
+            "Plausible": "yes" if one["plausible"] else "no",
+            "Train loss": one["train_loss"],
+            "Val loss": one["val_loss"],
+            **{figure_title(split, metric): one[metric] for metric in Metrics.main},
+        }
+        for one in (run.origin.model or {}).get("alternatives", [])
+    ]
+    return pd.DataFrame(rows)
