@@ -1,6 +1,6 @@
 """How often is a checkpoint's recipe recovered from its weights, and how often is a wrong result shown silently?
 
-    python -m benchmarks.recipes [--seed N] [--models N] [--verbose]
+    python -m benchmarks.recipes [--seed N] [--models N] [--scaling-models N] [--verbose]
 
 Trains a random zoo of real DGL and PyG models, and evaluates each bare state_dict with no settings given.
 The truth is the trained model's own output, scored by scikit-learn on the split that it was trained on.
@@ -12,7 +12,7 @@ import io
 import random
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
@@ -20,21 +20,22 @@ import numpy as np
 import torch
 import torch_geometric.nn as pyg
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import StandardScaler, normalize
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.datasets.graph import Graph
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.loading import open_dataset
-from bridge.datasets.splits import choose_split, stratified_parts
+from bridge.datasets.splits import Split, choose_split, stratified_parts
 from bridge.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.files.source import Source
+from bridge.predictions.splits import Parts
 
 dgl = import_dgl()
 dataset = cache(open_dataset)
 HARMLESS = 0.01  # of test accuracy and of test ROC AUC
-EPOCHS = 100
 VERDICTS = ("recovered", "harmless", "wrong, warned", "refused", "wrong, silent")
 
 
@@ -49,14 +50,22 @@ class Script:
     depth: int
     width: int
     loops: bool
-    row_norm: bool
+    feature_norm: str
     activation: str
     twist: str
     weight_decay: float
     keeps_best: bool
+    epochs: int = 100
+    dropout: float = 0.5
+    input_dropout: float = 0.0  # of the features, and of attention
+    train_share: float = 0.0  # of a random split that is given with the checkpoint
 
     @property
     def group(self) -> str:
+        if self.feature_norm in ("l2", "standard"):
+            return "l2 or standard scaling"
+        if self.twist == "regularised":
+            return "row-normalised, high dropout"
         if self.twist == "own split":
             return "own random split"
         if self.layer in ("mlp", "appnp", "sgc"):
@@ -82,7 +91,7 @@ def random_script(seed: int) -> Script:
         depth=1 if layer == "sgc" else pick([3, 4] if twist == "residual" else [2, 2, 3]),
         width=pick([16, 32]),
         loops=needs_loops or pick([True, True, False] if layer == "gcn" else [True, False, False]),
-        row_norm=name in ("cora", "citeseer") and pick([True, False]),
+        feature_norm=pick(["row", "none"]) if name in ("cora", "citeseer") else "none",
         activation=pick([one for one in ("relu", "elu", "gelu", "tanh") if one != usual])
         if twist == "activation"
         else usual,
@@ -90,6 +99,30 @@ def random_script(seed: int) -> Script:
         weight_decay=pick([0, 5e-4, 5e-4]),
         keeps_best=pick([True, False]),
     )
+
+
+def scaling_script(seed: int) -> Script:
+    """Half are GATs as in their paper, which end up under-confident. The rest really use a rare scaling."""
+    pick = random.Random(seed).choice
+    feature_norm = ("row", "l2", "row", "standard")[seed % 4]
+    layer = "gat" if feature_norm == "row" else pick(["gat", "gcn", "sage"])
+    script = Script(
+        seed=seed,
+        dataset=pick(["cora", "citeseer"]),
+        library="dgl" if layer == "sage" else pick(["dgl", "pyg"]),
+        layer=layer,
+        depth=2,
+        width=pick([32, 64] if layer == "gat" else [16, 32]),
+        loops=layer != "sage",
+        feature_norm=feature_norm,
+        activation="elu" if layer == "gat" else "relu",
+        twist="regularised",
+        weight_decay=pick([5e-4, 5e-4, 1e-3]),
+        keeps_best=pick([True, False]),
+        epochs=pick([40, 100, 200]),
+        train_share=pick([0, 0, 0.1, 0.6]),
+    )
+    return replace(script, dropout=0.6, input_dropout=pick([0.3, 0.6, 0.6])) if layer == "gat" else script
 
 
 def make_layer(script: Script, n_in: int, n_out: int, is_last: bool) -> nn.Module:
@@ -103,8 +136,8 @@ def make_layer(script: Script, n_in: int, n_out: int, is_last: bool) -> nn.Modul
         ("pyg", "gcn"): lambda: pyg.GCNConv(n_in, n_out, normalize=not other),
         ("dgl", "sage"): lambda: dgl.nn.SAGEConv(n_in, n_out, "gcn" if other else "mean"),
         ("pyg", "sage"): lambda: pyg.SAGEConv(n_in, n_out, "sum" if other else "mean"),
-        ("dgl", "gat"): lambda: dgl.nn.GATConv(n_in, n_out // heads, heads),
-        ("pyg", "gat"): lambda: pyg.GATConv(n_in, n_out // heads, heads),
+        ("dgl", "gat"): lambda: dgl.nn.GATConv(n_in, n_out // heads, heads, attn_drop=script.input_dropout),
+        ("pyg", "gat"): lambda: pyg.GATConv(n_in, n_out // heads, heads, dropout=script.input_dropout),
         ("dgl", "gin"): lambda: dgl.nn.GINConv(network(), "mean" if other else "sum"),
         ("pyg", "gin"): lambda: pyg.GINConv(network(), aggr="mean" if other else "sum"),
         ("dgl", "sgc"): lambda: dgl.nn.SGConv(n_in, n_out, k=2, cached=True),
@@ -138,20 +171,33 @@ class Net(nn.Module):
             arguments = (x,) if isinstance(layer, nn.Linear) else (g, x) if script.library == "dgl" else (x, edge_index)
             h = layer(*arguments).flatten(1)
             if i < script.depth - 1 or self.has_ends:
-                h = F.dropout(activation(self.bns[i](h) if i < len(self.bns) else h), 0.5, self.training)
+                h = F.dropout(activation(self.bns[i](h) if i < len(self.bns) else h), script.dropout, self.training)
                 h = h + x if script.twist == "residual" and h.shape == x.shape else h
             x = h
         x = self.lin_out(x) if self.has_ends else x
         return self.appnp(x, edge_index) if self.appnp else x
 
 
+def parts_of(script: Script) -> Parts:
+    graph = dataset(script.dataset)
+    if script.train_share:
+        return stratified_parts(graph.labels, script.seed, (script.train_share, 0.2))
+    return stratified_parts(graph.labels, script.seed) if script.twist == "own split" else graph.splits[0]
+
+
+def features_of(script: Script) -> Tensor:
+    x = dataset(script.dataset).features
+    if script.feature_norm == "row":
+        return F.normalize(torch.tensor(x), p=1)
+    scalers = {"none": np.copy, "l2": normalize, "standard": StandardScaler().fit_transform}
+    return torch.tensor(scalers[script.feature_norm](x))
+
+
 def train(script: Script) -> tuple[bytes, np.ndarray, np.ndarray]:
     """Return the checkpoint, the model's logits and the rows of its test split."""
     torch.manual_seed(script.seed)
     graph = dataset(script.dataset)
-    parts = stratified_parts(graph.labels, script.seed) if script.twist == "own split" else graph.splits[0]
-    x, y = torch.tensor(graph.features), torch.tensor(graph.labels)
-    x = F.normalize(x, p=1) if script.row_norm else x
+    parts, x, y = parts_of(script), features_of(script), torch.tensor(graph.labels)
     edges = torch.tensor(graph.directed_edges(graph.undirected)[0])
     if script.loops or (script.library == "pyg" and graph.pyg_drops_loops):
         edges = edges[:, edges[0] != edges[1]]
@@ -162,9 +208,13 @@ def train(script: Script) -> tuple[bytes, np.ndarray, np.ndarray]:
     optimiser = torch.optim.Adam(model.parameters(), lr=rate, weight_decay=decay)
     train_rows, val_rows = (parts[name][graph.labels[parts[name]] >= 0] for name in ("train", "val"))
     best, kept = -np.inf, model.state_dict()
-    for epoch in range(1, EPOCHS + 1):
+    dropped, cells = x.clone(), x.flatten().nonzero()[:, 0]
+    values = x.flatten()[cells]
+    for epoch in range(1, script.epochs + 1):
+        if script.input_dropout:  # drawing for the zeros too would take most of the time
+            dropped.view(-1)[cells] = F.dropout(values, script.input_dropout)
         optimiser.zero_grad()
-        F.cross_entropy(model.train()(*inputs)[train_rows], y[train_rows]).backward()
+        F.cross_entropy(model.train()(*inputs[:2], dropped)[train_rows], y[train_rows]).backward()
         optimiser.step()
         if script.keeps_best and epoch % 10 == 0:
             with torch.no_grad():
@@ -187,8 +237,9 @@ def scores(logits: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> tuple[fl
 def judge(script: Script, content: bytes, logits: np.ndarray, test_rows: np.ndarray) -> tuple[str, set[str]]:
     """Return the verdict, and the kinds of the warnings."""
     graph = dataset(script.dataset)
+    split = Split(parts_of(script), "the script's split", "own") if script.train_share else choose_split(graph)
     try:
-        run = evaluate_checkpoint(Source("model.pt", content), graph, choose_split(graph), device="cpu")
+        run = evaluate_checkpoint(Source("model.pt", content), graph, split, device="cpu")
     except InputError:
         return "refused", set()
     kinds = {doubt.kind for doubt in run.origin.doubts}
@@ -219,10 +270,13 @@ def main() -> None:
         "--seed", type=int, default=2000, help="of the first model; those below 2000 set the thresholds"
     )
     parser.add_argument("--models", type=int, default=80)
+    parser.add_argument("--scaling-models", type=int, default=24, help="further ones that test feature scaling")
     parser.add_argument("--verbose", action="store_true", help="print each model's verdict")
     options, started, results = parser.parse_args(), time.perf_counter(), []
     torch.set_flush_denormal(True)  # weight decay leaves tiny numbers, which slow the CPU down
-    for script in map(random_script, range(options.seed, options.seed + options.models)):
+    scripts = [random_script(options.seed + i) for i in range(options.models)]
+    scripts += [scaling_script(options.seed + i) for i in range(options.scaling_models)]
+    for script in scripts:
         verdict, kinds = judge(script, *train(script))
         results.append((script, verdict, kinds))
         if options.verbose:

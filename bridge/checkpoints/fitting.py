@@ -69,7 +69,7 @@ def settle(trials: Trials, user: Choices, saved: Choices, *, complete: bool = Fa
     search = _Search(trials, {**saved, **user}, complete)
     start, fit = search.best_start()
     rivals = [(one, search.usual(one, search.fixed)) for one in runner.rivals if not complete]
-    if better := [pair for pair in rivals if evidence.decisive(pair[1], fit)]:
+    if better := [pair for pair in rivals if evidence.decisive(pair[1], fit, trials)]:
         winner = min(better, key=lambda pair: pair[1].misfit)[0]
         rivals = [(start, fit), *(pair for pair in rivals if pair[0] != winner)]
         start, fit = winner, search.settled(winner)
@@ -83,8 +83,8 @@ def settle(trials: Trials, user: Choices, saved: Choices, *, complete: bool = Fa
 
     alternatives = [] if complete else list(search.alternatives(start, fit, saved))
     for _, other in rivals:
-        plausible = trials.has_labels and (evidence.about_as_well(other, fit) or evidence.suggestive(other, fit))
-        alternatives.append(Alternative("layer_order", other, plausible))
+        plausible = evidence.about_as_well(other, fit) or evidence.suggestive(other, fit, trials)
+        alternatives.append(Alternative("layer_order", other, trials.has_labels and plausible))
     alternatives = [one for one in alternatives if isfinite(one.fit.loss) and not evidence.same_output(one.fit, fit)]
     return Settled(fit, {name: source(name) for name in runner.relevant(fit.recipe)}, alternatives, departures)
 
@@ -114,7 +114,8 @@ class _Search:
         fixed = dict(self.fixed)
         fit = self.usual(start, fixed)
         for _ in range(MAX_CHANGES if self.trials.has_labels and not self.complete else 0):
-            changes = [(name, other) for name, other in self.rare(fit.recipe, fixed) if evidence.decisive(other, fit)]
+            lower = [(name, other) for name, other in self.rare(fit.recipe, fixed) if other.misfit < fit.misfit]
+            changes = [(name, other) for name, other in lower if evidence.decisive(other, fit, self.trials)]
             if not changes:
                 break
             name, other = min(changes, key=lambda change: change[1].misfit)
@@ -130,8 +131,11 @@ class _Search:
         values = _USUAL[name] if name not in fixed and self.is_usual(name, base) else ()
         return [base, *(with_choices(base, {**fixed, name: one}) for one in values if one != getattr(base, name))]
 
+    def scalings(self, base: Recipe, fixed: Choices) -> list[Fit]:
+        return [self.trials.fit(one) for one in self.variants(base, "feature_norm", fixed)]
+
     def scaled(self, base: Recipe, fixed: Choices) -> Fit:
-        return evidence.best_scaling([self.trials.fit(one) for one in self.variants(base, "feature_norm", fixed)])
+        return evidence.best_scaling(self.scalings(base, fixed), self.trials)
 
     def usual(self, start: Recipe, fixed: Choices) -> Fit:
         """Choose the scaling for each propagation, then the propagation, then the loops."""
@@ -153,7 +157,8 @@ class _Search:
             for value in _RARE.get(name, ()) if name != "hops" or recipe.propagation == "sgc" else ():
                 if value not in (getattr(recipe, name), *usual):
                     other = with_choices(recipe, {**hops, name: value})
-                    yield name, self.scaled(other, fixed) if name in _RESCALING else self.trials.fit(other)
+                    fits = self.scalings(other, fixed) if name in _RESCALING else [self.trials.fit(other)]
+                    yield name, evidence.lowest_misfit(fits)
 
     def alternatives(self, start: Recipe, fit: Fit, saved: Choices) -> Iterator[Alternative]:
         """A saved hyperparameter is doubted only where another value fits decisively better."""
@@ -164,7 +169,8 @@ class _Search:
                 other = self.scaled(changed, self.fixed) if name == "propagation" else self.trials.fit(changed)
                 yield Alternative(name, other, self._usual_is_plausible(name, other, fit, start, saved))
         for name, other in self.rare(recipe, by_user) if self.trials.has_labels else ():
-            yield Alternative(name, other, (evidence.decisive if name in saved else evidence.suggestive)(other, fit))
+            is_plausible = evidence.decisive if name in saved else evidence.suggestive
+            yield Alternative(name, other, is_plausible(other, fit, self.trials))
 
     def departures(self, start: Recipe, recipe: Recipe) -> list[str]:
         """List the settings that were inferred to have a rare value."""
@@ -181,10 +187,10 @@ class _Search:
 
     def _usual_is_plausible(self, name: str, other: Fit, fit: Fit, start: Recipe, saved: Choices) -> bool:
         if name in saved:
-            return evidence.decisive(other, fit)
+            return evidence.decisive(other, fit, self.trials)
         if name == "self_loops":
             is_convention = other.recipe.self_loops == start.self_loops
             return evidence.loops_plausible(other, fit, self.trials, other_is_convention=is_convention)
         if name == "propagation":
             return evidence.propagation_plausible(other, fit, self.trials)
-        return evidence.about_as_well(other, fit) or evidence.suggestive(other, fit)
+        return evidence.about_as_well(other, fit) or evidence.suggestive(other, fit, self.trials)

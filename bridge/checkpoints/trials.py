@@ -57,6 +57,7 @@ class Trials:
         self._log_prior = counts.double().log()
         self._fits: dict[Recipe, Fit] = {}
         self._alignments: dict[Recipe, float] = {}
+        self._has_first_weights = True  # until a run shows otherwise
 
     def fit(self, recipe: Recipe) -> Fit:
         if recipe not in self._fits:
@@ -70,7 +71,8 @@ class Trials:
         MLP from APPNP, where losses cannot: smoothing an MLP's output lowers its val loss too.
         """
         if fit.recipe not in self._alignments:
-            self._alignments[fit.recipe] = self._align(fit) if np.isfinite(fit.loss) and fit.train else 0.0
+            can_align = self._has_first_weights and np.isfinite(fit.loss) and fit.train
+            self._alignments[fit.recipe] = self._align(fit) if can_align else 0.0
         return self._alignments[fit.recipe]
 
     def _measure(self, recipe: Recipe) -> Fit:
@@ -93,6 +95,7 @@ class Trials:
         with torch.enable_grad():
             output, (rows, labels) = self.runner.run(fit.recipe, self.inputs), self._parts[0]
             if not output.first_weights:
+                self._has_first_weights = False
                 return 0.0
             logits = _by_class(output.logits.cpu()[rows])
             weight = (-self._log_prior * fit.class_weighted).exp()

@@ -1,0 +1,119 @@
+"""The choice of a recipe, on real DGL and PyG models whose losses alone point the wrong way."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from bridge.checkpoints.runners import Rebuilt
+from bridge.evaluation.inference import evaluate_checkpoint
+from tests.checkpoints.making import N_CLASSES, apply, library, saved, word_graph
+
+GRAPH = word_graph()
+SCALINGS = {
+    "none": lambda x: x,
+    "row": lambda x: F.normalize(x, p=1),
+    "l2": F.normalize,
+    "standard": lambda x: (x - x.mean(0)) / x.std(0, correction=0),
+}
+LIBRARIES = pytest.mark.parametrize("name", ["dgl", "pyg"])
+
+
+def two_layers(name, kind):
+    layers, width = library(name), GRAPH.n_features
+    if kind == "gat":
+        return nn.ModuleList([layers.GATConv(width, 8, 4), layers.GATConv(32, N_CLASSES, 1)])
+    convolution = layers.GraphConv if name == "dgl" else layers.GCNConv
+    return nn.ModuleList([convolution(width, 16), convolution(16, N_CLASSES)])
+
+
+@cache
+def trained(name, kind, scaling, *, epochs=40, weight_decay=5e-4):
+    """Train with heavy dropout. Return the state_dict, and the library's own logits."""
+    torch.manual_seed(0)
+    model, rows = two_layers(name, kind), GRAPH.splits[0]["train"]
+    x, labels = SCALINGS[scaling](torch.tensor(GRAPH.features)), torch.tensor(GRAPH.labels)
+    activation = F.elu if kind == "gat" else F.relu
+
+    def forward(dropout):
+        hidden = activation(apply(model[0], GRAPH, F.dropout(x, dropout), loops=True))
+        return apply(model[1], GRAPH, F.dropout(hidden, dropout), loops=True)
+
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=weight_decay)
+    for _ in range(epochs):
+        optimiser.zero_grad()
+        F.cross_entropy(forward(0.6)[rows], labels[rows]).backward()
+        optimiser.step()
+    return model.state_dict(prefix="layers."), forward(0).detach().numpy()
+
+
+def evaluate(weights):
+    return evaluate_checkpoint(saved(weights), GRAPH, device="cpu")
+
+
+def warning(run):
+    return " ".join(doubt.message for doubt in run.origin.doubts if doubt.kind == "recipe")
+
+
+def alternative(run, setting, value):
+    (found,) = (one for one in run.origin.model["alternatives"] if (one["setting"], one["value"]) == (setting, value))
+    return found
+
+
+def assert_recovered(run, logits):
+    np.testing.assert_allclose(run.scores.values, logits, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "weight_decay"), [("dgl", "gat", 2e-3), ("dgl", "gcn", 5e-4), ("pyg", "gcn", 5e-4)]
+)
+def test_an_under_confident_model_keeps_its_row_scaling(name, kind, weight_decay):
+    weights, logits = trained(name, kind, "row", weight_decay=weight_decay)
+    run = evaluate(weights)
+    assert_recovered(run, logits)
+    rows = GRAPH.splits[0]["train"]
+    true_loss = F.cross_entropy(torch.tensor(logits[rows]), torch.tensor(GRAPH.labels[rows]))
+    assert all(alternative(run, "feature_norm", larger)["train_loss"] < true_loss for larger in ("none", "l2"))
+    assert alternative(run, "feature_norm", "none")["plausible"]  # the losses and the alignment disagree
+
+
+@LIBRARIES
+@pytest.mark.parametrize(("kind", "scaling"), [("gat", "row"), ("gcn", "none")])
+def test_an_ordinary_model_is_recovered_with_no_warning(name, kind, scaling):
+    weights, logits = trained(name, kind, scaling)
+    run = evaluate(weights)
+    assert_recovered(run, logits)
+    assert warning(run) == ""
+
+
+@LIBRARIES
+@pytest.mark.parametrize("kind", ["gat", "gcn"])
+@pytest.mark.parametrize("scaling", ["l2", "standard"])
+def test_a_rare_scaling_that_was_really_used_is_found(name, kind, scaling):
+    weights, logits = trained(name, kind, scaling)
+    run = evaluate(weights)
+    assert_recovered(run, logits)
+    assert f"run with feature_norm={scaling}, which is unusual" in warning(run)
+
+
+@LIBRARIES
+def test_a_barely_trained_model_is_recovered_or_warned_of(name):
+    weights, logits = trained(name, "gat", "row", epochs=20)
+    run = evaluate(weights)
+    assert np.allclose(run.scores.values, logits, atol=1e-3) or "feature_norm" in warning(run)
+
+
+def test_few_passes_need_gradients(monkeypatch):
+    weights, with_gradients, run = trained("pyg", "gat", "row")[0], [], Rebuilt.run
+
+    def counted(*arguments):
+        with_gradients.append(torch.is_grad_enabled())
+        return run(*arguments)
+
+    monkeypatch.setattr(Rebuilt, "run", counted)
+    evaluate(weights)
+    assert len(with_gradients) <= 25
+    assert sum(with_gradients) <= 8
