@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.thresholds import predicted_at
+from bridge.analysis.thresholds import takes_threshold
 from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.predictions.record import Predictions, Task
@@ -19,20 +19,25 @@ class Answers:
     order: tuple[np.ndarray, ...]  # keys for np.lexsort, which put the worst rows first and the unknown last
 
 
-def answers(run: Predictions, rows: np.ndarray, threshold: float | None = None) -> Answers:
-    return _classes(run, rows, threshold) if run.task == "classification" else _TARGETS[run.task](run, rows)
+def answers(run: Predictions, rows: np.ndarray) -> Answers:
+    return _BY_TASK[run.task](run, rows)
 
 
-def _classes(run: Predictions, rows: np.ndarray, threshold: float | None) -> Answers:
+def probability_column(run: Predictions) -> str:
+    """Two classes are listed by the probability that a threshold cuts, and more by that of the predicted one."""
+    return f"probability of {run.class_names[1]}" if takes_threshold(run) else "confidence"
+
+
+def _classes(run: Predictions, rows: np.ndarray) -> Answers:
     scores, labels = run.scores.take(rows), run.labels[rows]
-    predicted = scores.predicted if threshold is None else predicted_at(scores, threshold)
+    predicted = scores.predicted
     right, unknown = labels == predicted, (labels == UNLABELLED) | (predicted < 0)
     names = np.array([*run.class_names, None], dtype=object)  # -1 picks the last
     columns = {"true": names[labels], "predicted": names[predicted], "right": pd.arrays.BooleanArray(right, unknown)}
     confidence = np.zeros(len(rows))
     if scores.ranks:
         confidence = np.where(predicted < 0, np.nan, np.exp(scores.log_probabilities[np.arange(len(rows)), predicted]))
-        columns["confidence"] = confidence
+        columns[probability_column(run)] = np.exp(scores.log_probabilities[:, 1]) if run.n_classes == 2 else confidence
     return Answers(columns, (-confidence, right & ~unknown, unknown))
 
 
@@ -78,4 +83,8 @@ def _listed(chosen: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     return np.array([text[2:] or "(none)" for text in texts], dtype=object)
 
 
-_TARGETS: dict[Task, Callable[[Predictions, np.ndarray], Answers]] = {"regression": _values, "multilabel": _label_sets}
+_BY_TASK: dict[Task, Callable[[Predictions, np.ndarray], Answers]] = {
+    "classification": _classes,
+    "regression": _values,
+    "multilabel": _label_sets,
+}

@@ -33,6 +33,7 @@ def reliability(metrics: Metrics, temperature: float = 1.0) -> Reliability:
     if not metrics.scores.ranks or not metrics.n:
         empty = np.full(N_BINS, np.nan)
         return Reliability(empty, empty, np.zeros(N_BINS, dtype=np.int64), math.nan, math.nan)
+    metrics = metrics.at(0.5)  # confidence is that in the likelier class
     counts, expected, right, loss = np.zeros(N_BINS, dtype=np.int64), np.zeros(N_BINS), np.zeros(N_BINS), 0.0
     for rows in row_blocks(metrics.scores.values):
         log_probabilities = replace(metrics.scores, values=metrics.scores.values[rows]).log_probabilities
@@ -69,7 +70,7 @@ def fit_temperature(run: Predictions) -> float | None:
     """
     if not run.scores.ranks or "val" not in run.class_metrics:
         return None
-    val = run.class_metrics["val"]
+    val = run.class_metrics["val"].at(0.5)
     movable = np.isfinite(val.losses)  # no temperature changes a probability of 0
     logits, losses = val.scores.log_probabilities[movable], val.losses[movable]
     finite_logits, below_top = np.where(np.isfinite(logits), logits, 0), logits - logits.max(axis=1, keepdims=True)

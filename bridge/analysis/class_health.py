@@ -8,6 +8,7 @@ from bridge.analysis.intervals import interval
 from bridge.analysis.target_health import (
     auc_at_chance,
 )
+from bridge.analysis.thresholds import takes_threshold
 from bridge.errors import some
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import Confusion
@@ -35,7 +36,35 @@ def class_without_examples(run: Predictions) -> str | None:
     )
 
 
+def needs_a_threshold(run: Predictions) -> str | None:
+    """A good ranking of a rare class may hardly ever cross 0.5. That is no fault of the model."""
+    if not _ranks_well(run) or run.origin.threshold is not None or not (_below_majority(run) or _one_class(run)):
+        return None
+    split = run.main_split
+    metrics, name = run.class_metrics[split], run.class_names[1]
+    predicted, true = (metrics.confusion.counts.sum(axis=axis)[1] / metrics.n for axis in (0, 1))
+    return (
+        f"The model ranks well (ROC AUC {metrics.roc_auc:.3f}), but 0.5 is a poor threshold for it: {name} is "
+        f"predicted for {predicted:.1%} of the {run.rows_named(split)}, and true of {true:.1%}. "
+        "Choose another threshold."
+    )
+
+
 def no_better_than_the_majority(run: Predictions) -> str | None:
+    return None if _ranks_well(run) else _below_majority(run)
+
+
+def one_class_for_all(run: Predictions) -> str | None:
+    return None if _ranks_well(run) else _one_class(run)
+
+
+def _ranks_well(run: Predictions) -> bool:
+    """Say whether two classes are judged by accuracy, though their ranking is clearly better than chance."""
+    applies = takes_threshold(run) and run.headline_metric == "accuracy"
+    return applies and interval(run.class_metrics[run.main_split], "roc_auc").low > 0.5
+
+
+def _below_majority(run: Predictions) -> str | None:
     split = run.main_split
     metrics = run.class_metrics[split]
     majority = metrics.confusion.majority_accuracy
@@ -43,16 +72,13 @@ def no_better_than_the_majority(run: Predictions) -> str | None:
         return auc_at_chance(run)
     if metrics.accuracy > majority or majority == 1:
         return None
-    message = (
+    return (
         f"Accuracy on {split} is {metrics.accuracy:.1%}, no better than the {majority:.1%} of always answering "
         f"with the most common class ({run.class_names[metrics.confusion.support.argmax()]})."
     )
-    if run.n_classes == 2 and interval(metrics, "roc_auc").low > 0.5:
-        message += f" The ranking does better (ROC AUC {metrics.roc_auc:.3f}), so another threshold may help."
-    return message
 
 
-def one_class_for_all(run: Predictions) -> str | None:
+def _one_class(run: Predictions) -> str | None:
     split = run.main_split
     metrics = run.class_metrics[split]
     if metrics.n < MIN_NODES:
@@ -117,7 +143,7 @@ def _better_numbering(metrics: Metrics) -> np.ndarray | None:
 def _rows_out_of_order(run: Predictions) -> str | None:
     split = run.main_split
     metrics = run.class_metrics[split]
-    if metrics.n < MIN_NODES_AT_CHANCE or not _at_chance(metrics) or one_class_for_all(run):
+    if metrics.n < MIN_NODES_AT_CHANCE or not _at_chance(metrics) or _one_class(run):
         return None
     learnt = {name for name, other in run.class_metrics.items() if not _at_chance(other)}
     if learnt == {"train"}:

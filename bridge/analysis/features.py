@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis import bins
+from bridge.analysis.answers import probability_column
 from bridge.analysis.pairs import has_pair_graph, pair_structure_of
 from bridge.analysis.structure import structure_of
 from bridge.errors import InputError, some
@@ -75,7 +76,7 @@ def _built_in(run: Predictions) -> dict[str, Feature]:
 def own_columns(run: Predictions) -> dict[str, np.ndarray]:
     """Return the user's columns. One that has the name of a built-in feature or table column gets a suffix."""
     reserved = [*_built_in(run), "class", run.noun, "split", "true", "predicted", *_TABLE_COLUMNS[run.task]]
-    reserved += [*MEASURED] * (run.level == "node")
+    reserved += [probability_column(run), *[*MEASURED] * (run.level == "node")]
     reserved += [
         f"{side} {name}" for side in ("true", "predicted") for name in run.class_names if run.task == "regression"
     ]

@@ -8,6 +8,7 @@ import numpy as np
 from bridge.analysis.class_health import (
     class_without_examples,
     misaligned,
+    needs_a_threshold,
     no_better_than_the_majority,
     one_class_for_all,
 )
@@ -112,6 +113,7 @@ _CHECKS: dict[Task, dict[str, Callable[[Predictions], str | None]]] = {
         "overlap": _overlap,
         "missing_class": class_without_examples,
         "misaligned": misaligned,
+        "threshold": needs_a_threshold,
         "baseline": no_better_than_the_majority,
         "collapse": one_class_for_all,
         "gap": _gap,

@@ -138,9 +138,12 @@ def _label_ends(metrics: MultilabelMetrics, metric: str) -> tuple[float, float]:
 
 
 def _rank_ends(metrics: LinkMetrics, metric: str) -> tuple[float, float]:
-    low, high = np.quantile([weighted_link_value(metrics, metric, one) for one in link_weights(metrics)], ENDS)
+    def draws(unseen: float) -> list[float]:
+        return [weighted_link_value(metrics, metric, one, unseen=unseen) for one in link_weights(metrics, metric)]
+
+    low, high = np.quantile(draws(0.5), ENDS)
     if metric == "mrr":
-        return low, high
+        return min(low, metrics.value(metric)), max(np.quantile(draws(0), ENDS[1]), metrics.value(metric))
     n = len(metrics.contests.positives)
     least = wilson(round(metrics.value(metric) * n), n)  # at 0 or 1, every resample would agree
     return min(low, least.low), max(high, least.high)

@@ -8,24 +8,23 @@ import pandas as pd
 from bridge.analysis.answers import answers
 from bridge.analysis.features import MEASURED, own_columns
 from bridge.analysis.pairing import rows_in
-from bridge.analysis.thresholds import predicted_at
 from bridge.errors import InputError, some
 from bridge.metrics.scores import Scores
 from bridge.predictions.record import Predictions
 
 
-def node_table(run: Predictions, rows: np.ndarray, *, threshold: float | None = None) -> pd.DataFrame:
+def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
     """Describe these rows of the run, the worst first: the most confident mistakes, or the largest errors.
 
     The index is the row, and the first column the id. A cell is missing where a row has no label, no scores or no
-    path to train. With a `threshold` for two classes, the predicted class and its confidence are those at it.
+    path to train.
     """
     rows = np.asarray(rows, dtype=np.int64)
-    found = answers(run, rows, threshold)
+    found = answers(run, rows)
     ids = run.ids[rows] if run.ids.ndim == 1 else run.id_texts(rows)
     columns = {run.noun: _plain(ids), "split": _split_names(run, rows), **found.columns}
     for name, feature in MEASURED.items():
-        if name not in columns and feature.applies(run):
+        if name != "confidence" and feature.applies(run):
             values = feature.values(run)[rows]
             values = np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
             columns[name] = pd.array(values, dtype="Int64") if feature.counts else values
@@ -34,14 +33,10 @@ def node_table(run: Predictions, rows: np.ndarray, *, threshold: float | None = 
     return table.iloc[np.lexsort((rows, *found.order))]
 
 
-def rows_in_cell(
-    run: Predictions, split: str, true: int, predicted: int, *, threshold: float | None = None
-) -> np.ndarray:
-    """Return the rows behind one cell of the confusion matrix, or of `confusion_at` for a `threshold`."""
-    rows = rows_in(run, split)
-    metrics = run.class_metrics[split]
-    classes = metrics.scores.predicted if threshold is None else predicted_at(metrics.scores, threshold)
-    return rows[(metrics.labels == true) & (classes == predicted)]
+def rows_in_cell(run: Predictions, split: str, true: int, predicted: int) -> np.ndarray:
+    """Return the rows behind one cell of the confusion matrix."""
+    rows, metrics = rows_in(run, split), run.class_metrics[split]
+    return rows[(metrics.labels == true) & (metrics.scores.predicted == predicted)]
 
 
 def find_node(run: Predictions, text: str) -> int:

@@ -56,7 +56,10 @@ def _auc_p(a: Metrics, b: Metrics, in_b: np.ndarray) -> float:
 
 def _rank_p(a: LinkMetrics, b: LinkMetrics, in_b: np.ndarray, metric: str) -> float:
     in_a = np.argsort(in_b)
-    draws = [weighted_link_value(b, metric, one[in_a]) - weighted_link_value(a, metric, one) for one in link_weights(a)]
+    draws = [
+        weighted_link_value(b, metric, one[in_a]) - weighted_link_value(a, metric, one)
+        for one in link_weights(a, metric)
+    ]
     return _normal_p(b.value(metric) - a.value(metric), float(np.std(draws, ddof=1)))
 
 

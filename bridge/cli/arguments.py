@@ -127,7 +127,7 @@ def _outputs(command: ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
     add("--report", metavar="FILE.html", help="write one offline HTML file")
     add("--save", metavar="NAME", help="keep the run, for the dashboard and for compare")
-    add("--threshold", type=float, metavar="P", help="for two classes: also give the figures at this probability")
+    add("--threshold", type=float, metavar="P", help="for two classes: predict class 1 above this probability")
     add("--min", action="append", default=[], metavar="test.accuracy=0.8", help="exit with status 1 below this")
     add("--max", action="append", default=[], metavar="test.rmse=0.5", help="exit with status 1 above this error")
 

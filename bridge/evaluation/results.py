@@ -11,7 +11,6 @@ import numpy as np
 from bridge.analysis.calibration import reliability
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import Interval, interval
-from bridge.analysis.thresholds import confusion_at, figures_of
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
@@ -74,14 +73,7 @@ class Results:
             **{name: metrics.value(name) for name in metrics.names},
             "intervals": {name: None if np.isnan(one.low) else [one.low, one.high] for name, one in intervals.items()},
             **_DETAILS[metrics.family](metrics),
-            **self._at_threshold(split),
         }
-
-    def _at_threshold(self, split: str) -> dict[str, Any]:
-        if (threshold := self.run.origin.threshold) is None:
-            return {}
-        confusion = confusion_at(self.run.class_metrics[split], threshold)
-        return {"at_threshold": {**figures_of(confusion), "confusion": confusion.counts}}
 
 
 def _class_details(metrics: Metrics) -> dict[str, Any]:

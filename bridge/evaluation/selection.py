@@ -1,6 +1,6 @@
 """A selection of rows as a short text, so that an address can hold it.
 
-all | cell:TRUE:PREDICTED[:THRESHOLD] | slice:POSITION:FEATURE | bin:TENTH:TEMPERATURE | lasso:SOURCE:X,Y,X,Y,...
+all | cell:TRUE:PREDICTED | slice:POSITION:FEATURE | bin:TENTH:TEMPERATURE | lasso:SOURCE:X,Y,X,Y,...
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,6 @@ MAX_CORNERS = 80
 class Selection:
     title: str
     rows: np.ndarray
-    threshold: float | None = None
 
 
 def resolve(results: Results, split: str, text: str) -> Selection | None:
@@ -46,10 +45,9 @@ def _position(text: str) -> int:
 
 
 def _cell(results: Results, split: str, rest: str) -> Selection:
-    run, (true, predicted, *cut) = results.run, rest.split(":")
-    threshold, names = float(cut[0]) if cut else None, [run.class_names[_position(c)] for c in (true, predicted)]
-    title = f"true {names[0]}, predicted {names[1]}" + (f" at threshold {threshold:.3g}" if cut else "")
-    return Selection(title, rows_in_cell(run, split, int(true), int(predicted), threshold=threshold), threshold)
+    run, (true, predicted) = results.run, map(_position, rest.split(":"))
+    title = f"true {run.class_names[true]}, predicted {run.class_names[predicted]}"
+    return Selection(title, rows_in_cell(run, split, true, predicted))
 
 
 def _slice(results: Results, split: str, rest: str) -> Selection:

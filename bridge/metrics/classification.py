@@ -1,6 +1,6 @@
 """Every classification metric of one set of nodes. The pages, the commands and evaluate_metrics all read this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -37,6 +37,10 @@ class Metrics(SplitMetrics):
     family: ClassVar[Family] = "classification"
     main: ClassVar[tuple[str, ...]] = ("accuracy", "roc_auc")
     item_metric = "accuracy"
+
+    def at(self, threshold: float) -> "Metrics":
+        is_same = threshold == self.scores.threshold
+        return self if is_same else replace(self, scores=replace(self.scores, threshold=threshold))
 
     @cached_property
     def right(self) -> np.ndarray:

@@ -24,6 +24,7 @@ class Scores:
     values: np.ndarray
     kind: Kind
     n_classes: int
+    threshold: float = 0.5  # of two classes, class 1 is predicted where its probability is above this
 
     def __len__(self) -> int:
         return len(self.values)
@@ -41,6 +42,8 @@ class Scores:
         """The (n,) predicted classes: the lowest on a tie, and -1 where the scores are NaN."""
         if self.kind == "classes":
             classes = np.nan_to_num(self.values[:, 0], nan=-1)
+        elif self.threshold != 0.5:  # at 0.5 the larger of two rounded probabilities decides, whatever their sum
+            classes = self.ranking[1] > self.on_ranking_scale(self.threshold)
         elif self.values.shape[1] == 1:
             classes = self.values[:, 0] > (0 if self.kind == "logits" else 0.5)
         else:
@@ -64,6 +67,13 @@ class Scores:
         with np.errstate(invalid="ignore"):
             return {1: last if as_given else last - values[:, 0]}
 
+    def on_ranking_scale(self, thresholds: np.ndarray | float) -> np.ndarray:
+        """Logits are cut at a threshold's log-odds, since their own probabilities would round to 0 or 1."""
+        if self.kind == "probabilities":
+            return np.asarray(thresholds)
+        with np.errstate(divide="ignore"):
+            return np.log(thresholds) - np.log1p(-thresholds)
+
     @cached_property
     def log_probabilities(self) -> np.ndarray:
         """(n, n_classes), in float64."""
@@ -76,7 +86,7 @@ class Scores:
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        """The (n,) probabilities of the predicted classes."""
+        """The (n,) probabilities of the likeliest classes."""
         return np.exp(self.log_probabilities.max(axis=1))
 
 

@@ -54,7 +54,7 @@ class Origin:
     device: str | None = None
     model: dict[str, Any] | None = None
     epoch: int | None = None
-    threshold: float | None = None  # that the user chose, for two classes; the usual figures stay at 0.5
+    threshold: float | None = None  # that the user chose, for two classes
     plain_rows: bool = False  # a table that speaks of no graph, whose rows are therefore not called nodes
 
 
@@ -81,6 +81,11 @@ class Predictions:
     task: Task = "classification"
     groups: np.ndarray | None = None  # for links: each true pair is ranked among the negatives of its group
     node_ids: np.ndarray | None = None  # of the graph's nodes, where the rows are pairs and the graph is known
+
+    def __post_init__(self) -> None:
+        threshold = 0.5 if self.origin.threshold is None else self.origin.threshold
+        if self.scores.threshold != threshold:
+            object.__setattr__(self, "scores", replace(self.scores, threshold=threshold))
 
     @property
     def n_classes(self) -> int:

@@ -1,5 +1,6 @@
 """One HTML file that opens with no network. Its size does not grow with the number of rows."""
 
+import re
 from collections.abc import Callable
 from html import escape
 
@@ -8,19 +9,19 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from bridge.analysis.calibration import reliability
-from bridge.analysis.features import features
+from bridge.analysis.features import features, own_columns
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
-from bridge.analysis.thresholds import confusion_at, suggest_threshold, takes_threshold
+from bridge.analysis.thresholds import takes_threshold
 from bridge.errors import for_a_reader
 from bridge.evaluation.results import Results
 from bridge.figures.curves import reliability_figure
-from bridge.figures.matrix import confusion_figure
 from bridge.figures.of_run import run_curves, run_matrix, slice_bars, split_bars
 from bridge.figures.regression import TargetPoints, predicted_figure, residual_histogram
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS, amount, number
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
+from bridge.report.terms import TERMS
 from bridge.tables import model_tables, run_tables, task_tables
 
 MAX_SLICE_CHARTS, MAX_MISTAKES, MAX_COLUMNS, MAX_ROWS, MAX_CELL = 8, 20, 12, 1000, 120
@@ -39,6 +40,7 @@ section{border:1px solid #ddd;border-radius:8px;padding:1em;overflow:auto;break-
 table{border-collapse:collapse;width:100%}td,th{text-align:left;padding:.25em .6em;border-bottom:1px solid #eee}
 .quiet{color:#666}.warning{background:#fff4dc;border-left:4px solid #E69F00;padding:.5em .8em}
 .figure{display:inline-block;margin:0 2em .6em 0}.figure b{display:block;font-size:2.1em;font-weight:500}
+@media (max-width:640px){section{padding:.6em}td,th{padding:.2em;font-size:.85em}}
 """
 
 
@@ -86,7 +88,9 @@ def _sections(results: Results) -> list[str]:
     if run.origin.model:
         sections.append(_section("Layers", _table(model_tables.layer_table(run))))
         sections.append(_section(model_tables.settings_title(run), _table(model_tables.recipe_table(run))))
-    return sections
+    said = re.sub(r"<script.*?</script>|<[^>]*>", " ", "".join(sections), flags=re.S)
+    terms = (f"<p><b>{term}</b> {meaning}</p>" for term, meaning in TERMS.items() if re.search(rf"\b{term}\b", said))
+    return [*sections, _section("The terms in this report", *terms, wide=True)]
 
 
 def _classes(run: Predictions, split: str) -> list[str]:
@@ -121,12 +125,9 @@ _TASK_SECTIONS = {"classification": _classes, "multilabel": _labels, "regression
 
 
 def _thresholds(results: Results, split: str) -> str:
-    run = results.run
-    first = next(one for one in (run.origin.threshold, results.analysis(suggest_threshold), 0.5) if one is not None)
-    matrix = confusion_figure(confusion_at(run.class_metrics[split], first), run.class_names).update_layout(height=300)
-    remark = _quiet(f"Class {run.class_names[1]} is predicted above the threshold. The rest of this report uses 0.5.")
-    table, is_chosen = _table(task_tables.threshold_table(results, split)), run.origin.threshold is not None
-    return _section(f"At a threshold of {first:.3g}, on {split}", remark, table, _chart(matrix), wide=is_chosen)
+    run, table = results.run, _table(task_tables.threshold_table(results, split))
+    remark = f"Class {run.class_names[1]} is predicted above the threshold. This report uses {run.scores.threshold}."
+    return _section(f"Thresholds, on {split}", _quiet(f"{remark} In brackets are 95% intervals."), table, wide=True)
 
 
 def _confidence(run: Predictions, split: str) -> list[str]:
@@ -148,6 +149,7 @@ def _failures(results: Results, split: str) -> list[str]:
         run_tables.weak_slice_table(results, split), "No slice is worse than the rest by more than chance.", written
     )
     worst = node_table(run, run.splits[split][run.metrics[split].item_errors > 0]).iloc[:MAX_MISTAKES, :MAX_COLUMNS]
+    worst = worst.assign(**{name: worst[name].map(_own_cell) for name in own_columns(run) if name in worst})
     return [
         *[_section(f"Weakest slices on {split}", weak, wide=True)] * bool(features(run)),
         *(
@@ -156,6 +158,11 @@ def _failures(results: Results, split: str) -> list[str]:
         ),
         _section(_WORST_TITLES[run.task], _table(worst, "There are none.", written), wide=True),
     ]
+
+
+def _own_cell(cell: object) -> object:
+    """A user's number keeps its own digits."""
+    return ("" if cell != cell else f"{cell:.7g}") if isinstance(cell, float) else cell
 
 
 def _section(title: str, *parts: str, wide: bool = False) -> str:

@@ -1,14 +1,14 @@
 """Several runs: the leaderboard, a pair of them, and a series over splits or epochs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bridge.analysis.across_splits import SplitSummary, by_model, paired_over_splits, summaries
-from bridge.analysis.answers import answers
+from bridge.analysis.answers import answers, probability_column
 from bridge.analysis.comparison import Comparison, Difference
 from bridge.analysis.intervals import Interval
 from bridge.analysis.nodes import node_table
@@ -17,9 +17,8 @@ from bridge.errors import InputError, counted, some
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import BY_INTEREST, Predictions
-from bridge.tables.run_tables import span
+from bridge.tables.run_tables import with_span
 
-_PAIRED_COLUMNS = ("predicted", "confidence", "error", "wrong labels")
 SEED_CAVEAT = "The tests compare these trained models on these rows. Another training seed may differ more."
 
 
@@ -73,7 +72,9 @@ def trust_cell(trust: str, warning_kinds: Iterable[str]) -> str:
 
 
 def _trust_of(results: Results) -> str:
-    return trust_cell(results.run.origin.trust, (doubt.kind for doubt in results.warnings))
+    origin = results.run.origin
+    chosen = f"; at a threshold of {origin.threshold}" * (origin.threshold is not None)
+    return trust_cell(origin.trust + chosen, (doubt.kind for doubt in results.warnings))
 
 
 def leaderboard_table(board: pd.DataFrame, runs: Mapping[str, Results]) -> pd.DataFrame:
@@ -86,8 +87,8 @@ def figure_cells(record: Mapping[str, Any]) -> dict[str, str]:
     """Write out the size and the metrics of one row of a leaderboard, each with its interval."""
     cells = {"n": f"{record['n']:,}"}
     for metric in (column for column in record if column in METRICS):
-        ends = span(Interval(record[f"{metric}_low"], record[f"{metric}_high"], ""), metric)
-        cells[METRICS[metric].title] = METRICS[metric].shown(record[metric]) + f" ({ends})" * (ends != "undefined")
+        ends = Interval(record[f"{metric}_low"], record[f"{metric}_high"], "")
+        cells[METRICS[metric].title] = with_span(record[metric], ends, metric)
     return cells
 
 
@@ -112,10 +113,12 @@ def outcome_sentence(a: Predictions, comparison: Comparison) -> str:
 def paired_nodes(a: Predictions, b: Predictions, comparison: Comparison, rows: np.ndarray) -> pd.DataFrame:
     """Describe rows of run a, with both runs' answers. Errors are listed by how much they changed."""
     table = node_table(a, rows).drop(columns=["right"] if a.task != "regression" else ["residual"], errors="ignore")
+    b = replace(b, class_names=a.class_names)
     theirs = answers(b, comparison.rows_in_b(table.index.to_numpy())).columns
     ours = answers(a, rows[:0]).columns
-    differing = [name for name in _PAIRED_COLUMNS if name in ours]
-    for name in (name for name in _PAIRED_COLUMNS if name in theirs):
+    paired = ("predicted", probability_column(a), probability_column(b), "error", "wrong labels")
+    differing = [name for name in dict.fromkeys(paired) if name in ours]
+    for name in (name for name in dict.fromkeys(paired) if name in theirs):
         beside = name if name in differing else differing[-1]
         table.insert(table.columns.get_loc(beside) + 1, f"{name} (B)", theirs[name], allow_duplicates=True)
     if a.task == "regression":

@@ -21,6 +21,10 @@ def span(interval: Interval, metric: str = "accuracy") -> str:
     return "undefined" if np.isnan(interval.low) else f"{shown(interval.low)} to {shown(interval.high)}"
 
 
+def with_span(value: float, interval: Interval, metric: str) -> str:
+    return METRICS[metric].shown(value) + ("" if np.isnan(interval.low) else f" ({span(interval, metric)})")
+
+
 def figure_title(split: str, metric: str) -> str:
     """
     >>> figure_title("test", "accuracy"), figure_title("all", "roc_auc"), figure_title("val", "hits_at_10")
@@ -62,6 +66,7 @@ def provenance(run: Predictions) -> list[str]:
     task = task_title(run).removeprefix("node " * origin.plain_rows)
     first = [f"Task: {task}."] * ((run.level, run.task) != ("node", "classification"))
     first += [f"Dataset: {origin.dataset}."] * bool(origin.dataset) + [f"Split: {origin.split}."] * bool(origin.split)
+    first += [f"Threshold: {origin.threshold}."] * (origin.threshold is not None)
     first += [f"Inference ran on the {origin.device}."] * bool(origin.device)
     return [
         " ".join(first),

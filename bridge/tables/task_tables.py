@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.thresholds import confusion_at, figures_of, suggest_threshold, takes_threshold
+from bridge.analysis.thresholds import figures_of, suggest_threshold, takes_threshold
 from bridge.errors import counted
 from bridge.evaluation.results import LABEL_METRICS, Results
 from bridge.metrics.base import SplitMetrics
@@ -15,6 +15,7 @@ from bridge.metrics.ranking import macro
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS, amount, number
 from bridge.predictions.record import Predictions
+from bridge.tables.run_tables import with_span
 
 _IN_UNITS = ("RMSE", "MAE", "RMSE of the mean", "Mean residual")
 
@@ -56,14 +57,14 @@ def remarks(run: Predictions) -> list[str]:
             where = f" on {' and '.join(splits)}" * (len(splits) < len(run.splits))
             lines.append(f"{METRICS[name].title}{where} {remark}.")
     if takes_threshold(run):
-        lines.append("Accuracy and the confusion matrix are at a threshold of 0.5.")
+        lines.append(f"Class {run.class_names[1]} is predicted above a probability of {run.scores.threshold}.")
     return (
         lines + ["MRR and Hits@K fall with the number of negatives, so compare them within one split."] * run.is_links
     )
 
 
 def threshold_table(results: Results, split: str) -> pd.DataFrame:
-    """List the figures at the chosen threshold, at the best on val and at 0.5. A value is listed once."""
+    """List the figures at the chosen threshold, at the best on val and at 0.5. Each has its 95% interval."""
     named = {
         "chosen": results.run.origin.threshold,
         "best F1 on val": results.analysis(suggest_threshold),
@@ -72,9 +73,9 @@ def threshold_table(results: Results, split: str) -> pd.DataFrame:
     rows = []
     for value in dict.fromkeys(one for one in named.values() if one is not None):
         reasons = ", ".join(why for why, one in named.items() if one == value)
-        figures = figures_of(confusion_at(results.run.class_metrics[split], value))
-        cells = {METRICS[name].title: number(one) for name, one in figures.items()}
-        rows.append({"Threshold": f"{value:.3g} ({reasons})", **cells})
+        figures = figures_of(results.run.class_metrics[split].at(value))
+        cells = {METRICS[name].title: with_span(one, ends, name) for name, (one, ends) in figures.items()}
+        rows.append({"Threshold": f"{value} ({reasons})", **cells})
     return pd.DataFrame(rows)
 
 

@@ -31,6 +31,10 @@ def remembered(slot: str, key: Hashable, compute: Callable[[], T], doing: str, k
     return cast(T, outcome)
 
 
+def forget(slot: str) -> None:
+    st.session_state.pop(f"remembered:{slot}", None)
+
+
 def identity(*sources: Source | None) -> tuple[Hashable, ...]:
     return tuple(source and (source.name, source.digest) for source in sources)
 
@@ -77,5 +81,5 @@ def results_to_show(page: str, results: Results | None, problems: Problems) -> R
         st.session_state[slot] = results or st.session_state.get(slot)
         return results
     if kept := st.session_state.get(slot):
-        problems.place.info(f"The results below are still those of {plain(kept.run.origin.name)}.")
+        problems.place.info(f"Below are the last results that worked, those of {plain(kept.run.origin.name)}.")
     return cast(Results | None, kept)

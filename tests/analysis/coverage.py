@@ -1,9 +1,12 @@
 """Measure how often the 95% intervals hold the true value: `python -m tests.analysis.coverage`."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
 from bridge.analysis.intervals import interval, wilson
+from bridge.analysis.paired_tests import paired_test
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
@@ -36,10 +39,10 @@ def auc_coverage(sizes, signal, trials):
     return truth, np.mean([one.low <= truth <= one.high for one in intervals])
 
 
-def links(random, n, n_rivals=None):
+def links(random, n, signal, n_rivals=None):
     """n true pairs, against n negatives in all, or against `n_rivals` of their own."""
     labels = np.repeat([1, 0], [n, n * (n_rivals or 1)])
-    logits = random.normal(size=(len(labels), 1)) + 2 * labels[:, None]
+    logits = random.normal(size=(len(labels), 1)) + signal * labels[:, None]
     return LinkMetrics(Scores(logits, "logits", 2), labels, np.arange(len(labels)) % n if n_rivals else None)
 
 
@@ -66,6 +69,16 @@ def coverage(draw, size, trials):
     return found
 
 
+def false_alarms(size, trials):
+    """Return how often two equally good link predictors, which share half of their noise, are said to differ."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(trials):
+        shared, *own = (links(random, *size) for _ in range(3))
+        a, b = (replace(one, scores=Scores(one.scores.values + shared.scores.values, "logits", 2)) for one in own)
+        found.append([paired_test(a, b, np.arange(a.n), metric)[0] < 0.05 for metric in ("mrr", "hits_at_10")])
+    return np.mean(found, axis=0)
+
+
 if __name__ == "__main__":
     for n, accuracy in [(37, 0.6), (1000, 0.8), (100, 0.98)]:
         print(f"Wilson, {n} nodes, {accuracy}: {wilson_coverage(n, accuracy):.1%}")
@@ -76,7 +89,10 @@ if __name__ == "__main__":
     ]:  # fmt: skip
         print("AUC, classes of {}, {:.3f}: {:.1%}".format(sizes, *auc_coverage(sizes, signal, 1000)))
     for draw, size in [
-        (links, (50,)), (links, (500,)), (links, (100, 20)), (several_labels, (100,)), (several_labels, (1000,)),
+        (links, (50, 2)), (links, (500, 2)), (links, (500, 3.5)), (links, (100, 2, 20)),
+        (several_labels, (100,)), (several_labels, (1000,)),
         (regression, (30,)), (regression, (500,)), (regression, (500, 3)),
     ]:  # fmt: skip
-        print(draw.__name__, size, {name: f"{share:.1%}" for name, share in coverage(draw, size, 1000).items()})
+        print(draw.__name__, size, {name: f"{share:.1%}" for name, share in coverage(draw, size, 400).items()})
+    for size in [(50, 1.4), (500, 1.4), (500, 2.5), (100, 1.4, 20)]:
+        print("False alarms of MRR and Hits@10", size, false_alarms(size, 400))

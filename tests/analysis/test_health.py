@@ -67,14 +67,14 @@ def test_a_class_missing_from_train_is_named():
 def test_a_good_ranking_that_never_crosses_one_half_is_judged_by_its_headline_metric():
     run = make_run(1000, 2, labels=RARE)
     run = with_logits(run, run.scores.values - [0, 20])
-    assert list(doubts(run)) == ["baseline", "collapse"]
-    assert "another threshold" in doubts(run)["baseline"]
+    assert list(doubts(run)) == ["threshold"]
+    assert "another threshold" in doubts(run)["threshold"]
     assert doubts(run.with_origin(**BY_AUC)) == {}
 
 
 def test_constant_scores_are_a_collapse_by_any_metric():
     run = with_logits(make_run(1000, 2, labels=RARE, origin=BY_AUC), np.full((1000, 1), -1.0))
-    assert list(doubts(run)) == ["baseline", "collapse"]
+    assert list(doubts(run)) == ["threshold"]
 
 
 def test_predicting_a_very_common_class_correctly_is_no_collapse():

@@ -6,7 +6,16 @@ from bridge.analysis.intervals import auc_influence, bootstrap_auc, interval, wi
 from bridge.errors import InputError
 from bridge.metrics.classification import Metrics
 from bridge.metrics.scores import Scores
-from tests.analysis.coverage import auc_coverage, sample, wilson_coverage
+from tests.analysis.coverage import (
+    auc_coverage,
+    coverage,
+    false_alarms,
+    links,
+    regression,
+    sample,
+    several_labels,
+    wilson_coverage,
+)
 from tests.runs import make_run
 
 
@@ -89,3 +98,26 @@ def test_an_undefined_interval_has_nan_ends(metrics, metric):
 def test_an_unknown_metric_is_refused():
     with pytest.raises(InputError, match="f1"):
         interval(binary([1], [1]), "f1")
+
+
+@pytest.fixture
+def few_resamples(monkeypatch):
+    monkeypatch.setattr("bridge.analysis.bootstrap._LINK_WORK", 1)
+    monkeypatch.setattr("bridge.analysis.bootstrap.RESAMPLES", 400)
+
+
+@pytest.mark.parametrize(
+    ("draw", "size"), [(links, (100, 3)), (links, (60, 2, 20)), (several_labels, (600,)), (regression, (300,))]
+)
+def test_the_intervals_of_other_tasks_hold_the_truth(few_resamples, draw, size):
+    assert min(coverage(draw, size, 100).values()) >= 0.88
+
+
+def test_equally_good_link_predictors_are_seldom_said_to_differ(few_resamples):
+    assert false_alarms((100, 2.2), 150).max() <= 0.1
+
+
+def test_the_interval_of_mrr_narrows_with_more_pairs_and_holds_its_figure(few_resamples):
+    small, large = (links(np.random.default_rng(0), n, 1.0) for n in (50, 5000))
+    few, many = interval(small, "mrr"), interval(large, "mrr")
+    assert many.low < large.value("mrr") < many.high < many.low + (few.high - few.low) / 5

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, rows_in_cell
-from bridge.analysis.thresholds import confusion_at
+from bridge.analysis.thresholds import with_threshold
 from bridge.errors import InputError
 from tests.runs import make_run, with_logits
 
@@ -45,10 +45,10 @@ def test_the_table_has_only_the_columns_that_apply_even_when_empty():
 
 @pytest.mark.parametrize("threshold", [None, 0.9])
 def test_each_cell_leads_to_the_nodes_that_it_counts(threshold):
-    run = make_run(n_classes=2, signal=1)
-    counts = confusion_at(run.metrics["test"], threshold or 0.5).counts
+    run = with_threshold(make_run(n_classes=2, signal=1), threshold)
+    counts = run.metrics["test"].confusion.counts
     for true, predicted in itertools.product(range(2), repeat=2):
-        table = node_table(run, rows_in_cell(run, "test", true, predicted, threshold=threshold), threshold=threshold)
+        table = node_table(run, rows_in_cell(run, "test", true, predicted))
         assert len(table) == counts[true, predicted]
         assert set(zip(table["true"], table["predicted"], strict=True)) == {(f"class {true}", f"class {predicted}")}
 

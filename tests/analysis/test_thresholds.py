@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
-from bridge.analysis.thresholds import confusion_at, predicted_at, suggest_threshold
+from bridge.analysis.calibration import fit_temperature, reliability
+from bridge.analysis.nodes import node_table
+from bridge.analysis.slices import slices
+from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
 from bridge.errors import InputError
 from bridge.metrics.classification import Metrics
 from bridge.metrics.scores import Scores
+from bridge.workspace.runs import load_run, save_run
 from tests.runs import make_run, with_logits
 
 
@@ -15,7 +20,7 @@ from tests.runs import make_run, with_logits
 def test_the_matrix_agrees_with_sklearn(kind, threshold):
     metrics = make_run(n_classes=2, kind=kind).metrics["test"]
     expected = confusion_matrix(metrics.labels, np.exp(metrics.scores.log_probabilities[:, 1]) > threshold)
-    np.testing.assert_array_equal(confusion_at(metrics, threshold).counts, expected)
+    np.testing.assert_array_equal(metrics.at(threshold).confusion.counts, expected)
 
 
 @pytest.mark.parametrize(
@@ -28,12 +33,12 @@ def test_the_matrix_agrees_with_sklearn(kind, threshold):
 )
 def test_one_half_gives_the_ordinary_matrix_on_ties_and_rounded_rows(values, kind):
     metrics = Metrics(Scores(np.array(values), kind, 2), np.array([0, 1]))
-    assert confusion_at(metrics, 0.5).counts.tolist() == metrics.confusion.counts.tolist() == [[1, 0], [0, 1]]
+    assert metrics.at(0.2).at(0.5).confusion.counts.tolist() == [[1, 0], [0, 1]]
 
 
 def test_a_probability_that_would_round_to_zero_is_still_above_zero():
     metrics = Metrics(Scores(np.array([[-900.0]]), "logits", 2), np.array([1]))
-    assert confusion_at(metrics, 0).accuracy == 1
+    assert metrics.at(0).accuracy == 1
 
 
 @pytest.mark.parametrize("kind", ["logits", "probabilities"])
@@ -43,7 +48,7 @@ def test_the_suggestion_has_the_best_f1_on_val(seed, kind):
     val = run.metrics["val"]
     precision, recall, _ = precision_recall_curve(val.labels, val.scores.ranking[1])
     best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12))
-    assert confusion_at(val, suggest_threshold(run)).f1[1] == pytest.approx(best)
+    assert val.at(suggest_threshold(run)).confusion.f1[1] == pytest.approx(best)
 
 
 def test_the_suggestion_ignores_test():
@@ -69,9 +74,34 @@ def test_there_is_no_suggestion_without_a_usable_val():
 @pytest.mark.parametrize(("n_classes", "threshold"), [(3, 0.5), (2, 1.5), (2, np.nan)])
 def test_a_threshold_that_means_nothing_is_refused(n_classes, threshold):
     with pytest.raises(InputError, match="threshold"):
-        confusion_at(make_run(n_classes=n_classes).metrics["test"], threshold)
+        with_threshold(make_run(n_classes=n_classes), threshold)
 
 
 def test_a_threshold_is_not_rounded_to_the_scores_precision():
-    scores = Scores(np.array([[0.3], [0.1]], dtype=np.float32), "probabilities", 2)
-    assert predicted_at(scores, 0.3).tolist() == [int(float(np.float32(0.3)) > 0.3), 0] == [1, 0]
+    scores = Scores(np.array([[0.3], [0.1]], dtype=np.float32), "probabilities", 2, threshold=0.3)
+    assert scores.predicted.tolist() == [int(float(np.float32(0.3)) > 0.3), 0] == [1, 0]
+
+
+def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_not_in_calibration():
+    plain = make_run(n_classes=2, signal=1, kind="probabilities")
+    run, test = load_run(save_run(with_threshold(plain, 0.2), "low")), plain.splits["test"]
+    labels, probabilities = plain.labels[test], plain.scores.values[test, 1]
+    table = node_table(run, test).sort_index()
+    assert (table["predicted"] == "class 1").tolist() == (probabilities > 0.2).tolist()
+    np.testing.assert_allclose(table["probability of class 1"], probabilities)
+    assert slices(run, "test", "class")[1].value == (probabilities[labels == 1] > 0.2).mean()
+    assert reliability(run.metrics["test"]).ece == reliability(plain.metrics["test"]).ece
+    assert fit_temperature(run) == fit_temperature(plain)
+    flagged, (_, found) = labels[probabilities > 0.2], figures_of(run.metrics["test"])["precision"]
+    expected = binomtest(flagged.sum(), len(flagged)).proportion_ci(method="wilson")
+    assert (found.low, found.high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shift", [0, -9, 14])
+def test_the_suggestion_has_few_digits_and_no_worse_an_f1(shift):
+    run = make_run(n_classes=2)
+    run = with_logits(run, (run.scores.ranking[1] + shift)[:, None])
+    val, threshold = run.metrics["val"], suggest_threshold(run)
+    best = max(f1_score(val.labels, val.scores.values[:, 0] >= one) for one in val.scores.values[:, 0])
+    assert f1_score(val.labels, expit(val.scores.values[:, 0]) > threshold) == best
+    assert len(str(threshold)) <= (12 if shift else 6)

@@ -90,9 +90,10 @@ def test_a_threshold_gives_its_figures_leads_the_report_and_is_saved(bridge_eval
     scores = (0.2 * labels + random.beta(2, 9, 400)).clip(0, 1)
     np.savez("p.npz", probability=scores, label=labels)
     found = bridge_eval("score", "p.npz", "--threshold", 0.3, "--json", "--save", "p", "--report", "p.html").json
-    assert found["splits"]["all"]["at_threshold"]["f1"] == pytest.approx(f1_score(labels, scores > 0.3))
-    assert found["splits"]["all"]["f1"] == pytest.approx(f1_score(labels, scores > 0.5))
-    assert '<main><section class="wide"><h2>At a threshold of 0.3' in Path("p.html").read_text()
+    assert found["splits"]["all"]["f1"] == pytest.approx(f1_score(labels, scores > 0.3))
+    assert (found["threshold"], found["warnings"]) == (0.3, [])
+    assert [one["kind"] for one in bridge_eval("score", "p.npz", "--json").json["warnings"]] == ["threshold"]
+    assert '<main><section class="wide"><h2>Thresholds' in Path("p.html").read_text()
     assert load_run(find_run("p")).origin.threshold == 0.3
     assert bridge_eval("score", "p.npz", "--threshold", 30).status == 2
 

@@ -16,7 +16,6 @@ LABELS, LOGITS = RUN.labels[ROWS], RUN.scores.values[ROWS].astype(float)
     [
         ("all", LABELS >= 0),
         ("cell:1:0", (LABELS == 1) & (LOGITS.argmax(axis=1) == 0)),
-        ("cell:0:1:0.2", (LABELS == 0) & (softmax(LOGITS, axis=1)[:, 1] > 0.2)),
         ("slice:1:class", LABELS == 1),
         ("bin:6:2.0", np.floor(10 * softmax(LOGITS / 2, axis=1).max(axis=1)) == 6),
     ],

@@ -44,8 +44,6 @@ def threshold(run: Predictions) -> float | None:
 
 def set_threshold(chosen: float) -> None:
     st.query_params["threshold"] = repr(chosen)
-    if selection().startswith("cell:"):  # its nodes were those at the old threshold
-        clear()
 
 
 def reset() -> None:

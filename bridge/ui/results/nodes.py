@@ -35,7 +35,7 @@ def selected_nodes(
     """Show the selection below the chart that made it."""
     text = address.selection()
     if selection := text.partition(":")[0] in kinds and resolve(results, split, text):
-        table = node_table(results.run, selection.rows, threshold=selection.threshold)
+        table = node_table(results.run, selection.rows)
         node_list(table, f"{counted(len(table), results.run.noun)} in {split}: {selection.title}", clearable=True)
     if selection or lone_node:
         node_card(results.run)

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from bridge.analysis.intervals import Interval
 from bridge.analysis.thresholds import takes_threshold
 from bridge.evaluation.results import Results
 from bridge.figures.of_run import run_curves, run_matrix, split_bars
@@ -113,20 +114,13 @@ def _headline(results: Results, split: str) -> None:
     run = results.run
     with st.container(horizontal=True):
         for metric in run_tables.headline_order(run)[:2]:
-            value, span = run.metrics[split].value(metric), run_tables.span(results.interval(split, metric), metric)
-            st.metric(
-                run_tables.figure_title(split, metric),
-                METRICS[metric].shown(value),
-                None if span == "undefined" else f"95%: {span}",
-                delta_color="off",
-                delta_arrow="off",
-            )
+            title, value = run_tables.figure_title(split, metric), run.metrics[split].value(metric)
+            figure_tile(title, metric, value, results.interval(split, metric))
     text_table(run_tables.split_table(results))
     if remarks := task_tables.remarks(run):
         st.caption(plain(" ".join(remarks)))
     if takes_threshold(run):
-        chosen = address.threshold(run)
-        label = "Choose a threshold" if chosen is None else f"See the figures at your threshold of {chosen:.3g}"
+        label = "Choose a threshold" if run.origin.threshold is None else "Change the threshold"
         st.button(
             label,
             icon=":material/tune:",
@@ -134,6 +128,12 @@ def _headline(results: Results, split: str) -> None:
             on_click=st.session_state.update,
             args=({"tab": "How sure"},),
         )
+
+
+def figure_tile(title: str, metric: str, value: float, interval: Interval) -> None:
+    span = run_tables.span(interval, metric)
+    below = None if span == "undefined" else f"95%: {span}"
+    st.metric(title, METRICS[metric].shown(value), below, delta_color="off", delta_arrow="off")
 
 
 def _show(results: Results, mark: list[Any]) -> None:

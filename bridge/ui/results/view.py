@@ -19,6 +19,7 @@ from bridge.ui.results.model import model_tab
 from bridge.ui.results.nodes import nodes_tab
 from bridge.ui.results.overview import overview_tab
 from bridge.ui.settings import settings
+from bridge.ui.state import forget, remembered
 from bridge.ui.widgets import Problems, choice, download_button, plain, show_error
 from bridge.workspace.runs import save_run
 
@@ -33,8 +34,9 @@ def results_view(
     page: str, results: Results, *, adopt: Callable[[str, Any], None] | None = None, saved: bool = False
 ) -> None:
     """`adopt` changes one setting of the recipe, where the page can run the model again."""
-    run = results.run
     address.follow(page, results)
+    results = _at_chosen_threshold(results)
+    run = results.run
     _heading(results, saved)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("  \n".join(plain(line) for line in provenance(run) if line), width="stretch")
@@ -65,30 +67,33 @@ def results_view(
                 draw(results, split)
 
 
+def _at_chosen_threshold(results: Results) -> Results:
+    run, chosen = results.run, address.threshold(results.run)
+    if chosen == run.origin.threshold:
+        forget("threshold")
+        return results
+    return remembered("threshold", (results, chosen), lambda: Results(with_threshold(run, chosen)), "", 1)
+
+
 def _heading(results: Results, saved: bool) -> None:
-    origin, threshold = results.run.origin, address.threshold(results.run)
-
-    def shared() -> Results:
-        """The results with the threshold that is chosen now. A download calls this outside the session."""
-        return results if threshold == origin.threshold else Results(with_threshold(results.run, threshold))
-
+    origin = results.run.origin
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(origin.name), anchor=False, width="content")
         st.badge(origin.trust, color=_TRUST_COLOURS[origin.trust], help=TRUST_MEANINGS[origin.trust])
         st.space("stretch")
-        download_button("JSON", lambda: shared().as_json(), "results.json", "application/json")
-        download_button("Report", lambda: report_html(shared()), "report.html", "text/html")
+        download_button("JSON", results.as_json, "results.json", "application/json")
+        download_button("Report", lambda: report_html(results), "report.html", "text/html")
         if not saved and not settings().read_only:
             with st.popover("Save run", icon=":material/bookmark_add:"):
-                _save_form(results, threshold)
+                _save_form(results)
 
 
-def _save_form(results: Results, threshold: float | None) -> None:
+def _save_form(results: Results) -> None:
     with st.form("save_run", border=False):
         name = st.text_input("Name of the run", results.run.origin.name, max_chars=200)
         st.caption("Everyone who can open this dashboard sees saved runs.")
         is_pressed = st.form_submit_button("Save", type="primary")
-        if is_pressed and (run := Problems().attempt(save_run, with_threshold(results.run, threshold), name)):
+        if is_pressed and (run := Problems().attempt(save_run, results.run, name)):
             st.session_state["saved_as"] = results, run
     saved_results, run_id = st.session_state.get("saved_as", (None, ""))
     if saved_results is results:

@@ -1,0 +1,69 @@
+"""The choice of a threshold between two classes."""
+
+import streamlit as st
+
+from bridge.analysis.thresholds import figures_of, suggest_threshold
+from bridge.evaluation.results import Results
+from bridge.figures.matrix import confusion_figure
+from bridge.metrics.table import METRICS
+from bridge.ui.charts import chart
+from bridge.ui.results import address
+from bridge.ui.results.nodes import selected_nodes
+from bridge.ui.results.overview import figure_tile
+from bridge.ui.widgets import plain
+
+# Finer towards both ends, where a rare class has its threshold.
+_STEPS = {0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, *(i / 100 for i in range(1, 100)), 0.995, 0.999, 0.9999}
+
+
+def threshold_card(results: Results, split: str) -> None:
+    run = results.run
+    metrics, positive = run.class_metrics[split], plain(run.class_names[1])
+    caption = "Choose it on val, and then read test. Every tab, the report and a saved run follow it."
+    with st.card("Threshold", caption=caption, height="content"):
+        controls, matrix = st.columns(2)
+        with controls:
+            _controls(results, f"Predict class {positive} above this probability")
+            tiles = st.grid(2, min_column_width=120)
+            for name, (value, interval) in figures_of(metrics).items():
+                with tiles:
+                    figure_tile(METRICS[name].title, name, value, interval)
+            if not metrics.confusion.counts[:, 1].any():
+                st.caption(f"Precision is undefined, since nothing is predicted to be of class {positive}.")
+        with matrix:
+            chart(
+                confusion_figure(metrics.confusion, run.class_names).update_layout(height=340),
+                address.key("threshold_matrix"),
+                "Confusion matrix at the threshold",
+                lambda cell: address.select("cell:{}:{}".format(*cell)),
+            )
+    selected_nodes(results, split, kinds=("cell",))
+
+
+def _controls(results: Results, label: str) -> None:
+    def moved(key: str) -> None:
+        address.set_threshold(st.session_state[key])
+
+    threshold, suggested = results.run.scores.threshold, results.analysis(suggest_threshold)
+    st.session_state["threshold_slider"] = st.session_state["threshold_box"] = threshold
+    st.select_slider(
+        label, sorted(_STEPS | {threshold}), key="threshold_slider", on_change=moved, args=("threshold_slider",)
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.number_input(
+            "Threshold",
+            0.0,
+            1.0,
+            step=0.01,
+            format="%g",
+            key="threshold_box",
+            on_change=moved,
+            args=("threshold_box",),
+            label_visibility="collapsed",
+            width=110,
+        )
+        if suggested is None:
+            st.caption("A val split with both classes would let a threshold be suggested.")
+        else:
+            use = f"Use {suggested}, which has the best F1 on val"
+            st.button(use, on_click=address.set_threshold, args=(suggested,), disabled=threshold == suggested)
