@@ -31,8 +31,9 @@ screenshots: browser
 	$(BIN)/python -m tests.browser.screenshots
 
 .venv/.runtime: requirements.txt pyproject.toml
+	@echo "Installing into .venv. The first time takes a few minutes."
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $$(grep '^torch==' requirements.txt)
+	$(BIN)/pip install $$(grep '^torch==' requirements.txt)
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

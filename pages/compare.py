@@ -10,7 +10,7 @@ from bridge.ui.widgets import Problems, choice
 
 MODES = {
     SIDE_BY_SIDE: (side_by_side, "Train or save two runs on the same data, or choose **Files** in the sidebar."),
-    ACROSS_SPLITS: (splits_view, "Give each model one run for each split, or files named such as `gcn_split3.pt`."),
+    ACROSS_SPLITS: (splits_view, "Train on several splits, or choose **Files** named such as `gcn_split3.pt`."),
     OVER_EPOCHS: (epochs_view, "Give several checkpoints of one training run, named such as `gcn_epoch40.pt`."),
 }
 

@@ -23,7 +23,7 @@ with checkpoint_place:
 
 if graph and source:
     with st.sidebar:
-        expected = expectation_input(source, graph)
+        expectation_place = st.container()
         with st.expander("Recipe"):
             editor_place = st.container()
             choices = problems.attempt(recipe_choices, source, recipe_upload(source, problems))
@@ -32,6 +32,8 @@ if graph and source:
         results = problems.attempt(checkpoint_results, source, graph, split, choices)
     with editor_place:
         recipe_editor(source, results)
+    with expectation_place:
+        expected = expectation_input(source, results)
     results = results and problems.attempt(checked, results, expected)
 
 if shown := results_to_show("evaluate", results, problems):

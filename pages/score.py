@@ -5,7 +5,7 @@ import streamlit as st
 from bridge.files.formats import SUFFIXES
 from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset
 from bridge.ui.results.view import results_view
-from bridge.ui.score_inputs import export_help, file_and_layout, file_results
+from bridge.ui.score_inputs import export_help, file_arrays, file_results, layout_input, open_columns
 from bridge.ui.settings import settings
 from bridge.ui.state import results_to_show, uploads
 from bridge.ui.widgets import Problems
@@ -17,16 +17,20 @@ if settings().read_only:
 problems, results = Problems(), None
 with st.sidebar:
     files = uploads("Predictions", "predictions_file", SUFFIXES, problems)
+    arrays = file_arrays(files[0], problems) if files else None
+    layout_place = st.container()
     graph = dataset_input(problems, optional=True)
     split = split_input(graph, problems)
 
-if files:
-    with st.sidebar.expander("Columns"):
-        arrays, layout = file_and_layout(files[0], problems)
+if arrays is not None:
+    with layout_place:
+        layout = layout_input(files[0], arrays, problems)
     if wants_dataset() and graph is None and not problems.found:
         st.info("Upload the graph in the sidebar too.")
-    elif arrays is not None and layout and not problems.found:
+    elif layout and not problems.found:
         results = problems.attempt(file_results, files[0], arrays, layout, graph, split)
+        if problems.found:
+            open_columns(files[0])
 
 if shown := results_to_show("score", results, problems):
     results_view("score", shown)

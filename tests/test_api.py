@@ -76,6 +76,7 @@ def test_words_variables_and_addresses():
     assert listed("Environment", 0) == in_source(r'"(BRIDGE_[A-Z_]+)"')
     bound = in_source(r'key="(\w+)"(?: if optional else "\w+")?,\s+(?:on_change="rerun", )?bind="query-params"')
     bound |= in_source(r'key="\w+" if optional else "(\w+)"') | in_source(r'"(\w+)"(?:, [\w.\[\]]+)?, in_url=True')
+    bound |= in_source(r'pinned_choice\(\s*"[\w ]+", [\w()]+, "(\w+)"')
     assert listed("Addresses", 0) == bound | in_source(r'query_params(?:\[|\.get\()"(\w+)"')
 
 

@@ -61,6 +61,11 @@ class SplitSummary:
         mean = self.spreads[self.split][self.headline_metric].mean
         return -math.inf if math.isnan(mean) else METRICS[self.headline_metric].oriented(mean)
 
+    @property
+    def markdown_header(self) -> str:
+        titles = [METRICS[metric].title for metric in self.spreads[self.split]]
+        return f"| Model | {' | '.join(titles)} |\n|---|{'--:|' * len(titles)}"
+
     def markdown(self, name: str) -> str:
         """Return a table row: the name, then each main metric, in percent if it is a share."""
         plain = re.sub(r"[\\`*_\[\]<>|~&$!:#@]", r"\\\g<0>", " ".join(name.split()))

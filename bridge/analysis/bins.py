@@ -1,5 +1,6 @@
 """Sort nodes into a few labelled groups by one value each."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from bridge.predictions.ids import coded
 MAX_VALUES = 12  # a column with more distinct values is cut into ranges, or has its rarest joined
 N_RANGES = 5
 FAR = 5
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +88,20 @@ def _distinct_words(numbers: list[float]) -> dict[float, str]:
     return words
 
 
+def _date_bins(distinct: np.ndarray, codes: np.ndarray) -> Bins:
+    """Dates in ISO form sort as text. Cut them at quantiles, between days."""
+    days, day_of = np.unique([text[:10] for text in distinct.tolist()], return_inverse=True)
+    ranges = _number_bins(day_of[codes]).codes
+    ends = [days[[one.min(), one.max()]] for one in (day_of[codes[ranges == i]] for i in range(ranges.max() + 1))]
+    return Bins(ranges, [" to ".join(dict.fromkeys(pair.tolist())) for pair in ends])
+
+
 def _text_bins(values: np.ndarray) -> Bins:
     distinct, codes = coded(values)
     if len(distinct) <= MAX_VALUES:
         return Bins(codes, distinct.tolist())
+    if all(map(_DATE.fullmatch, distinct.tolist())):
+        return _date_bins(distinct, codes)
     kept = np.argsort(-np.bincount(codes), kind="stable")[: MAX_VALUES - 1]
     places = np.full(len(distinct), len(kept))
     places[kept] = np.arange(len(kept))

@@ -36,8 +36,11 @@ def studentised_shifts(influence: np.ndarray) -> np.ndarray:
     return -ends * units.std() if np.isfinite(ends).all() else np.full(2, np.nan)
 
 
-def link_weights(metrics: LinkMetrics, metric: str) -> Iterator[np.ndarray]:
-    """Yield how much each row counts: by whole groups, or else true pairs and negatives each among their own."""
+def link_weights(metrics: LinkMetrics, *, as_gaps: bool = False) -> Iterator[np.ndarray]:
+    """Yield how often each row is drawn: by whole groups, or else true pairs and negatives each among their own.
+
+    With `as_gaps`, a negative's weight is the share of all possible negatives between it and the next above.
+    """
     random, contests = np.random.default_rng(0), metrics.contests
 
     def counts(members: np.ndarray) -> np.ndarray:
@@ -48,26 +51,28 @@ def link_weights(metrics: LinkMetrics, metric: str) -> Iterator[np.ndarray]:
     for _ in range(int(np.clip(_LINK_WORK // metrics.n, 100, 1000))):
         if len(groups) > 1:
             yield counts(groups)[metrics.group_numbers]
-        elif metric == "mrr":
-            weights = counts(positives).astype(np.float64)
-            weights[contests.negatives] = random.exponential(size=len(contests.negatives))
-            yield weights
+        elif as_gaps:
+            gaps = random.exponential(size=len(contests.negatives))
+            yield counts(positives) + np.bincount(contests.negatives, gaps, metrics.n)
         else:
             yield counts(positives) + counts(contests.negatives)
 
 
-def weighted_link_value(metrics: LinkMetrics, metric: str, weights: np.ndarray, *, unseen: float = 0.5) -> float:
-    """Return MRR or Hits@K after one draw of `link_weights`. A group that is drawn twice keeps its own ranks.
+def weighted_link_value(metrics: LinkMetrics, metric: str, weights: np.ndarray) -> float:
+    """Return MRR or Hits@K after one draw of `link_weights`. A group that is drawn twice keeps its own ranks."""
+    contests = metrics.contests
+    ranks = contests.ranks(weights if contests.share_negatives else None)
+    return float(np.average(credit(ranks, metric), weights=weights[contests.positives]))
 
-    MRR against shared negatives hangs on the best few of them. No resample holds a better one, though another sample
-    often would. So each negative's weight is the share of all possible ones between it and the next above, and a true
-    pair is also beaten by the part `unseen` of the gap that it stands in.
+
+def expected_mrr(metrics: LinkMetrics, gaps: np.ndarray, unseen: float = 0.5) -> float:
+    """Return MRR against shared negatives, after one draw of `link_weights` as gaps.
+
+    It hangs on the best few negatives. No resample holds a better one, though another sample often would. So here a
+    true pair is also beaten by the part `unseen` of the gap that it stands in.
     """
     contests = metrics.contests
-    has_groups = contests.end.min() < contests.end.max()
-    ranks = contests.ranks(None if has_groups else weights)
-    if has_groups or metric != "mrr":
-        return float(np.average(credit(ranks, metric), weights=weights[contests.positives]))
-    above = np.maximum(ranks - 1 + unseen * np.r_[1, weights[contests.negatives]][contests.first_tied], 1e-12)
-    # The mean of 1 / rank, when so many negatives are expected above.
-    return float(np.average(-np.expm1(-above) / above, weights=weights[contests.positives]))
+    own_gaps = np.r_[1, gaps[contests.negatives]][contests.first_tied]
+    above = np.maximum(contests.ranks(gaps) - 1 + unseen * own_gaps, 1e-12)
+    # The mean of 1 / rank, where so many negatives are expected above.
+    return float(np.average(-np.expm1(-above) / above, weights=gaps[contests.positives]))

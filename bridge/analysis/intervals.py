@@ -8,7 +8,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bridge.analysis.bootstrap import ENDS, link_weights, percentile_shifts, studentised_shifts, weighted_link_value
+from bridge.analysis.bootstrap import (
+    ENDS,
+    expected_mrr,
+    link_weights,
+    percentile_shifts,
+    studentised_shifts,
+    weighted_link_value,
+)
 from bridge.analysis.influences import auc_moves, error_influence, label_influence, sorted_auc_moves
 from bridge.errors import InputError
 from bridge.metrics.base import SplitMetrics
@@ -138,12 +145,13 @@ def _label_ends(metrics: MultilabelMetrics, metric: str) -> tuple[float, float]:
 
 
 def _rank_ends(metrics: LinkMetrics, metric: str) -> tuple[float, float]:
-    def draws(unseen: float) -> list[float]:
-        return [weighted_link_value(metrics, metric, one, unseen=unseen) for one in link_weights(metrics, metric)]
-
-    low, high = np.quantile(draws(0.5), ENDS)
+    if metric == "mrr" and metrics.contests.share_negatives:
+        draws = [[expected_mrr(metrics, one, part) for part in (0.5, 0)] for one in link_weights(metrics, as_gaps=True)]
+        low, high = np.quantile(draws, ENDS, axis=0).diagonal()
+        return min(low, metrics.value(metric)), max(high, metrics.value(metric))
+    low, high = np.quantile([weighted_link_value(metrics, metric, one) for one in link_weights(metrics)], ENDS)
     if metric == "mrr":
-        return min(low, metrics.value(metric)), max(np.quantile(draws(0), ENDS[1]), metrics.value(metric))
+        return low, high
     n = len(metrics.contests.positives)
     least = wilson(round(metrics.value(metric) * n), n)  # at 0 or 1, every resample would agree
     return min(low, least.low), max(high, least.high)

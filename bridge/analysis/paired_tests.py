@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bridge.analysis.bootstrap import link_weights, weighted_link_value
+from bridge.analysis.bootstrap import expected_mrr, link_weights, weighted_link_value
 from bridge.analysis.influences import error_influence, label_influence
 from bridge.analysis.intervals import auc_influence, has_auc_variance
 from bridge.analysis.significance import mcnemar_p, paired_t_p
@@ -56,11 +56,12 @@ def _auc_p(a: Metrics, b: Metrics, in_b: np.ndarray) -> float:
 
 def _rank_p(a: LinkMetrics, b: LinkMetrics, in_b: np.ndarray, metric: str) -> float:
     in_a = np.argsort(in_b)
-    draws = [
-        weighted_link_value(b, metric, one[in_a]) - weighted_link_value(a, metric, one)
-        for one in link_weights(a, metric)
-    ]
-    return _normal_p(b.value(metric) - a.value(metric), float(np.std(draws, ddof=1)))
+    draws = [weighted_link_value(b, metric, one[in_a]) - weighted_link_value(a, metric, one) for one in link_weights(a)]
+    error = np.std(draws, ddof=1)
+    if error and metric == "mrr" and a.contests.share_negatives:  # either way of resampling can miss some of the spread
+        draws = [expected_mrr(b, one[in_a]) - expected_mrr(a, one) for one in link_weights(a, as_gaps=True)]
+        error = max(error, np.std(draws, ddof=1))
+    return _normal_p(b.value(metric) - a.value(metric), float(error))
 
 
 def _normal_p(difference: float, error: float) -> float:

@@ -49,13 +49,17 @@ def describe(order: Order, recipe: Recipe) -> list[dict[str, Any]]:
     """List the layers for people and for JSON."""
     weighted = [layer for layer in order if layer.role != "norm"]
     libraries = {"dgl": "DGL ", "pyg": "PyG ", "torch": ""}
+    then = ["none" if layer.role == "norm" else _activation_after(layer, weighted, recipe) for layer in order]
+    for i in range(1, len(order)):
+        if order[i].role == "norm" and recipe.norm_position == "before-activation":
+            then[i - 1], then[i] = "none", then[i - 1]
     return [
         {
             "name": layer.name,
             "type": libraries[layer.library] + layer.type + (f" ({layer.detail})" if layer.detail else ""),
             "in": layer.n_in,
             "out": layer.n_out,
-            "activation": "none" if layer.role == "norm" else _activation_after(layer, weighted, recipe),
+            "activation": activation,
         }
-        for layer in order
+        for layer, activation in zip(order, then, strict=True)
     ]

@@ -72,7 +72,12 @@ class Trials:
         """
         if fit.recipe not in self._alignments:
             can_align = self._has_first_weights and np.isfinite(fit.loss) and fit.train
-            self._alignments[fit.recipe] = self._align(fit) if can_align else 0.0
+            try:
+                self._alignments[fit.recipe] = self._align(fit) if can_align else 0.0
+            except torch.OutOfMemoryError:
+                raise
+            except (InputError, RuntimeError):  # the user's own class need not allow gradients
+                self._has_first_weights, self._alignments = False, {fit.recipe: 0.0}
         return self._alignments[fit.recipe]
 
     def _measure(self, recipe: Recipe) -> Fit:
@@ -99,7 +104,9 @@ class Trials:
                 return 0.0
             logits = _by_class(output.logits.cpu()[rows])
             weight = (-self._log_prior * fit.class_weighted).exp()
-            gradients = torch.autograd.grad(F.cross_entropy(logits, labels, weight), output.first_weights)
+            gradients = torch.autograd.grad(
+                F.cross_entropy(logits, labels, weight), output.first_weights, materialize_grads=True
+            )
         push, weights = (
             torch.cat([t.detach().flatten() for t in one]).double() for one in (gradients, output.first_weights)
         )

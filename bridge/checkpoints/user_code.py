@@ -92,7 +92,7 @@ class UsersModel:
         for part in self.model.modules():  # PyG's cached=True would keep the graph of the recipe before
             for cache in [name for name in vars(part) if name.startswith("_cached_")]:
                 setattr(part, cache, None)
-        with _users_code("The model's forward pass"), torch.no_grad():
+        with _users_code("The model's forward pass"):
             model = self.model.to(inputs.device).eval()
             logits = bind(model, with_loops(adjacency, recipe.self_loops), features)()
         logits = logits[:, None] if logits.ndim == 1 else logits
@@ -102,14 +102,18 @@ class UsersModel:
                 f"The model returns shape {tuple(logits.shape)}, but {self.graph.name} has {n_nodes:,} nodes and "
                 f"{n_classes} classes. Return one row of logits for each node."
             )
-        return Output(logits.float())
+        first = tuple(one for one in model.parameters() if one.ndim == 2 and self.graph.n_features in one.shape)
+        return Output(logits.float(), first_weights=first if logits.requires_grad else ())
 
     def describe(self, recipe: Recipe) -> list[dict[str, Any]]:
         return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
 
     def notes(self, recipe: Recipe) -> list[str]:
         deaf = self.graph.edge_weights is not None and not is_given_weights(self.model)
-        return ["the model's forward has no edge_weight argument, so it is given none"] * deaf
+        return [
+            "your class gives the layers, but not how the script prepared the features and the graph: see the recipe",
+            *["the model's forward has no edge_weight argument, so it is given none"] * deaf,
+        ]
 
 
 def _load(model: nn.Module, checkpoint: Checkpoint) -> None:

@@ -88,7 +88,8 @@ def _splits(runs: Runs, _: str | None) -> Answer:
     ]
     pairs = [{"a": name, "b": found.best, one.metric: _test(one)} for name, one in found.differences.items()]
     placed = ", ".join(f"{name} on {results.run.origin.split_index}" for name, results in runs.items())
-    rows = [model[form] for form in ("markdown", "latex") for model in models]
+    rows = found.summaries[found.best].markdown_header.splitlines()
+    rows += [model[form] for form in ("markdown", "latex") for model in models]
     lines = [f"Splits: {placed}.", *found.sentences, *rows]
     return (
         {"models": models, "pairs": pairs, "left_out": found.left_out},

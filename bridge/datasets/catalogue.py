@@ -10,8 +10,8 @@ from bridge.datasets.checksums import CHECKSUMS
 from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet
+from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.ogb import OgbDataset
-from bridge.datasets.own_graph import read_graph
 from bridge.datasets.planetoid import PARTS, read_planetoid
 from bridge.datasets.tu import read_tu, tu_files
 from bridge.errors import InputError

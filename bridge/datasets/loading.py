@@ -11,8 +11,8 @@ from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
 from bridge.datasets.download import Progress
 from bridge.datasets.graph import Graph, row_normalised
 from bridge.datasets.graph_set import Dataset
+from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import DGL_SUFFIXES, read_dgl_file
-from bridge.datasets.own_graph import read_graph
 from bridge.datasets.tu import is_tu, read_tu, tu_files
 from bridge.errors import InputError
 from bridge.files.formats import SUFFIXES

@@ -1,15 +1,13 @@
-"""Build a Graph from a user's named arrays or tables."""
+"""Build a Graph from a user's named arrays."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from bridge.datasets.graph import Graph
-from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, EDGE_LABELS, read_edge_targets, read_targets, target_columns
+from bridge.datasets.own_labels import EDGE_LABELS, read_edge_targets, read_targets, target_columns
 from bridge.errors import InputError, counted, some
-from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
-from bridge.files.source import Source
 from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.predictions import names
 from bridge.predictions.ids import checked_ids, edge_rows, lists_by_column, plain_ids, positions
@@ -21,55 +19,23 @@ _ENDS = [
     ("u", "v"), ("row", "col"), ("head", "tail"), ("start", "end"), ("node_1", "node_2"), ("node1", "node2"),
     ("id_1", "id_2"), ("id1", "id2"), ("column_0", "column_1"), ("0", "1"),
 ]  # fmt: skip
-_FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
+FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
 _TYPES = ("edge_type edge_types etype relation rel node_type node_types ntype etypes ntypes",)
 _BY_ID = "edge index"  # directed like an edge_index, but of ids
 Arrays = Mapping[str, np.ndarray]
 
 
-def read_graph(sources: Sequence[Source]) -> Graph:
-    """Read one file of arrays, an edge table, or a node table and an edge table in either order."""
-    name = " + ".join(source.name for source in sources)
-    tables = [read_arrays(source) for source in sources]
-    if len(tables) == 1:
-        if sources[0].suffix in (*ARRAY_SUFFIXES, ".json") or not _edge_columns(tables[0]):
-            return graph_from_arrays(tables[0], name)
-        tables.append({})
-    edge_tables = [table for table in tables if _edge_columns(table)]
-    if len(tables) != 2 or len(edge_tables) != 1:
-        raise InputError(
-            f"{name}: give one graph file, or two tables: nodes (id, label, features) and edges (source, target)."
-        )
-    edges = edge_tables[0]
-    nodes = next(table for table in tables if table is not edges)
-    _check_one_type(edges)
-    ends = _edge_columns(edges)
-    sides = _alike([edges[end] for end in ends])
-    rest = [column for column in edges if column not in ends and names.key(column) not in PANDAS_INDEX]
-    weights = names.named(rest, (*names.EDGE_WEIGHTS, "column_2 2"), "edge weights")
-    arrays = {**nodes, "edges": np.stack(sides, axis=1)} | ({"edge_weight": edges[weights]} if weights else {})
-    label = names.named(rest, EDGE_LABEL_COLUMNS, "edge labels")
-    labels = (label,) if label else target_columns({column: edges[column] for column in rest})
-    if labels:
-        arrays["edge_label"] = edges[label] if label else np.column_stack([edges[column] for column in labels])
-    unused = [column for column in rest if column not in (weights, *labels)]
-    notes = (f"edge columns not used: {some(unused)}",) * bool(unused)
-    if ends[0] == "column 0":  # pandas heads unnamed columns 0,1, which looks just like an edge
-        notes += (f"the edge table has no header, so its first row ({sides[0][0]} to {sides[1][0]}) is an edge",)
-    return graph_from_arrays(arrays, name, notes, table=True)
-
-
 def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *, table: bool = False) -> Graph:
     free = dict(arrays)
-    _check_one_type(free)
+    check_one_type(free)
 
     def take(tiers: tuple[str, ...], what: str) -> tuple[str, np.ndarray] | None:
         found = names.named(free, tiers, what)
         return (found, free.pop(found)) if found else None
 
     found_edges = take(names.EDGES, "edges")
-    if found_edges is None and (ends := _edge_columns(free)) and len(free[ends[0]]) == len(free[ends[1]]):
-        found_edges = _BY_ID, np.stack(_alike([free.pop(end) for end in ends]))
+    if found_edges is None and (ends := edge_columns(free)) and len(free[ends[0]]) == len(free[ends[1]]):
+        found_edges = _BY_ID, np.stack(alike([free.pop(end) for end in ends]))
     # In a node table, "y" may be a coordinate and "weight" a feature, so clearer names come first.
     found_labels = (table and take(("label labels",), "labels")) or take(names.LABELS, "labels")
     if found_edges is None:
@@ -146,7 +112,7 @@ def _unlisted_ids(arrays: Arrays, edges: tuple[str, np.ndarray], table: bool) ->
     return np.arange(ends[-1] + 1) if are_rows else ends
 
 
-def _alike(sides: list[np.ndarray]) -> list[np.ndarray]:
+def alike(sides: list[np.ndarray]) -> list[np.ndarray]:
     is_text = any(side.dtype.kind == "T" for side in sides)
     return [side.astype(np.dtypes.StringDType()) for side in sides] if is_text else sides
 
@@ -157,7 +123,7 @@ def _id_column(arrays: Arrays, edges: np.ndarray, table: bool) -> str | None:
         return found
     ends = np.unique(edges)
     for name, values in list(arrays.items())[:2]:
-        usable = values.ndim == 1 and values.dtype.kind in "iT" and not _FEATURE_COLUMN.fullmatch(names.key(name))
+        usable = values.ndim == 1 and values.dtype.kind in "iT" and not FEATURE_COLUMN.fullmatch(names.key(name))
         if usable and len(np.unique(values)) == len(values) and (positions(ends, values) >= 0).all():
             return name
     return None
@@ -168,13 +134,13 @@ def _are_positions(name: str, edges: np.ndarray, n_nodes: int) -> bool:
     return name.endswith("edge_index") and edges.dtype.kind in "iu" and edges.max(initial=0) < n_nodes
 
 
-def _edge_columns(table: Arrays) -> tuple[str, ...]:
+def edge_columns(table: Arrays) -> tuple[str, ...]:
     spelled = {re.sub(r"_(node_id|id|node|index|idx)$", "", names.key(name)): name for name in table}
     pairs = [pair for pair in _ENDS if set(pair) <= set(spelled) and (len(table) <= 4 or not pair[1][-1].isdigit())]
     return next((tuple(spelled[end] for end in pair) for pair in pairs if table[spelled[pair[0]]].ndim == 1), ())
 
 
-def _check_one_type(arrays: Arrays) -> None:
+def check_one_type(arrays: Arrays) -> None:
     kinds = [name for name in arrays if names.key(name) in _TYPES[0].split() and len(np.unique(arrays[name])) > 1]
     kinds += ["it is a HeteroData"] * any("_edge_store_dict" in name for name in arrays)
     if kinds or sum(names.key(name).endswith("edge_index") for name in arrays) > 1:
@@ -189,7 +155,7 @@ def _feature_names(arrays: Arrays, n_nodes: int, table: bool) -> list[str]:
     matrices = [name for name, values in arrays.items() if values.ndim > 1 or not table]
     if matrix := names.named(matrices, names.FEATURES, "features"):
         return [matrix]
-    named = [name for name in arrays if _FEATURE_COLUMN.fullmatch(names.key(name))]
+    named = [name for name in arrays if FEATURE_COLUMN.fullmatch(names.key(name))]
     for name in named or (arrays if table else ()):
         if stray := names.stray_text(arrays[name]):
             raise InputError(f"The feature {name!r} holds text such as {stray!r}. Give plain numbers, or remove it.")

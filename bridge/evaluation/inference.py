@@ -17,7 +17,7 @@ from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import Choices, Recipe, spelled
 from bridge.checkpoints.reordering import in_order_of
 from bridge.checkpoints.runners import Rebuilt, Runner
-from bridge.checkpoints.trials import Labelled, Trials
+from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.checkpoints.user_code import UsersModel
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet
@@ -170,13 +170,16 @@ def _model_record(runner: Runner, checkpoint: Checkpoint, inferred: _Inferred, c
         values = {name: getattr(recipe, name) for name in runner.relevant(recipe)}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()} | entry
 
+    def losses(fit: Fit) -> dict[str, float | None]:
+        found = {"train_loss": fit.train, "val_loss": fit.val}
+        return {name: _figure(loss) if inferred.has_labels else None for name, loss in found.items()}
+
     alternatives = [
         {
             "setting": one.setting,
             "value": settings(one.fit.recipe).get(one.setting, getattr(one.fit.recipe, one.setting)),
             "plausible": one.plausible,
-            "train_loss": _figure(one.fit.train) if inferred.has_labels else None,
-            "val_loss": _figure(one.fit.val) if inferred.has_labels else None,
+            **losses(one.fit),
             "accuracy": _figure(inferred.outcomes[one.fit.recipe].accuracy),
             "roc_auc": _figure(inferred.outcomes[one.fit.recipe].roc_auc),
             "recipe": settings(one.fit.recipe),
@@ -187,6 +190,7 @@ def _model_record(runner: Runner, checkpoint: Checkpoint, inferred: _Inferred, c
         "layers": runner.describe(settled.fit.recipe),
         "recipe": settings(settled.fit.recipe),
         "sources": {**settled.sources, **dict.fromkeys(entry, "user" if chose_entry else "convention")},
+        **losses(settled.fit),
         "alternatives": alternatives,
     }
 

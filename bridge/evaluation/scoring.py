@@ -85,8 +85,8 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         )
     if outputs.labels is None:
         raise InputError(
-            f"{name} has no labels. Choose the dataset that it belongs to (--dataset, or Dataset on the page), save "
-            "the labels beside the scores, or name their column (--labels or --targets, or Columns on the page)."
+            f"{name} has no labels under a usual name. Choose their column (--labels or --targets, or Columns on the "
+            "page) or, if it has none, the dataset that it belongs to (--dataset, or Dataset on the page)."
         )
     if (outputs.level == "edge" and split_file is not None) or (outputs.groups is not None and seed is not None):
         raise InputError(f"Such a split cannot be laid over the pairs of {name}. Add a split column to the file.")

@@ -101,7 +101,7 @@ def check_directions(floors: Sequence[Stated], ceilings: Sequence[Stated]) -> No
 
 
 def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Predictions:
-    """Call the run verified if it reproduces every figure, and warn of each that it does not."""
+    """Call the run verified if it reproduces every figure, and otherwise warn, and take that word away."""
     if misses := [figure for figure in figures if not figure.is_reproduced(run)]:
         messages = [
             f"MISMATCH: you expected {one.name} = {one.shown(one.value)}, but this gives "
@@ -109,7 +109,8 @@ def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Prediction
             "from your script's. Correct those, or export the logits from the script."
             for one in misses
         ]
-        return run.with_origin(doubts=(*(Doubt("expect", message) for message in messages), *run.origin.doubts))
+        doubts = (*(Doubt("expect", message) for message in messages), *run.origin.doubts)
+        return run.with_origin(trust="reconstructed", doubts=doubts)
     # A wrong recipe or split often agrees to two digits, and nearly any reproduces a train accuracy of 1.
     telling = [one for one in figures if one.split != "train" and one.to_three_digits().is_reproduced(run)]
     notes = [

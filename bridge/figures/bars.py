@@ -35,14 +35,8 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
         y=places,
         x=[bar.value for bar in some],
         orientation="h",
-        width=0.62,
+        width=0.5,
         marker_color=[bar.colour for bar in some],
-        error_x={
-            "array": [bar.interval.high - bar.value for bar in some],
-            "arrayminus": [bar.value - bar.interval.low for bar in some],
-            "color": "#666A70",  # shows on the bars, and on a light or a dark page
-            "thickness": 2,
-        },
         customdata=[[i] for i in drawn],
         hovertext=[
             f"{literal(bar.name)}<br>{metric.in_sentence} {shown(bar.value)} ({span(bar.interval, name)})"
@@ -50,6 +44,21 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
             for bar in some
         ],
         hoverinfo="text",
+        showlegend=False,
+    )
+    figure.add_scatter(  # below its bar, an interval shows against any colour and any theme
+        y=[place + 0.37 for place in places],
+        x=[bar.value for bar in some],
+        mode="markers",
+        marker={"size": 4, "color": GREY},
+        error_x={
+            "array": [bar.interval.high - bar.value for bar in some],
+            "arrayminus": [bar.value - bar.interval.low for bar in some],
+            "color": GREY,
+            "thickness": 2,
+            "width": 3,
+        },
+        hoverinfo="skip",
         showlegend=False,
     )
     figure.add_scatter(
@@ -65,7 +74,7 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
         text = f"<b>{shown(bar.value)}</b>  n={bar.n:,}"
         figure.add_annotation(text=text, xref="paper", x=1, y=place, xanchor="left", showarrow=False, xshift=4)
     figure.update_yaxes(tickvals=places, ticktext=[label(bar.name) for bar in some], showgrid=False)
-    figure.update_yaxes(range=[len(some) - 0.5, -0.5]).update_xaxes(showgrid=True, exponentformat="e")
+    figure.update_yaxes(range=[len(some) - 0.4, -0.5]).update_xaxes(showgrid=True, exponentformat="e")
     figure.update_xaxes({"range": [0, 1.01]} if metric.is_share else {"rangemode": "tozero"})
     longest = max(len(f"{shown(bar.value)}{bar.n:,}") for bar in some)
     return legend_on_top(figure.update_layout(margin_r=30 + 8 * longest))

@@ -46,6 +46,8 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
             for row, column in cells
             if counts[row, column] or k <= 4
         ]
+        cells = [cell for cell in cells if counts[cell]]  # an empty one has nothing to list
+        rows, columns = [row for row, _ in cells], [column for _, column in cells]
     names = [literal(class_names[c], 40) for c in classes]
     marks = {
         "x": np.array(columns),

@@ -5,6 +5,8 @@ import io
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -101,24 +103,34 @@ def _grid(text: str, delimiter: str, width: int, file_name: str) -> pa.Table:
 
 
 def read_excel(source: Source, sheet: str | None = None) -> dict[str, np.ndarray]:
-    import openpyxl
-
-    with source.parsing("an Excel workbook (.xlsx)"), source.open() as stream:
-        with source.open_archive() as archive:
-            source.check_unpacked(_XML_COST * sum(member.file_size for member in archive.infolist()))
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+    with _workbook(source) as book:
         grids = {page.title: _sheet_rows(page, source) for page in book.worksheets if sheet in (None, page.title)}
         tables = [title for title, rows in grids.items() if _holds_table(rows)]
         tables = tables or [title for title, rows in grids.items() if rows] or list(grids)[:1]
         if len(tables) != 1:
             raise InputError(
                 f"{source.name} has the sheets {some(tables or book.sheetnames)}. "
-                "Name the one to read (--sheet, or Sheet on the page)."
+                "Choose the one to read (--sheet, or Sheet on the page)."
             )
         if not (rows := grids[tables[0]]):
             raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
         columns = itertools.zip_longest(*rows[first_table_row(rows[:_SAMPLE_ROWS]) :], fillvalue="")
         return typed_columns(pa.table({str(i): column for i, column in enumerate(columns)}), source.name)
+
+
+def sheet_names(source: Source) -> list[str]:
+    with _workbook(source) as book:
+        return [page.title for page in book.worksheets]
+
+
+@contextmanager
+def _workbook(source: Source) -> Iterator[Any]:
+    import openpyxl
+
+    with source.parsing("an Excel workbook (.xlsx)"), source.open() as stream:
+        with source.open_archive() as archive:
+            source.check_unpacked(_XML_COST * sum(member.file_size for member in archive.infolist()))
+        yield openpyxl.load_workbook(stream, read_only=True, data_only=True)
 
 
 def _sheet_rows(page: Any, source: Source) -> list[list[str]]:

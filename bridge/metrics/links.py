@@ -22,6 +22,10 @@ class Contests:
     end: np.ndarray  # of its group
     n_rivals: np.ndarray
 
+    @property
+    def share_negatives(self) -> bool:
+        return bool(self.end.min() == self.end.max())
+
     def ranks(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Return 1, plus the negatives above, plus half of those tied. `weights` counts each row so many times."""
         before = np.arange(len(self.negatives) + 1) if weights is None else np.r_[0, weights[self.negatives].cumsum()]

@@ -7,7 +7,7 @@ import numpy as np
 from bridge.errors import InputError, counted, some
 from bridge.metrics.inputs import UNLABELLED, check_class_count
 from bridge.metrics.scores import Scores
-from bridge.predictions.labels import known_pair, loosely, names_in, number_names, numbered, places_of
+from bridge.predictions.labels import classes_called, known_pair, names_in, number_names, numbered, places_of
 from bridge.predictions.names import is_integer
 from bridge.predictions.reader import Outputs
 from bridge.predictions.record import Doubt
@@ -96,14 +96,15 @@ def _order_of_text_labels(
             "If the model numbered them otherwise, list them (--class-names, or Class names on the page)."
         )
         return dataset, [Doubt("reading", message)] * (list(dataset) != sorted(dataset))
-    scored = [word for word in words if loosely(word) == loosely("".join(outputs.family.suffixes))]
-    if outputs.values.shape[1] == 1 and len(words) == 2 and scored and not known_pair(words):
+    scored = classes_called("".join(outputs.family.suffixes), words)
+    if outputs.values.shape[1] == 1 and len(words) == 2 and len(scored) == 1 and not known_pair(words):
         return (next(word for word in words if word != scored[0]), scored[0]), []
     if outputs.values.shape[1] <= 2 and (pair := known_pair(words)):
         return pair, []
     raise InputError(
         f"The labels are names ({some(words)}), and the scores do not say which column is which. List the classes "
-        "in column order, with the positive class last for a single score (--class-names, or Class names on the page)."
+        "in column order. For a single score, the class that it is the score of comes last "
+        "(--class-names, or Class names on the page)."
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -84,6 +85,17 @@ def loosely(name: str) -> str:
     """Spell a class's name without case and separators. Single letters and signs stay: a is not A, nor -1 1."""
     name = unicodedata.normalize("NFC", name)
     return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=\w)", "", name.casefold()) if len(name) > 1 else name
+
+
+def classes_called(word: str, class_names: Iterable[str]) -> list[str]:
+    """List the classes that a word in a score's name could mean: itself, or else one that adds an ending to it.
+
+    >>> classes_called("Churn", ["Churned", "Not churned"])
+    ['Churned']
+    """
+    stem, spelled = loosely(word), {name: loosely(name) for name in class_names}
+    longer = [name for name, one in spelled.items() if re.fullmatch(rf"{re.escape(stem)}(e?d|e?rs?|s|ulent)", one)]
+    return [name for name, one in spelled.items() if one == stem] or longer * (len(stem) > 2)
 
 
 def by_position(labels: np.ndarray, listed: tuple[str, ...]) -> np.ndarray:

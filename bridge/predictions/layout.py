@@ -50,6 +50,7 @@ def find_roles(arrays: Mapping[str, np.ndarray], layout: Layout) -> Roles:
     scores = chosen_columns(arrays, layout.scores)
     free = {name: values for name, values in arrays.items() if name not in scores and name != layout.split_column}
     labels = role(free, layout.labels, names.LABELS, "labels", "--labels")
+    labels = labels if labels or layout.labels else _worded_labels(free)
     free.pop(labels or "", None)
     ids = find_ids(free, layout.ids)
     if scores:
@@ -77,6 +78,19 @@ def find_roles(arrays: Mapping[str, np.ndarray], layout: Layout) -> Roles:
             "and so on, or choose them (--scores, or Columns on the page)."
         )
     return Roles(family, labels, ids, hard)
+
+
+def _worded_labels(arrays: Mapping[str, np.ndarray]) -> str | None:
+    """Find the one column that calls itself the truth, as "Actual fraud?" does, and holds words or two values."""
+    called = [name for name in arrays if {"actual", "true", "truth", "observed"} & set(names.key(name).split("_"))]
+    found = [
+        name
+        for name in called
+        if arrays[name].ndim == 1
+        and not {"pred", "predicted", "prob", "probability", "score"} & set(names.key(name).split("_"))
+        and (arrays[name].dtype.kind == "T" or np.isin(np.nan_to_num(arrays[name]), (0, 1)).all())
+    ]
+    return found[0] if len(called) == len(found) == 1 else None
 
 
 def role(

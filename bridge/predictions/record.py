@@ -23,7 +23,8 @@ LINK_CLASSES = ("no link", "link")
 NOUNS: dict[Level, str] = {"node": "node", "edge": "pair", "graph": "graph"}
 TRUST_MEANINGS: dict[Trust, str] = {
     "scored": "The model's own outputs were scored.",
-    "verified": "The model came with its recipe or its own code, or it reproduces the figure that you gave.",
+    "verified": "The model came with its recipe or its own code, or it reproduces a figure that was given for it, "
+    "which vouches for that figure alone.",
     "reconstructed": "The model was rebuilt from its weights. Check its recipe.",
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 from bridge.errors import InputError, some
 from bridge.metrics.inputs import as_column, is_whole
 from bridge.predictions import names
-from bridge.predictions.labels import known_pair, loosely
+from bridge.predictions.labels import classes_called, known_pair, loosely
 
 # The first that a file has is used: logits lose the least.
 _PREFIXES = {
@@ -79,7 +79,7 @@ def _match(called: str, name: str, label_words: Collection[str] = ()) -> re.Matc
     """Match a name without its unit. A class may also come first, as in "Fraud probability (%)"."""
     name = _PERCENT.sub("", name.strip())
     turned = re.fullmatch(r"(.+?)[\W_]+([a-z]+)", name, re.I)
-    is_turned = turned and loosely(turned[1]) in label_words
+    is_turned = turned and classes_called(turned[1], label_words)
     return _PATTERNS[called].fullmatch(f"{turned[2]}_{turned[1]}" if turned and is_turned else name)
 
 

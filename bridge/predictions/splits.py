@@ -76,6 +76,7 @@ def unread_splits(others: Mapping[str, np.ndarray], found: FoundSplits) -> list[
     telling = {"train", "val", "valid", "test", "split", "fold", "mask", "holdout"}
     alike = [name for name in others if telling & set(names.key(name).split("_"))]
     alike = [name for name in alike if others[name].dtype.kind == "T" or is_whole(np.nan_to_num(others[name]))]
+    alike += [name for name, values in others.items() if name not in alike and _has_split_words(values)]
     message = (
         f"{some(map(repr, alike))} may mark a split, but was not used. Name the masks train_mask, val_mask and "
         "test_mask, or choose the column (--split-column, or Columns on the page)."
@@ -94,9 +95,7 @@ def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
     """Find the column by its name, or else by its words."""
     if column := names.named(arrays, names.SPLIT_COLUMN[:1], "split column", "--split-column"):
         return column
-    texts = {name: values for name, values in arrays.items() if values.dtype.kind == "T" and values.ndim == 1}
-    worded = [name for name, values in texts.items() if any(map(split_named, np.unique(values[:2000]).tolist()))]
-    worded = [name for name in worded if _holds_only_splits(texts[name])]
+    worded = [name for name, values in arrays.items() if _has_split_words(values) and _holds_only_splits(values)]
     if len(worded) > 1:
         raise InputError(
             f"Each of {some(worded)} could be the split. Choose one (--split-column, or Columns on the page)."
@@ -104,8 +103,27 @@ def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
     return worded[0] if worded else names.named(arrays, names.SPLIT_COLUMN[1:], "split column", "--split-column")
 
 
+def _has_split_words(values: np.ndarray) -> bool:
+    """Say whether a column of few words has one that names a split. Short ones are also states and the like."""
+    words = np.unique(values[:2000]).tolist() if values.dtype.kind == "T" and values.ndim == 1 else []
+    named = [word for word in words if split_named(word)] if len(words) <= 8 else []
+    return any(len(word) > 2 for word in named) or len(named) == len(words) > 0
+
+
 def _holds_only_splits(values: np.ndarray) -> bool:
-    return all(split_named(word) or names.key(word) in _NO_SPLIT for word in np.unique(values).tolist())
+    words = np.unique(values).tolist()
+    return all(split or names.key(word) in _NO_SPLIT for word, split in zip(words, _splits_of(words), strict=True))
+
+
+def _splits_of(words: list[str]) -> list[str | None]:
+    """A holdout is the test set, unless another word is."""
+    splits = [split_named(word) for word in words]
+    held_out = [bool(re.fullmatch(r"(hold|held)_?out(_set)?", names.key(word))) for word in words]
+    return (
+        splits
+        if "test" in splits
+        else ["test" if held else split for held, split in zip(held_out, splits, strict=True)]
+    )
 
 
 def _from_column(values: np.ndarray, column: str, n_rows: int, meanings: Mapping[str, str]) -> Parts:
@@ -115,12 +133,12 @@ def _from_column(values: np.ndarray, column: str, n_rows: int, meanings: Mapping
         raise InputError(f"{some(wrong)} is no split. Give each value one of train, val, test and none.")
     distinct, codes = coded(values)
     words = [names.as_text(value) for value in distinct.tolist()]
-    splits = [meanings.get(word) or split_named(word) for word in words]
+    splits = [meanings.get(word) or split for word, split in zip(words, _splits_of(words), strict=True)]
     if unknown := [w for w, split in zip(words, splits, strict=True) if not split and names.key(w) not in _NO_SPLIT]:
         raise InputError(
-            f"{column!r} holds {some(map(repr, unknown))}, which could be any split. Say what each means "
-            f"(--split-values {unknown[0][:20]!r}=test, or Columns on the page), or ignore the column "
-            "(--split-column none, or Columns on the page)."
+            f"{column!r} holds {some(map(repr, unknown))}, which could be any split. Say what each means, as in "
+            f"{unknown[0][:20]}=test (--split-values, or Split values under Columns on the page), or choose no split "
+            "column (--split-column none, or Columns on the page)."
         )
     by_row = np.array([SPLITS.index(split) if split in SPLITS else -1 for split in splits], np.int8)[codes]
     return {split: np.flatnonzero(by_row == i) for i, split in enumerate(SPLITS) if split in splits}

@@ -153,8 +153,10 @@ def _failures(results: Results, split: str) -> list[str]:
     return [
         *[_section(f"Weakest slices on {split}", weak, wide=True)] * bool(features(run)),
         *(
-            _section(f"{title} by {name}", _chart(slice_bars(run, split, results.analysis(slices, split, name))))
+            _section(f"{title} by {name}", _chart(slice_bars(run, split, parts)))
             for name in features(run)[:MAX_SLICE_CHARTS]
+            for parts in [results.analysis(slices, split, name)]
+            if sum(one.n > 1 for one in parts) > 1  # otherwise it is a constant, or a kind of id
         ),
         _section(_WORST_TITLES[run.task], _table(worst, "There are none.", written), wide=True),
     ]

@@ -45,15 +45,15 @@ def _plan_row(name: str, value: object) -> tuple[str, str]:
 
 
 def alternative_table(run: Predictions) -> pd.DataFrame:
-    split = run.main_split
-    rows = [
-        {
-            "Change": f"{SETTINGS[one['setting']].title}: {spelled(one['value'])}",
-            "Plausible": "yes" if one["plausible"] else "no",
-            "Train loss": one["train_loss"],
-            "Val loss": one["val_loss"],
-            **{figure_title(split, metric): one[metric] for metric in Metrics.main},
-        }
-        for one in (run.origin.model or {}).get("alternatives", [])
+    """List the recipe that was run, and then each that differs from it in one setting."""
+    split, model = run.main_split, run.origin.model or {}
+    own = model | {metric: run.class_metrics[split].at(0.5).value(metric) for metric in Metrics.main}
+    changes = [("None: as it was run", "", own)] + [
+        (f"{SETTINGS[one['setting']].title}: {spelled(one['value'])}", "yes" if one["plausible"] else "no", one)
+        for one in model.get("alternatives", [])
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        {"Change": change, "Close rival": rival, "Train loss": one.get("train_loss"), "Val loss": one.get("val_loss")}
+        | {figure_title(split, metric): one[metric] for metric in Metrics.main}
+        for change, rival, one in changes
+    )

@@ -84,9 +84,11 @@ def users_factory() -> Callable[..., Any] | None:
     return load_factory(reference) if reference else None
 
 
-def expectation_input(source: Source, graph: Dataset) -> dict[str, str]:
-    labels = {"accuracy": "My script printed this test accuracy"}
-    labels |= {"roc_auc": "Or this test ROC AUC"} if graph.n_classes == 2 else {}
+def expectation_input(source: Source, results: Results | None) -> dict[str, str]:
+    """A model that was trained here came from no script."""
+    if results is None or "plan" in (results.run.origin.model or {}):
+        return {}
+    labels = {"accuracy": "My script printed this test accuracy", "roc_auc": "And this test ROC AUC"}
     help = "Such as 0.812 or 81.2%. This only checks the result. It never chooses the recipe."
     typed = {
         metric: st.text_input(

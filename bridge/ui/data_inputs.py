@@ -40,7 +40,8 @@ def any_dataset_input(problems: Problems, *, optional: bool = False) -> Dataset 
     absent = st.session_state.setdefault("absent", {name for name in names if not CATALOGUE[name].on_disk})
     name = st.selectbox(
         "Dataset",
-        [*[NO_DATASET] * optional, *names, *local, *[OWN] * (not read_only)],
+        [*[NO_DATASET] * optional, *[OWN] * (not read_only), *local, *names],
+        index=0 if optional else (not read_only) + len(local),
         format_func=lambda name: f"{name} (to download)" if name in absent else name,
         key="against" if optional else "dataset",
         bind="query-params",

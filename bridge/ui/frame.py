@@ -15,6 +15,7 @@ _STYLE = """
 :has(>[class*=st-key-unseen_]){display:none}
 .st-key-node_list,.st-key-node_card{scroll-margin:4.5rem 0 2.5rem}
 :has(>[class*=st-key-by_keyboard_]):not(:focus-within){position:absolute;width:1px;height:1px;overflow:hidden;opacity:0}
+[data-tag],[data-tag]>span{height:auto;max-width:100%;white-space:normal}
 [data-testid=stExpandSidebarButton]{width:auto;padding-right:.4em}
 [data-testid=stExpandSidebarButton]::after{content:"Sidebar"}
 @media (max-width:640px){

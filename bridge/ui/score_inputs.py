@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -46,16 +47,39 @@ def export_help() -> None:
     download_button("Download an example", example_predictions, "example.npz", "application/octet-stream")
 
 
-def file_and_layout(source: Source, problems: Problems) -> tuple[Arrays | None, Layout | None]:
-    """Draw the controls that overrule how a file is read. They are there even when reading it fails."""
+def file_arrays(source: Source, problems: Problems) -> Arrays | None:
+    sheet, doing = None, f"Reading {source.name}"
+    if source.suffix == ".xlsx":
+        from bridge.files.tables import sheet_names
 
-    def box(name: str) -> dict[str, Any]:
-        return {"key": f"layout:{name}:{source.digest}", "placeholder": "automatic", "persist_state": "session"}
+        sheets = problems.attempt(remembered, "sheets", identity(source), lambda: sheet_names(source), doing, 1)
+        if sheets is None:
+            return None
+        if len(sheets) > 1:
+            sheet = st.selectbox("Sheet", sheets, index=None, **_box(source, "sheet"))
+    key = (identity(source), sheet)
+    return problems.attempt(remembered, "arrays", key, lambda: read_arrays(source, sheet), doing, 1)
 
-    sheet = (st.text_input("Sheet", **box("sheet")).strip() or None) if source.suffix == ".xlsx" else None
-    key, doing = (identity(source), sheet), f"Reading {source.name}"
-    arrays = problems.attempt(remembered, "arrays", key, lambda: read_arrays(source, sheet), doing, 1)
-    names = list(arrays or ())
+
+def open_columns(source: Source) -> None:
+    """Most refusals have their cure there, so open it, once for each file."""
+    if st.session_state.get("columns_opened_for") != source.digest:
+        st.session_state["columns_opened_for"] = source.digest
+        st.rerun()
+
+
+def layout_input(source: Source, arrays: Arrays, problems: Problems) -> Layout | None:
+    with st.expander("Columns", expanded=st.session_state.get("columns_opened_for") == source.digest):
+        return _layout(source, list(arrays), problems)
+
+
+def _box(source: Source, name: str) -> dict[str, Any]:
+    return {"key": f"layout:{name}:{source.digest}", "placeholder": "automatic", "persist_state": "session"}
+
+
+def _layout(source: Source, names: list[str], problems: Problems) -> Layout | None:
+    """Draw the controls that overrule how a file is read."""
+    box, sheet = partial(_box, source), st.session_state.get(_box(source, "sheet")["key"])
     task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))
@@ -74,9 +98,9 @@ def file_and_layout(source: Source, problems: Problems) -> tuple[Arrays | None, 
     help = "In column order, with commas between. For a single score, the positive class comes last."
     class_names = comma_list(st.text_input("Class names", help=help, **box("classes")))
     if (split_values := problems.attempt(meanings, values)) is None:
-        return arrays, None
+        return None
     layout = Layout(tuple(scores), labels, ids, split_column, split_values, kind, class_names, sheet)  # type: ignore[arg-type]
-    return arrays, replace(layout, task=task, level=level, targets=tuple(targets), pairs=tuple(pairs), groups=groups)
+    return replace(layout, task=task, level=level, targets=tuple(targets), pairs=tuple(pairs), groups=groups)
 
 
 def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:

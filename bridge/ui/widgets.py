@@ -1,7 +1,7 @@
 """Small pieces that every page uses."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
@@ -120,3 +120,22 @@ def choice(label: str, options: list[str], key: str, default: str | None = None,
         bind="query-params" if in_url else None,
     )
     return chosen if chosen in options else default or options[0]
+
+
+def pinned_choice(label: str, titles: Mapping[str, str], key: str, default: str) -> str:
+    """A choice that is always in the address. Streamlit would leave out a default, which changes as runs are saved."""
+    slot, wanted = f"pinned:{key}", st.query_params.get(key)
+    if wanted and wanted not in titles and st.session_state.get(f"{slot}:last") != wanted:
+        st.warning(f"This link names {plain(wanted[:200])}, which is not here. Another is shown.")
+    st.session_state[slot] = wanted if wanted in titles else default
+    chosen = st.selectbox(
+        label,
+        list(titles),
+        format_func=titles.__getitem__,
+        key=slot,
+        on_change=lambda: st.query_params.update({key: st.session_state[slot]}),
+    )
+    st.session_state[f"{slot}:last"] = chosen
+    if chosen != wanted:
+        st.query_params[key] = chosen
+    return chosen

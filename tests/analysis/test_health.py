@@ -74,7 +74,7 @@ def test_a_good_ranking_that_never_crosses_one_half_is_judged_by_its_headline_me
 
 def test_constant_scores_are_a_collapse_by_any_metric():
     run = with_logits(make_run(1000, 2, labels=RARE, origin=BY_AUC), np.full((1000, 1), -1.0))
-    assert list(doubts(run)) == ["threshold"]
+    assert list(doubts(run)) == ["baseline", "collapse"]
 
 
 def test_predicting_a_very_common_class_correctly_is_no_collapse():

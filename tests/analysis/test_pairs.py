@@ -12,7 +12,7 @@ import bridge
 from bridge.analysis.features import features
 from bridge.analysis.neighbourhood import pair_neighbourhood
 from bridge.analysis.nodes import node_table
-from bridge.datasets.own_graph import read_graph
+from bridge.datasets.graph_tables import read_graph
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.trained import train_plan
 from bridge.files.source import Source

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -120,3 +122,12 @@ def test_exact_tests_agree_with_scipy():
         expected = stats.fisher_exact([[a, b], [c, d]], alternative="greater").pvalue
         assert fisher_p(a, a + b, a + c, a + b + c + d) == pytest.approx(expected)
         assert mcnemar_p(a, b) == pytest.approx(stats.binomtest(a, a + b).pvalue)
+
+
+def test_dates_are_sliced_into_ranges_of_whole_days_in_order():
+    times = np.datetime64("2025-01-01T00:00") + np.random.default_rng(0).integers(60 * 24 * 90, size=300)
+    run = make_run(columns={"opened": times.astype(str).astype(np.dtypes.StringDType())})
+    parts, days = slices(run, "test", "opened"), times.astype("datetime64[D]")
+    assert [one.label for one in parts] == [f"{days[one.rows].min()} to {days[one.rows].max()}" for one in parts]
+    assert all(days[a.rows].max() < days[b.rows].min() for a, b in pairwise(parts))
+    assert [20 <= one.n <= 28 for one in parts] == [True] * 5

@@ -1,15 +1,16 @@
-"""A fresh install, a phone and a keyboard."""
+"""A fresh install, a phone, a keyboard, an old link and an untidy workbook."""
 
 import re
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import confusion_matrix
 
 from bridge.evaluation.trained import train_plan
 from bridge.training.plan import Plan
-from bridge.workspace.runs import list_runs, load_run, save_run
-from tests.browser.driving import chart, new_page, settle
+from bridge.workspace.runs import delete_run, list_runs, load_run, save_run
+from tests.browser.driving import chart, metric, new_page, pick, settle, upload
 from tests.graphs import communities
 from tests.runs import make_run
 
@@ -45,6 +46,40 @@ def test_an_empty_workspace_offers_a_comparison_that_fits_a_phone(browser, addre
         rights = page.locator("table").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
         assert 300 < max(rights) < 390
     page.context.close()
+
+
+def test_a_link_to_a_comparison_outlasts_later_runs(page, address):
+    def save(name, **changes):
+        return save_run(make_run(**changes), name)
+
+    first, _ = save("first", signal=1), save("second", signal=3)
+    page.goto(f"{address}/compare?changed=Both+wrong")
+    listed = page.locator(".st-key-node_list").get_by_text(re.compile("Both wrong: "))
+    expected = listed.inner_text()
+    settle(page)
+    link = page.url
+    save("better", signal=9), save("second", signal=0)
+    for name in ("c", "d", "e", "f", "g"):
+        save(name, seed=1, origin={"dataset": "another"})
+    page.goto(link)
+    expect(listed).to_have_text(expected)
+    delete_run(first)
+    page.goto(link)
+    expect(page.get_by_text("This link names first, which is not here")).to_be_visible()
+
+
+def test_a_workbook_is_led_to_its_sheet_and_its_columns(page, address, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "q4.xlsx") as book:
+        pd.DataFrame({"Region": [1, 2, 3], "Count": [4, 5, 6]}).to_excel(book, sheet_name="Pivot", index=False)
+        scores = pd.DataFrame({"Left": [0, 1, 1, 0], "Score": [0.1, 0.9, 0.3, 0.2]})
+        scores.to_excel(book, sheet_name="Back-test", index=False)
+    page.goto(f"{address}/score")
+    upload(page, "Predictions", path)
+    expect(page.get_by_role("alert")).to_contain_text("Choose the one to read (Sheet in the sidebar)")
+    pick(page, "Sheet", "Back-test")
+    expect(page.get_by_role("alert")).to_contain_text("has no labels under a usual name")
+    pick(page, "Labels", "Left")
+    expect(metric(page, "Accuracy")).to_have_text("0.750")
 
 
 def test_the_keyboard_leads_from_a_cell_to_a_neighbourhood(page, address):

@@ -108,7 +108,6 @@ def test_columns_that_are_not_recognised_can_be_mapped(page, bridge_home, tmp_pa
         page.goto(f"{address}/score")
         upload(page, "Predictions", tmp_path / "odd.csv")
         expect(page.get_by_test_id("stAlertContentError")).to_be_visible()
-        page.get_by_text("Columns", exact=True).click()
         for label, column in (("Labels", "outcome_x"), ("Scores, in class order", "alpha")):
             pick(page, label, column)
         expect(metric(page, "Accuracy")).to_have_text("0.750")

@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from bridge.checkpoints.runners import Rebuilt
+from bridge.checkpoints.trials import Trials
 from bridge.evaluation.inference import evaluate_checkpoint
 from tests.checkpoints.making import N_CLASSES, apply, library, saved, word_graph
 
@@ -117,3 +118,39 @@ def test_few_passes_need_gradients(monkeypatch):
     evaluate(weights)
     assert len(with_gradients) <= 25
     assert sum(with_gradients) <= 8
+
+
+class TwoGats(nn.Module):
+    def __init__(self, name, allows_gradients=True):
+        super().__init__()
+        self.layers, self.allows_gradients = two_layers(name, "gat"), allows_gradients
+
+    def forward(self, x, edge_index):
+        hidden = F.elu(self.layers[0](x, edge_index))
+        return self.layers[1](hidden if self.allows_gradients else torch.tensor(hidden.numpy()), edge_index)
+
+
+@pytest.mark.parametrize("scaling", ["row", "l2"])
+def test_the_users_own_class_has_its_scaling_checked_by_the_alignment_too(scaling, monkeypatch):
+    weights, logits = trained("pyg", "gat", scaling)
+    cosines, real = [], Trials._align
+    monkeypatch.setattr(Trials, "_align", lambda *given: cosines.append(real(*given)) or cosines[-1])
+    assert_recovered(evaluate_checkpoint(saved(weights), GRAPH, factory=lambda: TwoGats("pyg"), device="cpu"), logits)
+    assert max(cosines) > 0.3
+
+
+def test_a_class_that_allows_no_gradients_still_runs():
+    weights, logits = trained("pyg", "gat", "none")
+    run = evaluate_checkpoint(saved(weights), GRAPH, factory=lambda: TwoGats("pyg", False), device="cpu")
+    assert_recovered(run, logits)
+
+
+@pytest.mark.parametrize(
+    ("position", "then"), [("before", ["none", "relu", "none"]), ("after", ["relu", "none", "none"])]
+)
+def test_the_list_of_layers_shows_the_activation_where_it_runs(position, then):
+    first, last = two_layers("pyg", "gcn")
+    weights = nn.ModuleDict({"conv1": first, "bn1": nn.BatchNorm1d(16), "conv2": last}).state_dict()
+    choices = {"norm_position": f"{position}-activation", "activation": "relu"}
+    run = evaluate_checkpoint(saved(weights), GRAPH, choices=choices, device="cpu")
+    assert [layer["activation"] for layer in run.origin.model["layers"]] == then

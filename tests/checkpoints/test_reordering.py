@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from bridge import InputError
-from bridge.datasets.own_graph import read_graph
+from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.trained import train_plan

@@ -35,6 +35,11 @@ def test_a_mismatch_is_loud_and_never_chooses_the_recipe(cora_gcn, printed):
     assert "MISMATCH" in outcome.err
 
 
+def test_a_mismatch_takes_verified_away_whatever_gave_it():
+    run = make_run(origin={"trust": "verified"})
+    assert with_expectations(run, [parse_stated("test.accuracy=0.123")]).origin.trust == "reconstructed"
+
+
 def test_two_digits_verify_nothing_and_leave_the_warnings(cora_gcn):
     flags = ["--split-seed", 0]
     unchecked = cora_gcn(*flags)

@@ -65,7 +65,7 @@ def test_the_cluster_gives_what_this_machine_gives(bridge_eval, shared, ray, add
     def watched(setting, name, *rest):
         import ray
 
-        (tmp_path / f"{name} had {len(ray.get_gpu_ids())} GPUs").touch()
+        (tmp_path / f"{os.path.split(name)[1]} had {len(ray.get_gpu_ids())} GPUs").touch()
         assert not setting.dataset.features.flags.writeable  # it lies in Ray's shared memory
         return real(setting, name, *rest)
 

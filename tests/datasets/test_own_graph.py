@@ -1,14 +1,15 @@
 import io
 import json
+import re
 
 import numpy as np
 import pytest
 import torch
 
 from bridge.datasets import load_dataset
+from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import from_library, import_dgl
 from bridge.datasets.loading import open_dataset
-from bridge.datasets.own_graph import read_graph
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.errors import InputError
 from bridge.evaluation.scoring import score_arrays
@@ -234,3 +235,34 @@ def test_a_stratified_split_is_seeded_and_keeps_each_class_share():
 def test_a_spoilt_cell_among_named_features_is_named():
     with pytest.raises(InputError, match="'f2' holds text such as '#REF!'"):
         tables("label,f1,f2\n0,1,2\n1,3,#REF!\n0,5,6\n", "src,dst\n0,1\n")
+
+
+PEOPLE = "Name,Office,Manager\nann,Oslo,bo\nbo,Rome,cy\ncy,Oslo,ann\ndi,Rome,ann\n"
+MAILS = "Sent,Sender,Recipient\nMon,ann,bo\nMon,ann,cy\nTue,bo,ann\nTue,di,bo\n"
+
+
+def from_texts(*texts):
+    return read_graph([Source(f"{i}.csv", text.encode()) for i, text in enumerate(texts)])
+
+
+@pytest.mark.parametrize("texts", [(PEOPLE, MAILS), (MAILS, PEOPLE), (re.sub(r"(?m)^\w+,", "", MAILS),)])
+def test_the_ends_of_edges_are_found_under_any_header(texts):
+    graph = from_texts(*texts)
+    assert graph.ids[graph.stored_edges].T.tolist() == [line.split(",")[1:] for line in MAILS.split()[1:]]
+    assert "edges from Sender to Recipient" in graph.notes
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ((PEOPLE, MAILS.replace("di,bo", "di,ed")), "ed"),
+        (
+            (PEOPLE, "a,b,cc\nann,bo,cy\nann,cy,di\nann,di,bo\nann,di,bo\n"),
+            "1.csv has a, b, cc.*named source and target",
+        ),
+        (("Name,Manager\nann,bo\nbo,cy\ncy,ann\n",), "has no edges"),
+    ],
+)
+def test_ends_that_are_not_clear_are_not_guessed(texts, message):
+    with pytest.raises(InputError, match=message):
+        from_texts(*texts)

@@ -181,3 +181,25 @@ def test_a_thousand_classes_are_the_limit():
     for arrays in ({"logits": np.ones((2, 1001)), "y": [0, 1]}, {"pred": [0, 1], "y": [0, 1000]}):
         with pytest.raises(InputError, match="1,001 classes, and the limit is 1,000"):
             score_named(**arrays)
+
+
+def test_an_analysts_words_for_the_truth_and_the_test_set_are_read():
+    run = score("Actual Fraud?,Score,Sample / No,0.9,Validation / Yes,0.8,Holdout / No,0.1,Hold-out / No,0.7,Holdout")
+    assert run.metrics["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
+    assert (run.metrics["val"].n, run.origin.doubts) == (1, ())
+
+
+def test_a_holdout_beside_a_test_set_is_neither_joined_to_it_nor_passed_over():
+    run = score("label,score,Sample / 0,0.9,Test / 1,0.8,Holdout / 0,0.1,Train")
+    assert list(run.splits) == ["all"]
+    assert "'Sample' may mark a split" in run.origin.doubts[0].message
+
+
+@pytest.mark.parametrize(("name", "auc"), [("Churn probability", 1), ("Stay probability", 0)])
+def test_a_score_names_its_class_by_the_words_stem(name, auc):
+    assert score(f"label,{name} / Churned,0.9 / Stayed,0.2").metrics["all"].roc_auc == auc
+
+
+def test_a_measurement_that_is_called_true_is_no_label():
+    with pytest.raises(InputError, match="no labels"):
+        score("true_age,logit_0,logit_1 / 3,0.5,1.5 / 1,0.25,-1.5")

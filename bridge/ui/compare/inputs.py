@@ -1,5 +1,6 @@
 """The runs to compare: saved ones, or files that are opened here."""
 
+import re
 from functools import partial
 
 import streamlit as st
@@ -17,7 +18,7 @@ from bridge.ui.data_inputs import any_dataset_input, split_input
 from bridge.ui.saved_runs import saved_results
 from bridge.ui.settings import settings
 from bridge.ui.state import identity, remembered, uploads
-from bridge.ui.widgets import Problems
+from bridge.ui.widgets import Problems, pinned_choice
 from bridge.workspace.runs import SavedRun, list_runs
 
 SIDE_BY_SIDE, ACROSS_SPLITS, OVER_EPOCHS = "Side by side", "Across splits", "Over epochs"
@@ -48,13 +49,30 @@ def _saved(mode: str, problems: Problems) -> dict[str, Results]:
         return {}
     # First comes what can be compared, and of that the dataset that was last worked on.
     latest = {run.dataset: run.saved_at for run in oldest_first}
-    ordered = sorted(groups, key=lambda name: (len(groups[name]) > 1, latest[groups[name][0].dataset]), reverse=True)
-    runs = groups[st.selectbox("Data", ordered, key="data", bind="query-params")]
-    names = [run.name for run in runs]
-    by_label = {run.name if names.count(run.name) == 1 else f"{run.name} ({run.id[:6]})": run for run in runs}
-    chosen = st.multiselect("Runs", list(by_label), list(by_label)[-MAX_RUNS:], max_selections=MAX_RUNS)
+    ordered = sorted(
+        groups, key=lambda name: (_can_compare(groups[name], mode), latest[groups[name][0].dataset]), reverse=True
+    )
+    runs = groups[pinned_choice("Data", _titles(ordered), "data", ordered[0])]
+    if mode == ACROSS_SPLITS and not _can_compare(runs, mode):
+        return {}
+    by_label: dict[str, SavedRun] = {}
+    for run in runs:  # the oldest of a name keeps it, so that a later namesake changes no link
+        by_label[f"{run.name} ({run.id[:6]})" if run.name in by_label else run.name] = run
+    linked = [label for label in by_label if label in (st.query_params.get("a"), st.query_params.get("b"))]
+    newest = list(by_label) if len(by_label) <= MAX_RUNS else list(dict.fromkeys(linked + [*by_label][2 - MAX_RUNS :]))
+    chosen = st.multiselect("Runs", list(by_label), newest, max_selections=MAX_RUNS, key=f"runs:{hash((*by_label,))}")
     opened = {label: problems.attempt(saved_results, by_label[label]) for label in chosen}
     return {label: results for label, results in opened.items() if results}
+
+
+def _can_compare(runs: list[SavedRun], mode: str) -> bool:
+    return len({run.split_index for run in runs} if mode == ACROSS_SPLITS else runs) > 1
+
+
+def _titles(groups: list[str]) -> dict[str, str]:
+    """Show the code of a group's items only where its words alone do not tell it from another."""
+    words = [re.sub(r" \(\w{4}\)$", "", group) for group in groups]
+    return {group: one if words.count(one) == 1 else group for group, one in zip(groups, words, strict=True)}
 
 
 def _group(run: SavedRun, mode: str) -> str:

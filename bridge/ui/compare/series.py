@@ -24,7 +24,8 @@ def splits_view(runs: Mapping[str, Results]) -> None:
         *others, last = (METRICS[metric] for metric in summary.spreads[summary.split])
         listed = f"{', '.join(metric.title for metric in others)} and {last.title}"
         st.caption(plain(f"{listed} on {summary.split}{', in percent' * last.is_share}, as Markdown and as LaTeX:"))
-        st.code("\n".join(one.markdown(name) for name, one in found.summaries.items()), language=None)
+        rows = [summary.markdown_header, *(one.markdown(name) for name, one in found.summaries.items())]
+        st.code("\n".join(rows), language=None)
         st.code("\n".join(one.latex(name) for name, one in found.summaries.items()), language="latex")
     counted = {name: results for name, results in runs.items() if name not in found.left_out}
     with st.card("Each run", height="content"):

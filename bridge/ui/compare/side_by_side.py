@@ -19,7 +19,7 @@ from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
 from bridge.ui.state import remembered
-from bridge.ui.widgets import choice, csv_button, plain, text_table
+from bridge.ui.widgets import choice, csv_button, pinned_choice, plain, text_table
 
 
 def side_by_side(runs: Mapping[str, Results]) -> None:
@@ -63,8 +63,13 @@ def _warnings(runs: Mapping[str, Results]) -> None:
 def _pair(runs: Mapping[str, Predictions], ranked: list[str], split: str) -> None:
     with st.card("Is B better than A?", height="content"):
         left, right = st.columns(2)
-        name_a = left.selectbox("Run A", ranked, index=1, key="a", bind="query-params")
-        name_b = right.selectbox("Run B", ranked, index=0, key="b", bind="query-params")
+        titles = {name: name for name in ranked}
+        with left:
+            name_a = pinned_choice(
+                "Run A", titles, "a", next(one for one in ranked[1::-1] if one != st.query_params.get("b"))
+            )
+        with right:
+            name_b = pinned_choice("Run B", titles, "b", next(one for one in ranked if one != name_a))
         a, b = runs[name_a], runs[name_b]
         found = remembered("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
         for metric in run_tables.headline_order(a):

@@ -30,10 +30,13 @@ def model_tab(results: Results, adopt: Callable[[str, Any], None] | None) -> Non
 
 def _alternatives(results: Results, listed: list[dict[str, Any]], adopt: Callable[[str, Any], None] | None) -> None:
     def use(i: int) -> None:
-        if adopt:
-            adopt(listed[i]["setting"], listed[i]["value"])
+        if adopt and i:  # the first row is the recipe in use
+            adopt(listed[i - 1]["setting"], listed[i - 1]["value"])
 
-    caption = "Each changes one setting. Judge them by their losses, or by what your script does, never by test."
+    caption = (
+        "Each changes one setting. A close rival is a usual setting that fits about as well, or a rare one that fits "
+        "better. Choose by what your script does, never by test."
+    )
     with (card := st.card("Other recipes", caption=caption + " Click one to use it." * bool(adopt), height="content")):
         table = model_tables.alternative_table(results.run)
         with card.header_extras:

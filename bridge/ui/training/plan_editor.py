@@ -20,6 +20,8 @@ def plan_input(dataset: Dataset, problems: Problems) -> Plan:
     changes: dict[str, Any] = st.session_state.setdefault(f"changes:{dataset.digest}:{task}", {})
     usable = {name: value for name, value in changes.items() if problems.attempt(parsed, name, value) is not None}
     plan = with_changes(default_plan(dataset, task), dataset, usable)
+    if "id" in plan.features:
+        st.caption("The model learns each node by its id, so its checkpoint will run on this graph alone.")
     names = [name for name in applicable(plan, dataset) if name != "task"]
     sections = {name: "Task" if name in _AT_THE_FRONT else OPTIONS[name].section for name in names}
     for section, title in (

@@ -1,0 +1,74 @@
+"""Read a user's graph from its files: one of arrays, an edge table, or that and a node table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bridge.datasets.graph import Graph
+from bridge.datasets.own_graph import FEATURE_COLUMN, Arrays, alike, check_one_type, edge_columns, graph_from_arrays
+from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, target_columns
+from bridge.errors import InputError, some
+from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
+from bridge.files.source import Source
+from bridge.predictions import names
+from bridge.predictions.ids import coded, positions
+from bridge.predictions.layout import PANDAS_INDEX
+
+
+def read_graph(sources: Sequence[Source]) -> Graph:
+    """Read one file of arrays, an edge table, or a node table and an edge table in either order."""
+    name = " + ".join(source.name for source in sources)
+    tables = [read_arrays(source) for source in sources]
+    if len(tables) == 1:
+        if sources[0].suffix in (*ARRAY_SUFFIXES, ".json") or not (edge_columns(tables[0]) or _unnamed_ends(tables[0])):
+            return graph_from_arrays(tables[0], name)
+        tables.append({})
+    edges, nodes, ends = _edges_and_nodes(tables, sources)
+    check_one_type(edges)
+    sides = alike([edges[end] for end in ends])
+    rest = [column for column in edges if column not in ends and names.key(column) not in PANDAS_INDEX]
+    weights = names.named(rest, (*names.EDGE_WEIGHTS, "column_2 2"), "edge weights")
+    arrays = {**nodes, "edges": np.stack(sides, axis=1)} | ({"edge_weight": edges[weights]} if weights else {})
+    label = names.named(rest, EDGE_LABEL_COLUMNS, "edge labels")
+    labels = (label,) if label else target_columns({column: edges[column] for column in rest})
+    if labels:
+        arrays["edge_label"] = edges[label] if label else np.column_stack([edges[column] for column in labels])
+    unused = [column for column in rest if column not in (weights, *labels)]
+    notes = (f"edge columns not used: {some(unused)}",) * bool(unused)
+    notes += (f"edges from {ends[0]} to {ends[1]}",) * (not edge_columns(edges))
+    if ends[0] == "column 0":  # pandas heads unnamed columns 0,1, which looks just like an edge
+        notes += (f"the edge table has no header, so its first row ({sides[0][0]} to {sides[1][0]}) is an edge",)
+    return graph_from_arrays(arrays, name, notes, table=True)
+
+
+def _edges_and_nodes(tables: Sequence[Arrays], sources: Sequence[Source]) -> tuple[Arrays, Arrays, tuple[str, ...]]:
+    """Tell the edge table by the names of its two ends, or else by what they hold."""
+    orders = [(tables[0], tables[1]), (tables[1], tables[0])] if len(tables) == 2 else []
+    found = [(edges, nodes, ends) for edges, nodes in orders if (ends := edge_columns(edges))]
+    found = found or [(edges, nodes, ends) for edges, nodes in orders if (ends := _unnamed_ends(edges, nodes))]
+    if len(found) != 1:
+        seen = "; ".join(f"{source.name} has {some(table)}" for source, table in zip(sources, tables, strict=False))
+        raise InputError(
+            f"{'Both' if found else 'None'} of these look like the edges: {seen}. Give one graph file, or an edge "
+            "table whose columns are named source and target, with at most one table of nodes."
+            if len(tables) == 2
+            else f"There are {len(tables)} files. Give one graph file, or an edge table and at most one table of nodes."
+        )
+    return found[0]
+
+
+def _unnamed_ends(table: Arrays, nodes: Arrays | None = None) -> tuple[str, ...]:
+    """Find two columns that name nodes, as Sender and Recipient do. In a table of nodes, some column never repeats."""
+    usual = " ".join([*names.IDS, *names.LABELS, *names.SPLIT_COLUMN, *PANDAS_INDEX]).split()
+    columns = [name for name, one in table.items() if one.ndim == 1 and one.dtype.kind in "iT"]
+    columns = [name for name in columns if names.key(name) not in usual and not FEATURE_COLUMN.fullmatch(name)][:8]
+    if nodes:
+        listings = [one for one in list(nodes.values())[:2] if one.ndim == 1 and len(coded(one)[0]) == len(one)]
+        listings = [one for one in listings if one.dtype.kind in "iT" and len(one) > 2]
+        ends = [name for name in columns if any((positions(table[name], ids) >= 0).mean() > 0.5 for ids in listings)]
+        return tuple(ends) if len(ends) == 2 else ()
+    if len(ends := [name for name in list(table)[:2] if name in columns]) < 2:
+        return ()
+    first, second = (coded(table[end])[0] for end in ends)
+    shared = (positions(first, second) >= 0).sum()
+    return tuple(ends) if len(first) < len(table[ends[0]]) and shared > max(len(first), len(second)) / 4 else ()
