@@ -14,6 +14,7 @@ import torch
 
 from benchmarks.graphs import SIZES, model_outputs, skewed_graph
 from bridge.analysis import calibration, comparison, neighbourhood, nodes, projection, series, slices, thresholds
+from bridge.analysis.across_splits import across_splits
 from bridge.analysis.dataset_view import summarise
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import interval
@@ -23,6 +24,7 @@ from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.graph import Graph
 from bridge.datasets.links import split_links
 from bridge.datasets.loading import read_dataset
+from bridge.datasets.row_order import RowOrder
 from bridge.datasets.splits import generated_split, read_split
 from bridge.datasets.topology import Topology
 from bridge.evaluation.results import Results
@@ -81,7 +83,8 @@ class Sample:
             return replace(run, task="regression", scores=scores, labels=truth, class_names=("value",))
         run = replace(run, scores=Scores(logits[:, :1] - 1, "logits", 2), labels=(labels == 0).astype(np.int64))
         run = replace(run, class_names=LINK_CLASSES)
-        return replace(run, level="edge", ids=graph.stored_edges[:, : self.n].T, edges=None) if kind == "links" else run
+        pairs = {"level": "edge", "ids": graph.stored_edges[:, : self.n].T, "node_ids": graph.ids}
+        return replace(run, **pairs) if kind == "links" else run
 
     def file(self, name: str, content: Callable[[], Any], **options: Any) -> Source:
         """Write named arrays or columns once, in the format that the name ends with."""
@@ -231,6 +234,7 @@ case(
     "Mirror edges",
     lambda one: partial(replace(one.graph, stored_edges=one.graph.stored_edges[:, ::3]).directed_edges, True),
 )
+case("Identify a graph in any order", lambda sample: partial(RowOrder.of, sample.graph))
 case("Split links", lambda sample: partial(split_links, sample.graph.stored_edges, sample.n, 0))
 case("Summarise a dataset", lambda sample: partial(summarise, sample.graph, sample.graph.splits[0]))
 
@@ -250,7 +254,7 @@ on_run("Two hops around a hub", lambda run: neighbourhood.neighbourhood(run, int
 on_runs("Compare two runs", lambda a, b: comparison.compare(a, b, "test"), *KINDS)
 on_runs("Compare by slice", lambda a, b: comparison.slice_differences(a, b, "test", "degree"))
 on_runs("Leaderboard", lambda a, b: series.leaderboard({"a": a, "b": b}, "test"))
-on_runs("Mean over splits", lambda *runs: series.across_splits(runs))
+on_runs("Mean over splits", lambda *runs: across_splits(runs))
 on_runs("Curve over epochs", lambda *runs: series.over_epochs(runs))
 
 for step in ("row-normalise", *DERIVED):  # hubs make cycles and two-hop edges many, so large graphs are refused

@@ -10,11 +10,13 @@ import pytest
 import torch
 
 from bridge.checkpoints.recipe import read_recipe_file
+from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.loading import open_any_dataset
 from bridge.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_file
 from bridge.files.source import Source
+from bridge.workspace.storage import read_run
 from tests.checkpoints.making import saved
 
 ONE = Path(__file__).parent / "version-1"
@@ -50,3 +52,19 @@ def test_each_format_of_a_newer_version_asks_for_an_upgrade(tmp_path):
     np.savez(tmp_path / "new.npz", **{**np.load(ONE / "exported.npz"), "bridge_export_version": [2]})
     with pytest.raises(InputError, match="newer bridge-eval"):
         score_file(Source.at(tmp_path / "new.npz"))
+
+
+def test_a_checkpoint_still_knows_its_graph_in_another_order():
+    header, *rows = (ONE / "edges.csv").read_bytes().splitlines()
+    graph = read_graph([Source("edges.csv", b"\n".join([header, *rows[::-1]]))])
+    run = evaluate_checkpoint(Source.at(ONE / "ids.pt"), graph)
+    np.testing.assert_allclose(run.scores.values, np.load(ONE / "ids.npy"), rtol=1e-4, atol=1e-5)
+
+
+def test_pairs_open_with_their_graph_and_a_saved_run_with_its_threshold():
+    exported, saved_run = score_file(Source.at(ONE / "pairs.npz")), read_run(ONE / "pairs-run")
+    for run in (exported, saved_run):
+        assert run.node_ids[run.edges].tolist() == [["a", "a", "b", "e"], ["b", "c", "c", "b"]]
+        assert run.id_texts().tolist() == ["a → b", "a → c", "b → d", "c → d"]
+    assert exported.metrics["test"].confusion.counts.tolist() == [[1, 1], [1, 0]]
+    assert saved_run.metrics["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
