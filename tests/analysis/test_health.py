@@ -72,6 +72,11 @@ def test_a_good_ranking_that_never_crosses_one_half_is_judged_by_its_headline_me
     assert doubts(run.with_origin(**BY_AUC)) == {}
 
 
+def test_no_threshold_is_advised_for_scores_that_are_noise():
+    run = with_logits(make_run(1000, 2, labels=RARE), np.random.default_rng(0).normal(-5, size=(1000, 1)))
+    assert list(doubts(run)) == ["baseline", "collapse"]
+
+
 def test_constant_scores_are_a_collapse_by_any_metric():
     run = with_logits(make_run(1000, 2, labels=RARE, origin=BY_AUC), np.full((1000, 1), -1.0))
     assert list(doubts(run)) == ["baseline", "collapse"]

@@ -92,9 +92,14 @@ def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_n
     assert slices(run, "test", "class")[1].value == (probabilities[labels == 1] > 0.2).mean()
     assert reliability(run.metrics["test"]).ece == reliability(plain.metrics["test"]).ece
     assert fit_temperature(run) == fit_temperature(plain)
-    flagged, (_, found) = labels[probabilities > 0.2], figures_of(run.metrics["test"])["precision"]
-    expected = binomtest(flagged.sum(), len(flagged)).proportion_ci(method="wilson")
-    assert (found.low, found.high) == pytest.approx(expected)
+    flagged, figures = probabilities > 0.2, figures_of(run.metrics["test"])
+    for name, outcomes in (("precision", labels[flagged]), ("recall", flagged[labels == 1])):
+        expected = binomtest(outcomes.sum(), len(outcomes)).proportion_ci(method="wilson")
+        assert (figures[name][1].low, figures[name][1].high) == pytest.approx(expected)
+
+
+def test_a_probability_equal_to_the_threshold_is_not_above_it():
+    assert Scores(np.array([[0.25], [0.26]]), "probabilities", 2, threshold=0.25).predicted.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("shift", [0, -9, 14])

@@ -74,6 +74,9 @@ def test_an_undirected_edge_may_be_listed_either_way_or_both(links):
         {"edges": EDGES[1:]},
         {"edges": EDGES.assign(weight=EDGES.weight[::-1].to_numpy())},
         {"nodes": NODES.assign(id=NAMES[::-1])},
+        {"nodes": NODES.assign(feat_0=0.5)},
+        {"nodes": NODES.assign(label=SOURCE.labels[::-1])},
+        {"edges": EDGES.assign(label=EDGES.index % 2)},
     ],
 )
 def test_any_real_change_makes_another_graph(links, change):
