@@ -9,21 +9,21 @@ from bridge.ui.compare.side_by_side import side_by_side
 from bridge.ui.widgets import Problems, choice
 
 MODES = {
-    SIDE_BY_SIDE: (side_by_side, "Train or save two runs on the same data, or choose **Files** in the sidebar."),
-    ACROSS_SPLITS: (splits_view, "Train on several splits, or choose **Files** named such as `gcn_split3.pt`."),
-    OVER_EPOCHS: (epochs_view, "Give several checkpoints of one training run, named such as `gcn_epoch40.pt`."),
+    SIDE_BY_SIDE: (side_by_side, "Give two runs on the same data in the sidebar: saved ones, or files."),
+    ACROSS_SPLITS: (splits_view, "Train on several splits, or give files named such as `gcn_split3.pt`."),
+    OVER_EPOCHS: (epochs_view, "Give files: the checkpoints of one training run, named such as `gcn_epoch40.pt`."),
 }
 
 st.subheader("Compare", anchor=False)
 mode = choice("What to compare", list(MODES), "mode", in_url=True)
 problems = Problems()
 with st.sidebar:
-    runs = runs_input(mode, problems)
+    chosen = runs_input(mode, problems)
 
 view, hint = MODES[mode]
-if runs:
-    problems.attempt(view, runs)
-else:
+if chosen.runs:
+    problems.attempt(view, chosen)
+elif not problems.found:
     st.write(hint)
 if mode != OVER_EPOCHS and not has_runs_to_compare():
     demo_offer(problems)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.analysis.bins import unused_name
 from bridge.analysis.comparison import Difference
 from bridge.analysis.pairing import check_same_task, paired_positions, relabelled
 from bridge.analysis.series import check_distinct, common_splits, headline_metric
@@ -95,9 +96,8 @@ def by_model(runs: Mapping[str, Predictions]) -> dict[str, list[str]]:
     """
     alike: dict[str, list[str]] = defaultdict(list)
     for name, run in runs.items():
-        model = run.origin.model or {}
-        plan = {key: value for key, value in model.get("plan", {}).items() if key not in _PER_RUN}
-        alike[json.dumps([model.get("layers"), plan or _stem(run)], sort_keys=True)].append(name)
+        layers = (run.origin.model or {}).get("layers")
+        alike[json.dumps([layers, _plan(run) or _stem(run)], sort_keys=True)].append(name)
     groups: dict[str, list[str]] = {}
     for names in alike.values():
         parts: dict[str, list[str]] = defaultdict(list)
@@ -105,9 +105,17 @@ def by_model(runs: Mapping[str, Predictions]) -> dict[str, list[str]]:
         for name in names:
             parts[_stem(runs[name]) if repeats else ""].append(name)
         for part in parts.values():
-            stem = _stem(runs[part[0]])
-            groups[stem if stem not in groups else f"{stem} ({len(groups) + 1})"] = part
+            title = _stem(runs[part[0]])
+            if title in groups:
+                own, theirs = _plan(runs[part[0]]), _plan(runs[groups[title][0]])
+                changes = some((f"{key} {value}" for key, value in own.items() if theirs.get(key) != value), 3)
+                title += f" ({changes or 'other layers'})"
+            groups[unused_name(title, [*groups])] = part
     return groups
+
+
+def _plan(run: Predictions) -> dict[str, object]:
+    return {key: value for key, value in (run.origin.model or {}).get("plan", {}).items() if key not in _PER_RUN}
 
 
 def _stem(run: Predictions) -> str:

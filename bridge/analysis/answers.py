@@ -23,9 +23,14 @@ def answers(run: Predictions, rows: np.ndarray) -> Answers:
     return _BY_TASK[run.task](run, rows)
 
 
-def probability_column(run: Predictions) -> str:
-    """Two classes are listed by the probability that a threshold cuts, and more by that of the predicted one."""
-    return f"probability of {run.class_names[1]}" if takes_threshold(run) else "confidence"
+def score_columns(run: Predictions) -> list[str]:
+    """Two classes are listed by the probability that a threshold cuts, and by a lone logit, which may be any score."""
+    if not takes_threshold(run):
+        return ["confidence"] * (run.task == "classification" and run.scores.ranks)
+    return [
+        f"probability of {run.class_names[1]}",
+        *["score"] * ((run.scores.kind, run.scores.values.shape[1]) == ("logits", 1)),
+    ]
 
 
 def _classes(run: Predictions, rows: np.ndarray) -> Answers:
@@ -37,7 +42,8 @@ def _classes(run: Predictions, rows: np.ndarray) -> Answers:
     confidence = np.zeros(len(rows))
     if scores.ranks:
         confidence = np.where(predicted < 0, np.nan, np.exp(scores.log_probabilities[np.arange(len(rows)), predicted]))
-        columns[probability_column(run)] = np.exp(scores.log_probabilities[:, 1]) if run.n_classes == 2 else confidence
+        first = np.exp(scores.log_probabilities[:, 1]) if run.n_classes == 2 else confidence
+        columns |= dict(zip(score_columns(run), (first, scores.values[:, 0]), strict=False))
     return Answers(columns, (-confidence, right & ~unknown, unknown))
 
 

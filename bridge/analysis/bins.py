@@ -82,10 +82,15 @@ def _number_bins(values: np.ndarray) -> Bins:
 def _distinct_words(numbers: list[float]) -> dict[float, str]:
     """Write numbers with as few digits as tell them apart. Whole ones, such as years, are written in full."""
     for digits in range(3, 18):
-        words = {one: str(int(one)) if abs(one) < 2**64 and one == int(one) else f"{one:.{digits}g}" for one in numbers}
+        words = {one: _word(one, digits) for one in numbers}
         if len(set(words.values())) == len(words):
             break
     return words
+
+
+def _word(number: float, digits: int) -> str:
+    in_full = abs(number) < 2**64 and (number == int(number) or abs(number) >= 10**digits)
+    return str(round(number)) if in_full else f"{number:.{digits}g}"
 
 
 def _date_bins(distinct: np.ndarray, codes: np.ndarray) -> Bins:

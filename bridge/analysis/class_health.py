@@ -13,7 +13,7 @@ from bridge.errors import some
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import Confusion
 from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Predictions, on_split
 
 COLLAPSE_SHARE = 0.95
 RENUMBERING_GAIN = 0.10
@@ -73,7 +73,7 @@ def _below_majority(run: Predictions) -> str | None:
     if metrics.accuracy > majority or majority == 1:
         return None
     return (
-        f"Accuracy on {split} is {metrics.accuracy:.1%}, no better than the {majority:.1%} of always answering "
+        f"Accuracy{on_split(split)} is {metrics.accuracy:.1%}, no better than the {majority:.1%} of always answering "
         f"with the most common class ({run.class_names[metrics.confusion.support.argmax()]})."
     )
 
@@ -113,8 +113,8 @@ def _classes_out_of_order(run: Predictions) -> str | None:
         if not (metrics.roc_auc < 0.4 and interval(metrics, "roc_auc").high < 0.5):
             return None
         return (
-            f"ROC AUC on {split} is {metrics.roc_auc:.3f}, well below chance, as if the two classes were swapped. "
-            f"Check that the score is that of the class {run.class_names[1]}."
+            f"ROC AUC{on_split(split)} is {metrics.roc_auc:.3f}, well below chance, as if the two classes were "
+            f"swapped. Check that the score is that of the class {run.class_names[1]}."
         )
     if (meant := _better_numbering(metrics)) is None:
         return None
@@ -150,8 +150,8 @@ def _rows_out_of_order(run: Predictions) -> str | None:
         return None  # the rows are in order, and the model only memorised
     cure = "the nodes: save them in node order, or add a node_id column"
     return (
-        f"The scores on {split} look unrelated to the labels. Unless the model is untrained, its rows are in another "
-        f"order than {cure if run.noun == 'node' else 'the labels: save both in the same order'}."
+        f"The scores{on_split(split)} look unrelated to the labels. Unless the model is untrained, its rows are in "
+        f"another order than {cure if run.noun == 'node' else 'the labels: save both in the same order'}."
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis import bins
-from bridge.analysis.answers import probability_column
+from bridge.analysis.answers import score_columns
 from bridge.analysis.pairs import has_pair_graph, pair_structure_of
 from bridge.analysis.structure import structure_of
 from bridge.errors import InputError, some
@@ -44,7 +44,8 @@ MEASURED = {
     "lower degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[0], bins.degree_bins),
     "higher degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[1], bins.degree_bins),
     "confidence": Feature(
-        lambda run: run.scores.ranks and run.task == "classification",
+        # Beside a moved threshold, the likelier class is not the predicted one.
+        lambda run: run.scores.ranks and run.task == "classification" and run.scores.threshold == 0.5,
         lambda run: run.scores.confidence,
         bins.probability_bins,
     ),
@@ -73,10 +74,14 @@ def _built_in(run: Predictions) -> dict[str, Feature]:
     return {name: feature for name, feature in (MEASURED | _OF_TARGETS).items() if feature.applies(run)}
 
 
+def id_column(run: Predictions) -> str:
+    return "id" if run.noun == "row" and not run.is_numbered else run.noun
+
+
 def own_columns(run: Predictions) -> dict[str, np.ndarray]:
     """Return the user's columns. One that has the name of a built-in feature or table column gets a suffix."""
-    reserved = [*_built_in(run), "class", run.noun, "split", "true", "predicted", *_TABLE_COLUMNS[run.task]]
-    reserved += [probability_column(run), *[*MEASURED] * (run.level == "node")]
+    reserved = [*_built_in(run), "class", id_column(run), "split", "true", "predicted", *_TABLE_COLUMNS[run.task]]
+    reserved += [*score_columns(run), *[*MEASURED] * (run.level == "node")]
     reserved += [
         f"{side} {name}" for side in ("true", "predicted") for name in run.class_names if run.task == "regression"
     ]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bridge.analysis.answers import answers
-from bridge.analysis.features import MEASURED, own_columns
+from bridge.analysis.features import MEASURED, id_column, own_columns
 from bridge.analysis.pairing import rows_in
 from bridge.errors import InputError, some
+from bridge.metrics.inputs import labelled_rows, usable_rows
 from bridge.metrics.scores import Scores
 from bridge.predictions.record import Predictions
 
@@ -22,7 +23,7 @@ def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
     rows = np.asarray(rows, dtype=np.int64)
     found = answers(run, rows)
     ids = run.ids[rows] if run.ids.ndim == 1 else run.id_texts(rows)
-    columns = {run.noun: _plain(ids), "split": _split_names(run, rows), **found.columns}
+    columns = {id_column(run): _plain(ids), "split": _split_names(run, rows), **found.columns}
     for name, feature in MEASURED.items():
         if name != "confidence" and feature.applies(run):
             values = feature.values(run)[rows]
@@ -31,6 +32,11 @@ def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
     columns |= {name: _plain(values[rows]) for name, values in own_columns(run).items()}
     table = pd.DataFrame(columns, index=rows)
     return table.iloc[np.lexsort((rows, *found.order))]
+
+
+def unlabelled_rows(run: Predictions) -> np.ndarray:
+    """Return the rows that have a prediction, but that no figure can count."""
+    return np.flatnonzero(~labelled_rows(run.labels) & usable_rows(run.scores.values))
 
 
 def rows_in_cell(run: Predictions, split: str, true: int, predicted: int) -> np.ndarray:

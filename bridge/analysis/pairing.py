@@ -50,7 +50,8 @@ def paired_positions(a: Predictions, b: Predictions, split: str) -> np.ndarray:
     rows_a, rows_b, noun = rows_in(a, split), rows_in(b, split), a.noun
     found = positions(_keys(a, rows_a), _keys(b, rows_b))
     if len(rows_a) != len(rows_b) or (found < 0).any():
-        why = f"they have {len(rows_a):,} and {len(rows_b):,} {split} {noun}s, with {(found >= 0).sum():,} in common"
+        sizes = f"{len(rows_a):,} and {len(rows_b):,} {a.rows_named(split)}"
+        why = f"they have {sizes}, with {(found >= 0).sum():,} in common"
     elif n := int(relabelled(a.labels[rows_a], b.labels[rows_b[found]]).sum()):
         order = "classes" if a.task == "classification" else "targets"
         why = f"their labels, or the order of their {order}, differ on {counted(n, f'{split} {noun}')}"
@@ -60,7 +61,8 @@ def paired_positions(a: Predictions, b: Predictions, split: str) -> np.ndarray:
         why = "they rank the true pairs in different groups"
     else:
         return found
-    raise _refusal(a, b, why)
+    by_position = any(run.is_numbered and not run.origin.dataset for run in (a, b))
+    raise _refusal(a, b, why + ". A file with no ids is paired by position, so give each an id column" * by_position)
 
 
 def relabelled(a: np.ndarray, b: np.ndarray) -> np.ndarray:

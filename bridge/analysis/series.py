@@ -61,6 +61,11 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     """Follow the headline metric over the checkpoints of one training run."""
     if len(runs) < 2:
         raise InputError("A curve over epochs needs at least two checkpoints of one training run.")
+    if others := [run.origin.name for run in runs if _design(run) != _design(runs[0])]:
+        raise InputError(
+            f"{runs[0].origin.name} and {some(others, 2)} are different models, so they form no curve. Give the "
+            "checkpoints of one training run."
+        )
     if unknown := [run.origin.name for run in runs if run.origin.epoch is None]:
         raise InputError(f"The epoch of {some(unknown)} is unknown. Save it in the checkpoint, under the key 'epoch'.")
     runs = sorted(runs, key=lambda run: run.origin.epoch or 0)
@@ -73,6 +78,12 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     usable = "val" in values and not np.isnan(values["val"]).all()
     best = epochs[np.nanargmax([METRICS[metric].oriented(value) for value in values["val"]])] if usable else None
     return EpochCurve(metric, np.array(epochs), tuple(run.origin.name for run in runs), values, best)
+
+
+def _design(run: Predictions) -> tuple[object, ...]:
+    model = run.origin.model or {}
+    plan = {name: value for name, value in model.get("plan", {}).items() if name not in ("epochs", "patience")}
+    return [(layer["name"], layer.get("out")) for layer in model.get("layers", ())], plan
 
 
 def headline_metric(runs: Sequence[Predictions]) -> str:

@@ -6,7 +6,7 @@ from bridge.analysis.intervals import interval
 from bridge.errors import some
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import amount
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Predictions, on_split
 
 MIN_ROWS = 20
 CLEAR_CORRELATION = 0.5
@@ -22,8 +22,8 @@ def no_better_than_the_mean(run: Predictions) -> str | None:
         return None
     j, first = next(iter(failed.items()))
     message = (
-        f"RMSE{f' of {run.class_names[j]}' * (run.n_classes > 1)} on {split} is {amount(first.rmse)}, no better than "
-        f"the {amount(first.baseline('rmse'))} of always answering with the {metrics.baseline_answer}."
+        f"RMSE{f' of {run.class_names[j]}' * (run.n_classes > 1)}{on_split(split)} is {amount(first.rmse)}, no "
+        f"better than the {amount(first.baseline('rmse'))} of always answering with the {metrics.baseline_answer}."
     )
     if len(failed) > 1:
         message += f" The same holds for {some((run.class_names[other] for other in failed if other != j), 3)}."
@@ -56,7 +56,7 @@ def auc_at_chance(run: Predictions) -> str | None:
     auc = metrics.value("roc_auc")
     if not (auc <= 0.5 or interval(metrics, "roc_auc").low <= 0.5):
         return None
-    return f"ROC AUC on {split} is {auc:.3f}, which is not clearly above the 0.5 of a constant answer."
+    return f"ROC AUC{on_split(split)} is {auc:.3f}, which is not clearly above the 0.5 of a constant answer."
 
 
 def _largest_share(values: np.ndarray) -> float:

@@ -16,7 +16,7 @@ from bridge.evaluation.opening import absolute, open_epoch_runs, open_run, open_
 from bridge.evaluation.results import Results, strict_json
 from bridge.files.source import Source
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Predictions, on_split
 from bridge.tables import comparison_tables
 from bridge.tables.run_tables import headline_order
 from bridge.workspace.runs import find_run, load_run
@@ -73,8 +73,10 @@ def _ranking(runs: Runs, split: str | None) -> Answer:
         tests = {metric: found.differences[metric] for metric in headline_order(by_name[first])}
         described = {metric: _test(one) for metric, one in tests.items()}
         pairs.append({"a": first, "b": name, **described, **counts})
-        lines.append(f"{name} against {first}, on {split}: {comparison_tables.outcome_sentence(by_name[first], found)}")
+        outcome = comparison_tables.outcome_sentence(by_name[first], found)
+        lines.append(f"{name} (B) against {first} (A){on_split(split)}: {outcome}")
         lines += [f"  {METRICS[metric].title}: {one.sentence}" for metric, one in tests.items()]
+        lines += [f"  {line}" for line in comparison_tables.threshold_lines(by_name[first], by_name[name], split)]
     record = {"split": split, "leaderboard": board.reset_index().to_dict("records"), "pairs": pairs}
     return record, comparison_tables.leaderboard_table(board, runs), [*lines, comparison_tables.SEED_CAVEAT]
 

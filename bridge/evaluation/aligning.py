@@ -25,8 +25,14 @@ from bridge.predictions.splits import Parts, pick_version
 
 
 def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) -> Predictions:
-    if outputs.task == "classification":
-        graph.check_has_classes()
+    if outputs.task == "classification" and not graph.class_names:
+        if graph.targets:
+            graph.check_has_classes()
+        raise InputError(
+            f"The rows of {name} were read as nodes, but those of {graph.name} have no classes to score against. Add "
+            "those to the graph or, if the rows are pairs, choose their two columns "
+            "(--pairs A,B, or Pair columns under Columns on the page)."
+        )
     rows = _graph_rows(outputs, name, graph)
     if outputs.task != "classification":
         graph = with_file_targets(graph, outputs, rows, name)

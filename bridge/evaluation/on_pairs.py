@@ -1,5 +1,6 @@
 """Join predictions for pairs of nodes with their graph."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,19 @@ import numpy as np
 from bridge.analysis.bins import unused_name
 from bridge.datasets.graph import Graph
 from bridge.errors import InputError
-from bridge.predictions.ids import rows_of
+from bridge.predictions.ids import coded, positions, rows_of
 from bridge.predictions.record import Predictions
 
 _TEXT = np.dtypes.StringDType()
+
+
+def pair_columns_in(graph: Graph, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
+    """Find two columns that both repeat the names of nodes. Numbers could be anything, so they need usual headers."""
+    if graph.ids.dtype.kind != "T":
+        return ()
+    texts = {name: coded(one)[0] for name, one in arrays.items() if one.ndim == 1 and one.dtype.kind == "T"}
+    ends = tuple(name for name, distinct in texts.items() if (positions(distinct, graph.ids) >= 0).mean() > 0.5)
+    return ends if len(ends) == 2 and all(len(texts[name]) < len(arrays[name]) for name in ends) else ()
 
 
 def pairs_on(graph: Graph, run: Predictions) -> Predictions:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import SplitChoice
-from bridge.errors import InputError
+from bridge.errors import InputError, for_a_reader, for_the_page
 from bridge.evaluation.scoring import score_file
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
@@ -23,7 +23,7 @@ def open_run(
     source: Source, dataset: Dataset | None, split: SplitChoice, factory: Factory = None, layout: Layout | None = None
 ) -> Predictions:
     if not holds_weights(source):
-        return score_file(source, dataset, layout=layout or Layout(), split=split)
+        return score_file(source, dataset, layout=layout, split=split) if layout else _as_it_is(source, dataset, split)
     if dataset is None:
         raise InputError(
             f"{source.name} is a checkpoint, so it needs a dataset. Choose one (--dataset, or Dataset on the page)."
@@ -31,6 +31,18 @@ def open_run(
     from bridge.evaluation.inference import evaluate_checkpoint
 
     return evaluate_checkpoint(source, dataset, split.unless_automatic(dataset), factory=factory)
+
+
+def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Predictions:
+    """One of several files has no controls for its columns, so a refusal must name the file and another way."""
+    try:
+        return score_file(source, dataset, split=split)
+    except InputError as error:
+        message = str(error) if source.name in str(error) else f"{source.name}: {error}"
+        if re.search(r"(Columns|Class names|Sheet) in the sidebar", for_the_page(message)):
+            cure = "To choose, score it alone (bridge-eval score, or the Score page), and save the run."
+            message = f"{for_a_reader(message)} {cure}"
+        raise InputError(message) from error
 
 
 def open_split_run(source: Source, dataset: Dataset, factory: Factory = None) -> Predictions:

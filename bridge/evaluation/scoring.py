@@ -20,7 +20,7 @@ from bridge.errors import InputError
 from bridge.evaluation.aligning import aligned_with
 from bridge.evaluation.file_targets import one_class, target_names
 from bridge.evaluation.on_graph import counted_rows
-from bridge.evaluation.on_pairs import pairs_on
+from bridge.evaluation.on_pairs import pair_columns_in, pairs_on
 from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.metrics.scores import Scores
@@ -55,6 +55,8 @@ def score_arrays(
 ) -> Predictions:
     """Score what `read_arrays` returned. The split is the one given, else the file's own, else the dataset's."""
     dataset_task: Task | None = None if graph is None else graph.targets.task if graph.targets else "classification"
+    if graph is not None and not (layout.pairs or layout.level or layout.ids):
+        layout = replace(layout, pairs=pair_columns_in(graph, arrays))
     outputs = read_outputs(arrays, layout, dataset_task)
     if outputs.splits and split.replaces_own:
         outputs = replace(outputs, splits=[], notes=[*outputs.notes, "the file's own split replaced"])

@@ -135,6 +135,8 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray:
 def _typed(cells: pa.ChunkedArray) -> np.ndarray:
     if any(pc.any(pc.starts_with(cells, prefix)).as_py() for prefix in ("0x", "0X")):
         return _text(cells)
+    if _is_padded(cells):
+        return _text(cells)
     with contextlib.suppress(pa.ArrowInvalid):
         return _cast(cells, pa.int64())
     if pc.all(pc.utf8_is_digit(cells)).as_py():
@@ -159,6 +161,13 @@ def _typed(cells: pa.ChunkedArray) -> np.ndarray:
     if pc.all(pc.or_(blank, pc.match_substring_regex(plain, _NUMBER))).as_py():
         return _floats(pc.if_else(blank, None, plain))
     return _text(cells)
+
+
+def _is_padded(cells: pa.ChunkedArray) -> bool:
+    """Codes such as 003831 keep their zeros. Two digits are more likely a class or a month."""
+    if not (pc.all(pc.utf8_is_digit(cells[:_SAMPLE])).as_py() and pc.all(pc.utf8_is_digit(cells)).as_py()):
+        return False
+    return bool(pc.any(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 2))).as_py())
 
 
 def _without_thousands(cells: pa.ChunkedArray, blank: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -141,7 +141,7 @@ def _sheet_rows(page: Any, source: Source) -> list[list[str]]:
         if number > _SHEET_ROWS:
             raise InputError(f"{source.name} is damaged: a sheet has more rows than Excel allows. Save it again.")
         if row:
-            cells = ["" if cell is None else str(cell) for cell in row]
+            cells = ["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row]
             width, n_letters = max(width, len(cells)), n_letters + sum(map(len, cells))
             source.check_unpacked(_XML_COST * TEXT_CELL_BYTES * width * (len(rows) + 1) + n_letters)
             rows.append(cells)

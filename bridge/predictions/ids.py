@@ -48,6 +48,9 @@ def positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     """
     if not known.size:
         return np.full(len(wanted), -1)
+    if {wanted.dtype.kind, known.dtype.kind} == {"T", "i"}:  # one file may have lost the zeros of 007
+        numbers = [_as_numbers(one) for one in (wanted, known)]
+        wanted, known = (wanted, known) if _has_repeats(numbers[1]) else numbers
     if "T" in (wanted.dtype.kind, known.dtype.kind):
         place = {word: i for i, word in enumerate(_words(known))}
         return np.fromiter(map(place.get, _words(wanted), repeat(-1)), np.int64, len(wanted))
@@ -58,6 +61,11 @@ def positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     order = np.argsort(known, kind="stable")
     found = order[np.searchsorted(known[order], wanted).clip(max=len(known) - 1)]
     return np.where(known[found] == wanted, found, -1)
+
+
+def _as_numbers(ids: np.ndarray) -> np.ndarray:
+    are_digits = ids.dtype.kind == "T" and np.strings.isdecimal(ids).all() and (np.strings.str_len(ids) <= 18).all()
+    return ids.astype(np.int64) if are_digits else ids
 
 
 def coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

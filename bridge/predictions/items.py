@@ -18,7 +18,7 @@ _ENDS = ("source src from head u node1 node_1 node_a", "target dst tgt dest dest
 _PAIR_ARRAYS = ("edge_label_index pairs node_pairs",)
 _GRAPH_IDS = ("graph_id graph_ids graph graph_idx graph_index graph_name gid",)
 _LABELS = {
-    "edge": "edge_label edge_labels link is_link is_edge has_edge exists rating",
+    "edge": "edge_label edge_labels link linked connected is_link is_edge has_edge exists rating",
     "graph": "graph_label graph_labels",
 }
 _SURE_GROUPS, _LIKELY_GROUPS = "rank_group query_id qid", "group groups group_id query"

@@ -1,6 +1,7 @@
 """Which array of a predictions file plays which role."""
 
 import fnmatch
+import re
 import string
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from bridge.errors import InputError, some
 from bridge.metrics.inputs import as_column, is_whole
 from bridge.metrics.scores import Kind
 from bridge.predictions import names
+from bridge.predictions.ids import coded
 from bridge.predictions.labels import names_in
 from bridge.predictions.record import Level, Task
 from bridge.predictions.score_columns import Family, family_of, find_family, guess_families, score_name, widest
@@ -114,6 +116,15 @@ def find_ids(arrays: Mapping[str, np.ndarray], wanted: str | None = None) -> str
     own = sorted((name for name in own if distinct[name] > 0.9), key=lambda name: -distinct[name])
     indexes = [name for name in columns if names.key(name) in PANDAS_INDEX and not _are_row_numbers(columns[name])]
     return next(iter(own + indexes[::-1]), None)
+
+
+def find_serial(arrays: Mapping[str, np.ndarray]) -> str | None:
+    """Find the one column such as "Claim No." that never repeats. It pairs two files, but names no node of a graph."""
+    called = [name for name in arrays if re.search(r"._(no|nr|num|number|ref|reference|key|code)$", names.key(name))]
+    whole = [name for name in called if arrays[name].ndim == 1 and arrays[name].dtype.kind in "iT"]
+    found = [name for name in whole if len(coded(arrays[name])[0]) == len(arrays[name])]
+    found = [name for name in found if arrays[name].dtype.kind == "i" or (arrays[name] != "").all()]
+    return found[0] if len(found) == 1 else None
 
 
 def _are_row_numbers(index: np.ndarray) -> bool:

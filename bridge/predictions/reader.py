@@ -16,7 +16,7 @@ from bridge.predictions.ids import checked_ids, edge_rows, nodes_named, plain_id
 from bridge.predictions.items import find_groups, find_items
 from bridge.predictions.kinds import decide_kind
 from bridge.predictions.labels import by_position, names_in
-from bridge.predictions.layout import PANDAS_INDEX, Layout, Roles, find_ids, find_roles
+from bridge.predictions.layout import PANDAS_INDEX, Layout, Roles, find_ids, find_roles, find_serial
 from bridge.predictions.record import NOUNS, Doubt, Level, Task
 from bridge.predictions.score_columns import Family
 from bridge.predictions.splits import Parts, find_splits, unread_splits
@@ -89,6 +89,11 @@ def _read_table(
     arrays = {name: one for name, one in arrays.items() if name not in items.pair_columns}
     answers = _target_answers(arrays, layout) or _class_answers(arrays, layout)
     values, kind, labels, roles, doubts = answers.values, answers.kind, answers.labels, answers.roles, answers.doubts
+
+    is_alone = node_task is None and items.level == "node" and all(one.ndim == 1 for one in arrays.values())
+    if is_alone and not (roles.ids or layout.ids):
+        others = {name: one for name, one in arrays.items() if name not in (*roles.scores.columns, *answers.truth)}
+        roles = replace(roles, ids=find_serial(others))
 
     def column(name: str | None) -> np.ndarray | None:
         return _of_length(len(values), name, whole[name]) if name else None

@@ -134,6 +134,11 @@ class Predictions:
         return (MultilabelMetrics if self.task == "multilabel" else Metrics)(scores, labels)
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether the ids are only the positions of the rows."""
+        return self.ids.ndim == 1 and self.ids.dtype.kind == "i" and bool((self.ids == np.arange(len(self.ids))).all())
+
+    @property
     def has_node_graph(self) -> bool:
         return self.level == "node" and self.edges is not None
 
@@ -151,6 +156,15 @@ class Predictions:
 
 def main_split(splits: Container[str]) -> str:
     return next(name for name in BY_INTEREST if name in splits)
+
+
+def on_split(split: str) -> str:
+    """Say where a figure was counted, unless there is no split to speak of.
+
+    >>> f"Accuracy{on_split('test')}, accuracy{on_split('all')}"
+    'Accuracy on test, accuracy'
+    """
+    return "" if split == "all" else f" on {split}"
 
 
 def digest_of(*arrays: np.ndarray) -> str:

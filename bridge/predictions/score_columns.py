@@ -147,7 +147,7 @@ def widest(families: list[Family], arrays: Mapping[str, np.ndarray]) -> Family:
     wide = [one for one in families if _is_wide(one, arrays)] or families
     if len(wide) > 1:
         raise InputError(
-            f"Each of {some(repr(one.columns[0]) for one in wide)} could start the scores. "
+            f"Each of {some(repr(one.columns[0]) for one in wide)} could be the scores, or the first of them. "
             "Choose them (--scores, or Columns on the page)."
         )
     return wide[0]

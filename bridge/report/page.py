@@ -20,7 +20,7 @@ from bridge.figures.of_run import run_curves, run_matrix, slice_bars, split_bars
 from bridge.figures.regression import TargetPoints, predicted_figure, residual_histogram
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS, amount, number
-from bridge.predictions.record import TRUST_MEANINGS, Predictions
+from bridge.predictions.record import TRUST_MEANINGS, Predictions, on_split
 from bridge.report.terms import TERMS
 from bridge.tables import model_tables, run_tables, task_tables
 
@@ -97,16 +97,16 @@ def _classes(run: Predictions, split: str) -> list[str]:
     confusion = run.class_metrics[split].confusion
     classes = _table(run_tables.class_table(confusion, run.class_names))
     return [
-        _section("ROC curves" + f" on {split}" * (run.n_classes > 2), _chart(run_curves(run, split, "roc"))),
-        _section(f"Confusion matrix on {split}", _chart(run_matrix(run, split))),
-        _section(f"Classes on {split}", classes, _quiet(run_tables.class_remark(confusion, run.noun))),
+        _section("ROC curves" + on_split(split) * (run.n_classes > 2), _chart(run_curves(run, split, "roc"))),
+        _section(f"Confusion matrix{on_split(split)}", _chart(run_matrix(run, split))),
+        _section(f"Classes{on_split(split)}", classes, _quiet(run_tables.class_remark(confusion, run.noun))),
     ]
 
 
 def _labels(run: Predictions, split: str) -> list[str]:
     return [
-        _section(f"ROC curves on {split}", _chart(run_curves(run, split, "roc"))),
-        _section(f"Precision and recall on {split}", _chart(run_curves(run, split, "precision_recall"))),
+        _section(f"ROC curves{on_split(split)}", _chart(run_curves(run, split, "roc"))),
+        _section(f"Precision and recall{on_split(split)}", _chart(run_curves(run, split, "precision_recall"))),
     ]
 
 
@@ -116,8 +116,8 @@ def _targets(run: Predictions, split: str) -> list[str]:
         points = TargetPoints.of(run, split, j)
         which = f" (target {j + 1} of {run.n_classes})" * (run.n_classes > 1)
         scatter = _chart(predicted_figure(points))
-        sections.append(_section(f"Predicted against true on {split}{which}", scatter, _quiet(points.thinning)))
-        sections.append(_section(f"Residuals on {split}{which}", _chart(residual_histogram(points))))
+        sections.append(_section(f"Predicted against true{on_split(split)}{which}", scatter, _quiet(points.thinning)))
+        sections.append(_section(f"Residuals{on_split(split)}{which}", _chart(residual_histogram(points))))
     return sections
 
 
@@ -127,7 +127,9 @@ _TASK_SECTIONS = {"classification": _classes, "multilabel": _labels, "regression
 def _thresholds(results: Results, split: str) -> str:
     run, table = results.run, _table(task_tables.threshold_table(results, split))
     remark = f"Class {run.class_names[1]} is predicted above the threshold. This report uses {run.scores.threshold}."
-    return _section(f"Thresholds, on {split}", _quiet(f"{remark} In brackets are 95% intervals."), table, wide=True)
+    return _section(
+        f"Thresholds{on_split(split)}", _quiet(f"{remark} In brackets are 95% intervals."), table, wide=True
+    )
 
 
 def _confidence(run: Predictions, split: str) -> list[str]:
@@ -138,7 +140,7 @@ def _confidence(run: Predictions, split: str) -> list[str]:
     losses = _quiet(f"ECE {number(found.ece)}, log loss {number(found.log_loss)}.")
     return [
         _section("Precision and recall", _chart(run_curves(run, split, "precision_recall"))),
-        _section(f"Calibration on {split}", _chart(diagram), losses),
+        _section(f"Calibration{on_split(split)}", _chart(diagram), losses),
     ]
 
 
@@ -151,7 +153,7 @@ def _failures(results: Results, split: str) -> list[str]:
     worst = node_table(run, run.splits[split][run.metrics[split].item_errors > 0]).iloc[:MAX_MISTAKES, :MAX_COLUMNS]
     worst = worst.assign(**{name: worst[name].map(_own_cell) for name in own_columns(run) if name in worst})
     return [
-        *[_section(f"Weakest slices on {split}", weak, wide=True)] * bool(features(run)),
+        *[_section(f"Weakest slices{on_split(split)}", weak, wide=True)] * bool(features(run)),
         *(
             _section(f"{title} by {name}", _chart(slice_bars(run, split, parts)))
             for name in features(run)[:MAX_SLICE_CHARTS]

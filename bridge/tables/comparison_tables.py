@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bridge.analysis.across_splits import SplitSummary, by_model, paired_over_splits, summaries
-from bridge.analysis.answers import answers, probability_column
+from bridge.analysis.answers import answers, score_columns
 from bridge.analysis.comparison import Comparison, Difference
 from bridge.analysis.intervals import Interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.series import EpochCurve
 from bridge.errors import InputError, counted, some
 from bridge.evaluation.results import Results
-from bridge.metrics.table import METRICS
+from bridge.metrics.table import METRICS, number
 from bridge.predictions.record import BY_INTEREST, Predictions
 from bridge.tables.run_tables import with_span
 
@@ -110,13 +110,30 @@ def outcome_sentence(a: Predictions, comparison: Comparison) -> str:
     return f"better on {counted(n_fixed, a.noun)}, worse on {n_broken:,}"
 
 
+def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
+    """For two classes, accuracy can hide that one run finds far fewer positives, above all at another threshold."""
+    if a.task != "classification" or a.n_classes != 2:
+        return []
+    figures = [
+        f"{name} A {number(a.metrics[split].value(name))}, B {number(b.metrics[split].value(name))}"
+        for name in ("precision", "recall")
+    ]
+    lines = [f"For the class {a.class_names[1]}: {'; '.join(figures)}."]
+    if a.scores.threshold != b.scores.threshold:
+        lines.append(
+            f"A is at a threshold of {a.scores.threshold}, and B at {b.scores.threshold}. Accuracy, precision and "
+            "recall depend on that, and ROC AUC does not."
+        )
+    return lines
+
+
 def paired_nodes(a: Predictions, b: Predictions, comparison: Comparison, rows: np.ndarray) -> pd.DataFrame:
     """Describe rows of run a, with both runs' answers. Errors are listed by how much they changed."""
     table = node_table(a, rows).drop(columns=["right"] if a.task != "regression" else ["residual"], errors="ignore")
     b = replace(b, class_names=a.class_names)
     theirs = answers(b, comparison.rows_in_b(table.index.to_numpy())).columns
     ours = answers(a, rows[:0]).columns
-    paired = ("predicted", probability_column(a), probability_column(b), "error", "wrong labels")
+    paired = ("predicted", *score_columns(a), *score_columns(b), "error", "wrong labels")
     differing = [name for name in dict.fromkeys(paired) if name in ours]
     for name in (name for name in dict.fromkeys(paired) if name in theirs):
         beside = name if name in differing else differing[-1]

@@ -14,7 +14,7 @@ from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import macro
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS, amount, number
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Predictions, on_split
 from bridge.tables.run_tables import with_span
 
 _IN_UNITS = ("RMSE", "MAE", "RMSE of the mean", "Mean residual")
@@ -36,10 +36,10 @@ class Details:
 def details(run: Predictions, split: str) -> Details | None:
     metrics = run.metrics[split]
     if isinstance(metrics, MultilabelMetrics):
-        return Details(f"Labels on {split}", _label_table(metrics, run.class_names), _label_remark(metrics))
+        return Details(f"Labels{on_split(split)}", _label_table(metrics, run.class_names), _label_remark(metrics))
     if isinstance(metrics, RegressionMetrics):
         remark = f"A residual is true minus predicted. The baseline always answers with the {metrics.baseline_answer}."
-        return Details(f"Targets on {split}", _target_table(metrics, run.class_names), remark)
+        return Details(f"Targets{on_split(split)}", _target_table(metrics, run.class_names), remark)
     if isinstance(metrics, LinkMetrics) and run.scores.ranks:
         return Details("Ranking of the true pairs", _rank_table(run), _rank_remark(metrics, split))
     return None
@@ -136,8 +136,8 @@ def _rank_remark(metrics: LinkMetrics, split: str) -> str:
     remark = f"Each true pair is ranked among {among}"
     if len(rivals):
         low, high = rivals.min(), rivals.max()
-        remark += f" ({f'{low:,} to ' * int(low < high)}{high:,} on {split})"
+        remark += f" ({f'{low:,} to ' * int(low < high)}{high:,}{on_split(split)})"
     remark += ", and a tie counts as half a place. Hits@K is undefined with fewer than K negatives."
     if 0 < len(rivals) < n_links:
-        remark += f" Left out on {split}: {counted(n_links - len(rivals), 'true pair')} with no negative."
+        remark += f" Left out{on_split(split)}: {counted(n_links - len(rivals), 'true pair')} with no negative."
     return remark

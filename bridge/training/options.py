@@ -50,7 +50,7 @@ _FEATURES = {
     "standardise": "Standardise, fitted on train",
 }
 _STRUCTURE = {"two-hop": "Two-hop edges", "virtual-node": "Virtual node"}
-_SAMPLING = {"none": "The whole graph", "neighbours": "Sampled neighbours", "subgraphs": "Sampled subgraphs"}
+_SAMPLING = {"none": "All at once", "neighbours": "Sampled neighbours", "subgraphs": "Sampled subgraphs"}
 MODELS = {"gcn": "GCN", "sage": "GraphSAGE", "gat": "GAT", "gin": "GIN", "mlp": "MLP"}
 _NORMS = {"none": "None", "batch": "BatchNorm", "layer": "LayerNorm"}
 _HEADS = {"dot": "Dot product", "concat": "Concatenation and linear", "bilinear": "Bilinear"}
@@ -93,7 +93,7 @@ class Plan:
         (), "Augmentation", "Structure steps", "they carry messages, and no metric counts them", _STRUCTURE
     )
     sampling: str = _option(
-        "none", "Augmentation", "Train on", "evaluation always uses the whole graph", _SAMPLING
+        "none", "Augmentation", "Batches", "evaluation always uses the whole graph", _SAMPLING
     )
     fanouts: tuple[int, ...] = _option(
         (10,), "Augmentation", "Fan-out", "neighbours sampled at each layer, the first first; or one number for all",

@@ -43,7 +43,9 @@ def run_rows(runs: list[SavedRun]) -> None:
             split, metric = main_split(run.figures), run.headline_metric
             figure = f"{figure_title(split, metric)} {METRICS[metric].shown(run.figures[split][metric])}"
             task = run.task_title * (run.task_title != "node classification")
-            facts = [figure, task, run.dataset, run.split, run.trust, f"{run.saved_at:%Y-%m-%d %H:%M} UTC"]
+            threshold = f"threshold {run.threshold}" * (run.threshold is not None)
+            described = "no split" if split == "all" else run.split
+            facts = [figure, threshold, task, run.dataset, described, run.trust, f"{run.saved_at:%Y-%m-%d %H:%M} UTC"]
             st.markdown(f"**{plain(run.name)}**  \n:small[{plain(' · '.join(filter(None, facts)))}]", width="stretch")
             st.button("Open", key=f"open_{run.id}", type="primary", on_click=open_saved, args=(run.id,))
             if not settings().read_only:

@@ -13,7 +13,7 @@ from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings
-from bridge.files.formats import read_arrays
+from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
 from bridge.predictions.names import NONE
@@ -56,7 +56,7 @@ def file_arrays(source: Source, problems: Problems) -> Arrays | None:
         if sheets is None:
             return None
         if len(sheets) > 1:
-            sheet = st.selectbox("Sheet", sheets, index=None, **_box(source, "sheet"))
+            sheet = st.selectbox("Sheet", sheets, index=None, **_box(source.digest, "sheet"))
     key = (identity(source), sheet)
     return problems.attempt(remembered, "arrays", key, lambda: read_arrays(source, sheet), doing, 1)
 
@@ -73,13 +73,14 @@ def layout_input(source: Source, arrays: Arrays, problems: Problems) -> Layout |
         return _layout(source, list(arrays), problems)
 
 
-def _box(source: Source, name: str) -> dict[str, Any]:
-    return {"key": f"layout:{name}:{source.digest}", "placeholder": "automatic", "persist_state": "session"}
+def _box(owner: str, name: str) -> dict[str, Any]:
+    return {"key": f"layout:{name}:{owner}", "placeholder": "automatic", "persist_state": "session"}
 
 
 def _layout(source: Source, names: list[str], problems: Problems) -> Layout | None:
     """Draw the controls that overrule how a file is read."""
-    box, sheet = partial(_box, source), st.session_state.get(_box(source, "sheet")["key"])
+    has_header = len(names) > 1 and source.suffix not in ARRAY_SUFFIXES and names[0] != "column 0"
+    box = partial(_box, str(hash((*names,))) if has_header else source.digest)  # tables of one kind share the choices
     task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))
@@ -99,7 +100,7 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     class_names = comma_list(st.text_input("Class names", help=help, **box("classes")))
     if (split_values := problems.attempt(meanings, values)) is None:
         return None
-    layout = Layout(tuple(scores), labels, ids, split_column, split_values, kind, class_names, sheet)  # type: ignore[arg-type]
+    layout = Layout(tuple(scores), labels, ids, split_column, split_values, kind, class_names)  # type: ignore[arg-type]
     return replace(layout, task=task, level=level, targets=tuple(targets), pairs=tuple(pairs), groups=groups)
 
 

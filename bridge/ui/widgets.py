@@ -126,7 +126,7 @@ def pinned_choice(label: str, titles: Mapping[str, str], key: str, default: str)
     """A choice that is always in the address. Streamlit would leave out a default, which changes as runs are saved."""
     slot, wanted = f"pinned:{key}", st.query_params.get(key)
     if wanted and wanted not in titles and st.session_state.get(f"{slot}:last") != wanted:
-        st.warning(f"This link names {plain(wanted[:200])}, which is not here. Another is shown.")
+        st.warning(f"What this link names as {label} is not here, and may have been deleted. Another is shown.")
     st.session_state[slot] = wanted if wanted in titles else default
     chosen = st.selectbox(
         label,

@@ -32,6 +32,7 @@ class SavedRun:
     figures: dict[str, dict[str, float]]  # n and the main metrics of each split, NaN where undefined
     split_keys: dict[str, str]  # runs with the same key for a split can be compared on it
     task_title: str
+    threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -150,4 +151,5 @@ def _saved_run(folder: Path) -> SavedRun:
             figures=figures,
             split_keys=summary["split_keys"],
             task_title=summary.get("task_title", "node classification"),
+            threshold=origin.threshold,
         )

@@ -91,3 +91,10 @@ def test_the_task_of_the_nodes_does_not_become_that_of_the_pairs():
 def test_pairs_of_another_graph_are_refused():
     with pytest.raises(bridge.InputError, match="that other lacks"):
         score_file(table("p.csv", PAIRS.replace("n7", "m7")), replace(GRAPH, name="other"))
+
+
+def test_pairs_are_found_under_any_header_where_they_hold_the_graphs_ids():
+    renamed = PAIRS.rename(columns={"source": "Person A", "target": "Person B", "label": "linked"})
+    run = score_file(table("p.csv", renamed), GRAPH)
+    assert (run.is_links, run.ids.tolist()) == (True, ENDS.tolist())
+    np.testing.assert_allclose(node_table(run, np.arange(len(PAIRS))).sort_index()["score"], PAIRS.score)

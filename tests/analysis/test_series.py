@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bridge.analysis.across_splits import Spread, across_splits
+from bridge.analysis.across_splits import Spread, across_splits, by_model
 from bridge.analysis.intervals import interval
 from bridge.analysis.series import leaderboard, over_epochs
 from bridge.errors import InputError
@@ -104,3 +104,13 @@ def test_checkpoints_that_form_no_curve_are_refused(epoch, seed, cause):
 def test_one_run_is_no_series(summarise):
     with pytest.raises(InputError, match="at least two"):
         summarise([make_run()])
+
+
+def test_two_models_form_no_curve_and_are_named_by_what_differs():
+    def trained(index, **plan):
+        return on_split(index, model_seed=index + plan["width"]).with_origin(model={"plan": plan}, epoch=plan["width"])
+
+    with pytest.raises(InputError, match="different models"):
+        over_epochs([trained(0, width=8), trained(0, width=16)])
+    runs = {f"{width} {i}": trained(i, width=width) for width in (8, 16) for i in range(2)}
+    assert by_model(runs) == {"model": ["8 0", "8 1"], "model (width 16)": ["16 0", "16 1"]}

@@ -1,7 +1,5 @@
 """Renew the pictures in docs/images, from the built-in demos: `make screenshots`."""
 
-import subprocess
-import sys
 import tempfile
 
 from playwright.sync_api import sync_playwright
@@ -31,11 +29,9 @@ def main():
         chart(page, "neighbourhood").wait_for()
         save(page, "neighbourhood")
 
-        for model in ("GCN", "SAGE"):
-            command = f"-m bridge train --dataset demo-mines --model {model} --save {model}".split()
-            subprocess.run([sys.executable, *command], cwd=home, env={"BRIDGE_HOME": home}, check=True)
         page = new_page(browser)
         page.goto(f"{address}/compare")
+        page.get_by_role("button", name="Try it on a demo").click()
         chart(page, "differences").wait_for()
         save(page, "compare")
 

@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix
 
 from bridge.evaluation.trained import train_plan
 from bridge.training.plan import Plan
-from bridge.workspace.runs import delete_run, list_runs, load_run, save_run
+from bridge.workspace.runs import delete_run, list_runs, load_run, rename_run, save_run
 from tests.browser.driving import chart, metric, new_page, pick, settle, upload
 from tests.graphs import communities
 from tests.runs import make_run
@@ -58,14 +58,15 @@ def test_a_link_to_a_comparison_outlasts_later_runs(page, address):
     expected = listed.inner_text()
     settle(page)
     link = page.url
-    save("better", signal=9), save("second", signal=0)
+    save("better", signal=9), save("first", signal=0)
+    rename_run(first, "renamed")
     for name in ("c", "d", "e", "f", "g"):
         save(name, seed=1, origin={"dataset": "another"})
     page.goto(link)
     expect(listed).to_have_text(expected)
     delete_run(first)
     page.goto(link)
-    expect(page.get_by_text("This link names first, which is not here")).to_be_visible()
+    expect(page.get_by_text("What this link names as Run A is not here")).to_be_visible()
 
 
 def test_a_workbook_is_led_to_its_sheet_and_its_columns(page, address, tmp_path):

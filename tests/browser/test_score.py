@@ -96,9 +96,7 @@ def test_a_click_near_the_corner_of_one_of_1600_cells_lists_that_cell(page, brid
         for true, answered in ((30, 7), (31, 39)):
             click_in(page, chart(page, "confusion"), (answered + 0.2) / 40, (true + 0.8) / 40)
             n = ((labels == true) & (predicted == answered)).sum()
-            expect(page.locator(".st-key-node_list")).to_contain_text(
-                f"{n} nodes in all: true {true}, predicted {answered}"
-            )
+            expect(page.locator(".st-key-node_list")).to_contain_text(f"{n} nodes: true {true}, predicted {answered}")
 
 
 def test_columns_that_are_not_recognised_can_be_mapped(page, bridge_home, tmp_path):

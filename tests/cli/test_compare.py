@@ -149,3 +149,19 @@ def test_early_checkpoints_are_run_with_the_recipe_of_the_last(bridge_eval, shar
         torch.save(model.state_dict(), f"gcn_epoch{epoch}.pt")
     found = bridge_eval("compare", *Path().glob("gcn*"), "--dataset", "cora", "--across", "epochs", "--json").json
     assert dict(zip(found["epochs"], found["splits"]["val"], strict=True)) == pytest.approx(val)
+
+
+def test_runs_at_two_thresholds_are_compared_by_their_recall_too(bridge_eval):
+    Path("p.csv").write_text("label,score\n1,0.9\n1,0.3\n0,0.2\n0,0.1\n")
+    bridge_eval("score", "p.csv", "--save", "usual")
+    bridge_eval("score", "p.csv", "--save", "low", "--threshold", 0.15)
+    said = bridge_eval("compare", "usual", "low").out
+    assert "precision A 1.000, B 0.667; recall A 0.500, B 1.000" in said
+    assert "A is at a threshold of 0.5, and B at 0.15" in said
+
+
+def test_a_file_that_needs_a_choice_is_named_with_a_cure_that_this_command_has(bridge_eval):
+    for name in "ab":
+        Path(f"{name}.csv").write_text("label,risk,amount\n1,0.9,1.5\n0,0.3,2.5\n")
+    said = bridge_eval("compare", "a.csv", "b.csv").err
+    assert ("a.csv" in said, "score it alone" in said, "--scores" in said) == (True, True, False)

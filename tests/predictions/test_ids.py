@@ -55,3 +55,9 @@ def test_the_last_cell_of_a_long_column_still_decides_its_type(tmp_path, suffix)
     found = read_arrays(Source.at(path))
     for name, (_, expected) in columns.items():
         np.testing.assert_array_equal(found[name].tolist(), list(expected), err_msg=name)
+
+
+def test_ids_match_whether_or_not_their_file_kept_the_zeros_unless_that_is_ambiguous():
+    padded, plain = np.array(["007", "010"], "T"), np.array([10, 7])
+    assert positions(padded, plain).tolist() == positions(plain, padded).tolist() == [1, 0]
+    assert positions(plain, np.array(["007", "7"], "T")).tolist() == [-1, 1]

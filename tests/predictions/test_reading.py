@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from bridge.analysis.comparison import compare
+from bridge.analysis.nodes import node_table
 from bridge.errors import InputError
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.files.source import Source
@@ -203,3 +205,11 @@ def test_a_score_names_its_class_by_the_words_stem(name, auc):
 def test_a_measurement_that_is_called_true_is_no_label():
     with pytest.raises(InputError, match="no labels"):
         score("true_age,logit_0,logit_1 / 3,0.5,1.5 / 1,0.25,-1.5")
+
+
+def test_two_exports_of_one_list_are_paired_by_its_serial_number_which_keeps_its_zeros():
+    first = score("Claim No.,label,score / 0031,1,0.9 / 0007,0,0.6 / 1200,1,0.2")
+    second = score("Claim No.,label,score / 1200,1,0.8 / 0031,1,0.7 / 0007,0,0.6")
+    found = compare(first, second, "all")
+    assert node_table(first, found.both_wrong)["id"].tolist() == ["0007"]
+    assert first.ids[found.fixed].tolist() == ["1200"]

@@ -89,3 +89,10 @@ def test_the_dataset_page_describes_a_graph_with_no_classes():
     ):
         page = opened("dataset", dataset="Your own graph")
         assert figures(labelled(page.file_uploader, "Graph").upload(*file).run()) == expected
+
+
+def test_rows_with_no_label_are_listed_with_their_predictions():
+    table = b"id,label,score\na,1,0.9\nb,0,0.2\nc,,0.7\nd,,0.1\n"
+    page = labelled(opened("score", tab="Rows").file_uploader, "Predictions").upload("claims.csv", table).run()
+    listed = labelled(page.selectbox, "Show").select("unlabelled").run().dataframe[0].value
+    assert dict(zip(listed["id"], listed["predicted"], strict=True)) == {"c": "1", "d": "0"}

@@ -1,6 +1,7 @@
 """The runs to compare: saved ones, or files that are opened here."""
 
 import re
+from dataclasses import dataclass, field
 from functools import partial
 
 import streamlit as st
@@ -25,13 +26,18 @@ SIDE_BY_SIDE, ACROSS_SPLITS, OVER_EPOCHS = "Side by side", "Across splits", "Ove
 MAX_RUNS = 30
 
 
-def runs_input(mode: str, problems: Problems) -> dict[str, Results]:
-    """Return the chosen runs, each under a name of its own."""
+@dataclass(frozen=True)
+class Chosen:
+    runs: dict[str, Results]  # each under a name of its own
+    ids: dict[str, str] = field(default_factory=dict)  # of the saved ones, by that name. Links hold these.
+
+
+def runs_input(mode: str, problems: Problems) -> Chosen:
     has_files = not settings().read_only or bool(settings().checkpoints)
     source = st.radio(
         "Runs from", ["Saved runs", *["Files"] * has_files], horizontal=True, key="from", bind="query-params"
     )
-    return _saved(mode, problems) if source == "Saved runs" else _files(mode, problems)
+    return _saved(mode, problems) if source == "Saved runs" else Chosen(_files(mode, problems))
 
 
 def has_runs_to_compare() -> bool:
@@ -40,29 +46,35 @@ def has_runs_to_compare() -> bool:
     return st.session_state["from"] == "Files" or len(set(groups)) < len(groups)
 
 
-def _saved(mode: str, problems: Problems) -> dict[str, Results]:
+def _saved(mode: str, problems: Problems) -> Chosen:
     groups: dict[str, list[SavedRun]] = {}
     oldest_first = list_runs().runs[::-1]
     for run in oldest_first:
         groups.setdefault(_group(run, mode), []).append(run)
     if not groups:
-        return {}
+        return Chosen({})
     # First comes what can be compared, and of that the dataset that was last worked on.
     latest = {run.dataset: run.saved_at for run in oldest_first}
     ordered = sorted(
         groups, key=lambda name: (_can_compare(groups[name], mode), latest[groups[name][0].dataset]), reverse=True
     )
-    runs = groups[pinned_choice("Data", _titles(ordered), "data", ordered[0])]
+    before = st.session_state.get("compared_dataset", "")  # another mode goes on with the same one
+    default = next((name for name in ordered if groups[name][0].dataset == before), ordered[0])
+    runs = groups[pinned_choice("Data", _titles(ordered), "data", default)]
+    st.session_state["compared_dataset"] = runs[0].dataset
     if mode == ACROSS_SPLITS and not _can_compare(runs, mode):
-        return {}
+        return Chosen({})
     by_label: dict[str, SavedRun] = {}
-    for run in runs:  # the oldest of a name keeps it, so that a later namesake changes no link
+    for run in runs:
         by_label[f"{run.name} ({run.id[:6]})" if run.name in by_label else run.name] = run
-    linked = [label for label in by_label if label in (st.query_params.get("a"), st.query_params.get("b"))]
+    linked = [
+        label for label, run in by_label.items() if run.id in (st.query_params.get("a"), st.query_params.get("b"))
+    ]
     newest = list(by_label) if len(by_label) <= MAX_RUNS else list(dict.fromkeys(linked + [*by_label][2 - MAX_RUNS :]))
     chosen = st.multiselect("Runs", list(by_label), newest, max_selections=MAX_RUNS, key=f"runs:{hash((*by_label,))}")
     opened = {label: problems.attempt(saved_results, by_label[label]) for label in chosen}
-    return {label: results for label, results in opened.items() if results}
+    ids = {label: run.id for label, run in by_label.items()}
+    return Chosen({label: results for label, results in opened.items() if results}, ids)
 
 
 def _can_compare(runs: list[SavedRun], mode: str) -> bool:

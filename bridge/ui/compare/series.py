@@ -1,20 +1,19 @@
 """Models over several splits, or one over its epochs."""
 
-from collections.abc import Mapping
-
 import streamlit as st
 
 from bridge.analysis.series import over_epochs
-from bridge.evaluation.results import Results
 from bridge.figures.curves import epochs_figure
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS
 from bridge.tables import comparison_tables
 from bridge.ui.charts import chart
+from bridge.ui.compare.inputs import Chosen
 from bridge.ui.widgets import csv_button, plain, text_table
 
 
-def splits_view(runs: Mapping[str, Results]) -> None:
+def splits_view(chosen: Chosen) -> None:
+    runs = chosen.runs
     found = comparison_tables.OverSplits.of({name: results.run for name, results in runs.items()})
     summary = found.summaries[found.best]
     with st.card("Mean and standard deviation over the splits", height="content"):
@@ -32,7 +31,8 @@ def splits_view(runs: Mapping[str, Results]) -> None:
         text_table(comparison_tables.per_split_table(counted, summary.split))
 
 
-def epochs_view(runs: Mapping[str, Results]) -> None:
+def epochs_view(chosen: Chosen) -> None:
+    runs = chosen.runs
     curve = over_epochs([results.run for results in runs.values()])
     with (card := st.card("Over epochs", height="content")):
         table = comparison_tables.epoch_table(curve)

@@ -16,13 +16,15 @@ from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
 from bridge.tables import comparison_tables, run_tables
 from bridge.ui.charts import chart
+from bridge.ui.compare.inputs import Chosen
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
 from bridge.ui.state import remembered
 from bridge.ui.widgets import choice, csv_button, pinned_choice, plain, text_table
 
 
-def side_by_side(runs: Mapping[str, Results]) -> None:
+def side_by_side(chosen: Chosen) -> None:
+    runs = chosen.runs
     by_name = {name: results.run for name, results in runs.items()}
     splits = comparison_tables.shared_splits(list(by_name.values()))
     with (card := st.card("Leaderboard", height="content")):
@@ -35,9 +37,9 @@ def side_by_side(runs: Mapping[str, Results]) -> None:
         st.caption(f"On the same {first.metrics[split].n:,} {first.rows_named(split)}, with 95% intervals.")
         _warnings(runs)
     if len(runs) < 2:
-        st.info("Add another run on the same data and split to compare the two.")
+        st.info("Add another run on the same data and split. Files whose rows are in another order need an id column.")
     else:
-        _pair(by_name, list(board.index), split)
+        _pair(by_name, chosen.ids, list(board.index), split)
     metrics, best = {name: by_name[name].metrics[split] for name in board.index}, by_name[board.index[0]]
     if best.task == "regression":
         return
@@ -60,24 +62,26 @@ def _warnings(runs: Mapping[str, Results]) -> None:
                 st.markdown(f"**{plain(name)}.** {plain(for_the_page(doubt.message))}")
 
 
-def _pair(runs: Mapping[str, Predictions], ranked: list[str], split: str) -> None:
+def _pair(runs: Mapping[str, Predictions], ids: Mapping[str, str], ranked: list[str], split: str) -> None:
     with st.card("Is B better than A?", height="content"):
         left, right = st.columns(2)
-        titles = {name: name for name in ranked}
+        titles = {ids.get(name, name): name for name in ranked}
         with left:
-            name_a = pinned_choice(
-                "Run A", titles, "a", next(one for one in ranked[1::-1] if one != st.query_params.get("b"))
-            )
+            second = next(one for one in [*titles][1::-1] if one != st.query_params.get("b"))
+            key_a = pinned_choice("Run A", titles, "a", second)
         with right:
-            name_b = pinned_choice("Run B", titles, "b", next(one for one in ranked if one != name_a))
-        a, b = runs[name_a], runs[name_b]
+            key_b = pinned_choice("Run B", titles, "b", next(one for one in titles if one != key_a))
+        a, b = runs[titles[key_a]], runs[titles[key_b]]
         found = remembered("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
+        address.follow("compare", found)
         for metric in run_tables.headline_order(a):
             difference, shown = found.differences[metric], METRICS[metric].shown
             values = f"A {shown(difference.a)}, B {shown(difference.b)}"
             st.markdown(
                 f"**{plain(METRICS[metric].title)}** ({values}): {plain(difference.sentence)}", help=difference.method
             )
+        for line in comparison_tables.threshold_lines(a, b, split):
+            st.write(plain(line))
         st.caption(f"{comparison_tables.SEED_CAVEAT} For that, train each on several splits, and see Across splits.")
     chosen = _where_they_differ(a, b, split) if features(a) else None
     _changed_nodes(a, b, found, chosen)

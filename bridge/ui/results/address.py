@@ -5,11 +5,10 @@ import contextlib
 import streamlit as st
 
 from bridge.analysis.thresholds import takes_threshold
-from bridge.evaluation.results import Results
 from bridge.predictions.record import Predictions
 
 
-def follow(page: str, results: Results) -> None:
+def follow(page: str, results: object) -> None:
     """Drop a selection that was made in other results. One that came with a link is kept."""
     before = st.session_state.get("selected_in")
     if before is not None and before[0] == page and before[1] is not results:

@@ -9,6 +9,7 @@ from bridge.figures.curves import reliability_figure
 from bridge.figures.of_run import run_curves
 from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import number
+from bridge.predictions.record import on_split
 from bridge.tables import run_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
@@ -31,7 +32,7 @@ def certainty_tab(results: Results, split: str) -> None:
         st.info("Save logits or probabilities, not classes, for curves, thresholds and calibration.")
         return
     cards = st.grid(2, min_column_width=CARD_WIDTH)
-    precision = f"Average precision on {split}: {number(run.class_metrics[split].average_precision)}"
+    precision = f"Average precision{on_split(split)}: {number(run.class_metrics[split].average_precision)}"
     with cards.card("Precision and recall", caption=precision):
         chart(results.analysis(run_curves, split, "precision_recall"), "precision_recall", "Precision-recall curves")
     with cards.card("Calibration", caption="Points below the diagonal are over-confident"):

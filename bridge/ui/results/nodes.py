@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from bridge.analysis.neighbourhood import neighbourhood, pair_neighbourhood
-from bridge.analysis.nodes import class_probabilities, find_node, node_table
+from bridge.analysis.nodes import class_probabilities, find_node, node_table, unlabelled_rows
 from bridge.errors import counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import resolve
@@ -36,7 +36,7 @@ def selected_nodes(
     text = address.selection()
     if selection := text.partition(":")[0] in kinds and resolve(results, split, text):
         table = node_table(results.run, selection.rows)
-        node_list(table, f"{counted(len(table), results.run.noun)} in {split}: {selection.title}", clearable=True)
+        node_list(table, f"{_how_many(table, results.run, split)}: {selection.title}", clearable=True)
     if selection or lone_node:
         node_card(results.run)
 
@@ -44,19 +44,25 @@ def selected_nodes(
 def nodes_tab(results: Results, split: str) -> None:
     run = results.run
     table, default_order = results.analysis(_whole_table, split), _DEFAULT_ORDERS[run.task]
+    unlabelled = results.analysis(unlabelled_rows)
+    outcomes = ["all", *["mistakes", "right"] * (run.task != "regression"), *["unlabelled"] * bool(len(unlabelled))]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        outcome = st.selectbox("Show", ["all", "mistakes", "right"]) if run.task != "regression" else "all"
+        outcome = st.selectbox("Show", outcomes) if len(outcomes) > 1 else "all"
         sides = ("true", "predicted") * (run.task == "classification")
         wanted = {name: st.multiselect(f"{name.capitalize()} class", run.class_names) for name in sides}
         order = st.selectbox("Sort by", [default_order, *(f"{name} {way}" for name in table for way in "↑↓")])
         st.text_input(f"Open a {run.noun} by id", key="node_search", on_change=_search)
-    if outcome != "all":
+    if outcome == "unlabelled":
+        table, split = node_table(run, unlabelled), "all"
+    elif outcome != "all":
         table = table[table["right"] == (outcome == "right")]
     for name, classes in wanted.items():
         table = table[table[name].isin(classes)] if classes else table
     if order != default_order:
         table = table.sort_values(order[:-2], ascending=order[-1] == "↑", kind="stable")
-    node_list(table, f"{counted(len(table), run.noun)} in {split}")
+    node_list(table, _how_many(table, run, split))
+    if len(unlabelled) and outcome != "unlabelled":
+        st.caption(f"Another {len(unlabelled):,} have no label. Show unlabelled to list them with their predictions.")
     node_card(run)
 
 
@@ -90,7 +96,7 @@ def node_card(run: Predictions, whose: str = "") -> None:
         caption = plain(f"True {truth} {facts['true']}, predicted {facts['predicted']}{by}")
     elif whose:
         caption = plain(f"As predicted{by}")
-    title = plain(f"{run.noun.capitalize()} {facts[run.noun]}")
+    title = plain(f"{run.noun.capitalize()} {facts.iloc[0]}")
     with (card := st.card(title, caption=caption, key="node_card", height="content")):
         place = st.container()
         if run.noun == "node" or run.ids.ndim == 2:
@@ -131,7 +137,7 @@ def _pair_neighbourhood(run: Predictions, row: int) -> None:
     chart(figure, f"neighbourhood_{row}", "The pair's neighbourhood")
     first, both, second = around.counts
     thinned = f" {len(around.nodes) - 2} of them are drawn." * (len(around.nodes) - 2 < sum(around.counts))
-    hidden = " Links outside train are left out." * run.is_links
+    hidden = " The links that were to be predicted are left out." * run.is_links
     alone = f"{first:,} of the first node alone, and {second:,} of the second"
     st.caption(f"{counted(both, 'common neighbour')}, {alone}.{thinned}{hidden}")
 
@@ -153,6 +159,10 @@ def _values(run: Predictions, row: int) -> None:
     columns = {"True": true, "Predicted": predicted, "Residual": true - predicted}
     written = {name: ["unknown" if np.isnan(one) else amount(one) for one in cells] for name, cells in columns.items()}
     text_table(pd.DataFrame({"Target": run.class_names, **written}))
+
+
+def _how_many(table: pd.DataFrame, run: Predictions, split: str) -> str:
+    return counted(len(table), run.noun) + f" in {split}" * (split != "all")
 
 
 def _whole_table(run: Predictions, split: str) -> pd.DataFrame:

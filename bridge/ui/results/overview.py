@@ -11,7 +11,7 @@ from bridge.evaluation.results import Results
 from bridge.figures.of_run import run_curves, run_matrix, split_bars
 from bridge.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Predictions, on_split
 from bridge.tables import run_tables, task_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
@@ -51,7 +51,7 @@ def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
     confusion = run.class_metrics[split].confusion
     cards = cards if run.n_classes <= MAX_NARROW_CLASSES else st.container()
     with cards.card(
-        "ROC curves", caption=f"Each class against the rest, on {split}" if run.n_classes > 2 else "Each split"
+        "ROC curves", caption=f"Each class against the rest{on_split(split)}" if run.n_classes > 2 else "Each split"
     ):
         chart(results.analysis(run_curves, split, "roc"), "roc", "ROC curves")
     with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.noun}s")):
@@ -67,9 +67,9 @@ def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
 
 
 def _label_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
-    with cards.card("ROC curves", caption=f"Each label, on {split}"):
+    with cards.card("ROC curves", caption=f"Each label{on_split(split)}"):
         chart(results.analysis(run_curves, split, "roc"), "roc", "ROC curves")
-    with cards.card("Precision and recall", caption=f"Each label, on {split}"):
+    with cards.card("Precision and recall", caption=f"Each label{on_split(split)}"):
         chart(results.analysis(run_curves, split, "precision_recall"), "precision_recall", "Precision-recall curves")
 
 

@@ -19,7 +19,9 @@ _STEPS = {0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, *(i / 100 for i in range(
 def threshold_card(results: Results, split: str) -> None:
     run = results.run
     metrics, positive = run.class_metrics[split], plain(run.class_names[1])
-    caption = "Choose it on val, and then read test. Every tab, the report and a saved run follow it."
+    on_val = "Choose it on val, and then read test."
+    advice = on_val if "val" in run.splits else "Choose it by what a miss and a false alarm cost you."
+    caption = f"{advice} Every tab and the report follow it, and Save run keeps it."
     with st.card("Threshold", caption=caption, height="content"):
         controls, matrix = st.columns(2)
         with controls:

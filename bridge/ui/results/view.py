@@ -35,9 +35,9 @@ def results_view(
 ) -> None:
     """`adopt` changes one setting of the recipe, where the page can run the model again."""
     address.follow(page, results)
-    results = _at_chosen_threshold(results)
+    given, results = results, _at_chosen_threshold(results)
     run = results.run
-    _heading(results, saved)
+    _heading(results, saved and results is given)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("  \n".join(plain(line) for line in provenance(run) if line), width="stretch")
         split = choice("Shown split", list(run.splits), "split", run.main_split, in_url=True)
