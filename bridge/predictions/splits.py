@@ -95,7 +95,9 @@ def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
     """Find the column by its name, or else by its words."""
     if column := names.named(arrays, names.SPLIT_COLUMN[:1], "split column", "--split-column"):
         return column
-    worded = [name for name, values in arrays.items() if _has_split_words(values) and _holds_only_splits(values)]
+    texts = {name: values for name, values in arrays.items() if values.dtype.kind == "T" and values.ndim == 1}
+    worded = [name for name, values in texts.items() if any(map(split_named, np.unique(values[:2000]).tolist()))]
+    worded = [name for name in worded if _holds_only_splits(texts[name])]
     if len(worded) > 1:
         raise InputError(
             f"Each of {some(worded)} could be the split. Choose one (--split-column, or Columns on the page)."

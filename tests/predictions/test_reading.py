@@ -213,3 +213,8 @@ def test_two_exports_of_one_list_are_paired_by_its_serial_number_which_keeps_its
     found = compare(first, second, "all")
     assert node_table(first, found.both_wrong)["id"].tolist() == ["0007"]
     assert first.ids[found.fixed].tolist() == ["1200"]
+
+
+def test_a_column_of_short_split_words_with_blanks_is_still_the_split():
+    run = score("label,score,bucket / 0,0.9,tr / 1,0.8,te / 0,0.1,te / 1,0.2,")
+    assert {split: rows.tolist() for split, rows in run.splits.items()} == {"train": [0], "test": [1, 2]}
