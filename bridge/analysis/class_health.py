@@ -38,7 +38,9 @@ def class_without_examples(run: Predictions) -> str | None:
 
 def needs_a_threshold(run: Predictions) -> str | None:
     """A good ranking of a rare class may hardly ever cross 0.5. That is no fault of the model."""
-    if not _ranks_well(run) or run.origin.threshold is not None or not (_below_majority(run) or _one_class(run)):
+    if run.origin.threshold is not None or run.headline_metric != "accuracy":
+        return None
+    if not ((_below_majority(run) or _one_class(run)) and _ranks_well(run)):
         return None
     split = run.main_split
     metrics, name = run.class_metrics[split], run.class_names[1]
@@ -51,11 +53,16 @@ def needs_a_threshold(run: Predictions) -> str | None:
 
 
 def no_better_than_the_majority(run: Predictions) -> str | None:
-    return None if _ranks_well(run) else _below_majority(run)
+    return _unless_it_ranks_well(run, _below_majority(run))
 
 
 def one_class_for_all(run: Predictions) -> str | None:
-    return None if _ranks_well(run) else _one_class(run)
+    return _unless_it_ranks_well(run, _one_class(run))
+
+
+def _unless_it_ranks_well(run: Predictions, message: str | None) -> str | None:
+    """The interval is slow on many rows, so it is computed only where there is something to say."""
+    return None if message and _ranks_well(run) else message
 
 
 def _ranks_well(run: Predictions) -> bool:

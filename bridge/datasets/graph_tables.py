@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from bridge.datasets.graph import Graph
-from bridge.datasets.own_graph import FEATURE_COLUMN, Arrays, alike, check_one_type, edge_columns, graph_from_arrays
+from bridge.datasets.own_graph import FEATURE_COLUMN, Arrays, check_one_type, edge_columns, graph_from_arrays
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, target_columns
 from bridge.errors import InputError, some
 from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.predictions import names
-from bridge.predictions.ids import coded, positions
+from bridge.predictions.ids import alike, coded, positions
 from bridge.predictions.layout import PANDAS_INDEX
 
 

@@ -10,7 +10,7 @@ from bridge.datasets.own_labels import EDGE_LABELS, read_edge_targets, read_targ
 from bridge.errors import InputError, counted, some
 from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.predictions import names
-from bridge.predictions.ids import checked_ids, edge_rows, lists_by_column, plain_ids, positions
+from bridge.predictions.ids import alike, checked_ids, edge_rows, lists_by_column, plain_ids, positions
 from bridge.predictions.layout import PANDAS_INDEX, find_ids
 from bridge.predictions.splits import find_splits
 
@@ -110,11 +110,6 @@ def _unlisted_ids(arrays: Arrays, edges: tuple[str, np.ndarray], table: bool) ->
     ends = np.unique(plain_ids(edges[1].ravel(), edges[0]))
     are_rows = not table and ends.size and ends.dtype.kind == "i" and ends[0] >= 0 and ends[-1] < 10 * len(ends)
     return np.arange(ends[-1] + 1) if are_rows else ends
-
-
-def alike(sides: list[np.ndarray]) -> list[np.ndarray]:
-    is_text = any(side.dtype.kind == "T" for side in sides)
-    return [side.astype(np.dtypes.StringDType()) for side in sides] if is_text else sides
 
 
 def _id_column(arrays: Arrays, edges: np.ndarray, table: bool) -> str | None:

@@ -127,9 +127,13 @@ def edge_rows(edges: np.ndarray, ids: np.ndarray, name: str) -> np.ndarray:
 
 def nodes_named(edges: np.ndarray, pairs: np.ndarray, name: str) -> np.ndarray:
     """Return the ids of all the nodes that the edges or the pairs name."""
-    named = [plain_ids(edges.ravel(), name), pairs.ravel()]
-    has_text = any(one.dtype.kind == "T" for one in named)
-    return coded(np.concatenate([one.astype(np.dtypes.StringDType()) for one in named] if has_text else named))[0]
+    return coded(np.concatenate(alike([plain_ids(edges.ravel(), name), pairs.ravel()])))[0]
+
+
+def alike(ids: list[np.ndarray]) -> list[np.ndarray]:
+    """Make all of them text if one is, so that they can be joined."""
+    has_text = any(one.dtype.kind == "T" for one in ids)
+    return [one.astype(np.dtypes.StringDType()) for one in ids] if has_text else ids
 
 
 def lists_by_column(edges: np.ndarray, name: str) -> bool:

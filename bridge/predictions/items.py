@@ -9,7 +9,7 @@ import numpy as np
 from bridge.errors import InputError, some
 from bridge.metrics.inputs import as_column, is_whole
 from bridge.predictions import names
-from bridge.predictions.ids import coded, lists_by_column, plain_ids, positions
+from bridge.predictions.ids import alike, coded, lists_by_column, plain_ids, positions
 from bridge.predictions.layout import Layout
 from bridge.predictions.record import Doubt, Level
 
@@ -129,8 +129,7 @@ def _pairs(arrays: Arrays, columns: tuple[str, ...]) -> np.ndarray:
     if len(ends) != 2 or len(set(columns)) < len(columns) or len(ends[0]) != len(ends[1]):
         raise InputError(f"{some(map(repr, columns))} cannot name one pair of nodes in each row. {_PAIRS_CURE}.")
     ends = [plain_ids(end, name) for end, name in zip(ends, (columns[0], columns[-1]), strict=True)]
-    has_text = any(end.dtype.kind == "T" for end in ends)
-    return np.column_stack([end.astype(np.dtypes.StringDType()) for end in ends] if has_text else ends)
+    return np.column_stack(alike(ends))
 
 
 def _with_labels(arrays: Arrays, layout: Layout, level: Level) -> Layout:
