@@ -17,6 +17,8 @@ from bridge.metrics.table import METRICS, amount, number
 from bridge.predictions.record import Predictions, on_split
 from bridge.tables.run_tables import with_span
 
+HEAVY_TAILS = 5  # a kurtosis that 1% of small samples of normal errors reach
+FEW_POSITIVES = 10
 _IN_UNITS = ("RMSE", "MAE", "RMSE of the mean", "Mean residual")
 
 
@@ -46,7 +48,7 @@ def details(run: Predictions, split: str) -> Details | None:
 
 
 def remarks(run: Predictions) -> list[str]:
-    """Say why a main metric is undefined, or what its average covers."""
+    """Say why a main metric is undefined, what its average covers, or that its interval is in doubt."""
     lines = []
     for name in run.metrics[run.main_split].main:
         splits_by_remark: dict[str, list[str]] = {}
@@ -56,6 +58,7 @@ def remarks(run: Predictions) -> list[str]:
         for remark, splits in splits_by_remark.items():
             where = f" on {' and '.join(splits)}" * (len(splits) < len(run.splits))
             lines.append(f"{METRICS[name].title}{where} {remark}.")
+    lines += _narrow_intervals(run.metrics[run.main_split], run.main_split)
     if takes_threshold(run):
         lines.append(f"Class {run.class_names[1]} is predicted above a probability of {run.scores.threshold}.")
     return (
@@ -95,6 +98,24 @@ def _remark(metrics: SplitMetrics, name: str) -> str | None:
     if name == "roc_auc" and k > 2:
         return f"is the one-vs-rest mean over {len(metrics.ranked)} of {k} classes"
     return None
+
+
+def _narrow_intervals(metrics: SplitMetrics, split: str) -> list[str]:
+    """Name the intervals that simulation shows to hold the true value too seldom: see docs/methods.md."""
+    if isinstance(metrics, RegressionMetrics):
+        if any(metrics.target(j).kurtosis > HEAVY_TAILS for j in range(metrics.scores.n_classes)):
+            return [
+                f"A few errors{on_split(split)} are far larger than the rest, so the intervals of RMSE and R² may be "
+                "too narrow. Rely on that of MAE."
+            ]
+    elif isinstance(metrics, MultilabelMetrics) and metrics.scores.ranks:
+        positives = (metrics.labels == 1).sum(axis=0)
+        if n_rare := int(((positives > 0) & (positives < FEW_POSITIVES)).sum()):
+            return [
+                f"With fewer than {FEW_POSITIVES} positives{on_split(split)} for {counted(n_rare, 'label')}, the "
+                "interval of average precision may be too narrow."
+            ]
+    return []
 
 
 def _label_table(metrics: MultilabelMetrics, names: tuple[str, ...]) -> pd.DataFrame:
