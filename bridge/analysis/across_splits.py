@@ -12,8 +12,8 @@ import numpy as np
 
 from bridge.analysis.bins import unused_name
 from bridge.analysis.comparison import Difference
-from bridge.analysis.pairing import check_same_task, paired_positions, relabelled
-from bridge.analysis.series import check_distinct, common_splits, headline_metric
+from bridge.analysis.pairing import check_same_task, paired_positions, relabelled, rows_in
+from bridge.analysis.series import check_distinct, common_splits, headline_metric, plan_without
 from bridge.analysis.significance import resampled_t_p
 from bridge.errors import InputError, some
 from bridge.metrics.inputs import labelled_rows, usable_rows
@@ -21,7 +21,6 @@ from bridge.metrics.table import METRICS, amount
 from bridge.predictions.ids import positions
 from bridge.predictions.record import Predictions, main_split
 
-_PER_RUN = ("split_index", "seed")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -52,7 +51,7 @@ class Spread:
 @dataclass(frozen=True)
 class SplitSummary:
     split_indices: tuple[int, ...]
-    split: str  # the part that the table rows report: test, if every run has it
+    split: str  # the part that the table rows report: the one asked for, or else test if every run has it
     headline_metric: str
     spreads: dict[str, dict[str, Spread]]  # by part, then by metric
 
@@ -115,7 +114,7 @@ def by_model(runs: Mapping[str, Predictions]) -> dict[str, list[str]]:
 
 
 def _plan(run: Predictions) -> dict[str, object]:
-    return {key: value for key, value in (run.origin.model or {}).get("plan", {}).items() if key not in _PER_RUN}
+    return plan_without(run.origin, "split_index", "seed")
 
 
 def _stem(run: Predictions) -> str:
@@ -127,7 +126,9 @@ def _stem(run: Predictions) -> str:
     return stem.strip("/_- ") or "Model"
 
 
-def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]]) -> dict[str, SplitSummary]:
+def summaries(
+    runs: Mapping[str, Predictions], groups: Mapping[str, list[str]], split: str | None = None
+) -> dict[str, SplitSummary]:
     """Summarise each group of `by_model` that has several runs, the best first."""
     if len(groups) > 1 and all(len(names) < 2 for names in groups.values()):
         raise InputError(
@@ -138,7 +139,8 @@ def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]]) 
     runs = {name: runs[name] for names in groups.values() for name in names}
     for run in runs.values():
         _check_own_split(run, next(iter(runs.values())))
-    found = {model: across_splits([runs[name] for name in names]) for model, names in groups.items()}
+    split = split or main_split(common_splits(list(runs.values())))
+    found = {model: across_splits([runs[name] for name in names], split) for model, names in groups.items()}
     return dict(sorted(found.items(), key=lambda item: -item[1].merit))
 
 
@@ -157,12 +159,13 @@ def paired_over_splits(a: Sequence[Predictions], b: Sequence[Predictions], split
     return Difference(mean_a, mean_b, resampled_t_p(values[:, 1] - values[:, 0], float(share)), method, metric, "split")
 
 
-def across_splits(runs: Sequence[Predictions]) -> SplitSummary:
+def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSummary:
     """Summarise one run for each published split of a dataset."""
     if len(runs) < 2:
         raise InputError("A mean over splits needs at least two runs. Give one for each split.")
     for run in runs:
         _check_own_split(run, runs[0])
+        rows_in(run, on or run.main_split)
     indices = [run.origin.split_index or 0 for run in runs]
     check_distinct(runs, indices, "are on the same split", "Give one run for each split.")
     for a, b in itertools.combinations(runs, 2):
@@ -178,7 +181,7 @@ def across_splits(runs: Sequence[Predictions]) -> SplitSummary:
         }
         for split in common_splits(runs)
     }
-    return SplitSummary(tuple(sorted(indices)), main_split(spreads), headline_metric(runs), spreads)
+    return SplitSummary(tuple(sorted(indices)), on or main_split(spreads), headline_metric(runs), spreads)
 
 
 def _check_own_split(run: Predictions, first: Predictions) -> None:

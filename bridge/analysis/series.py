@@ -1,6 +1,7 @@
 """Many runs on the same items: a leaderboard, and a curve over epochs."""
 
 import itertools
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from bridge.analysis.intervals import interval
 from bridge.analysis.pairing import paired_positions, rows_in, split_key
 from bridge.errors import InputError, some
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
+from bridge.predictions.record import Origin, Predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     """Follow the headline metric over the checkpoints of one training run."""
     if len(runs) < 2:
         raise InputError("A curve over epochs needs at least two checkpoints of one training run.")
-    if others := [run.origin.name for run in runs if _design(run) != _design(runs[0])]:
+    if others := [run.origin.name for run in runs if training_key(run.origin) != training_key(runs[0].origin)]:
         raise InputError(
             f"{runs[0].origin.name} and {some(others, 2)} are different models, so they form no curve. Give the "
             "checkpoints of one training run."
@@ -80,10 +81,15 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     return EpochCurve(metric, np.array(epochs), tuple(run.origin.name for run in runs), values, best)
 
 
-def _design(run: Predictions) -> tuple[object, ...]:
-    model = run.origin.model or {}
-    plan = {name: value for name, value in model.get("plan", {}).items() if name not in ("epochs", "patience")}
-    return [(layer["name"], layer.get("out")) for layer in model.get("layers", ())], plan
+def training_key(origin: Origin) -> str:
+    """What the checkpoints of one training run share, however long it went on."""
+    layers = [(layer["name"], layer.get("out")) for layer in (origin.model or {}).get("layers", ())]
+    return json.dumps([layers, plan_without(origin, "epochs", "patience")], sort_keys=True)
+
+
+def plan_without(origin: Origin, *settings: str) -> dict[str, object]:
+    """Empty, unless the model was trained here."""
+    return {name: value for name, value in (origin.model or {}).get("plan", {}).items() if name not in settings}
 
 
 def headline_metric(runs: Sequence[Predictions]) -> str:

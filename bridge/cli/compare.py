@@ -28,6 +28,8 @@ Answer = tuple[dict[str, Any], pd.DataFrame, list[str]]  # as JSON, and as a tab
 def run(options: Namespace) -> int:
     if len(set(options.runs)) < max(2, len(options.runs)):
         raise InputError("A comparison needs two or more different runs. Name each once.")
+    if options.on and options.across == "epochs":
+        raise InputError("Over epochs, every split is shown and the best epoch is chosen on val. Leave out --on.")
     opened = _files(options)
     runs = {reference: Results(opened.get(reference) or _saved(reference)) for reference in options.runs}
     record, table, lines = {"splits": _splits, "epochs": _epochs, None: _ranking}[options.across](runs, options.on)
@@ -81,8 +83,8 @@ def _ranking(runs: Runs, split: str | None) -> Answer:
     return record, comparison_tables.leaderboard_table(board, runs), [*lines, comparison_tables.SEED_CAVEAT]
 
 
-def _splits(runs: Runs, _: str | None) -> Answer:
-    found = comparison_tables.OverSplits.of({name: results.run for name, results in runs.items()})
+def _splits(runs: Runs, split: str | None) -> Answer:
+    found = comparison_tables.OverSplits.of({name: results.run for name, results in runs.items()}, split)
     models: list[dict[str, Any]] = [
         {"name": name, "runs": found.runs[name], "split_indices": one.split_indices, "splits": asdict(one)["spreads"]}
         | {"markdown": one.markdown(name), "latex": one.latex(name)}
@@ -90,11 +92,11 @@ def _splits(runs: Runs, _: str | None) -> Answer:
     ]
     pairs = [{"a": name, "b": found.best, one.metric: _test(one)} for name, one in found.differences.items()]
     placed = ", ".join(f"{name} on {results.run.origin.split_index}" for name, results in runs.items())
-    rows = found.summaries[found.best].markdown_header.splitlines()
+    split, rows = found.summaries[found.best].split, found.summaries[found.best].markdown_header.splitlines()
     rows += [model[form] for form in ("markdown", "latex") for model in models]
-    lines = [f"Splits: {placed}.", *found.sentences, *rows]
+    lines = [f"Splits: {placed}.", *found.sentences, f"Rows to paste{on_split(split)}:", *rows]
     return (
-        {"models": models, "pairs": pairs, "left_out": found.left_out},
+        {"split": split, "models": models, "pairs": pairs, "left_out": found.left_out},
         comparison_tables.spread_table(found.summaries),
         lines,
     )

@@ -16,7 +16,7 @@ from bridge.analysis.series import EpochCurve
 from bridge.errors import InputError, counted, some
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS, number
-from bridge.predictions.record import BY_INTEREST, Predictions
+from bridge.predictions.record import BY_INTEREST, Predictions, on_split
 from bridge.tables.run_tables import with_span
 
 SEED_CAVEAT = "The tests compare these trained models on these rows. Another training seed may differ more."
@@ -31,8 +31,8 @@ class OverSplits:
     differences: dict[str, Difference]
 
     @classmethod
-    def of(cls, runs: Mapping[str, Predictions]) -> "OverSplits":
-        found = summaries(runs, groups := by_model(runs))
+    def of(cls, runs: Mapping[str, Predictions], split: str | None = None) -> "OverSplits":
+        found = summaries(runs, groups := by_model(runs), split)
         (best, summary), *others = found.items()
         members = {model: [runs[name] for name in names] for model, names in groups.items()}
         measure = summary.split, summary.headline_metric
@@ -48,9 +48,10 @@ class OverSplits:
 
     @property
     def sentences(self) -> list[str]:
+        where = on_split(self.summaries[self.best].split)
         lone = f"Left out, since each is the only run of its model: {some(self.left_out)}."
         return [lone] * bool(self.left_out) + [
-            f"{self.best} against {model}, {METRICS[one.metric].in_sentence} ({one.method}): {one.sentence}"
+            f"{self.best} against {model}, {METRICS[one.metric].in_sentence}{where} ({one.method}): {one.sentence}"
             for model, one in self.differences.items()
         ]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bridge.analysis.series import training_key
 from bridge.errors import InputError, some
 from bridge.files.home import bridge_home, write_atomically
 from bridge.predictions.record import Predictions, Trust
@@ -33,6 +34,8 @@ class SavedRun:
     split_keys: dict[str, str]  # runs with the same key for a split can be compared on it
     task_title: str
     threshold: float | None
+    epoch: int | None
+    training_key: str
 
 
 @dataclass(frozen=True)
@@ -152,4 +155,6 @@ def _saved_run(folder: Path) -> SavedRun:
             split_keys=summary["split_keys"],
             task_title=summary.get("task_title", "node classification"),
             threshold=origin.threshold,
+            epoch=origin.epoch,
+            training_key=training_key(origin),
         )

@@ -165,3 +165,17 @@ def test_a_file_that_needs_a_choice_is_named_with_a_cure_that_this_command_has(b
         Path(f"{name}.csv").write_text("label,risk,amount\n1,0.9,1.5\n0,0.3,2.5\n")
     said = bridge_eval("compare", "a.csv", "b.csv").err
     assert ("a.csv" in said, "score it alone" in said, "--scores" in said) == (True, True, False)
+
+
+def test_models_over_the_splits_are_compared_on_the_part_that_is_asked_for(bridge_eval, graph):
+    on_val = {
+        name: np.mean([save_logits(f"{name}_split{i}.npy", seed + i)[PARTS[i] == 1].mean() for i in range(3)])
+        for name, seed in (("gcn", 0), ("sage", 10))
+    }
+    command = ("compare", *Path().glob("*.npy"), "--dataset", graph, "--on", "val")
+    found = bridge_eval(*command, "--across", "splits", "--json").json
+    (pair,) = found["pairs"]
+    assert found["split"] == "val"
+    assert {pair[one]: pair["accuracy"][one] for one in "ab"} == pytest.approx(on_val)
+    assert f"{100 * max(on_val.values()):.2f} ±" in found["models"][0]["markdown"]
+    assert "Leave out --on" in bridge_eval(*command, "--across", "epochs").err

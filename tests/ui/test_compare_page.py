@@ -6,7 +6,9 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 from bridge.datasets import load_dataset
+from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
+from tests.runs import make_run
 
 
 def compared(mode, files):
@@ -41,3 +43,41 @@ def test_a_bad_file_is_named_and_the_others_are_still_ranked(graph):
     page = compared("Side by side", {"a.npy": noisy(graph, 0), "b.npy": noisy(graph, 1), "short.npy": np.ones(5)})
     assert "short" in page.error[0].value
     assert len(page.table[0].value) == 2
+
+
+def of_saved_runs(mode):
+    st.cache_resource.clear()
+    page = AppTest.from_file(str(ROOT / "pages/compare.py"), default_timeout=120)
+    page.query_params["mode"] = mode
+    assert not page.run().exception
+    return page
+
+
+def save_epoch(layer, epoch, signal=1):
+    run = make_run(signal=signal, origin={"epoch": epoch, "model": {"layers": [{"name": layer}]}})
+    save_run(run, f"{layer} at {epoch}")
+    return run
+
+
+def test_over_epochs_finds_the_saved_runs_of_one_training_among_others():
+    save_epoch("gcn", 10), save_epoch("sage", 20), save_run(make_run(), "scored")
+    page = of_saved_runs("Over epochs")
+    assert (len(page.error), len(page.table)) == (0, 0)
+    assert "Choose Files" in page.markdown[0].value
+    best = save_epoch("gcn", 30, signal=3)
+    right = best.scores.values.argmax(axis=1) == best.labels
+    page = of_saved_runs("Over epochs")
+    assert page.multiselect[0].value == ["gcn at 10", "gcn at 30"]
+    assert page.table[0].value["test"].iloc[-1].replace("\\", "") == f"{right[best.splits['test']].mean():.3f}"
+
+
+def test_another_mode_goes_on_with_the_same_dataset():
+    for dataset, seed in (("older", 0), ("newer", 1)):
+        for index in (0, 0, 1):
+            save_run(make_run(seed=seed, model_seed=index, origin={"dataset": dataset, "split_index": index}), dataset)
+    page = of_saved_runs("Side by side")
+    data = page.selectbox(key="pinned:data")
+    assert data.value.startswith("newer")
+    data.select_index(next(i for i, title in enumerate(data.options) if title.startswith("older"))).run()
+    page.segmented_control(key="mode").set_value("Across splits").run()
+    assert page.selectbox(key="pinned:data").value == "older"

@@ -1,5 +1,6 @@
 """The runs to compare: saved ones, or files that are opened here."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,7 +21,7 @@ from bridge.ui.saved_runs import saved_results
 from bridge.ui.settings import settings
 from bridge.ui.state import identity, remembered, uploads
 from bridge.ui.widgets import Problems, pinned_choice
-from bridge.workspace.runs import SavedRun, list_runs
+from bridge.workspace.runs import SavedRun
 
 SIDE_BY_SIDE, ACROSS_SPLITS, OVER_EPOCHS = "Side by side", "Across splits", "Over epochs"
 MAX_RUNS = 30
@@ -32,25 +33,27 @@ class Chosen:
     ids: dict[str, str] = field(default_factory=dict)  # of the saved ones, by that name. Links hold these.
 
 
-def runs_input(mode: str, problems: Problems) -> Chosen:
+def runs_input(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen:
     has_files = not settings().read_only or bool(settings().checkpoints)
     source = st.radio(
         "Runs from", ["Saved runs", *["Files"] * has_files], horizontal=True, key="from", bind="query-params"
     )
-    return _saved(mode, problems) if source == "Saved runs" else Chosen(_files(mode, problems))
+    return _saved(mode, saved, problems) if source == "Saved runs" else Chosen(_files(mode, problems))
 
 
-def has_runs_to_compare() -> bool:
+def has_runs_to_compare(saved: list[SavedRun]) -> bool:
     """Say whether the visitor brings files, or two saved runs share their items."""
-    groups = [_group(run, SIDE_BY_SIDE) for run in list_runs().runs]
+    groups = [_group(run, SIDE_BY_SIDE) for run in saved]
     return st.session_state["from"] == "Files" or len(set(groups)) < len(groups)
 
 
-def _saved(mode: str, problems: Problems) -> Chosen:
+def _saved(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen:
     groups: dict[str, list[SavedRun]] = {}
-    oldest_first = list_runs().runs[::-1]
+    oldest_first = saved[::-1]
     for run in oldest_first:
         groups.setdefault(_group(run, mode), []).append(run)
+    if mode != SIDE_BY_SIDE:  # where one run is a leaderboard already
+        groups = {name: runs for name, runs in groups.items() if _can_compare(runs, mode)}
     if not groups:
         return Chosen({})
     # First comes what can be compared, and of that the dataset that was last worked on.
@@ -62,8 +65,6 @@ def _saved(mode: str, problems: Problems) -> Chosen:
     default = next((name for name in ordered if groups[name][0].dataset == before), ordered[0])
     runs = groups[pinned_choice("Data", _titles(ordered), "data", default)]
     st.session_state["compared_dataset"] = runs[0].dataset
-    if mode == ACROSS_SPLITS and not _can_compare(runs, mode):
-        return Chosen({})
     by_label: dict[str, SavedRun] = {}
     for run in runs:
         by_label[f"{run.name} ({run.id[:6]})" if run.name in by_label else run.name] = run
@@ -78,6 +79,8 @@ def _saved(mode: str, problems: Problems) -> Chosen:
 
 
 def _can_compare(runs: list[SavedRun], mode: str) -> bool:
+    if mode == OVER_EPOCHS:
+        return len({run.epoch for run in runs} - {None}) > 1
     return len({run.split_index for run in runs} if mode == ACROSS_SPLITS else runs) > 1
 
 
@@ -88,13 +91,16 @@ def _titles(groups: list[str]) -> dict[str, str]:
 
 
 def _group(run: SavedRun, mode: str) -> str:
-    """Runs share a leaderboard only if they were counted on the same labelled items."""
+    """Runs share a leaderboard only if they were counted on the same labelled items, and a curve only as one model."""
     dataset, split = run.dataset or "own labels", main_split(run.figures)
     dataset += f", {run.task_title}" * (run.task_title != "node classification")
     if mode == ACROSS_SPLITS:
         return dataset
     number = "" if run.split_index is None else f", split {run.split_index}"
-    return f"{dataset}{number} ({run.split_keys[split][:4]})"
+    code = run.split_keys[split]
+    if mode == OVER_EPOCHS:
+        code = hashlib.sha256(f"{code}{run.training_key}{run.epoch is None}".encode()).hexdigest()
+    return f"{dataset}{number} ({code[:4]})"
 
 
 def _files(mode: str, problems: Problems) -> dict[str, Results]:

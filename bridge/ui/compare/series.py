@@ -9,14 +9,18 @@ from bridge.metrics.table import METRICS
 from bridge.tables import comparison_tables
 from bridge.ui.charts import chart
 from bridge.ui.compare.inputs import Chosen
-from bridge.ui.widgets import csv_button, plain, text_table
+from bridge.ui.widgets import choice, csv_button, plain, text_table
 
 
 def splits_view(chosen: Chosen) -> None:
     runs = chosen.runs
-    found = comparison_tables.OverSplits.of({name: results.run for name, results in runs.items()})
-    summary = found.summaries[found.best]
-    with st.card("Mean and standard deviation over the splits", height="content"):
+    by_name = {name: results.run for name, results in runs.items()}
+    splits = comparison_tables.shared_splits(list(by_name.values()))
+    with (card := st.card("Mean and standard deviation over the splits", height="content")):
+        with card.header_extras:
+            split = choice("Compared on", splits[::-1], "split", splits[0], in_url=True)
+        found = comparison_tables.OverSplits.of(by_name, split)
+        summary = found.summaries[found.best]
         for sentence in found.sentences:
             st.write(plain(sentence))
         text_table(comparison_tables.spread_table(found.summaries))
