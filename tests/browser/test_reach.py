@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix
 
 from bridge.evaluation.trained import train_plan
 from bridge.training.plan import Plan
-from bridge.workspace.runs import delete_run, list_runs, load_run, rename_run, save_run
+from bridge.workspace.runs import delete_run, find_run, list_runs, load_run, rename_run, save_run
 from tests.browser.driving import chart, metric, new_page, pick, settle, upload
 from tests.graphs import communities
 from tests.runs import make_run
@@ -103,6 +103,30 @@ def test_the_keyboard_leads_from_a_cell_to_a_neighbourhood(page, address):
     tab_to(page, listed.locator("canvas").first)
     page.keyboard.press("ArrowDown")
     expect(page.locator(".st-key-node_card")).to_contain_text("True class class 2, predicted class 0")
+
+
+def test_the_keyboard_uploads_a_file_and_saves_it_at_a_threshold(page, address, tmp_path):
+    (tmp_path / "few.csv").write_text("label,score\n1,0.9\n1,0.3\n0,0.2\n0,0.1\n")
+    page.goto(f"{address}/score")
+    settle(page)
+    tab_to(page, page.get_by_test_id("stFileUploaderDropzone").first.get_by_test_id("stBaseButton-secondary"))
+    with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Enter")
+    chooser.value.set_files(tmp_path / "few.csv")
+    expect(metric(page, "Accuracy")).to_have_text("0.750")
+    for control, keys in (
+        (page.get_by_role("button", name="Choose a threshold"), ["Enter"]),
+        (page.get_by_role("spinbutton", name="Threshold"), ["ControlOrMeta+a", *"0.25", "Enter"]),
+        (page.get_by_role("button", name="Save run"), ["Enter"]),
+        (page.get_by_label("Name of the run"), ["Enter"]),
+    ):
+        settle(page)
+        tab_to(page, control)
+        for key in keys:
+            page.keyboard.press(key)
+    expect(page.get_by_role("link", name="Saved. Open it")).to_be_visible()
+    saved = load_run(find_run("few.csv"))
+    assert (saved.origin.threshold, saved.metrics["all"].accuracy) == (0.25, 1)
 
 
 def test_a_pair_is_shown_among_its_neighbours(page, address):

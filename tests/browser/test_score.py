@@ -110,3 +110,10 @@ def test_columns_that_are_not_recognised_can_be_mapped(page, bridge_home, tmp_pa
             pick(page, label, column)
         expect(metric(page, "Accuracy")).to_have_text("0.750")
         expect(metric(page, "ROC AUC")).to_have_text("1.000")
+
+        table.assign(alpha=[0.8, 0.6, 0.7, 0.9]).to_csv(tmp_path / "next month.csv", index=False)
+        upload(page, "Predictions", tmp_path / "next month.csv")  # the same header keeps the choices
+        expect(metric(page, "ROC AUC")).to_have_text("0.750")
+        table.assign(label=[1, 1, 0, 0], score=table["alpha"]).to_csv(tmp_path / "other.csv", index=False)
+        upload(page, "Predictions", tmp_path / "other.csv")
+        expect(metric(page, "ROC AUC")).to_have_text("0.000")
