@@ -7,7 +7,7 @@ import numpy as np
 from bridge.datasets.graph import Graph
 from bridge.datasets.own_graph import FEATURE_COLUMN, Arrays, check_one_type, edge_columns, graph_from_arrays
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, target_columns
-from bridge.errors import InputError, some
+from bridge.errors import InputError, some, without_reading_controls
 from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.predictions import names
@@ -18,6 +18,12 @@ from bridge.predictions.layout import PANDAS_INDEX
 def read_graph(sources: Sequence[Source]) -> Graph:
     """Read one file of arrays, an edge table, or a node table and an edge table in either order."""
     name = " + ".join(source.name for source in sources)
+    cure = "Correct the file. A table is one sheet, with at most one id, one label and one split (train, val or test)."
+    with without_reading_controls(name, cure):
+        return _graph(sources, name)
+
+
+def _graph(sources: Sequence[Source], name: str) -> Graph:
     tables = [read_arrays(source) for source in sources]
     if len(tables) == 1:
         if sources[0].suffix in (*ARRAY_SUFFIXES, ".json") or not (edge_columns(tables[0]) or _unnamed_ends(tables[0])):

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from bridge.datasets.graph_set import Dataset, GraphSet
-from bridge.errors import InputError, some
+from bridge.errors import InputError, some, without_reading_controls
 from bridge.files.formats import read_arrays
 from bridge.files.source import Source
 from bridge.predictions.ids import check_no_unused_ids, checked_ids, rows_of
@@ -90,11 +90,13 @@ def whole_split(n_nodes: int) -> Split:
 
 def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0) -> Split:
     """Read masks, lists of node ids, or a table with a split column and, if it likes, node ids."""
-    arrays = read_arrays(file)
-    id_column = find_ids(arrays)
-    own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
-    rows = rows_of(own_ids, ids, file.name, owner)
-    found = find_splits({name: one for name, one in arrays.items() if name != id_column}, own_ids)
+    cure = "Save it as one table, with a node_id column and a split column that holds train, val and test."
+    with without_reading_controls(file.name, cure):
+        arrays = read_arrays(file)
+        id_column = find_ids(arrays)
+        own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
+        rows = rows_of(own_ids, ids, file.name, owner)
+        found = find_splits({name: one for name, one in arrays.items() if name != id_column}, own_ids)
     if not id_column:
         check_no_unused_ids({name: one for name, one in arrays.items() if name not in found.sources}, ids, file.name)
     if not any(versions := found.versions):

@@ -8,7 +8,7 @@ from typing import Any
 
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import SplitChoice
-from bridge.errors import InputError, for_a_reader, for_the_page
+from bridge.errors import InputError, without_reading_controls
 from bridge.evaluation.scoring import score_file
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
@@ -34,15 +34,13 @@ def open_run(
 
 
 def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Predictions:
-    """One of several files has no controls for its columns, so a refusal must name the file and another way."""
+    """The refusal of one of several files must say which."""
+    cure = "To choose, score it alone (bridge-eval score, or the Score page), and save the run."
     try:
-        return score_file(source, dataset, split=split)
+        with without_reading_controls(source.name, cure):
+            return score_file(source, dataset, split=split)
     except InputError as error:
-        message = str(error) if source.name in str(error) else f"{source.name}: {error}"
-        if re.search(r"(Columns|Class names|Sheet) in the sidebar", for_the_page(message)):
-            cure = "To choose, score it alone (bridge-eval score, or the Score page), and save the run."
-            message = f"{for_a_reader(message)} {cure}"
-        raise InputError(message) from error
+        raise InputError(str(error) if source.name in str(error) else f"{source.name}: {error}") from error
 
 
 def open_split_run(source: Source, dataset: Dataset, factory: Factory = None) -> Predictions:

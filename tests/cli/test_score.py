@@ -108,3 +108,16 @@ def test_threads_are_told_to_sleep_before_torch_could_read_it_unless_the_user_ch
     environment = others | ({"OMP_WAIT_POLICY": given} if given else {})
     printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True).stdout
     assert printed.split() == [expected, "False"]
+
+
+@pytest.mark.parametrize("coded_in", ["nodes.csv", "split.csv"])
+def test_a_graph_or_a_split_is_never_sent_to_the_controls_of_a_predictions_file(bridge_eval, coded_in):
+    Path("z.csv").write_text("id,logit\na,1.5\nb,-2\nc,0.5\n")
+    Path("edges.csv").write_text("source,target\na,b\nb,c\n")
+    for name in ("nodes.csv", "split.csv"):
+        parts = (0, 1, 2) if name == coded_in else ("train", "val", "test")
+        Path(name).write_text("id,label,split\na,1,{}\nb,0,{}\nc,1,{}\n".format(*parts))
+    said = bridge_eval("score", "z.csv", "--dataset", "nodes.csv", "--edges", "edges.csv", "--splits", "split.csv").err
+    assert said.startswith(f"bridge-eval: {coded_in}")
+    assert "'split' holds '0', '1', '2'" in said
+    assert ("train, val" in said, "--split-" in said, "Say what each means" in said) == (True, False, False)
