@@ -120,7 +120,7 @@ def test_json_of_compare_and_sweep(printed):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")
     commands = ["epoch0.pt epoch1.pt", "epoch0.pt epoch1.pt --across epochs", "split0.npy split1.npy --across splits"]
-    records = [printed(f"compare {command} --dataset graph.npz") for command in (*commands, "r0 r1")]
+    records = [printed(f"compare {command} --dataset graph.npz") for command in commands] + [printed("compare r0 r1")]
     assert keys_in(records) - PLACEHOLDERS - METRICS.keys() == listed("compare", 1)
     Path("bad.csv").write_text("a\n1\n")
     record = printed("sweep epoch0.pt split0.npy bad.csv --dataset graph.npz")

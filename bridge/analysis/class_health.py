@@ -47,8 +47,9 @@ def needs_a_threshold(run: Predictions) -> str | None:
     predicted, true = (metrics.confusion.counts.sum(axis=axis)[1] / metrics.n for axis in (0, 1))
     return (
         f"The model ranks well (ROC AUC {metrics.roc_auc:.3f}), but 0.5 is a poor threshold for it: {name} is "
-        f"predicted for {predicted:.1%} of the {run.rows_named(split)}, and true of {true:.1%}. "
-        "Choose another threshold."
+        f"predicted for {predicted:.1%} of the {run.rows_named(split)}, and true of {true:.1%}. Accuracy is "
+        f"{metrics.accuracy:.1%}, and always answering with the most common class gives "
+        f"{metrics.confusion.majority_accuracy:.1%}. Choose another threshold."
     )
 
 

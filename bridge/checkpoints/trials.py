@@ -17,12 +17,6 @@ from bridge.models.inputs import Inputs
 Labelled = tuple[np.ndarray, np.ndarray]  # rows, and their labels
 _LOGIT_SCALES = np.geomspace(1 / 256, 256, 33)
 _MAX_SCALED_CELLS = 2**17
-_NODES_PER_FEATURE = 4
-
-
-def can_overfit(n_features: int, n_train: int) -> bool:
-    """Say whether features are wide enough for a model to learn its training nodes by heart."""
-    return n_features * _NODES_PER_FEATURE >= n_train
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ class Trials:
     ) -> None:
         self.runner, self.inputs, self.observe = runner, inputs, observe
         self.has_labels = bool(len(train[0]) or len(val[0]))
-        self.can_overfit = can_overfit(inputs.graph.n_features, len(train[0]))
+        self.can_overfit = inputs.graph.can_overfit(len(train[0]))
         self._parts = [(torch.tensor(rows), torch.tensor(labels)) for rows, labels in (train, val)]
         counts = torch.bincount(self._parts[0][1], minlength=inputs.graph.n_classes) + 1
         self._log_prior = counts.double().log()

@@ -43,8 +43,14 @@ def run(options: Namespace) -> int:
 
 
 def _files(options: Namespace) -> dict[str, Predictions]:
-    dataset, split = optional_dataset(options), split_choice(options)
+    split = split_choice(options)
     paths = {reference: path for reference in options.runs if (path := absolute(reference)).is_file()}
+    if not paths and (options.dataset or not split.is_automatic):
+        raise InputError(
+            f"There is no file {options.runs[0]!r}, and saved runs keep their own dataset and split. Check the paths, "
+            "or leave those flags out."
+        )
+    dataset = optional_dataset(options)
     names = short_names(paths.values())
     files = {reference: Source(names[path], path) for reference, path in paths.items()}
     if options.across == "epochs":
@@ -68,7 +74,8 @@ def _ranking(runs: Runs, split: str | None) -> Answer:
     by_name = {name: results.run for name, results in runs.items()}
     split = split or comparison_tables.shared_splits(list(by_name.values()))[0]
     board, (first, *others) = leaderboard(by_name, split), by_name
-    pairs, lines = [], []
+    described_split = by_name[first].origin.split
+    pairs, lines = [], [f"Split: {described_split}."] * bool(described_split)
     for name in others:
         found = compare(by_name[first], by_name[name], split)
         counts = {key: len(rows) for key, (_, rows) in comparison_tables.outcomes(by_name[first], found).items()}
@@ -79,8 +86,12 @@ def _ranking(runs: Runs, split: str | None) -> Answer:
         lines.append(f"{name} (B) against {first} (A){on_split(split)}: {outcome}")
         lines += [f"  {METRICS[metric].title}: {one.sentence}" for metric, one in tests.items()]
         lines += [f"  {line}" for line in comparison_tables.threshold_lines(by_name[first], by_name[name], split)]
-    record = {"split": split, "leaderboard": board.reset_index().to_dict("records"), "pairs": pairs}
-    return record, comparison_tables.leaderboard_table(board, runs), [*lines, comparison_tables.SEED_CAVEAT]
+    record = {"on": split, "leaderboard": board.reset_index().to_dict("records"), "pairs": pairs}
+    return (
+        record,
+        comparison_tables.leaderboard_table(board, runs),
+        [*lines, comparison_tables.SEED_CAVEAT],
+    )
 
 
 def _splits(runs: Runs, split: str | None) -> Answer:
@@ -96,7 +107,7 @@ def _splits(runs: Runs, split: str | None) -> Answer:
     rows += [model[form] for form in ("markdown", "latex") for model in models]
     lines = [f"Splits: {placed}.", *found.sentences, f"Rows to paste{on_split(split)}:", *rows]
     return (
-        {"split": split, "models": models, "pairs": pairs, "left_out": found.left_out},
+        {"on": split, "models": models, "pairs": pairs, "left_out": found.left_out},
         comparison_tables.spread_table(found.summaries),
         lines,
     )

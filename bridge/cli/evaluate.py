@@ -42,5 +42,8 @@ def run(options: Namespace) -> int:
 def _choices(options: Namespace) -> dict[str, Any]:
     from_file = read_recipe_file(Source.at(options.recipe).read(), options.recipe) if options.recipe else {}
     given = {name.replace("-", "_"): value for name, value in map(pair, options.set)}
-    given |= {name: value for name, value in vars(options).items() if name in SETTINGS}
-    return from_file | {name: parsed(name, value) for name, value in given.items()}
+    by_set = {name: parsed(name, value) for name, value in given.items()}
+    by_flag = {name: parsed(name, value) for name, value in vars(options).items() if name in SETTINGS}
+    if twice := [name for name, value in by_flag.items() if by_set.get(name, value) != value]:
+        raise InputError(f"--set and its own flag give {twice[0]} different values. Leave one of them out.")
+    return from_file | by_set | by_flag

@@ -53,7 +53,7 @@ def _setting(options: Namespace) -> Setting:
 def _record(groups: Groups, summaries: dict[str, Summary], failures: dict[str, str]) -> dict[str, object]:
     return {
         "leaderboard": [
-            {"run": name, "group": group, "split": split}
+            {"run": name, "group": group, "on": split}
             | {key: summaries[name][key] for key in ("id", "trust")}
             | summaries[name]["figures"][split]
             for group, (split, names) in enumerate(groups)

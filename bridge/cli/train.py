@@ -17,7 +17,7 @@ from bridge.errors import InputError
 from bridge.files.home import file_stem
 from bridge.training.curves import TrainingResult
 from bridge.training.options import OPTIONS, Plan, flag_of
-from bridge.training.plan import applicable, checked, default_name, default_plan, with_changes
+from bridge.training.plan import applicable, checked, default_name, default_plan, in_play, with_changes
 
 
 def run(options: Namespace) -> int:
@@ -41,16 +41,22 @@ def run(options: Namespace) -> int:
     write(path, trained.checkpoint)
     curves = trained.curves
     _tell(f"Kept epoch {curves.best_epoch} (of 0 to {len(curves.val_loss) - 1}).{curves.advice} Wrote {path}.")
-    return deliver(trained.run.with_origin(name=options.save), options, floors)
+    try:
+        return deliver(trained.run.with_origin(name=options.save), options, floors)
+    except InputError as error:  # a threshold or a limit that does not suit the task
+        raise InputError(f"{error} Correct that, and give {path} to bridge-eval evaluate.") from error
 
 
 def _plan(options: Namespace, dataset: Dataset) -> Plan:
     given = {name: value for name, value in vars(options).items() if name in OPTIONS}
     plan = with_changes(default_plan(dataset, given.get("task")), dataset, given)
+    usable = checked(plan, dataset)
     for name in sorted(given.keys() - set(applicable(plan, dataset))):
-        if getattr(plan, name) != getattr(Plan, name):
-            _tell(f"{flag_of(name)} does not apply to this task, model and dataset, and was left out.")
-    return checked(plan, dataset)
+        # The command that the page shows spells out defaults, whatever the dataset.
+        if name not in in_play(plan) or getattr(plan, name) != getattr(Plan, name):
+            flag = flag_of(f"no_{name}" if given[name] is False else name)
+            _tell(f"{flag} does not apply to this task, model and dataset, and was left out.")
+    return usable
 
 
 @contextmanager

@@ -57,6 +57,10 @@ class Graph:
         words += [counted(self.n_features, "feature"), self.targets.summary if self.targets else classes]
         return ", ".join(words) + (f", and {self.edge_targets.summary} on the edges" if self.edge_targets else "")
 
+    def can_overfit(self, n_train: int) -> bool:
+        """Say whether the features are wide enough for a model to learn its training nodes by heart."""
+        return 4 * self.n_features >= n_train
+
     def check_has_classes(self) -> None:
         if not self.class_names:
             found = f"{self.targets.summary} and no classes" if self.targets else "no labels"

@@ -51,6 +51,11 @@ def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress
 
 def read_dataset(sources: Sequence[Source]) -> Dataset:
     """Read a graph's file or tables, or the files of a set of graphs in the TU format, or a zip of those."""
+    if native := [source.name for source in sources if source.suffix in DGL_SUFFIXES]:
+        raise InputError(
+            f"{native[0]} is read by DGL's native code, so it opens only alone and from a local path. Start the "
+            "dashboard with serve --dataset PATH, or save the graph as an .npz with edge_index, x and y."
+        )
     return read_tu(sources) if is_tu(sources) else read_graph(sources)
 
 
@@ -59,6 +64,8 @@ def open_any_dataset(name_or_path: str, edges: str | None = None, progress: Prog
     if edges is None and (entry := find_entry(name_or_path)):
         return entry.load_any(progress)
     path = Path(name_or_path).expanduser()
+    if not path.exists() and find_entry(name_or_path):
+        raise InputError(f"{name_or_path} comes with its own edges. Leave out --edges, which goes with a node table.")
     if not path.exists():
         close = difflib.get_close_matches(name_or_path.lower(), CATALOGUE, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(CATALOGUE)}."

@@ -9,7 +9,9 @@ from bridge.datasets.graph_set import Dataset, GraphSet
 from bridge.errors import InputError, some, without_reading_controls
 from bridge.files.formats import read_arrays
 from bridge.files.source import Source
-from bridge.predictions.ids import check_no_unused_ids, checked_ids, rows_of
+from bridge.metrics.inputs import as_column
+from bridge.predictions import names
+from bridge.predictions.ids import check_no_unused_ids, checked_ids, coded, rows_of
 from bridge.predictions.layout import find_ids
 from bridge.predictions.record import digest_of
 from bridge.predictions.splits import SPLITS, Parts, find_splits, pick_version
@@ -34,6 +36,10 @@ class SplitChoice:
     index: int | None = None
     file: Source | None = None
     seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.seed is not None and self.index is not None:
+            raise InputError("A seed generates one split, so there is no other to choose. Give a seed or an index.")
 
     @property
     def is_automatic(self) -> bool:
@@ -60,7 +66,7 @@ AUTOMATIC_SPLIT = SplitChoice()
 
 def choose_split(graph: Dataset, index: int = 0, file: Source | None = None, seed: int | None = None) -> Split:
     if file is not None:
-        return read_split(file, graph.ids, graph.name, index)
+        return read_split(file, graph.ids, graph.name, index, graph.labels)
     if seed is not None:
         return generated_split(graph.labels, seed)
     if not graph.splits:
@@ -88,7 +94,7 @@ def whole_split(n_nodes: int) -> Split:
     return Split({"all": np.arange(n_nodes)}, "none, so every labelled row is counted", "none")
 
 
-def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0) -> Split:
+def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels: np.ndarray | None = None) -> Split:
     """Read masks, lists of node ids, or a table with a split column and, if it likes, node ids."""
     cure = "Save it as one table, with a node_id column and a split column that holds train, val and test."
     with without_reading_controls(file.name, cure):
@@ -97,6 +103,9 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0) -> Spl
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
         rows = rows_of(own_ids, ids, file.name, owner)
         found = find_splits({name: one for name, one in arrays.items() if name != id_column}, own_ids)
+        theirs = names.named(arrays, names.LABELS[:2], "labels")
+    if theirs and labels is not None:
+        _check_same_labels(as_column(arrays[theirs]), labels[rows], file.name, owner)
     if not id_column:
         check_no_unused_ids({name: one for name, one in arrays.items() if name not in found.sources}, ids, file.name)
     if not any(versions := found.versions):
@@ -104,9 +113,25 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0) -> Spl
             f"{file.name} has no split among {some(arrays)}. Save train, val and test as masks or indices, "
             "or as a table with the columns node_id and split."
         )
-    parts = pick_version(versions, index if len(versions) > 1 else 0, file.name)
+    parts = pick_version(versions, index, file.name)
     which = f"split {index} in" if len(versions) > 1 else "the split in"
     return Split({name: np.sort(rows[part]) for name, part in parts.items()}, f"{which} {file.name}", "own")
+
+
+def _check_same_labels(theirs: np.ndarray, ours: np.ndarray, file_name: str, owner: str) -> None:
+    """Labels beside a split show whether its nodes are in the owner's order. Either may group the other's classes."""
+    if theirs.shape != ours.shape or ours.ndim != 1 or ours.max() < 0:
+        return
+    words, codes = coded(theirs)
+    is_class = np.array([names.as_text(word) not in ("", "-1") for word in words.tolist()])
+    is_labelled = is_class[codes] & (ours >= 0)
+    codes, ours = codes[is_labelled], ours[is_labelled]
+    n_theirs, n_ours, n_pairs = (len(np.unique(one)) for one in (codes, ours, codes * (ours.max(initial=0) + 1) + ours))
+    if n_pairs > max(n_theirs, n_ours):
+        raise InputError(
+            f"The labels in {file_name} do not match those of {owner}, so its nodes are in another order, or belong "
+            "to another dataset. Give the graph that the script used, or add the right node_id column."
+        )
 
 
 def stratified_parts(labels: np.ndarray, seed: int, shares: tuple[float, float] = (0.6, 0.2)) -> Parts:

@@ -14,13 +14,14 @@ from bridge.datasets.splits import (
 from bridge.errors import InputError, counted
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
+from bridge.evaluation.split_doubts import doubts_of_outputs, doubts_of_replacing
 from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
 from bridge.predictions.classes import classify
 from bridge.predictions.ids import check_no_unused_ids, rows_of
 from bridge.predictions.matching import match_classes
 from bridge.predictions.reader import Outputs
-from bridge.predictions.record import Origin, Predictions
+from bridge.predictions.record import Doubt, Origin, Predictions
 from bridge.predictions.splits import Parts, pick_version
 
 
@@ -36,10 +37,16 @@ def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) 
     rows = _graph_rows(outputs, name, graph)
     if outputs.task != "classification":
         graph = with_file_targets(graph, outputs, rows, name)
-    if not outputs.splits:
-        return _score_on(graph, outputs, name, rows, split.on(graph))
-    own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
-    return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+    if outputs.splits and not split.replaces_own:
+        own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
+        run = replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+        unheeded = f"{name} holds a split of its own, which was used, and not split {split.index} of {graph.name}."
+        is_unheeded = len(outputs.splits) == 1 and split.index not in (None, own.index)
+        return run.with_doubts([Doubt("reading", unheeded)] * is_unheeded)
+    run = _score_on(graph, outputs, name, rows, chosen := split.on(graph))
+    if outputs.splits:
+        return run.with_doubts(doubts_of_replacing(run, rows[outputs.sole_train_rows]))
+    return run.with_doubts(doubts_of_outputs(run, graph, chosen))
 
 
 def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:

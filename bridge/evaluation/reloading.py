@@ -10,11 +10,11 @@ from bridge.datasets.graph_set import Dataset
 from bridge.datasets.links import pair_keys
 from bridge.datasets.splits import Split
 from bridge.errors import InputError, counted, some
-from bridge.evaluation.saved_split import agrees
 from bridge.evaluation.trained import run_of
 from bridge.models.devices import choose_device, on_device
 from bridge.predictions.labels import number_names
 from bridge.predictions.record import Doubt, Origin, Predictions
+from bridge.predictions.splits import agrees
 from bridge.training.options import OPTIONS, TASKS, Plan
 from bridge.training.plan import LEVELS, checked, has_own_splits, tasks_for, uses_own_features
 from bridge.training.prepared import Prepared

@@ -8,7 +8,7 @@ from bridge.checkpoints.opening import Checkpoint
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import Split, choose_split
 from bridge.errors import InputError
-from bridge.predictions.splits import Parts, find_splits
+from bridge.predictions.splits import Parts, agrees, find_splits
 
 
 def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:
@@ -22,13 +22,6 @@ def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:
     if len(versions) != 1 or any(np.intersect1d(a, b).size for a, b in combinations(versions[0].values(), 2)):
         return None
     return versions[0]
-
-
-def agrees(saved: Parts, parts: Parts) -> bool:
-    """Say whether each part that was saved holds the same nodes in `parts`."""
-    return all(
-        name in parts and np.array_equal(np.unique(rows), np.unique(parts[name])) for name, rows in saved.items()
-    )
 
 
 def automatic_split(saved: Parts | None, graph: Graph, file_name: str) -> Split:

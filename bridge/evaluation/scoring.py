@@ -21,6 +21,7 @@ from bridge.evaluation.aligning import aligned_with
 from bridge.evaluation.file_targets import one_class, target_names
 from bridge.evaluation.on_graph import counted_rows
 from bridge.evaluation.on_pairs import pair_columns_in, pairs_on
+from bridge.evaluation.split_doubts import doubts_of_replacing
 from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.metrics.scores import Scores
@@ -59,7 +60,7 @@ def score_arrays(
         layout = replace(layout, pairs=pair_columns_in(graph, arrays))
     outputs = read_outputs(arrays, layout, dataset_task)
     if outputs.splits and split.replaces_own:
-        outputs = replace(outputs, splits=[], notes=[*outputs.notes, "the file's own split replaced"])
+        outputs = replace(outputs, notes=[*outputs.notes, "the file's own split replaced"])
     if graph is None:
         return _score_alone(outputs, name, split).with_origin(plain_rows=_are_plain_rows(arrays, outputs, name, layout))
     if outputs.level == "edge":
@@ -97,7 +98,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
     assert labels is not None
     ids = np.arange(len(labels)) if outputs.ids is None else outputs.ids
     if split_file is not None:
-        split = read_split(split_file, ids, name, index)
+        split = read_split(split_file, ids, name, index, labels)
     elif seed is not None:
         split = generated_split(labels if labels.ndim == 1 else one_class(labels), seed)
     else:
@@ -108,13 +109,13 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         name,
         "scored",
         split=split.description,
-        split_index=index if len(outputs.splits) > 1 else None,
+        split_index=index if len(outputs.splits) > 1 and not choice.replaces_own else None,
         notes=(*outputs.notes, *notes),
         doubts=(*outputs.doubts, *classified.doubts),
     )
     class_names = classified.class_names or number_names(scores.n_classes)
     train_nodes = split.parts.get("train", np.zeros(0, dtype=np.int64))
-    return Predictions(
+    run = Predictions(
         scores,
         labels,
         splits,
@@ -130,6 +131,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         outputs.groups,
         outputs.node_ids,
     )
+    return run.with_doubts(doubts_of_replacing(run, outputs.sole_train_rows) if choice.replaces_own else ())
 
 
 def _answers(outputs: Outputs) -> Classified:

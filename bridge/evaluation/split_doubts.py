@@ -1,13 +1,12 @@
-"""Signs that a checkpoint was not trained on the split that its result is counted on."""
+"""Signs that a model was not trained on the split that its result is counted on."""
 
 import numpy as np
 
-from bridge.checkpoints.trials import can_overfit
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import Split
-from bridge.evaluation.saved_split import agrees
+from bridge.metrics.inputs import usable_rows
 from bridge.predictions.record import Doubt, Predictions
-from bridge.predictions.splits import Parts
+from bridge.predictions.splits import Parts, agrees
 
 CHANCE_AUC = 0.55
 CHANCE_MARGIN = 0.03  # of accuracy, above one in n_classes
@@ -22,10 +21,35 @@ _CURE = "Give the split that it was trained on (--splits FILE, or Your own split
 def split_doubts(run: Predictions, graph: Graph, split: Split, saved: Parts | None) -> list[Doubt]:
     """Return the most specific doubt about the split, and another if the model scores near chance."""
     if saved is None:
-        doubt = _generated(split) or _another_fits(run, graph, split) or _no_gap(run, graph, split)
+        doubt = _generated(split) or _trained_elsewhere(run, graph, split)
     else:
         doubt = None if agrees(saved, split.parts) else _differs(saved, split)
     return [Doubt("split", message) for message in (doubt, _near_chance(run)) if message]
+
+
+def doubts_of_outputs(run: Predictions, graph: Graph, split: Split) -> list[Doubt]:
+    """For saved outputs that bring no split of their own. Only scores for every labelled node tell anything."""
+    is_whole = (
+        run.task == "classification" and run.scores.ranks and usable_rows(run.scores.values)[run.labels >= 0].all()
+    )
+    message = _trained_elsewhere(run, graph, split) if is_whole else None
+    return [Doubt("split", message)] if message else []
+
+
+def doubts_of_replacing(run: Predictions, own_train: np.ndarray) -> list[Doubt]:
+    """For saved outputs whose own split, with these train rows, was replaced."""
+    counted = run.splits[run.main_split]
+    n_seen = len(np.intersect1d(own_train, counted))
+    message = (
+        f"The file's own split was replaced, and {n_seen:,} of the {len(counted):,} {run.rows_named(run.main_split)} "
+        "are in its training set, so the results are too good. Leave the split on automatic (no --splits or "
+        "--split-seed, or Split on the page)."
+    )
+    return [Doubt("split", message)] * (n_seen > 0 and run.main_split != "train")
+
+
+def _trained_elsewhere(run: Predictions, graph: Graph, split: Split) -> str | None:
+    return _another_fits(run, graph, split) or _no_gap(run, graph, split) or _no_surer(run, graph, split)
 
 
 def _differs(saved: Parts, split: Split) -> str:
@@ -47,12 +71,7 @@ def _another_fits(run: Predictions, graph: Graph, split: Split) -> str | None:
     """A model is surer of the nodes that it was trained on than of the rest, which tells its split from the others."""
     if split.index is None or len(graph.splits) < 2 or not all("train" in parts for parts in graph.splits):
         return None
-    rows = np.flatnonzero(run.labels >= 0)
-    belief = np.nan_to_num(np.exp(run.scores.log_probabilities[rows, run.labels[rows]]))
-    for label in np.unique(run.labels[rows]):  # splits differ in how many nodes of the easy classes they hold
-        belief[run.labels[rows] == label] -= belief[run.labels[rows] == label].mean()
-    in_train = [np.isin(rows, parts["train"]) for parts in graph.splits]
-    leads = [(belief[one].mean() - belief[~one].mean()) / _error(belief[one], belief[~one]) for one in in_train]
+    leads = _leads(run, [parts["train"] for parts in graph.splits])
     best = int(np.argmax(np.nan_to_num(leads)))
     if not leads[best] > max(leads[split.index], 0) + LEAD_ERRORS:
         return None
@@ -62,6 +81,29 @@ def _another_fits(run: Predictions, graph: Graph, split: Split) -> str | None:
     )
 
 
+def _no_surer(run: Predictions, graph: Graph, split: Split) -> str | None:
+    """A split that the user gave is usually right, so it is doubted only by the keener of the two tests."""
+    if split.source != "own" or split.index is not None or "train" not in run.splits or len(run.splits) < 2:
+        return None
+    if not graph.can_overfit(len(run.splits["train"])) or not _leads(run, [run.splits["train"]])[0] < GAP_ERRORS:
+        return None
+    return (
+        f"The model is no surer of the train nodes of {split.description} than of the others, so it does not look "
+        "trained on it, and may have seen these test nodes. Check that the split and the model come from the same run "
+        "of the script, and that it kept the dataset's order of nodes."
+    )
+
+
+def _leads(run: Predictions, trains: list[np.ndarray]) -> list[float]:
+    """By how many standard errors the model is surer of the true class in each set of rows than outside it."""
+    rows = np.flatnonzero(run.labels >= 0)
+    belief = np.nan_to_num(np.exp(run.scores.log_probabilities[rows, run.labels[rows]]))
+    for label in np.unique(run.labels[rows]):  # splits differ in how many nodes of the easy classes they hold
+        belief[run.labels[rows] == label] -= belief[run.labels[rows] == label].mean()
+    in_train = [np.isin(rows, train) for train in trains]
+    return [(belief[one].mean() - belief[~one].mean()) / _error(belief[one], belief[~one]) for one in in_train]
+
+
 def _no_gap(run: Predictions, graph: Graph, split: Split) -> str | None:
     held_out = "val" if "val" in run.splits else "test"
     if split.source != "published" or not {"train", held_out} <= run.splits.keys():
@@ -69,7 +111,7 @@ def _no_gap(run: Predictions, graph: Graph, split: Split) -> str | None:
     train, other = run.class_metrics["train"], run.class_metrics[held_out]
     has_few_labels = graph.n_features >= FEW_LABELS * train.n
     least = max(FEW_LABELS_GAP if has_few_labels else LEAST_GAP, GAP_ERRORS * _error(train.right, other.right))
-    if not can_overfit(graph.n_features, train.n) or train.accuracy - other.accuracy >= least:
+    if not graph.can_overfit(train.n) or train.accuracy - other.accuracy >= least:
         return None
     return (
         f"The model has no clear lead on train ({train.accuracy:.3f}) over {held_out} ({other.accuracy:.3f}), so it "

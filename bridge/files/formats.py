@@ -23,6 +23,8 @@ def read_arrays(source: Source, sheet: str | None = None) -> dict[str, np.ndarra
     """Return a file's arrays or columns by name. Each holds booleans, integers, floats or text."""
     if source.suffix not in SUFFIXES:
         raise InputError(f"{source.name} is not of a type that opens here. Save it as one of {', '.join(SUFFIXES)}.")
+    if sheet is not None and source.suffix != ".xlsx":
+        raise InputError(f"{source.name} is no Excel workbook, so it has no sheet {sheet!r}. Leave that out.")
     module, function = SUFFIXES[source.suffix].split(":")
     reader = getattr(import_module(f"bridge.files.{module}"), function)
     arrays = reader(source, sheet) if source.suffix == ".xlsx" else reader(source)

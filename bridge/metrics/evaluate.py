@@ -15,6 +15,7 @@ from bridge.metrics.scores import Scores
 from bridge.metrics.table import METRICS
 
 METRIC_TYPES = [name for name, metric in METRICS.items() if {"classification", "regression"} & {*metric.families}]
+_BY_THRESHOLD = ("accuracy", "precision", "recall", "f1")
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -40,10 +41,24 @@ def evaluate_metrics(logits: Any, labels: Any, mask: Any, metric_type: str = "ac
     if metric_type not in METRIC_TYPES:
         raise InputError(f"Unknown metric_type {metric_type!r}. Choose from {', '.join(METRIC_TYPES)}.")
     metrics = _metrics(as_array(logits), as_array(labels), mask, metric_type)
+    if metric_type in _BY_THRESHOLD and _look_like_probabilities(metrics):
+        warnings.warn(
+            f"The logits all lie within 0 to 1, so class 1 is predicted wherever they exceed 0. If they are "
+            f"probabilities, this {metric_type} is wrong: pass the values from before the sigmoid.",
+            stacklevel=2,
+        )
     if np.isnan(value := metrics.value(metric_type)):
         why = metrics.why_undefined(metric_type)
         warnings.warn(f"{metric_type} is undefined: {why}.", UndefinedMetricWarning, stacklevel=2)
     return value
+
+
+def _look_like_probabilities(metrics: SplitMetrics) -> bool:
+    """Among several classes the highest wins either way, and so it does for hard predictions of 0 and 1."""
+    values = metrics.scores.values
+    if not values.size or not (values.shape[1] == 1 or isinstance(metrics, MultilabelMetrics)):
+        return False
+    return bool(values.min() >= 0 and values.max() <= 1 and ((values > 0) & (values <= 0.5)).any())
 
 
 def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: str) -> SplitMetrics:

@@ -85,6 +85,8 @@ def selected_rows(mask: np.ndarray, n_rows: int, what: str = "mask") -> np.ndarr
     ([2, 3], [2, 3])
     """
     mask = as_column(mask)
+    if mask.ndim == 0:
+        raise InputError(f"The {what} is a single value. Give a mask with an entry for each node, or node indices.")
     if mask.ndim != 1:
         raise InputError(f"The {what} has shape {mask.shape}, which looks like several splits. Choose one of them.")
     if not is_whole(mask):

@@ -52,6 +52,12 @@ class Outputs:
     groups: np.ndarray | None = None
     node_ids: np.ndarray | None = None  # that `edges` numbers, where the rows are pairs
 
+    @property
+    def sole_train_rows(self) -> np.ndarray:
+        """Empty, unless the file has one split: of several, any could be the one that the model was trained on."""
+        no_rows = np.zeros(0, dtype=np.int64)
+        return self.splits[0].get("train", no_rows) if len(self.splits) == 1 else no_rows
+
 
 @dataclass(frozen=True, eq=False)
 class _Answers:

@@ -1,7 +1,7 @@
 """The one record that every input becomes, and that every metric, analysis and chart reads."""
 
 import hashlib
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -149,6 +149,9 @@ class Predictions:
         """Write each id as one text, a pair's as "3 → 7"."""
         texts = self.ids[rows].astype(np.dtypes.StringDType())
         return texts if texts.ndim == 1 else texts[:, 0] + " → " + texts[:, 1]
+
+    def with_doubts(self, doubts: Iterable[Doubt]) -> "Predictions":
+        return self.with_origin(doubts=(*self.origin.doubts, *doubts))
 
     def with_origin(self, **changes: Any) -> "Predictions":
         return replace(self, origin=replace(self.origin, **changes))

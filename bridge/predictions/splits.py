@@ -58,6 +58,11 @@ def find_splits(
                 raise InputError(f"{parts[split]!r} and {name!r} give different {split} nodes. Keep only one of them.")
     if not parts:
         column = names.chosen(arrays, column) if column else _split_column(arrays)
+    if meanings and (parts or column is None):
+        raise InputError(
+            "Split values were given, but no split column is read. Choose it (--split-column, or Columns on the page)."
+        )
+    if not parts:
         if column is None:
             return FoundSplits([], ())
         return FoundSplits([_from_column(as_column(arrays[column]), column, len(ids), meanings or {})], (column,))
@@ -89,6 +94,13 @@ def pick_version(versions: list[Parts] | tuple[Parts, ...], index: int, owner: s
         choices = "only split 0" if len(versions) == 1 else f"the splits 0 to {len(versions) - 1}"
         raise InputError(f"{owner} has {choices}, so there is no split {index}. Choose one that it has.")
     return versions[index]
+
+
+def agrees(saved: Parts, parts: Parts) -> bool:
+    """Say whether each part that was saved holds the same nodes in `parts`."""
+    return all(
+        name in parts and np.array_equal(np.unique(rows), np.unique(parts[name])) for name, rows in saved.items()
+    )
 
 
 def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:

@@ -1,11 +1,17 @@
 """The report from one call in Python."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from bridge.datasets.graph import Graph
+from bridge.datasets.graph_set import Dataset
+from bridge.datasets.libraries import from_library
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.errors import InputError
@@ -13,6 +19,7 @@ from bridge.evaluation.opening import open_run
 from bridge.evaluation.results import Results
 from bridge.files.home import write_atomically
 from bridge.files.source import Source
+from bridge.metrics.inputs import as_array
 from bridge.predictions.layout import Layout
 from bridge.predictions.record import Level, Task
 from bridge.predictions.writer import export_bytes
@@ -25,8 +32,9 @@ class Report:
 
     html: str = field(repr=False)
 
-    def save(self, path: str | Path) -> None:
-        write_atomically(Path(path).expanduser(), self.html.encode())
+    def save(self, path: str | Path) -> Path:
+        write_atomically(path := Path(path).expanduser(), self.html.encode())
+        return path
 
     def _repr_html_(self) -> str:
         frame = 'title="bridge-eval report" sandbox="allow-scripts" style="width:100%;height:900px;border:0"'
@@ -46,18 +54,34 @@ def report(
     level: Level | None = None,
     pairs: Any = None,
     groups: Any = None,
-    dataset: str | Path | None = None,
+    dataset: Any = None,
     split_index: int | None = None,
 ) -> Report:
-    """Report on logits, given as to `bridge.export`, or on a predictions file or a checkpoint."""
+    """Report on logits, given as to `bridge.export`, or on a predictions file or a checkpoint.
+
+    `dataset` is a name, a path or a graph. Beside a file, `train`, `val` and `test` are the split to count it on.
+    """
+    splits, split_file = {"train": train, "val": val, "test": test}, None
     if not isinstance(logits_or_path, str | Path):
-        splits = {"train": train, "val": val, "test": test}
         rows: dict[str, Any] = {"task": task, "level": level, "pairs": pairs, "groups": groups}
         source = Source("logits.npz", export_bytes(logits_or_path, labels, splits, edges, class_names, **rows))
-    elif any(one is not None for one in (labels, train, val, test, edges, class_names, pairs, groups)):
-        raise InputError("A file brings its own labels, splits and edges. Give it alone, or with a dataset.")
+    elif any(one is not None for one in (labels, edges, class_names, pairs, groups)):
+        raise InputError("Labels, edges, class names and pairs come from the file or its dataset. Leave them out.")
     else:
-        source = Source.at(logits_or_path)
-    graph = None if dataset is None else open_any_dataset(str(dataset))
-    run = open_run(source, graph, SplitChoice(split_index), layout=Layout(task=task, level=level))
-    return Report(report_html(Results(run)))
+        source, split_file = Source.at(logits_or_path), _as_file(splits)
+    if split_index is None and split_file is None and isinstance(dataset, Graph):
+        split_index = dataset.split_index or None  # as it was loaded
+    split, layout = SplitChoice(split_index, split_file), Layout(task=task, level=level)
+    return Report(report_html(Results(open_run(source, _dataset(dataset), split, layout=layout))))
+
+
+def _dataset(given: Any) -> Dataset | None:
+    if isinstance(given, str | Path):
+        return open_any_dataset(str(given))
+    return given if given is None or isinstance(given, Graph) else from_library(given, "the graph")
+
+
+def _as_file(splits: dict[str, Any]) -> Source | None:
+    arrays: dict[str, Any] = {name: as_array(rows) for name, rows in splits.items() if rows is not None}
+    np.savez(content := io.BytesIO(), **arrays)
+    return Source("arguments.npz", content.getvalue()) if arrays else None

@@ -108,7 +108,7 @@ def applicable(plan: Plan, dataset: Dataset) -> list[str]:
         "edge_weights": isinstance(dataset, Graph) and dataset.edge_weights is not None,
         "class_weights": targets is not None and targets.task != "regression",
     }
-    return [name for name in _in_play(plan) if applies.get(name, True)]
+    return [name for name in in_play(plan) if applies.get(name, True)]
 
 
 def choices_for(name: str, plan: Plan, dataset: Dataset) -> dict[str, str]:
@@ -164,7 +164,7 @@ def default_name(plan: Plan, dataset: Dataset) -> str:
 def command_line(plan: Plan, dataset_reference: str, edges: str | None = None) -> str:
     """Write the command that repeats a training. It spells out every value, so a change of defaults cannot alter it."""
     words = ["bridge-eval", "train", "--dataset", dataset_reference, *(["--edges", edges] if edges else [])]
-    for name in _in_play(plan):
+    for name in in_play(plan):
         value = getattr(plan, name)
         words += (
             [flag_of(name if value else f"no_{name}")] if isinstance(value, bool) else [flag_of(name), spelled(value)]
@@ -172,7 +172,7 @@ def command_line(plan: Plan, dataset_reference: str, edges: str | None = None) -
     return shlex.join(words)
 
 
-def _in_play(plan: Plan) -> list[str]:
+def in_play(plan: Plan) -> list[str]:
     """List the fields that the plan's other values leave a use for, whatever the dataset."""
     level, passes_messages = LEVELS[plan.task], plan.model != "mlp"
     sampling = plan.sampling if level != "graph" and passes_messages else "none"

@@ -175,7 +175,15 @@ def test_models_over_the_splits_are_compared_on_the_part_that_is_asked_for(bridg
     command = ("compare", *Path().glob("*.npy"), "--dataset", graph, "--on", "val")
     found = bridge_eval(*command, "--across", "splits", "--json").json
     (pair,) = found["pairs"]
-    assert found["split"] == "val"
+    assert found["on"] == "val"
     assert {pair[one]: pair["accuracy"][one] for one in "ab"} == pytest.approx(on_val)
     assert f"{100 * max(on_val.values()):.2f} ±" in found["models"][0]["markdown"]
     assert "Leave out --on" in bridge_eval(*command, "--across", "epochs").err
+
+
+def test_saved_runs_take_no_other_split(bridge_eval, graph):
+    for i in range(2):
+        save_logits(f"{i}.npy", i)
+        bridge_eval("score", f"{i}.npy", "--dataset", graph, "--save", f"run{i}")
+    assert "Split: split 0 (of 0 to 2) in graph.npz" in bridge_eval("compare", "run0", "run1").out
+    assert "keep their own dataset and split" in bridge_eval("compare", "run0", "run1", "--split-index", 2).err

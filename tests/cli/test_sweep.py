@@ -135,7 +135,7 @@ def test_the_least_error_leads_and_a_missing_split_is_said(bridge_eval):
     for name, error in (("a", 2), ("b", 0.5)):
         np.savez(name, pred=targets + error, target=targets)
     rows = bridge_eval("sweep", ".", "--json").json["leaderboard"]
-    assert [(row["run"], row["split"], round(row["rmse"], 9)) for row in rows] == [
+    assert [(row["run"], row["on"], round(row["rmse"], 9)) for row in rows] == [
         ("b.npz", "all", 0.5),
         ("a.npz", "all", 2),
     ]

@@ -72,3 +72,12 @@ def test_every_row_of_the_benchmark_runs(shared, capsys):
     for name in benchmark["ROWS"]:
         benchmark["measure"](name, 1, 1, "cpu")
     assert [line.split()[1] for line in capsys.readouterr().out.splitlines()] == list(benchmark["ROWS"])
+
+
+def test_a_flag_that_is_left_out_or_refused_is_named_and_the_model_is_kept(capsys):
+    flags = "--task node --epochs 1 --out m.pt --statistic diameter --no-edge-weights --model mlp --max test.rmse=1"
+    assert main(["train", "--dataset", "demo-trade", *flags.split()]) == 2
+    said = capsys.readouterr().err
+    assert ("--statistic does not" in said, "--no-edge-weights does not" in said) == (True, True)
+    assert "give m.pt to bridge-eval evaluate" in said
+    assert main(["evaluate", "m.pt", "--dataset", "demo-trade"]) == 0

@@ -11,10 +11,11 @@ import torch
 from sklearn.metrics import accuracy_score
 
 from bridge.checkpoints.recipe import parsed
-from bridge.datasets.splits import Split, choose_split
+from bridge.datasets.splits import Split, SplitChoice, choose_split
 from bridge.errors import InputError
 from bridge.evaluation import inference
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.evaluation.scoring import score_arrays
 from bridge.models.inputs import Inputs
 from tests.checkpoints.making import dense_adjacency, fit, saved, thirds, trained_gcn, word_graph
 
@@ -235,3 +236,19 @@ def test_a_full_gpu_goes_on_in_blocks_and_then_on_the_cpu_and_says_so(monkeypatc
 def test_a_graph_without_features_is_refused():
     with pytest.raises(InputError, match="has no node features"):
         evaluate(gcn()[0], replace(GRAPH, features=None))
+
+
+def test_a_split_file_from_another_run_of_the_script_is_doubted():
+    weights, _ = trained_gcn(GRAPH, OTHER_PARTS["train"])
+    stale = Split(thirds(GRAPH.n_nodes, seed=98), "the split in old.npz", "own")
+    assert "no surer of the train nodes" in messages(evaluate(weights, split=stale), "split")
+
+
+def test_saved_outputs_are_doubted_on_a_split_that_they_were_not_trained_on():
+    def doubts(train, index):
+        logits = evaluate(trained_gcn(GRAPH, train)[0]).scores.values
+        return messages(score_arrays({"logits": logits}, "z.npy", GRAPH, split=SplitChoice(index)), "split")
+
+    assert "does not look trained on split 0" in doubts(OTHER_PARTS["train"], None)
+    assert "--split-index 2" in doubts(GRAPH.splits[2]["train"], 1)
+    assert doubts(GRAPH.splits[2]["train"], 2) == ""

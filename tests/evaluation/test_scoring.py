@@ -193,3 +193,45 @@ run = score_file(Source("p.csv", b"label,score\\n1,0.9\\n0,0.2\\n"))
 print(run.class_names, run.metrics["all"].roc_auc, {"torch", "sklearn"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "('0', '1') 1.0 set()\n"
+
+
+def with_own_split(index=0):
+    parts = np.array(["train", "val", "test"])[(NODES + index) % 3]
+    return FRAME.assign(node_id=NODES, label=LABELS, split=parts).iloc[SHUFFLED]
+
+
+def split_file(frame):
+    return Source("split.csv", frame.to_csv(index=False).encode())
+
+
+@pytest.mark.parametrize("graph", [GRAPH, None])
+def test_replacing_a_files_split_counts_the_train_nodes_that_become_test(graph):
+    run = score_frame(with_own_split(), graph, split=SplitChoice(seed=1))
+    n_seen = (run.ids[run.splits["test"]] % 3 == 0).sum()
+    (doubt,) = run.origin.doubts
+    assert (doubt.kind, f"and {n_seen} of the {len(run.splits['test'])} test" in doubt.message) == ("split", True)
+    same = split_file(with_own_split()[["node_id", "split"]])
+    assert score_frame(with_own_split(), graph, split=SplitChoice(file=same)).origin.doubts == ()
+
+
+def test_a_split_index_is_heeded_or_else_answered():
+    assert score_frame(with_own_split(1), split=SplitChoice(1)).origin.doubts == ()
+    assert "and not split 1 of toy" in score_frame(with_own_split(0), split=SplitChoice(1)).origin.doubts[0].message
+    with pytest.raises(InputError, match="only split 0"):
+        score_frame(FRAME, split=SplitChoice(1, split_file(with_own_split()[["node_id", "split"]])))
+    with pytest.raises(InputError, match="a seed or an index"):
+        SplitChoice(1, seed=0)
+
+
+@pytest.mark.parametrize("labels", [LABELS, np.array(["x", "y", "z"])[LABELS], LABELS > 0, np.where(RIGHT, LABELS, -1)])
+def test_labels_in_a_split_file_show_whether_its_nodes_are_in_order(labels):
+    table = pd.DataFrame({"label": labels, "split": np.array(["train", "val", "test"])[NODES % 3]})
+    np.testing.assert_array_equal(score_frame(FRAME, split=SplitChoice(file=split_file(table))).splits["test"], TEST)
+    with pytest.raises(InputError, match="its nodes are in another order"):
+        score_frame(FRAME, split=SplitChoice(file=split_file(table.iloc[SHUFFLED])))
+
+
+@pytest.mark.parametrize("layout", [Layout(sheet="Q4"), Layout(split_values=(("0", "train"),))])
+def test_a_choice_that_the_file_has_no_use_for_is_refused(layout):
+    with pytest.raises(InputError, match=r"no sheet|no split column"):
+        score_frame(FRAME, layout=layout)

@@ -43,7 +43,8 @@ def test_one_logit_is_that_of_class_one(logits, metric):
 
 
 def test_one_logit_within_the_unit_range_is_still_a_logit():
-    assert evaluate_metrics([0.1, 0.2, 0.3, 0.4], [1, 1, 1, 1], ALL) == 1.0
+    with pytest.warns(UserWarning, match="within 0 to 1"):
+        assert evaluate_metrics([0.1, 0.2, 0.3, 0.4], [1, 1, 1, 1], ALL) == 1.0
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -115,3 +116,13 @@ def test_tensors_of_any_float_type_with_gradients(dtype):
 def test_the_metric_type_follows_the_published_one():
     assert {get_metric_type(name) for name in ["minesweeper", "Tolokers", "QUESTIONS"]} == {"roc_auc"}
     assert {get_metric_type(name) for name in ["roman-empire", "amazon-ratings", "mine", ""]} == {"accuracy"}
+
+
+def test_the_output_of_a_sigmoid_is_still_taken_for_logits_but_with_a_warning(recwarn):
+    probabilities, labels, mask = [0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1], [True] * 4
+    assert evaluate_metrics(probabilities, labels, mask, "roc_auc") == 1
+    assert evaluate_metrics([0.0, 0.0, 1.0, 1.0], labels, mask) == 1
+    assert evaluate_metrics([[1 - p, p] for p in probabilities], labels, mask) == 1
+    assert not recwarn
+    with pytest.warns(UserWarning, match="before the sigmoid"):
+        assert evaluate_metrics(probabilities, labels, mask) == 0.5

@@ -4,9 +4,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from bs4 import BeautifulSoup
 from sklearn.metrics import accuracy_score, roc_auc_score
+from torch_geometric.data import Data
 
+from bridge.datasets import load_dataset
 from bridge.evaluation.results import Results
 from bridge.figures.of_run import run_curves, run_matrix
 from bridge.report import report
@@ -54,3 +57,20 @@ def test_the_reader_of_a_spreadsheets_report_meets_no_node_and_no_flag(tmp_path)
     said = BeautifulSoup(report(path).html, "html.parser").body.get_text(" ")
     assert "was taken as the model's output" in said
     assert not re.search(r"(?i)\bnodes?\b|--\w|on the page|graph", said)
+
+
+def test_a_file_is_reported_on_a_graph_and_a_split_that_are_in_memory(tmp_path):
+    run = make_run()
+    np.save(path := tmp_path / "logits.npy", run.scores.values)
+    masks = {f"{name}_masks": [run.ids % 3 == (i + j) % 3 for j in range(2)] for i, name in enumerate(run.splits)}
+    np.savez(tmp_path / "graph.npz", y=run.labels, edge_index=run.edges, **masks)
+    data, right = (
+        Data(y=torch.tensor(run.labels), edge_index=torch.tensor(run.edges)),
+        run.scores.values.argmax(axis=1) == run.labels,
+    )
+    for arguments, test in (
+        ({"dataset": load_dataset(tmp_path / "graph.npz", 1)}, run.ids % 3 == 0),
+        ({"dataset": data, "test": torch.arange(70)}, run.ids < 70),
+    ):
+        saved = report(path, **arguments).save(tmp_path / "report.html")
+        assert f"Test accuracy<b>{right[test].mean():.3f}</b>" in saved.read_text()
