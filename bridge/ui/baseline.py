@@ -43,7 +43,7 @@ def baseline_offer(graph: Dataset, choice: SplitChoice, problems: Problems) -> N
     """The empty state of a dataset with no checkpoint. A demo trains at once."""
     if not _suits_baseline(graph):
         st.subheader(f"No checkpoint for {plain(graph.name)} yet", anchor=False)
-        st.write("The GCN baseline needs one graph with node features and classes. Other models are trained on:")
+        st.write("Choose or upload one in the sidebar. A GCN baseline needs node features and classes, so train on:")
         st.page_link("pages/train.py", label="The Train page", icon=":material/model_training:")
         return
     split = split_on(graph, choice)

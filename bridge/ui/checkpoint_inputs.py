@@ -35,6 +35,9 @@ def checkpoint_input(graph: Dataset | None, split: SplitChoice, problems: Proble
     files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
     folder, trained = folder_checkpoints(), trained_checkpoints(graph)
     options = [BASELINE, *[UPLOADED] * bool(files), *trained, *folder]
+    newest = [*trained][-1:]
+    if newest and st.session_state.get("newest_trained") is not trained[newest[0]]:  # it was trained to be looked at
+        st.session_state["newest_trained"], st.session_state["checkpoint"] = trained[newest[0]], newest[0]
     chosen = picker.selectbox("Checkpoint", options, key="checkpoint", persist_state="session")
     if chosen == UPLOADED and files:
         return files[0]

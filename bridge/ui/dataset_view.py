@@ -47,7 +47,7 @@ def _figures(graph: Dataset, summary: DatasetSummary) -> list[tuple[str, str, st
     figures: list[tuple[str, str, str | None]] = [("Graphs", f"{len(graph.labels):,}", unlabelled)] if is_set else []
     figures += [
         ("Nodes", f"{summary.n_nodes:,}", None if is_set else unlabelled),
-        ("Edges", f"{summary.n_edges:,}", "Undirected, without loops or repeats."),
+        ("Distinct edges", f"{summary.n_edges:,}", "Undirected, without loops or repeats."),
         ("Features", f"{summary.n_features:,}", None),
     ]
     if targets := own_targets(graph):

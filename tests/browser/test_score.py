@@ -47,6 +47,8 @@ def test_a_page_opens_by_its_address_first_and_scores_logits(page, bridge_home, 
         expect(page.get_by_text("None yet")).to_be_visible()
         page.get_by_role("link", name="Score").click()
         expect(page.get_by_role("heading", name="outputs.npz")).to_be_visible()
+        expect(metric(page, "Test accuracy")).to_have_text(f"{accuracy_score(labels[test], strict):.3f}")
+        expect(page.get_by_text("Threshold: 0.7.")).to_be_visible()
 
 
 def test_awkward_names_stay_text_in_the_page_the_charts_the_csv_and_the_offline_report(page, bridge_home, tmp_path):

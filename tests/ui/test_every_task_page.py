@@ -76,7 +76,7 @@ def test_a_checkpoint_trained_here_opens_on_the_evaluate_page(name, task, monkey
 
 
 def test_the_dataset_page_describes_a_set_of_graphs(shared):
-    expected = {"Graphs": "188", "Nodes": "3,371", "Edges": "3,721", "Features": "7", "Classes": "2"}
+    expected = {"Graphs": "188", "Nodes": "3,371", "Distinct edges": "3,721", "Features": "7", "Classes": "2"}
     assert figures(opened("dataset", dataset="mutag")) == expected
 
 
@@ -84,8 +84,11 @@ def test_the_dataset_page_describes_a_graph_with_no_classes():
     numbers = io.BytesIO()
     np.savez(numbers, edges=[[0, 1], [1, 2], [2, 3]], y=[0.5, 1.5, np.nan, 2])
     for file, expected in (
-        (("edges.csv", KARATE), {"Nodes": "34", "Edges": "78", "Features": "0"}),
-        (("graph.npz", numbers.getvalue()), {"Nodes": "4", "Edges": "3", "Features": "0", "Numeric targets": "1"}),
+        (("edges.csv", KARATE), {"Nodes": "34", "Distinct edges": "78", "Features": "0"}),
+        (
+            ("graph.npz", numbers.getvalue()),
+            {"Nodes": "4", "Distinct edges": "3", "Features": "0", "Numeric targets": "1"},
+        ),
     ):
         page = opened("dataset", dataset="Your own graph")
         assert figures(labelled(page.file_uploader, "Graph").upload(*file).run()) == expected

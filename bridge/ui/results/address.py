@@ -1,6 +1,7 @@
 """The selection, the open node and the threshold. Streamlit cannot bind these to the address, so we keep them there."""
 
 import contextlib
+from weakref import WeakKeyDictionary
 
 import streamlit as st
 
@@ -39,6 +40,15 @@ def threshold(run: Predictions) -> float | None:
         if takes_threshold(run) and 0 <= (chosen := float(st.query_params["threshold"])) <= 1:
             return chosen
     return run.origin.threshold
+
+
+def keep_threshold(results: object) -> None:
+    """A visit to another page clears the address, so the threshold also stays with its results."""
+    kept = st.session_state.setdefault("thresholds", WeakKeyDictionary())
+    if "threshold" in st.query_params:
+        kept[results] = st.query_params["threshold"]
+    elif results in kept:
+        st.query_params["threshold"] = kept[results]
 
 
 def set_threshold(chosen: float) -> None:

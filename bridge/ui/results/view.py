@@ -35,6 +35,8 @@ def results_view(
 ) -> None:
     """`adopt` changes one setting of the recipe, where the page can run the model again."""
     address.follow(page, results)
+    if not saved:
+        address.keep_threshold(results)
     given, results = results, _at_chosen_threshold(results)
     run = results.run
     _heading(results, saved and results is given)
