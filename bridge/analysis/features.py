@@ -99,5 +99,11 @@ def feature_bins(run: Predictions, rows: np.ndarray, feature: str) -> bins.Bins:
     if feature == "class":
         return bins.Bins(run.labels[rows], list(run.class_names))
     if built_in := _built_in(run).get(feature):
-        return built_in.binned(built_in.values(run)[rows])
-    return bins.column_bins(own_columns(run)[feature][rows])
+        found = built_in.binned(built_in.values(run)[rows])
+    else:
+        found = bins.column_bins(own_columns(run)[feature][rows])
+    if not run.is_links or feature == "confidence":
+        return found
+    # What makes a true pair easy makes a negative hard, so in one slice each would hide the other's mistakes.
+    labels = [f"{label}, {name}" for label in found.labels for name in run.class_names]
+    return bins.Bins(2 * found.codes.astype(np.int64) + run.labels[rows], labels)

@@ -34,15 +34,19 @@ def pairs_on(graph: Graph, run: Predictions) -> Predictions:
     of_nodes = dict(graph.columns)
     if graph.class_names:
         of_nodes[unused_name("node class", [*of_nodes])] = np.array([*graph.class_names, ""], _TEXT)[graph.labels]
-    columns = dict(_of_pairs(name, values[ends]) for name, values in of_nodes.items())
+    columns = dict(_of_pairs(name, values, ends) for name, values in of_nodes.items())
     joined = replace(run, edges=graph.stored_edges, node_ids=graph.ids, columns=columns | run.columns)
     return joined.with_origin(dataset=graph.name)
 
 
-def _of_pairs(name: str, at_ends: np.ndarray) -> tuple[str, np.ndarray]:
-    """Turn (2, n) values into one for each pair: how far two numbers are apart, or the text that both nodes have."""
-    if at_ends.dtype.kind in "iuf":
-        return f"difference in {name}", np.abs(np.subtract(*at_ends.astype(np.float64)))
-    first, second = at_ends.astype(_TEXT)
+def _of_pairs(name: str, values: np.ndarray, ends: np.ndarray) -> tuple[str, np.ndarray]:
+    """Turn the nodes' values into one for each pair: how far two numbers are apart, the text that both have, or,
+    where hardly any two nodes share one, as with people's names, both texts.
+    """
+    if values.dtype.kind in "iuf":
+        return f"difference in {name}", np.abs(np.subtract(*values[ends].astype(np.float64)))
+    first, second = values[ends].astype(_TEXT)
+    if len(coded(values)[0]) > max(12, len(values) / 2):
+        return name, first + " → " + second
     shared = np.where(first == second, first, "(differs)")
     return name, np.where((first == "") | (second == ""), "", shared)

@@ -103,9 +103,15 @@ def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origi
         dataset=dataset.name,
         split=problem.split.description,
         split_index=problem.split.index,
-        notes=(*origin.notes, *_notes(prepared)),
+        notes=(*origin.notes, *_feature_notes(prepared, dataset), *_notes(prepared)),
         model={"layers": network.describe(), "plan": plan_record(prepared.plan, dataset)},
     )
+
+
+def _feature_notes(prepared: Prepared, dataset: Dataset) -> list[str]:
+    """Every numeric column of a node table is a feature, a phone number too, so the result says which were used."""
+    is_used = prepared.problem.features is not None
+    return [note for note in dataset.notes if note.startswith("features from ") and is_used]
 
 
 def _notes(prepared: Prepared) -> list[str]:

@@ -66,7 +66,7 @@ def default_plan(dataset: Dataset, task: str | None = None) -> Plan:
     if not plan.own_features:
         return plan
     if (given := dataset.features) is None:
-        return replace(plan, features=("id",) if task == "link" else ("constant", "degree", "pagerank", "standardise"))
+        return _with_made_features(plan)
     if given.shape[1] >= 100 and given.min() >= 0 and (given == 0).mean() > 0.8:  # a bag of words
         return PRESETS["cora", "node"] if task == "node" else plan
     return (
@@ -76,9 +76,15 @@ def default_plan(dataset: Dataset, task: str | None = None) -> Plan:
     )
 
 
+def _with_made_features(plan: Plan) -> Plan:
+    return replace(plan, features=("id",) if plan.task == "link" else ("constant", "degree", "pagerank", "standardise"))
+
+
 def with_changes(plan: Plan, dataset: Dataset, changes: Mapping[str, Any]) -> Plan:
-    """Change some fields. Feature steps that were not named, and that the changes rule out, are dropped."""
+    """Change some fields. Feature steps that were not named, and that the changes rule out, are replaced."""
     plan = replace(plan, **changes)
+    if not ("features" in changes or uses_own_features(plan, dataset) or set(plan.features) - set(SCALING_STEPS)):
+        plan = _with_made_features(plan)
     allowed = plan.features if "features" in changes else choices_for("features", plan, dataset)
     return replace(plan, features=tuple(step for step in plan.features if step in allowed))
 
@@ -135,7 +141,7 @@ def checked(plan: Plan, dataset: Dataset) -> Plan:
         if objection := _objection(name, value, plan, dataset):
             raise InputError(objection)
     if not uses_own_features(plan, dataset) and set(plan.features) <= set(SCALING_STEPS):
-        raise InputError("The model would have no features. Add a feature step, such as constant or degree.")
+        raise InputError("The model would have no features. Add a feature step, such as constant, degree or id.")
     if plan.model == "gat" and plan.width % plan.attention_heads:
         raise InputError(
             f"{plan.attention_heads} attention heads cannot share a width of {plan.width}. Choose a multiple of them."

@@ -12,11 +12,12 @@ import bridge
 from bridge.analysis.features import features
 from bridge.analysis.neighbourhood import pair_neighbourhood
 from bridge.analysis.nodes import node_table
+from bridge.analysis.slices import slices, weakest_slices
 from bridge.datasets.graph_tables import read_graph
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.trained import train_plan
 from bridge.files.source import Source
-from bridge.training.plan import Plan
+from bridge.training.plan import Plan, default_plan, with_changes
 from bridge.workspace.runs import load_run, save_run
 
 WHOLE = nx.relabel_nodes(nx.barabasi_albert_graph(120, 5, seed=0), "n{}".format)
@@ -98,3 +99,34 @@ def test_pairs_are_found_under_any_header_where_they_hold_the_graphs_ids():
     run = score_file(table("p.csv", renamed), GRAPH)
     assert (run.is_links, run.ids.tolist()) == (True, ENDS.tolist())
     np.testing.assert_allclose(node_table(run, np.arange(len(PAIRS))).sort_index()["score"], PAIRS.score)
+
+
+def test_a_slice_holds_true_pairs_or_negatives_so_that_neither_hides_the_others_mistakes():
+    n_common = np.array([len(nx.common_neighbors(VISIBLE, *pair)) for pair in ENDS])
+    pairs = PAIRS.assign(score=np.where(n_common > 0, 2.0, -2.0))
+    run = score_file(table("p.csv", pairs), GRAPH)
+    found = {one.label: (one.n, one.value) for one in slices(run, "test", "common neighbours")}
+    for count, label, name, accuracy in (
+        (0, 1, "link", 0),
+        (0, 0, "no link", 1),
+        (1, 1, "link", 1),
+        (1, 0, "no link", 0),
+    ):
+        n = ((n_common == count) & (pairs.label == label) & (pairs.split == "test")).sum()
+        assert found[f"{count}, {name}"] == (n, accuracy)
+    weak = [one.slice.label for one in weakest_slices(run, "test") if one.slice.feature == "common neighbours"]
+    assert {"0, link", "1, no link"} <= set(weak)
+
+
+def test_a_pair_shows_the_names_of_both_its_nodes():
+    graph = read_graph([table("nodes.csv", NODES.assign(person="Dr " + NODES.id)), table("edges.csv", EDGES)])
+    assert score_file(table("p.csv", PAIRS), graph).columns["person"].tolist() == [f"Dr {a} → Dr {b}" for a, b in ENDS]
+
+
+def test_a_trained_model_says_which_columns_were_its_features():
+    graph = read_graph([table("nodes.csv", NODES.drop(columns="feat_0")), table("edges.csv", EDGES)])
+    plan = replace(default_plan(graph, "link"), width=8, epochs=1)
+    assert "features from age" in train_plan(graph, plan).run.origin.notes
+    without = with_changes(plan, graph, {"own_features": False})
+    assert without.features == ("id",)
+    assert "features from age" not in train_plan(graph, without).run.origin.notes
