@@ -43,6 +43,8 @@ def _classes(run: Predictions, rows: np.ndarray) -> Answers:
     if scores.ranks:
         confidence = np.where(predicted < 0, np.nan, np.exp(scores.log_probabilities[np.arange(len(rows)), predicted]))
         first = np.exp(scores.log_probabilities[:, 1]) if run.n_classes == 2 else confidence
+        if (scores.kind, scores.values.shape[1]) == ("probabilities", 1):
+            first = scores.values[:, 0]  # with the user's own digits
         columns |= dict(zip(score_columns(run), (first, scores.values[:, 0]), strict=False))
     return Answers(columns, (-confidence, right & ~unknown, unknown))
 

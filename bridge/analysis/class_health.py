@@ -13,6 +13,7 @@ from bridge.errors import some
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import Confusion
 from bridge.metrics.inputs import UNLABELLED
+from bridge.predictions.labels import two_values
 from bridge.predictions.record import Predictions, on_split
 
 COLLAPSE_SHARE = 0.95
@@ -109,7 +110,25 @@ def _one_class(run: Predictions) -> str | None:
 
 
 def misaligned(run: Predictions) -> str | None:
-    return _classes_out_of_order(run) or _rows_out_of_order(run)
+    return _classes_out_of_order(run) or _other_labels_fit(run) or _rows_out_of_order(run)
+
+
+def _other_labels_fit(run: Predictions) -> str | None:
+    """A table can have a Class beside its real labels. A column that the scores tell perfectly is their own verdict."""
+    rows, metrics = run.splits[run.main_split], run.class_metrics[run.main_split]
+    if run.origin.model or not takes_threshold(run) or metrics.n < MIN_NODES or not metrics.roc_auc < 0.6:
+        return None
+    for name, values in run.columns.items():
+        if (labels := two_values(values[rows])) is not None:
+            other = Metrics(metrics.scores.take(np.flatnonzero(labels >= 0)), labels[labels >= 0])
+            ends = interval(other, "roc_auc")
+            if (ends.low > 0.7 or ends.high < 0.3) and 0 < other.roc_auc < 1:
+                return (
+                    f"The scores say little of the labels (ROC AUC {metrics.roc_auc:.3f}), but much of {name!r} "
+                    f"({max(other.roc_auc, 1 - other.roc_auc):.3f}). If that column is the truth, choose it "
+                    "(--labels, or Columns on the page)."
+                )
+    return None
 
 
 def _classes_out_of_order(run: Predictions) -> str | None:

@@ -16,7 +16,7 @@ from bridge.datasets.splits import (
     read_split,
     whole_split,
 )
-from bridge.errors import InputError
+from bridge.errors import InputError, some
 from bridge.evaluation.aligning import aligned_with
 from bridge.evaluation.file_targets import one_class, target_names
 from bridge.evaluation.on_graph import counted_rows
@@ -26,7 +26,7 @@ from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
 from bridge.files.source import Source
 from bridge.metrics.scores import Scores
 from bridge.predictions.classes import Classified, classify
-from bridge.predictions.labels import known_pair, names_in, number_names, places_of
+from bridge.predictions.labels import known_pair, names_in, number_names, places_of, two_values
 from bridge.predictions.layout import Layout
 from bridge.predictions.reader import Outputs, read_outputs
 from bridge.predictions.record import LINK_CLASSES, NOUNS, Origin, Predictions, Task
@@ -87,9 +87,11 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
             "label (for links: 1 for a true pair and 0 for a negative), or name it (--labels, or Columns on the page)."
         )
     if outputs.labels is None:
+        likely = [repr(column) for column, values in outputs.columns.items() if two_values(values) is not None]
         raise InputError(
-            f"{name} has no labels under a usual name. Choose their column (--labels or --targets, or Columns on the "
-            "page) or, if it has none, the dataset that it belongs to (--dataset, or Dataset on the page)."
+            f"{name} has no labels under a usual name{f'; they may be {some(likely, 3)}' * bool(likely)}. Choose their "
+            "column (--labels or --targets, or Columns on the page) or, if it has none, the dataset that it belongs "
+            "to (--dataset, or Dataset on the page)."
         )
     if (outputs.level == "edge" and split_file is not None) or (outputs.groups is not None and seed is not None):
         raise InputError(f"Such a split cannot be laid over the pairs of {name}. Add a split column to the file.")

@@ -85,7 +85,23 @@ def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
     _check_no_total(cells[0], file_name)
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
         raise InputError(f"{file_name} has more than one column named {repeated[0]!r}. Rename or remove one.")
-    return {name: typed(column) for name, column in zip(names, cells, strict=True)}
+    columns = {name: typed(column) for name, column in zip(names, cells, strict=True)}
+    if _ends_with_a_summary([one for one in columns.values() if one.ndim == 1 and one.dtype.kind in "if"]):
+        raise InputError(f"The last row of {file_name} holds the sums or the means of the others. Remove it.")
+    return columns
+
+
+def _ends_with_a_summary(numeric: list[np.ndarray]) -> bool:
+    """Know a row of totals under any title. In a short table, one column could add up by chance."""
+    filled = [one for one in numeric if len(one) > 5 and np.isfinite(one[-1])]
+    n_summaries = 0
+    for column in filled:
+        rest = column[:-1][np.isfinite(column[:-1])]
+        total = rest.sum(dtype=np.float64)
+        mean = total / max(len(rest), 1) if column[-1] % 1 else total  # the middle id is the mean of the others
+        is_close = np.isclose(column[-1], [total, mean], rtol=1e-8, atol=0).any()
+        n_summaries += bool(is_close and column[-1] not in rest)
+    return n_summaries > len(filled) / 2 and (n_summaries > 1 or len(filled[0]) > 50)
 
 
 def _check_no_total(first_column: pa.ChunkedArray, file_name: str) -> None:

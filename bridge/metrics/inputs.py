@@ -124,7 +124,7 @@ def check_finite(scores: np.ndarray, rows: np.ndarray, what: str) -> None:
     if not (usable := usable_rows(scores)).all() and len(bad := rows[~usable[rows]]):
         raise InputError(
             f"{what} are NaN, missing or infinite in {counted(len(bad), 'row')} that would be scored (the first is "
-            f"row {bad[0]}, counting from 0). Check for diverged training or a division by zero, and save them again."
+            f"row {bad[0]}, counting from 0). Fill in or remove those rows, and check for diverged training."
         )
 
 

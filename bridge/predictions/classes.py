@@ -49,10 +49,11 @@ def classify(outputs: Outputs, dataset_classes: tuple[str, ...] = ()) -> Classif
     if labels is not None:
         labels = numbered(labels, listed)
         if labels.max() >= n_classes:
+            from_1 = ",".join(number_names(n_classes + 1)[1:]) if n_classes <= 10 else "1,2,3,..."
             raise InputError(
                 f"The labels go up to {labels.max()}, but the scores have {counted(values.shape[1], 'column')}, for "
                 f"the classes 0 to {n_classes - 1}. Save one column for each class; if the labels count from 1, list "
-                "them in column order (--class-names 1,2,3, or Class names on the page)."
+                f"them in column order (--class-names {from_1}, or Class names on the page)."
             )
     return Classified(scores, labels, listed, doubts + _disagreement(outputs, scores, listed))
 
@@ -101,6 +102,16 @@ def _order_of_text_labels(
         return (next(word for word in words if word != scored[0]), scored[0]), []
     if outputs.values.shape[1] <= 2 and (pair := known_pair(words)):
         return pair, []
+    if outputs.values.shape[1] == 1 and len(words) > 2:
+        raise InputError(
+            f"One score tells two classes apart, but the labels have {len(words)}: {some(words)}. Correct or empty "
+            "the cells of the others. Rows with an empty label are left out."
+        )
+    if outputs.values.shape[1] == 1 and len(words) == 2:
+        raise InputError(
+            f"Is {outputs.family.columns[0]!r} the score of {words[0][:80]} or of {words[1][:80]}? List both classes, "
+            "with that one last (--class-names, or Class names on the page)."
+        )
     raise InputError(
         f"The labels are names ({some(words)}), and the scores do not say which column is which. List the classes "
         "in column order. For a single score, the class that it is the score of comes last "

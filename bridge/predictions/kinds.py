@@ -7,13 +7,17 @@ import numpy as np
 from bridge.errors import InputError
 from bridge.metrics.inputs import is_whole, usable_rows
 from bridge.metrics.scores import Kind
+from bridge.predictions import names
+from bridge.predictions.labels import names_in
 from bridge.predictions.record import Doubt
 from bridge.predictions.score_columns import Family
 
 _LEAST_PERCENT_SHARE = 0.05  # of rows above 1; fewer look like slips of the keyboard
 
 
-def decide_kind(values: np.ndarray, family: Family, wanted: Kind | None) -> tuple[np.ndarray, Kind, list[Doubt]]:
+def decide_kind(
+    values: np.ndarray, family: Family, wanted: Kind | None, labels: np.ndarray | None = None
+) -> tuple[np.ndarray, Kind, list[Doubt]]:
     """Return (n, k) scores in their kind's units, that kind, and any doubt about it."""
     usable = usable_rows(values)
     seen = values if usable.all() else values[usable]
@@ -41,13 +45,21 @@ def decide_kind(values: np.ndarray, family: Family, wanted: Kind | None) -> tupl
         return values, wanted, []
     if single and family.called == "log-probabilities" and high <= 0:
         return np.exp(values.astype(np.float64)), "probabilities", []
-    if single and family.called == "scores" and low >= -1 and is_whole(seen):
+    if single and family.called == "scores" and low >= -1 and is_whole(seen) and not _are_points(seen, family, labels):
         return values, "classes", []
     summing = in_unit_range and (single or _sums_to(seen, 1))
     kind: Kind = "probabilities" if summing or (in_unit_range and said_probabilities) else "logits"
     doubts = [_probability_doubt(family, summing) if kind == "probabilities" else _logit_doubt(family, seen, low, high)]
     cure = "You can overrule this (--kind, or Columns on the page)."
     return values, kind, [Doubt("reading", f"{doubt} {cure}") for doubt in doubts if doubt]
+
+
+def _are_points(seen: np.ndarray, family: Family, labels: np.ndarray | None) -> bool:
+    """Whole numbers of many values, beside labels of only two, are a rating or a score out of 100, and no classes."""
+    name = names.key(family.columns[0])
+    if labels is None or labels.ndim != 1 or ("score" not in name and re.search("pred|class|label|hat", name)):
+        return False
+    return len(np.unique(seen[seen >= 0])) > 2 >= len(names_in(labels))
 
 
 def _sums_to(scores: np.ndarray, total: float) -> bool:
@@ -71,7 +83,11 @@ def _logit_doubt(family: Family, seen: np.ndarray, low: float, high: float) -> s
     if seen.shape[1] > 1:
         return "The scores lie within 0 to 1, but do not sum to 1. They were read as logits." * (0 <= low < high <= 1)
     if low >= 0 or high <= 0:
-        return "The score was read as a logit, but never changes sign, so accuracy needs another threshold."
+        cure = "If it is in percent, say that the scores are probabilities." * (low >= 0 and 1 < high <= 100)
+        return (
+            "The score was read as a logit, but never changes sign. ROC AUC holds on any scale, but accuracy and "
+            f"calibration do not. {cure or 'For those, scale it to a probability.'}"
+        )
     if high <= 1 and (seen[seen < 0] == -1).all():
         return "The score was read as a logit, but looks like a probability with -1 for missing. Save NaN there."
     return ""

@@ -26,6 +26,14 @@ def names_in(*columns: np.ndarray) -> tuple[str, ...]:
     return known_pair(found) or tuple(found)
 
 
+def two_values(column: np.ndarray) -> np.ndarray | None:
+    """Number a column that could be the labels of two classes, and return None for any other."""
+    if column.ndim != 1 or len(coded(column[:1000])[0]) > 10:
+        return None
+    spellings = {loosely(word): word for word in map(as_text, coded(column)[0].tolist()) if word.lower() not in _BLANK}
+    return by_name(column, tuple(spellings.values()), "labels") if len(spellings) == 2 else None
+
+
 def known_pair(words: list[str] | tuple[str, ...]) -> tuple[str, ...]:
     """Return (negative, positive) where the words leave no doubt, and otherwise nothing."""
     spelled = {word.lower(): word for word in words}
@@ -53,7 +61,7 @@ def by_name(labels: np.ndarray, class_names: tuple[str, ...], what: str) -> np.n
     if unknown:
         raise InputError(
             f"The {what} include {some(map(repr, unknown))}, but the classes are {some(class_names, 12)}. "
-            "Correct them, or list the classes in column order (--class-names, or Class names on the page)."
+            "Correct or empty them, or list the classes in column order (--class-names, or Class names on the page)."
         )
     return np.array(numbers, dtype=np.int64)[codes]
 

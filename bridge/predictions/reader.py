@@ -19,9 +19,9 @@ from bridge.predictions.labels import by_position, names_in
 from bridge.predictions.layout import PANDAS_INDEX, Layout, Roles, find_ids, find_roles, find_serial
 from bridge.predictions.record import NOUNS, Doubt, Level, Task
 from bridge.predictions.score_columns import Family
-from bridge.predictions.splits import Parts, find_splits, unread_splits
+from bridge.predictions.splits import Parts, find_splits, lone_mask, unread_splits
 from bridge.predictions.target_columns import find_targets
-from bridge.predictions.task_doubts import edge_row_doubts, empty_row_doubts
+from bridge.predictions.task_doubts import edge_row_doubts, empty_row_doubts, ticked_label_doubts
 
 EXPORT_MARK = "bridge_export_version"  # says that "logits" was written by bridge.export
 EXPORT_VERSION = 1
@@ -141,6 +141,7 @@ def _read_table(
         notes.append(f"not used: {some(unused)}")
     if not layout.split_column:
         doubts += [Doubt("split", message) for message in unread_splits(rest, splits)]
+        doubts += [Doubt("reading", message) for message in lone_mask(free, splits, len(values))]
     node_ids = nodes_named(free[edges], items.pairs, edges) if edges and items.pairs is not None else None
     graph_edges = edge_rows(free[edges], row_ids if node_ids is None else node_ids, edges) if edges else None
     if graph_edges is not None and not layout.level and ids is None:
@@ -190,7 +191,7 @@ def _class_answers(arrays: Mapping[str, np.ndarray], layout: Layout) -> _Answers
     kind: Kind = "classes"
     doubts: list[Doubt] = []
     if values.dtype.kind != "T" and (roles.scores.columns != (roles.hard,) or layout.kind):
-        values, kind, doubts = decide_kind(values, roles.scores, layout.kind)
+        values, kind, doubts = decide_kind(values, roles.scores, layout.kind, arrays.get(roles.labels or ""))
     if not (layout.scores or layout.kind):
         _check_no_stray_integers(values, roles.scores)
     doubts += _column_doubts(values, roles.scores, layout)
@@ -198,6 +199,7 @@ def _class_answers(arrays: Mapping[str, np.ndarray], layout: Layout) -> _Answers
         return _Answers(values, kind, None, roles, (), doubts)
     labels = without_one_hot(_of_length(len(values), roles.labels, arrays[roles.labels]))
     doubts += [] if layout.task else empty_row_doubts(arrays[roles.labels], labels, roles.labels)
+    doubts += ticked_label_doubts(as_column(arrays[roles.labels]), roles.labels)
     return _Answers(values, kind, labels, roles, (roles.labels,), doubts)
 
 
@@ -258,7 +260,7 @@ def _check_no_stray_integers(values: np.ndarray, family: Family) -> None:
 
 
 def _column_doubts(values: np.ndarray, family: Family, layout: Layout) -> list[Doubt]:
-    if family.may_be_summary and values.shape[1] == 1 and not layout.scores:
+    if family.may_be_summary and values.shape[1] == 1 and not (layout.scores or family.is_called_a_probability):
         message = (
             f"{family.columns[0]!r} was taken as the model's output. If it is something else, such as the confidence "
             "in the predicted class, the results are wrong: choose the scores (--scores, or Columns on the page)."

@@ -49,6 +49,12 @@ class Family:
         suffix = loosely("".join(self.suffixes))
         return len(self.columns) == 1 and not self.is_nameless and (self.guessed or suffix in _SUMMARIES - {"true"})
 
+    @property
+    def is_called_a_probability(self) -> bool:
+        """As "Churn probability" is, whatever the classes are called, and "Max probability" is not."""
+        *others, last = names.key(_PERCENT.sub("", self.columns[0])).split("_")
+        return last in ("probability", "prob") and not {*others} & {*_SUMMARIES, "highest", "confidence", "class"}
+
 
 def find_family(arrays: Mapping[str, np.ndarray], label_words: Sequence[str]) -> Family | None:
     """Choose among the arrays that have no other role and a usual name for scores, or the name of a class."""

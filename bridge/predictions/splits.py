@@ -89,6 +89,18 @@ def unread_splits(others: Mapping[str, np.ndarray], found: FoundSplits) -> list[
     return [message] if alike else []
 
 
+def lone_mask(arrays: Mapping[str, np.ndarray], found: FoundSplits, n_rows: int) -> list[str]:
+    """Warn where a table's whole split is one column with a bare name. Test may as well be a trial or an exam."""
+    if len(found.sources) != 1 or names.key(name := found.sources[0]) not in _SPELLINGS:
+        return []
+    n_marked = sum(map(len, found.versions[0].values()))
+    message = (
+        f"{name!r} was read as marking the {split_named(name)} set, so only {n_marked:,} of the {n_rows:,} rows are "
+        "counted. If it means something else, choose no split column (--split-column none, or Columns on the page)."
+    )
+    return [message] * (n_marked < n_rows and all(one.shape == (n_rows,) for one in arrays.values()))
+
+
 def pick_version(versions: list[Parts] | tuple[Parts, ...], index: int, owner: str) -> Parts:
     if not 0 <= index < len(versions):
         choices = "only split 0" if len(versions) == 1 else f"the splits 0 to {len(versions) - 1}"

@@ -48,6 +48,20 @@ def empty_row_doubts(labels: np.ndarray, classes: np.ndarray, name: str) -> list
     return [Doubt("reading", message)]
 
 
+def ticked_label_doubts(labels: np.ndarray, name: str) -> list[Doubt]:
+    """In a spreadsheet, people mark the positives and leave the other cells empty."""
+    if labels.ndim != 1 or labels.dtype.kind not in "fT":
+        return []
+    is_blank = labels == "" if labels.dtype.kind == "T" else np.isnan(labels)
+    if not is_blank.any() or is_blank.all() or (labels[~is_blank] != labels[is_blank.argmin()]).any():
+        return []
+    message = (
+        f"{name!r} holds one value, and is empty in {counted(int(is_blank.sum()), 'row')}, which went uncounted. If "
+        "empty means no, these figures are wrong: fill those cells in."
+    )
+    return [Doubt("reading", message)]
+
+
 def missing_code_doubts(labels: np.ndarray) -> list[Doubt]:
     """A usual code for a missing value, which repeats beyond all other values of a target."""
     for column in labels.T:

@@ -61,6 +61,10 @@ def remarks(run: Predictions) -> list[str]:
     lines += _narrow_intervals(run.metrics[run.main_split], run.main_split)
     if takes_threshold(run):
         lines.append(f"Class {run.class_names[1]} is predicted above a probability of {run.scores.threshold}.")
+        confusion = run.class_metrics[run.main_split].confusion
+        is_behind = run.class_metrics[run.main_split].accuracy < confusion.majority_accuracy
+        if run.scores.threshold < 0.5 and is_behind and confusion.support.argmax() == 0:
+            lines.append("That gives up accuracy to find more of the rare class, so judge it by precision and recall.")
     return (
         lines + ["MRR and Hits@K fall with the number of negatives, so compare them within one split."] * run.is_links
     )

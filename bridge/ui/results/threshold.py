@@ -65,7 +65,7 @@ def _controls(results: Results, label: str) -> None:
             width=110,
         )
         if suggested is None:
-            st.caption("A val split with both classes would let a threshold be suggested.")
+            st.caption("Suggesting one needs a val split with both classes. Score can generate that, under Split.")
         else:
             use = f"Use {suggested}, which has the best F1 on val"
             st.button(use, on_click=address.set_threshold, args=(suggested,), disabled=threshold == suggested)

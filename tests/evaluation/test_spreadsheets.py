@@ -1,0 +1,120 @@
+"""Tables of two classes as people keep them, which could be misread without a word."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import accuracy_score, roc_auc_score
+
+from bridge.analysis.nodes import node_table
+from bridge.analysis.thresholds import with_threshold
+from bridge.errors import InputError
+from bridge.evaluation.results import Results
+from bridge.evaluation.scoring import score_file
+from bridge.files.source import Source
+from bridge.predictions.layout import Layout
+from bridge.tables.task_tables import remarks
+
+N, RANDOM = 301, np.random.default_rng(0)
+TRUTH = (RANDOM.random(N) < 0.15).astype(int)
+P = (1 / (1 + np.exp(2 - 2.5 * TRUTH - RANDOM.normal(size=N)))).round(3)
+COIN = RANDOM.integers(2, size=N)
+TABLE = pd.DataFrame({"Claim": [f"C{i}" for i in range(N)], "Actual": TRUTH, "Score": P})
+
+
+def scored(table, **layout):
+    return score_file(Source("claims.csv", table.to_csv(index=False).encode()), layout=Layout(**layout))
+
+
+def warned(run):
+    return " ".join(doubt.message for doubt in Results(run).warnings)
+
+
+@pytest.mark.parametrize("top", [5, 100, 850])
+@pytest.mark.parametrize(("name", "chosen"), [("Score", ()), ("Points", ("Points",))])
+def test_points_beside_two_classes_are_ranked(top, name, chosen):
+    points = (top * P).round().astype(int)
+    run = scored(TABLE.drop(columns="Score").assign(**{name: points}), scores=chosen)
+    assert run.metrics["all"].roc_auc == pytest.approx(roc_auc_score(TRUTH, points))
+    assert "but accuracy and calibration do not" in warned(run)
+    assert ("in percent" in warned(run)) == (top <= 100)
+
+
+def test_the_cure_for_percent_works():
+    points = (100 * P).round().astype(int)
+    run = scored(TABLE.assign(Score=points), kind="probabilities")
+    assert run.metrics["all"].accuracy == accuracy_score(TRUTH, points > 50)
+
+
+def test_predicted_classes_stay_classes_where_the_labels_happen_to_have_two():
+    run = scored(TABLE.drop(columns="Score").assign(guess_class=np.arange(N) % 4), scores=("guess_class",))
+    assert run.metrics["all"].accuracy == accuracy_score(TRUTH, np.arange(N) % 4)
+
+
+@pytest.mark.parametrize(("name", "is_warned"), [("Test", True), ("is_test", False)])
+def test_a_lone_column_named_test_is_a_guess(name, is_warned):
+    table = TABLE.assign(**{name: np.array(["No", "Yes"])[COIN]})
+    assert (f"only {COIN.sum()} of the {N} rows" in warned(scored(table))) == is_warned
+    assert scored(table, split_column="none").metrics["all"].n == N
+
+
+@pytest.mark.parametrize(("tick", "class_names"), [("1", ()), ("yes", ()), ("x", ("no", "x"))])
+def test_labels_that_mark_only_the_positives_are_warned_of(tick, class_names):
+    run = scored(TABLE.assign(Actual=np.where(TRUTH, tick, "")), class_names=class_names)
+    assert f"is empty in {N - TRUTH.sum()} rows" in warned(run)
+    assert warned(scored(TABLE.assign(Actual=np.where(COIN, TRUTH.astype(str), "")))) == ""
+
+
+@pytest.mark.parametrize("words", [("0", "1"), ("genuine", "Fraud")])
+def test_the_column_that_the_scores_fit_is_named(words):
+    table = TABLE.drop(columns="Actual").assign(Class=COIN, Flagged=P > 0.5)
+    assert "say little of the labels" not in warned(scored(table))
+    said = warned(scored(table.assign(Fraud=np.array(words)[TRUTH])))
+    assert f"but much of 'Fraud' ({roc_auc_score(TRUTH, P):.3f})" in said
+
+
+@pytest.mark.parametrize(
+    "last", [("", TRUTH.sum(), P.mean()), ("Gesamt", TRUTH.sum(), None), ("Fraud rate", TRUTH.mean(), P.mean())]
+)
+def test_a_row_of_totals_is_known_under_any_title(last):
+    with pytest.raises(InputError, match=r"The last row .* sums or the means"):
+        scored(pd.DataFrame([*TABLE.to_numpy().tolist(), last], columns=TABLE.columns))
+
+
+def test_a_last_id_that_is_the_mean_of_the_others_is_no_total():
+    ids = np.r_[np.delete(np.arange(N), N // 2), N // 2]
+    words = np.array(["no", "yes"])
+    assert scored(pd.DataFrame({"id": ids, "label": words[TRUTH], "pred": words[COIN]})).metrics["all"].n == N
+
+
+@pytest.mark.parametrize(
+    ("labels", "said", "cure"),
+    [
+        (TRUTH + 1, "--class-names 1,2,", ("1", "2")),
+        (np.array(["Repaid", "Default"])[TRUTH], "the score of Default or of Repaid", ("Repaid", "Default")),
+    ],
+)
+def test_the_cure_that_a_refusal_names_works(labels, said, cure):
+    with pytest.raises(InputError, match=said):
+        scored(TABLE.assign(Actual=labels))
+    found = scored(TABLE.assign(Actual=labels), class_names=cure).metrics["all"].roc_auc
+    assert found == pytest.approx(roc_auc_score(TRUTH, P))
+
+
+def test_refusals_name_the_third_label_and_the_likely_column():
+    with pytest.raises(InputError, match=r"No, Pending, Yes\. Correct or empty"):
+        scored(TABLE.assign(Actual=["Pending", *np.array(["No", "Yes"])[TRUTH[1:]]]))
+    with pytest.raises(InputError, match=r"they may be 'Readmitted'\."):
+        scored(TABLE.rename(columns={"Actual": "Readmitted"}))
+
+
+@pytest.mark.parametrize(("name", "is_guess"), [("Defect probability", False), ("Max probability", True)])
+def test_a_probability_of_something_is_no_guess(name, is_guess):
+    assert ("was taken as the model's output" in warned(scored(TABLE.rename(columns={"Score": name})))) == is_guess
+
+
+def test_the_users_digits_and_the_price_of_a_low_threshold_are_shown():
+    run = with_threshold(scored(TABLE), 0.1)
+    assert node_table(run, np.arange(N)).sort_index()["probability of 1"].tolist() == P.tolist()
+    assert accuracy_score(TRUTH, P > 0.1) < 1 - TRUTH.mean()
+    assert "gives up accuracy" in " ".join(remarks(run))
+    assert "gives up accuracy" not in " ".join(remarks(scored(TABLE)))
