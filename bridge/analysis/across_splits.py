@@ -197,7 +197,8 @@ def _check_own_split(run: Predictions, first: Predictions) -> None:
     if any(doubt.kind == "split" for doubt in run.origin.doubts):
         raise InputError(
             f"{name} does not look trained on split {run.origin.split_index}, and a model counts only on the split "
-            "that it was trained on. Choose that split, or leave this run out."
+            "that it was trained on. Choose that split, or leave this run out. If the split is right, save its masks "
+            "in the file."
         )
 
 

@@ -64,8 +64,8 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
         raise InputError("A curve over epochs needs at least two checkpoints of one training run.")
     if others := [run.origin.name for run in runs if training_key(run.origin) != training_key(runs[0].origin)]:
         raise InputError(
-            f"{runs[0].origin.name} and {some(others, 2)} are different models, so they form no curve. Give the "
-            "checkpoints of one training run."
+            f"{runs[0].origin.name} and {some(others, 2)} are different models, or were run with different recipes, so "
+            "they form no curve. Give the checkpoints of one training run, as files."
         )
     if unknown := [run.origin.name for run in runs if run.origin.epoch is None]:
         raise InputError(f"The epoch of {some(unknown)} is unknown. Save it in the checkpoint, under the key 'epoch'.")
@@ -83,8 +83,9 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
 
 def training_key(origin: Origin) -> str:
     """What the checkpoints of one training run share, however long it went on."""
-    layers = [(layer["name"], layer.get("out")) for layer in (origin.model or {}).get("layers", ())]
-    return json.dumps([layers, plan_without(origin, "epochs", "patience")], sort_keys=True)
+    model = origin.model or {}
+    layers = [(layer["name"], layer.get("out")) for layer in model.get("layers", ())]
+    return json.dumps([layers, model.get("recipe"), plan_without(origin, "epochs", "patience")], sort_keys=True)
 
 
 def plan_without(origin: Origin, *settings: str) -> dict[str, object]:

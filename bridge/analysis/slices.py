@@ -29,7 +29,7 @@ class Slice:
 @dataclass(frozen=True, eq=False)
 class WeakSlice:
     slice: Slice
-    rest_value: float  # on the split's other rows
+    rest_value: float  # on the split's other rows; for links, on those of the same class
     p: float  # after Holm's correction
 
 
@@ -50,26 +50,25 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
     """Return the slices that are significantly worse than the rest of the split, the surest first.
 
     Confidence is left out: that a model errs more where it is unsure is no weakness. So is the true value, since
-    even the best model errs most on the extremes.
+    even the best model errs most on the extremes. A slice of links holds one class, and is tested within that.
     """
-    total = len(rows_in(run, split))
-    metrics = run.metrics[split]
-    tested = [
-        one
-        for feature in features(run)
-        if feature not in ("confidence", "true value")
-        for one in slices(run, split, feature)
-        if MIN_SLICE <= one.n <= total - MIN_SLICE
-    ]
+    metrics, left_out = run.metrics[split], ("confidence", "true value", *["class"] * run.is_links)
+    found = [one for feature in features(run) if feature not in left_out for one in slices(run, split, feature)]
     errors, weak = metrics.item_errors, []
+    pools = run.labels[rows_in(run, split)] if run.is_links else np.zeros(len(errors), dtype=np.int64)
+    sizes = np.bincount(pools)
+    tested = [(one, pool) for one in found if MIN_SLICE <= one.n <= sizes[pool := pools[one.positions[0]]] - MIN_SLICE]
     if run.task == "classification":
-        p_values = [fisher_p(int(errors[one.positions].sum()), one.n, int(errors.sum()), total) for one in tested]
+        n_wrong = np.bincount(pools, weights=errors).astype(np.int64)
+        p_values = [fisher_p(int(errors[one.positions].sum()), one.n, n_wrong[i], sizes[i]) for one, i in tested]
     else:
         ranks = standard_ranks(errors)
-        p_values = [rank_sum_p(ranks[one.positions], total) for one in tested]
-    for one, p in zip(tested, holm(np.array(p_values)), strict=True):
+        p_values = [rank_sum_p(ranks[one.positions], len(errors)) for one, _ in tested]
+    for (one, pool), p in zip(tested, holm(np.array(p_values)), strict=True):
         if p < LEVEL:
-            weak.append(WeakSlice(one, metrics.item_mean(np.delete(np.arange(total), one.positions)), float(p)))
+            is_rest = pools == pool
+            is_rest[one.positions] = False
+            weak.append(WeakSlice(one, metrics.item_mean(np.flatnonzero(is_rest)), float(p)))
     oriented = METRICS[metrics.item_metric].oriented
     weak = [found for found in weak if oriented(found.slice.value) < oriented(found.rest_value)]
     return sorted(weak, key=lambda found: (found.p, oriented(found.slice.value)))

@@ -9,12 +9,14 @@ from bridge.datasets.graph_set import Dataset, GraphSet
 from bridge.errors import InputError, some, without_reading_controls
 from bridge.files.formats import read_arrays
 from bridge.files.source import Source
-from bridge.metrics.inputs import as_column
+from bridge.metrics.inputs import MAX_CLASSES, as_column
 from bridge.predictions import names
 from bridge.predictions.ids import check_no_unused_ids, checked_ids, coded, rows_of
 from bridge.predictions.layout import find_ids
 from bridge.predictions.record import digest_of
 from bridge.predictions.splits import SPLITS, Parts, find_splits, pick_version
+
+_LABEL_NAMES = " ".join(names.LABELS[:2]).split()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +105,6 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
         rows = rows_of(own_ids, ids, file.name, owner)
         found = find_splits({name: one for name, one in arrays.items() if name != id_column}, own_ids)
-        theirs = names.named(arrays, names.LABELS[:2], "labels")
-    if theirs and labels is not None:
-        _check_same_labels(as_column(arrays[theirs]), labels[rows], file.name, owner)
     if not id_column:
         check_no_unused_ids({name: one for name, one in arrays.items() if name not in found.sources}, ids, file.name)
     if not any(versions := found.versions):
@@ -114,24 +113,30 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
             "or as a table with the columns node_id and split."
         )
     parts = pick_version(versions, index, file.name)
+    if labels is not None and "train" in parts:  # the labels of the other parts may be hidden
+        theirs = [as_column(one) for name, one in arrays.items() if names.key(name) in _LABEL_NAMES]
+        theirs = [one[parts["train"]] for one in theirs if one.shape == rows.shape]
+        if theirs and all(_are_unrelated(one, labels[rows[parts["train"]]]) for one in theirs):
+            raise InputError(
+                f"The labels in {file.name} do not match those of {owner}, so its nodes are in another order, or "
+                "belong to another dataset. Give the graph that the script used, or add the right node_id column."
+            )
     which = f"split {index} in" if len(versions) > 1 else "the split in"
     return Split({name: np.sort(rows[part]) for name, part in parts.items()}, f"{which} {file.name}", "own")
 
 
-def _check_same_labels(theirs: np.ndarray, ours: np.ndarray, file_name: str, owner: str) -> None:
-    """Labels beside a split show whether its nodes are in the owner's order. Either may group the other's classes."""
-    if theirs.shape != ours.shape or ours.ndim != 1 or ours.max() < 0:
-        return
-    words, codes = coded(theirs)
-    is_class = np.array([names.as_text(word) not in ("", "-1") for word in words.tolist()])
-    is_labelled = is_class[codes] & (ours >= 0)
-    codes, ours = codes[is_labelled], ours[is_labelled]
-    n_theirs, n_ours, n_pairs = (len(np.unique(one)) for one in (codes, ours, codes * (ours.max(initial=0) + 1) + ours))
-    if n_pairs > max(n_theirs, n_ours):
-        raise InputError(
-            f"The labels in {file_name} do not match those of {owner}, so its nodes are in another order, or belong "
-            "to another dataset. Give the graph that the script used, or add the right node_id column."
-        )
+def _are_unrelated(theirs: np.ndarray, ours: np.ndarray) -> bool:
+    """Say whether neither set of labels predicts the other. They may be spelled or grouped otherwise, or be noisy."""
+    if ours.ndim != 1 or not (ours >= 0).any():
+        return False
+    theirs, ours = coded(theirs[ours >= 0])[1], ours[ours >= 0]
+    if theirs.max() >= MAX_CLASSES:
+        return False
+    counts = np.zeros((theirs.max() + 1, ours.max() + 1), dtype=np.int64)
+    np.add.at(counts, (theirs, ours), 1)
+    # Guess each label from the other, and count the mistakes against those of guessing blindly.
+    mistakes = ((len(ours) - one.max(axis=1).sum(), len(ours) - one.sum(axis=0).max()) for one in (counts, counts.T))
+    return all(informed > blind / 2 for informed, blind in mistakes)
 
 
 def stratified_parts(labels: np.ndarray, seed: int, shares: tuple[float, float] = (0.6, 0.2)) -> Parts:

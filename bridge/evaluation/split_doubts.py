@@ -32,7 +32,7 @@ def doubts_of_outputs(run: Predictions, graph: Graph, split: Split) -> list[Doub
     is_whole = (
         run.task == "classification" and run.scores.ranks and usable_rows(run.scores.values)[run.labels >= 0].all()
     )
-    message = _trained_elsewhere(run, graph, split) if is_whole else None
+    message = _generated(split) or (_trained_elsewhere(run, graph, split) if is_whole else None)
     return [Doubt("split", message)] if message else []
 
 
@@ -101,7 +101,8 @@ def _leads(run: Predictions, trains: list[np.ndarray]) -> list[float]:
     for label in np.unique(run.labels[rows]):  # splits differ in how many nodes of the easy classes they hold
         belief[run.labels[rows] == label] -= belief[run.labels[rows] == label].mean()
     in_train = [np.isin(rows, train) for train in trains]
-    return [(belief[one].mean() - belief[~one].mean()) / _error(belief[one], belief[~one]) for one in in_train]
+    parts = [(belief[one], belief[~one]) for one in in_train]
+    return [(a.mean() - b.mean()) / _error(a, b) if len(a) and len(b) else np.nan for a, b in parts]
 
 
 def _no_gap(run: Predictions, graph: Graph, split: Split) -> str | None:
@@ -112,6 +113,9 @@ def _no_gap(run: Predictions, graph: Graph, split: Split) -> str | None:
     has_few_labels = graph.n_features >= FEW_LABELS * train.n
     least = max(FEW_LABELS_GAP if has_few_labels else LEAST_GAP, GAP_ERRORS * _error(train.right, other.right))
     if not graph.can_overfit(train.n) or train.accuracy - other.accuracy >= least:
+        return None
+    # Several splits were drawn at random, so the keener test is fair on them. Cora's one train set is easier than most.
+    if len(graph.splits) > 1 and _leads(run, [run.splits["train"]])[0] >= GAP_ERRORS:
         return None
     return (
         f"The model has no clear lead on train ({train.accuracy:.3f}) over {held_out} ({other.accuracy:.3f}), so it "

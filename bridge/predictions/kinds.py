@@ -59,7 +59,7 @@ def _are_points(seen: np.ndarray, family: Family, labels: np.ndarray | None) -> 
     name = names.key(family.columns[0])
     if labels is None or labels.ndim != 1 or ("score" not in name and re.search("pred|class|label|hat", name)):
         return False
-    return len(np.unique(seen[seen >= 0])) > 2 >= len(names_in(labels))
+    return len(np.unique(seen[seen >= 0])) > (2 if "score" in name else 4) and len(names_in(labels)) <= 2
 
 
 def _sums_to(scores: np.ndarray, total: float) -> bool:

@@ -27,6 +27,7 @@ _PATTERNS = {kind: re.compile(f"(?P<prefix>{_BEFORE}(?:{words})){_SUFFIX}", re.I
 _PERCENT = re.compile(r"[\W_]*(in\s)?(%|percent|pct)[)\]]?$", re.I)
 _SUMMARIES = {"max", "min", "mean", "std", "sum", "top", "top1", "true", "correct", "pred", "predicted", "label"}
 _SUMMARIES |= {"margin", "entropy", "diff", "value", "degree", "trueclass", "predclass", "predictedclass"}
+_OF_THE_WINNER = ("highest", "best", "argmax", "maximum", "winning", "winner", "chosen", "confidence", "class")
 _NOT_SCORES = re.compile(r"emb|feat|hidden|unnamed|^[xhzf]$")
 
 
@@ -53,7 +54,7 @@ class Family:
     def is_called_a_probability(self) -> bool:
         """As "Churn probability" is, whatever the classes are called, and "Max probability" is not."""
         *others, last = names.key(_PERCENT.sub("", self.columns[0])).split("_")
-        return last in ("probability", "prob") and not {*others} & {*_SUMMARIES, "highest", "confidence", "class"}
+        return last in ("probability", "prob") and not {*others} & _SUMMARIES.union(_OF_THE_WINNER)
 
 
 def find_family(arrays: Mapping[str, np.ndarray], label_words: Sequence[str]) -> Family | None:

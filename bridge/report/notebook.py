@@ -69,7 +69,7 @@ def report(
         raise InputError("Labels, edges, class names and pairs come from the file or its dataset. Leave them out.")
     else:
         source, split_file = Source.at(logits_or_path), _as_file(splits)
-    if split_index is None and split_file is None and isinstance(dataset, Graph):
+    if split_index is None and all(one is None for one in splits.values()) and isinstance(dataset, Graph):
         split_index = dataset.split_index or None  # as it was loaded
     split, layout = SplitChoice(split_index, split_file), Layout(task=task, level=level)
     return Report(report_html(Results(open_run(source, _dataset(dataset), split, layout=layout))))

@@ -141,6 +141,5 @@ def weak_slice_table(results: Results, split: str) -> pd.DataFrame:
         (f"{one.slice.feature}: {one.slice.label}", one.slice.n, one.slice.value, one.rest_value, f"{one.p:.2g}")
         for one in results.analysis(weakest_slices, split)
     ]
-    return pd.DataFrame(
-        rows, columns=["Slice", "n", item_title(results.run), f"Other {results.run.noun}s", "Adjusted p"]
-    )
+    rest = "Others of its class" if results.run.is_links else f"Other {results.run.noun}s"
+    return pd.DataFrame(rows, columns=["Slice", "n", item_title(results.run), rest, "Adjusted p"])

@@ -130,3 +130,9 @@ def test_a_trained_model_says_which_columns_were_its_features():
     without = with_changes(plan, graph, {"own_features": False})
     assert without.features == ("id",)
     assert "features from age" not in train_plan(graph, without).run.origin.notes
+
+
+def test_negatives_that_are_all_harder_make_no_weak_slice():
+    noise = np.random.default_rng(0).normal(size=len(PAIRS))
+    run = score_file(table("p.csv", PAIRS.assign(score=noise + 2.5 * PAIRS.label + 0.3)), GRAPH)
+    assert weakest_slices(run, "test") == []

@@ -223,7 +223,16 @@ def test_a_split_index_is_heeded_or_else_answered():
         SplitChoice(1, seed=0)
 
 
-@pytest.mark.parametrize("labels", [LABELS, np.array(["x", "y", "z"])[LABELS], LABELS > 0, np.where(RIGHT, LABELS, -1)])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        LABELS,
+        np.array(["x", "y", "z"])[LABELS],
+        LABELS > 0,
+        np.where(NODES % 3, -100, LABELS),
+        np.where(NODES, LABELS, 7),
+    ],
+)
 def test_labels_in_a_split_file_show_whether_its_nodes_are_in_order(labels):
     table = pd.DataFrame({"label": labels, "split": np.array(["train", "val", "test"])[NODES % 3]})
     np.testing.assert_array_equal(score_frame(FRAME, split=SplitChoice(file=split_file(table))).splits["test"], TEST)
@@ -235,3 +244,15 @@ def test_labels_in_a_split_file_show_whether_its_nodes_are_in_order(labels):
 def test_a_choice_that_the_file_has_no_use_for_is_refused(layout):
     with pytest.raises(InputError, match=r"no sheet|no split column"):
         score_frame(FRAME, layout=layout)
+
+
+def test_outputs_on_a_generated_split_of_their_dataset_are_doubted():
+    assert "generated here" in score_frame(FRAME, split=SplitChoice(seed=0)).origin.doubts[0].message
+
+
+def test_a_model_that_is_surer_of_train_needs_no_lead_in_accuracy():
+    wide, perfect = replace(GRAPH, features=np.zeros((N, 500))), 2 * np.eye(3)[LABELS] + 0.1 * LOGITS
+    for sureness, is_doubted in ((1, True), (np.where(NODES % 3, 1, 2)[:, None], False)):
+        run = score_arrays({"logits": perfect * sureness}, "z.npy", wide)
+        assert run.metrics["train"].accuracy == run.metrics["val"].accuracy
+        assert any(doubt.kind == "split" for doubt in run.origin.doubts) == is_doubted

@@ -107,7 +107,9 @@ def test_refusals_name_the_third_label_and_the_likely_column():
         scored(TABLE.rename(columns={"Actual": "Readmitted"}))
 
 
-@pytest.mark.parametrize(("name", "is_guess"), [("Defect probability", False), ("Max probability", True)])
+@pytest.mark.parametrize(
+    ("name", "is_guess"), [("Defect probability", False), ("Max probability", True), ("best_prob", True)]
+)
 def test_a_probability_of_something_is_no_guess(name, is_guess):
     assert ("was taken as the model's output" in warned(scored(TABLE.rename(columns={"Score": name})))) == is_guess
 

@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 from bridge.datasets import load_dataset
+from bridge.predictions.record import Doubt
 from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
 from tests.runs import make_run
@@ -81,3 +82,12 @@ def test_another_mode_goes_on_with_the_same_dataset():
     data.select_index(next(i for i, title in enumerate(data.options) if title.startswith("older"))).run()
     page.segmented_control(key="mode").set_value("Across splits").run()
     assert page.selectbox(key="pinned:data").value == "older"
+
+
+def test_saved_epochs_form_a_curve_only_under_one_recipe_and_keep_their_warnings():
+    for epoch, scaling in ((2, "l2"), (50, "row"), (100, "row")):
+        origin = {"epoch": epoch, "model": {"recipe": {"feature_norm": scaling}}, "doubts": (Doubt("recipe", "Hm"),)}
+        save_run(make_run(origin=origin), f"at {epoch}")
+    page = of_saved_runs("Over epochs")
+    assert page.multiselect[0].value == ["at 50", "at 100"]
+    assert "**at 50.** Hm" in [one.value for one in page.markdown]

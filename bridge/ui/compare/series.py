@@ -8,6 +8,7 @@ from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS
 from bridge.tables import comparison_tables
 from bridge.ui.charts import chart
+from bridge.ui.compare.doubts import warnings_of
 from bridge.ui.compare.inputs import Chosen
 from bridge.ui.widgets import choice, csv_button, plain, text_table
 
@@ -33,6 +34,7 @@ def splits_view(chosen: Chosen) -> None:
     counted = {name: results for name, results in runs.items() if name not in found.left_out}
     with st.card("Each run", height="content"):
         text_table(comparison_tables.per_split_table(counted, summary.split))
+        warnings_of(counted)
 
 
 def epochs_view(chosen: Chosen) -> None:
@@ -43,6 +45,7 @@ def epochs_view(chosen: Chosen) -> None:
         with card.header_extras:
             csv_button(lambda: table, "epochs")
         st.write(plain(comparison_tables.best_epoch_sentence(curve)))
+        warnings_of(runs)
         values = {split: one.tolist() for split, one in curve.values.items()}
         figure = epochs_figure(
             curve.epochs.tolist(), values, SPLIT_COLOURS, METRICS[curve.metric].title, curve.best_epoch

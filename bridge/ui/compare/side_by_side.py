@@ -8,14 +8,14 @@ import streamlit as st
 from bridge.analysis.comparison import Comparison, SliceDifference, compare, slice_differences
 from bridge.analysis.features import features
 from bridge.analysis.series import leaderboard
-from bridge.errors import counted, for_the_page
-from bridge.evaluation.results import Results
+from bridge.errors import counted
 from bridge.figures.bars import difference_figure
 from bridge.figures.of_run import overlaid_curves
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
 from bridge.tables import comparison_tables, run_tables
 from bridge.ui.charts import chart
+from bridge.ui.compare.doubts import warnings_of
 from bridge.ui.compare.inputs import Chosen
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
@@ -35,7 +35,7 @@ def side_by_side(chosen: Chosen) -> None:
         text_table(comparison_tables.leaderboard_table(board, runs).drop(columns="n"))
         first = by_name[board.index[0]]
         st.caption(f"On the same {first.metrics[split].n:,} {first.rows_named(split)}, with 95% intervals.")
-        _warnings(runs)
+        warnings_of(runs)
     if len(runs) < 2:
         st.info("Add another run on the same data and split. Files whose rows are in another order need an id column.")
     else:
@@ -53,13 +53,6 @@ def side_by_side(chosen: Chosen) -> None:
         chart(overlaid_curves(metrics, "roc"), "compared_roc", "The runs' ROC curves")
     with cards.card("Precision and recall", caption=averaged):
         chart(overlaid_curves(metrics, "precision_recall"), "compared_pr", "The runs' precision-recall curves")
-
-
-def _warnings(runs: Mapping[str, Results]) -> None:
-    if found := [(name, doubt) for name, results in runs.items() for doubt in results.warnings]:
-        with st.expander(counted(len(found), "warning"), icon=":material/warning:"):
-            for name, doubt in found:
-                st.markdown(f"**{plain(name)}.** {plain(for_the_page(doubt.message))}")
 
 
 def _pair(runs: Mapping[str, Predictions], ids: Mapping[str, str], ranked: list[str], split: str) -> None:
