@@ -107,6 +107,8 @@ def test_the_keyboard_leads_from_a_cell_to_a_neighbourhood(page, address):
 
 def test_the_keyboard_uploads_a_file_and_saves_it_at_a_threshold(page, address, tmp_path):
     (tmp_path / "few.csv").write_text("label,score\n1,0.9\n1,0.3\n0,0.2\n0,0.1\n")
+    # Playwright starts to catch file dialogs a moment after the first listener is added, and a key can be quicker.
+    page.on("filechooser", lambda _: None)
     page.goto(f"{address}/score")
     settle(page)
     tab_to(page, page.get_by_test_id("stFileUploaderDropzone").first.get_by_test_id("stBaseButton-secondary"))
