@@ -12,7 +12,7 @@ from bridge.workspace.runs import list_runs
 MODES = {
     SIDE_BY_SIDE: (side_by_side, "Give two runs on the same data in the sidebar: saved ones, or files."),
     ACROSS_SPLITS: (splits_view, "Train on several splits, or give files named such as `gcn_split3.pt`."),
-    OVER_EPOCHS: (epochs_view, "Choose Files in the sidebar, and give one training run's, such as `gcn_epoch40.pt`."),
+    OVER_EPOCHS: (epochs_view, "Choose Files in the sidebar, and give a file for each epoch: `gcn_epoch40.pt`."),
 }
 
 st.subheader("Compare", anchor=False)

@@ -23,7 +23,8 @@ def failures_tab(results: Results, split: str) -> None:
         return
     with (card := st.card("Weakest slices", height="content")):
         if results.analysis(weakest_slices, split):
-            st.caption(f"Worse than the rest of the split, by more than chance. Click one to list its {run.noun}s.")
+            rest = "their class" if run.is_links else "the split"
+            st.caption(f"Worse than the rest of {rest}, by more than chance. Click one to list its {run.noun}s.")
             table = run_tables.weak_slice_table(results, split)
             with card.header_extras:
                 csv_button(lambda: table, "weakest-slices")
