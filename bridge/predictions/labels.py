@@ -19,9 +19,7 @@ SIGNED_CURE = "Name the classes, as -1,1 or as 0,1 (--class-names=-1,1, or Class
 
 def names_in(*columns: np.ndarray) -> tuple[str, ...]:
     """List the classes of text labels: in sorted order, but with the negative first in a pair such as no and yes."""
-    words = {as_text(value) for column in columns for value in np.unique(column).tolist()}
-    spellings = {loosely(word): word for word in sorted(words, reverse=True) if word.lower() not in _BLANK}
-    found = sorted(spellings.values())
+    found = _distinct_words(value for column in columns for value in np.unique(column).tolist())
     check_class_count(len(found))
     return known_pair(found) or tuple(found)
 
@@ -30,8 +28,14 @@ def two_values(column: np.ndarray) -> np.ndarray | None:
     """Number a column that could be the labels of two classes, and return None for any other."""
     if column.ndim != 1 or len(coded(column[:1000])[0]) > 10:
         return None
-    spellings = {loosely(word): word for word in map(as_text, coded(column)[0].tolist()) if word.lower() not in _BLANK}
-    return by_name(column, tuple(spellings.values()), "labels") if len(spellings) == 2 else None
+    found = _distinct_words(coded(column)[0].tolist())
+    return by_name(column, tuple(found), "labels") if len(found) == 2 else None
+
+
+def _distinct_words(values: Iterable[object]) -> list[str]:
+    """Sorted, with one spelling of each and no blanks."""
+    words = sorted(set(map(as_text, values)), reverse=True)
+    return sorted({loosely(word): word for word in words if word.lower() not in _BLANK}.values())
 
 
 def known_pair(words: list[str] | tuple[str, ...]) -> tuple[str, ...]:

@@ -76,6 +76,10 @@ def default_plan(dataset: Dataset, task: str | None = None) -> Plan:
     )
 
 
+def _lacks_features(plan: Plan, dataset: Dataset) -> bool:
+    return not uses_own_features(plan, dataset) and set(plan.features) <= set(SCALING_STEPS)
+
+
 def _with_made_features(plan: Plan) -> Plan:
     return replace(plan, features=("id",) if plan.task == "link" else ("constant", "degree", "pagerank", "standardise"))
 
@@ -83,7 +87,7 @@ def _with_made_features(plan: Plan) -> Plan:
 def with_changes(plan: Plan, dataset: Dataset, changes: Mapping[str, Any]) -> Plan:
     """Change some fields. Feature steps that were not named, and that the changes rule out, are replaced."""
     plan = replace(plan, **changes)
-    if not ("features" in changes or uses_own_features(plan, dataset) or set(plan.features) - set(SCALING_STEPS)):
+    if "features" not in changes and _lacks_features(plan, dataset):
         plan = _with_made_features(plan)
     allowed = plan.features if "features" in changes else choices_for("features", plan, dataset)
     return replace(plan, features=tuple(step for step in plan.features if step in allowed))
@@ -140,7 +144,7 @@ def checked(plan: Plan, dataset: Dataset) -> Plan:
     for name, value in [("features", step) for step in plan.features] + [("head", plan.head)] * ("head" in names):
         if objection := _objection(name, value, plan, dataset):
             raise InputError(objection)
-    if not uses_own_features(plan, dataset) and set(plan.features) <= set(SCALING_STEPS):
+    if _lacks_features(plan, dataset):
         raise InputError("The model would have no features. Add a feature step, such as constant, degree or id.")
     if plan.model == "gat" and plan.width % plan.attention_heads:
         raise InputError(
