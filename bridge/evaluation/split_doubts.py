@@ -97,9 +97,10 @@ def _no_surer(run: Predictions, graph: Graph, split: Split) -> str | None:
 def _leads(run: Predictions, trains: list[np.ndarray]) -> list[float]:
     """By how many standard errors the model is surer of the true class in each set of rows than outside it."""
     rows = np.flatnonzero(run.labels >= 0)
-    belief = np.nan_to_num(np.exp(run.scores.log_probabilities[rows, run.labels[rows]]))
-    for label in np.unique(run.labels[rows]):  # splits differ in how many nodes of the easy classes they hold
-        belief[run.labels[rows] == label] -= belief[run.labels[rows] == label].mean()
+    labels = run.labels[rows]
+    belief = np.nan_to_num(np.exp(run.scores.log_probabilities[rows, labels]))
+    # Splits differ in how many nodes of the easy classes they hold, so each class's mean is taken off.
+    belief -= np.bincount(labels, weights=belief)[labels] / np.bincount(labels)[labels]
     in_train = [np.isin(rows, train) for train in trains]
     parts = [(belief[one], belief[~one]) for one in in_train]
     return [(a.mean() - b.mean()) / _error(a, b) if len(a) and len(b) else np.nan for a, b in parts]
