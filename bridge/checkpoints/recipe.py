@@ -117,6 +117,11 @@ def _loose(word: str) -> str:
     return {"true": "yes", "false": "no", "swish": "silu", "identity": "none", "add": "sum"}.get(word, word)
 
 
+def from_version_1(settings: Choices) -> dict[str, Any]:
+    """Read the settings of a recipe or a baseline of version 1 as they were meant then."""
+    return dict(settings)
+
+
 def recipe_file(choices: Choices) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, "settings": dict(choices)}, indent=2)
 

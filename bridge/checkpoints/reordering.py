@@ -14,6 +14,11 @@ from bridge.datasets.row_order import RowOrder
 _ID_TABLE = "encoder.ids"
 
 
+def matched(checkpoint: Checkpoint, dataset: Dataset) -> tuple[Checkpoint, Dataset]:
+    """Bring one of our own checkpoints and the dataset into agreement. Any other checkpoint is returned as it is."""
+    return in_order_of(dataset, checkpoint), dataset
+
+
 def in_order_of(dataset: Dataset, checkpoint: Checkpoint) -> Checkpoint:
     """Return the checkpoint as if it had been trained on these files, if they hold the graph that it was trained on."""
     ours = checkpoint.trained or checkpoint.own

@@ -14,7 +14,7 @@ from bridge.datasets.splits import (
 from bridge.errors import InputError, counted
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.split_doubts import doubts_of_outputs, doubts_of_replacing
+from bridge.evaluation.split_doubts import doubts_of_replacing, with_split_checked
 from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
 from bridge.predictions.classes import classify
@@ -46,7 +46,7 @@ def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) 
     run = _score_on(graph, outputs, name, rows, chosen := split.on(graph))
     if outputs.splits:
         return run.with_doubts(doubts_of_replacing(run, rows[outputs.sole_train_rows]))
-    return run.with_doubts(doubts_of_outputs(run, graph, chosen))
+    return with_split_checked(run, graph, chosen, is_given=not split.is_automatic)
 
 
 def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -15,7 +15,7 @@ from bridge.checkpoints.conventions import saved_settings
 from bridge.checkpoints.fitting import Settled, settle
 from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import Choices, Recipe, spelled
-from bridge.checkpoints.reordering import in_order_of
+from bridge.checkpoints.reordering import matched
 from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.checkpoints.user_code import UsersModel
@@ -24,15 +24,16 @@ from bridge.datasets.graph_set import Dataset, GraphSet
 from bridge.datasets.splits import Split
 from bridge.errors import InputError
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.recipe_doubts import Outcome, recipe_doubts
+from bridge.evaluation.recipe_doubts import Outcome
 from bridge.evaluation.reloading import evaluate_saved
 from bridge.evaluation.saved_split import automatic_split, saved_parts
-from bridge.evaluation.split_doubts import split_doubts
+from bridge.evaluation.split_doubts import with_split_checked
 from bridge.files.source import Source
 from bridge.metrics.classification import Metrics
 from bridge.metrics.scores import Scores
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import Inputs
+from bridge.predictions.questions import JUDGED_METRICS, Option, Question, Reading
 from bridge.predictions.record import BY_INTEREST, Origin, Predictions
 
 
@@ -60,7 +61,7 @@ def evaluate_checkpoint(
     settings as `recipe.parsed` returns them. `factory` builds the user's own model, in place of a rebuilt one.
     """
     wanted_device, choices = choose_device(device), dict(choices or {})
-    checkpoint = in_order_of(graph, open_checkpoint(source, choices.get("weights_key", "")))
+    checkpoint, graph = matched(open_checkpoint(source, choices.get("weights_key", "")), graph)
     if checkpoint.trained:
         if choices or factory:
             raise InputError(
@@ -109,12 +110,29 @@ def evaluate_checkpoint(
     )
     scores = Scores(inferred.logits, "logits", graph.n_classes)
     run = predictions_on(graph, counted_split, scores, origin, inferred.embeddings)
-    return run.with_origin(
-        doubts=(
-            *recipe_doubts(checkpoint, settled, inferred.outcomes, has_labels=inferred.has_labels),
-            *split_doubts(run, graph, counted_split, saved_split),
+    rivals = {one.setting: one.fit.recipe for one in settled.alternatives if one.plausible}
+    if rivals:
+        inputs, recipes = Inputs(graph, torch.device("cpu")), [settled.fit.recipe, *rivals.values()]
+        with torch.no_grad():
+            outputs = [runner.run(recipe, inputs).logits.numpy() for recipe in recipes]
+        answers = [{name: spelled(getattr(recipe, name)) for name in rivals} for recipe in recipes]
+        readings = tuple(
+            Reading(given, str(given), Scores(logits, "logits", graph.n_classes), origin.model or {})
+            for given, logits in zip(answers, outputs, strict=True)
         )
-    )
+        questions = tuple(
+            Question(
+                name,
+                f"Which {name} did your script use?",
+                "Look in the script.",
+                tuple(Option(v, v, f"--set {name}={v}") for v in dict.fromkeys(given[name] for given in answers)),
+            )
+            for name in rivals
+        )
+        run = replace(run, readings=readings)
+        asked = run.with_origin(trust="unsettled", questions=questions)
+        run = asked if any(math.isnan(asked.value(run.main_split, metric)) for metric in JUDGED_METRICS) else run
+    return with_split_checked(run, graph, counted_split, is_given=split is not None, saved=saved_split)
 
 
 def _infer(runner: Runner, inputs: Inputs, split: Split, user: Choices, saved: Choices, *, complete: bool) -> _Inferred:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from bridge.datasets.graph import Graph
+from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import Split
 from bridge.metrics.inputs import usable_rows
+from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
 from bridge.predictions.record import Doubt, Predictions
 from bridge.predictions.splits import Parts, agrees
 
@@ -18,22 +20,32 @@ LEAD_ERRORS = 4.0  # standard errors by which another of the graph's splits must
 _CURE = "Give the split that it was trained on (--splits FILE, or Your own split on the page)."
 
 
-def split_doubts(run: Predictions, graph: Graph, split: Split, saved: Parts | None) -> list[Doubt]:
-    """Return the most specific doubt about the split, and another if the model scores near chance."""
-    if saved is None:
-        doubt = _generated(split) or _trained_elsewhere(run, graph, split)
-    else:
-        doubt = None if agrees(saved, split.parts) else _differs(saved, split)
-    return [Doubt("split", message) for message in (doubt, _near_chance(run)) if message]
-
-
-def doubts_of_outputs(run: Predictions, graph: Graph, split: Split) -> list[Doubt]:
-    """For saved outputs that bring no split of their own. Only scores for every labelled node tell anything."""
+def with_split_checked(
+    run: Predictions, graph: Graph, split: Split, *, is_given: bool, saved: Parts | None = None
+) -> Predictions:
+    """Ask about a doubtful split, unless the user gave it. Only scores for every labelled node tell anything."""
+    if saved is not None:
+        return run if agrees(saved, split.parts) else run.with_doubts([Doubt("split", _differs(saved, split))])
     is_whole = (
         run.task == "classification" and run.scores.ranks and usable_rows(run.scores.values)[run.labels >= 0].all()
     )
-    message = _generated(split) or (_trained_elsewhere(run, graph, split) if is_whole else None)
-    return [Doubt("split", message)] if message else []
+    sign = _generated(split) or (_trained_elsewhere(run, graph, split) if is_whole else None)
+    if sign is None:
+        return run
+    if is_given:
+        return run.with_doubts([Doubt("split", sign)])
+    return run.with_origin(trust="unsettled", questions=(split_question(graph, sign), *run.origin.questions))
+
+
+def split_question(graph: Dataset, look_for: str) -> Question:
+    """Ask which split a model was trained on."""
+    several = len(graph.splits) > 1
+    options = [
+        Option(str(index), f"Split {index}" if several else f"The split of {graph.name}", f"--split-index {index}")
+        for index in range(len(graph.splits))
+    ]
+    own = Option(OWN_SPLIT, "A split of its own", "--splits FILE")
+    return Question(SPLIT, "Which split did your script train on?", look_for, (*options, own))
 
 
 def doubts_of_replacing(run: Predictions, own_train: np.ndarray) -> list[Doubt]:

@@ -1,6 +1,7 @@
 """The one record that every input becomes, and that every metric, analysis and chart reads."""
 
 import hashlib
+import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,18 +15,21 @@ from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics, target_means
 from bridge.metrics.scores import Scores
+from bridge.predictions.questions import SPLIT, TOLERANCE, Question, Reading
 
 Level = Literal["node", "edge", "graph"]
 Task = Literal["classification", "multilabel", "regression"]
-Trust = Literal["scored", "verified", "reconstructed"]
+Trust = Literal["scored", "verified", "reconstructed", "unsettled"]
 BY_INTEREST = ("test", "all", "val", "train")  # the splits, in the order in which a reader wants them
 LINK_CLASSES = ("no link", "link")
 NOUNS: dict[Level, str] = {"node": "node", "edge": "pair", "graph": "graph"}
 TRUST_MEANINGS: dict[Trust, str] = {
     "scored": "The model's own outputs were scored.",
-    "verified": "The model came with its recipe or its own code, or it reproduces a figure that was given for it, "
-    "which vouches for that figure alone.",
-    "reconstructed": "The model was rebuilt from its weights. Check its recipe.",
+    "verified": "Nothing was guessed: the model came with its recipe and split, or it reproduces a figure that was "
+    "given for it.",
+    "reconstructed": "Some settings were inferred from the weights, and every plausible reading agrees to within "
+    "a point.",
+    "unsettled": "Plausible readings of the model differ by more than a point, or its split is in doubt.",
 }
 
 
@@ -57,6 +61,7 @@ class Origin:
     epoch: int | None = None
     threshold: float | None = None  # that the user chose, for two classes
     plain_rows: bool = False  # a table that speaks of no graph, whose rows are therefore not called nodes
+    questions: tuple[Question, ...] = ()  # what would settle an unsettled result, the most telling first
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,7 @@ class Predictions:
     task: Task = "classification"
     groups: np.ndarray | None = None  # for links: each true pair is ranked among the negatives of its group
     node_ids: np.ndarray | None = None  # of the graph's nodes, where the rows are pairs and the graph is known
+    readings: tuple[Reading, ...] = ()  # of a checkpoint, where several are plausible; `scores` are the first's
 
     def __post_init__(self) -> None:
         threshold = 0.5 if self.origin.threshold is None else self.origin.threshold
@@ -123,6 +129,44 @@ class Predictions:
     def class_metrics(self) -> dict[str, Metrics]:
         """The same `metrics`, for what needs classes. Empty for other tasks."""
         return {name: one for name, one in self.metrics.items() if isinstance(one, Metrics)}
+
+    @property
+    def is_unsettled(self) -> bool:
+        """If so, `scores` and `metrics` are only the likeliest reading's. Show `value` and `span` in their place."""
+        return self.origin.trust == "unsettled"
+
+    @property
+    def is_split_in_doubt(self) -> bool:
+        return any(question.setting == SPLIT for question in self.origin.questions)
+
+    @cached_property
+    def reading_runs(self) -> tuple["Predictions", ...]:
+        """The run under each of `readings`. Only a doubt about the split stays open in these."""
+        questions = tuple(question for question in self.origin.questions if question.setting == SPLIT)
+        trust = "reconstructed" if self.is_unsettled and not questions else self.origin.trust
+        return tuple(
+            replace(
+                self,
+                scores=reading.scores,
+                origin=replace(self.origin, trust=trust, questions=questions, model=reading.model),
+                embeddings=self.embeddings if reading is self.readings[0] else None,
+                readings=(),
+            )
+            for reading in self.readings
+        )
+
+    def span(self, split: str, metric: str) -> tuple[float, float]:
+        """The lowest and highest value that a metric may have: one value if settled, and NaN on a doubtful split."""
+        if self.is_split_in_doubt:
+            return math.nan, math.nan
+        values = [run.metrics[split].value(metric) for run in (self.reading_runs if self.is_unsettled else (self,))]
+        return float(np.min(values)), float(np.max(values))
+
+    def value(self, split: str, metric: str) -> float:
+        """The value to show, which is NaN where it is undefined or in doubt."""
+        value = self.metrics[split].value(metric)
+        is_agreed = all(abs(end - value) <= TOLERANCE + 1e-9 for end in self.span(split, metric))
+        return value if is_agreed or not self.is_unsettled else math.nan
 
     def metrics_on(self, rows: np.ndarray) -> SplitMetrics:
         scores, labels = self.scores.take(rows), self.labels[rows]

@@ -27,6 +27,7 @@ _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange"]] = {
     "scored": "blue",
     "verified": "green",
     "reconstructed": "orange",
+    "unsettled": "orange",
 }
 
 
