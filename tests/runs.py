@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bridge.metrics.scores import Scores
+from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question, Reading
 from bridge.predictions.record import LINK_CLASSES, Origin, Predictions
 
 
@@ -45,6 +46,55 @@ def make_run(
         embeddings=(logits @ noise.normal(size=(n_classes, 8)) + noise.normal(size=(n_nodes, 8))).astype(np.float32),
     )
     return replace(run, **fields).with_origin(**origin or {})
+
+
+SIGNALS = {("yes", "relu"): 2.0, ("yes", "elu"): 2.6, ("no", "relu"): 0.6, ("no", "elu"): 1.2}
+RECIPE_QUESTIONS = (
+    Question(
+        "self_loops",
+        "Did your script add self-loops?",
+        "Look for dgl.add_self_loop.",
+        (Option("yes", "Yes", "--self-loops"), Option("no", "No", "--no-self-loops")),
+    ),
+    Question(
+        "activation",
+        "Which activation is between the layers?",
+        "Look in forward.",
+        (Option("relu", "ReLU", "--activation relu"), Option("elu", "ELU", "--activation elu")),
+    ),
+)
+SPLIT_QUESTION = Question(
+    SPLIT,
+    "Which split did your script train on?",
+    "Look for train_mask.",
+    (
+        Option("0", "The split of synthetic", "--split-index 0"),
+        Option(OWN_SPLIT, "A split of its own", "--splits FILE"),
+    ),
+)
+
+
+def make_unsettled(*arguments, signals=SIGNALS, **options):
+    """`make_run`'s run, with a reading for each pair of answers in `signals`, the likeliest first."""
+    readings = []
+    for (loops, activation), signal in signals.items():
+        model = {
+            "layers": [{"name": "conv", "type": "GraphConv", "in": 8, "out": 3, "activation": activation}],
+            "recipe": {"feature_norm": "row", "self_loops": loops == "yes", "activation": activation},
+            "sources": dict.fromkeys(("feature_norm", "self_loops", "activation"), "inferred"),
+            "train_loss": 1 / signal,
+            "val_loss": 2 / signal,
+            "alternatives": [],
+        }
+        description = f"{'self-loops' if loops == 'yes' else 'no self-loops'}, {activation}"
+        scores = make_run(*arguments, signal=signal, **options).scores
+        readings.append(Reading({"self_loops": loops, "activation": activation}, description, scores, model))
+    run = replace(make_run(*arguments, **options), scores=readings[0].scores, readings=tuple(readings))
+    return run.with_origin(trust="unsettled", questions=RECIPE_QUESTIONS, model=readings[0].model)
+
+
+def with_split_in_doubt(run):
+    return run.with_origin(trust="unsettled", questions=(SPLIT_QUESTION, *run.origin.questions))
 
 
 def with_logits(run, logits):

@@ -11,14 +11,17 @@ import numpy as np
 from bridge.analysis.calibration import reliability
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import Interval, interval
+from bridge.evaluation.unsettled import agreed_model, answer_ranges, ranges
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
+from bridge.predictions.questions import Question
 from bridge.predictions.record import Doubt, Predictions
 
 LABEL_METRICS = ("roc_auc", "average_precision", "precision", "recall", "f1")
+SPLIT_CHECKS = ("overlap", "missing_class")  # these read no score, so they hold under every reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,10 @@ class Results:
 
     @cached_property
     def warnings(self) -> list[Doubt]:
-        return [*self.run.origin.doubts, *health_checks(self.run)]
+        checks = health_checks(self.run)
+        if self.run.is_unsettled:
+            checks = [doubt for doubt in checks if doubt.kind in SPLIT_CHECKS]
+        return [*self.run.origin.doubts, *checks]
 
     def interval(self, split: str, metric: str) -> Interval:
         return self._once((split, metric), lambda: interval(self.run.metrics[split], metric))
@@ -52,6 +58,7 @@ class Results:
             "split": origin.split,
             "split_index": origin.split_index,
             "trust": origin.trust,
+            "questions": [self._question_record(question) for question in origin.questions],
             "level": self.run.level,
             "task": self.run.task,
             "threshold": origin.threshold,
@@ -61,18 +68,36 @@ class Results:
             "warnings": [asdict(doubt) for doubt in self.warnings],
             "notes": origin.notes,
             "device": origin.device,
-            "model": origin.model,
+            "model": agreed_model(self.run),
         }
         return strict_json(record)
 
     def _split_record(self, split: str) -> dict[str, Any]:
-        metrics = self.run.metrics[split]
-        intervals = {metric: self.interval(split, metric) for metric in metrics.main}
+        run, metrics = self.run, self.run.metrics[split]
+        details = _DETAILS[metrics.family](metrics)
         return {
             "n": metrics.n,
-            **{name: metrics.value(name) for name in metrics.names},
-            "intervals": {name: None if np.isnan(one.low) else [one.low, one.high] for name, one in intervals.items()},
-            **_DETAILS[metrics.family](metrics),
+            **{name: run.value(split, name) for name in metrics.names},
+            "ranges": ranges(run, split, metrics.names),
+            "intervals": {name: None if run.is_unsettled else self._ends(split, name) for name in metrics.main},
+            **(dict.fromkeys(details) if run.is_unsettled else details),
+        }
+
+    def _ends(self, split: str, metric: str) -> tuple[float, float] | None:
+        found = self.interval(split, metric)
+        return None if np.isnan(found.low) else (found.low, found.high)
+
+    def _question_record(self, question: Question) -> dict[str, Any]:
+        answers = [
+            asdict(option) | {"ranges": answer_ranges(self.run, question, option, self.run.main_split)}
+            for option in question.options
+        ]
+        return {
+            "setting": question.setting,
+            "options": [option.value for option in question.options],
+            "text": question.text,
+            "look_for": question.look_for,
+            "answers": answers,
         }
 
 

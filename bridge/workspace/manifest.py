@@ -11,11 +11,13 @@ from typing import Any, get_args
 
 from bridge.analysis.pairing import data_key, split_key, task_title
 from bridge.errors import InputError, newer_version
+from bridge.evaluation.unsettled import ranges
 from bridge.files.home import write_atomically
+from bridge.predictions.questions import Option, Question, Reading
 from bridge.predictions.record import TRUST_MEANINGS, Doubt, Level, Origin, Predictions, Task
 
 MANIFEST = "manifest.json"
-VERSION = 1
+VERSION = 2
 
 Manifest = dict[str, Any]
 
@@ -23,7 +25,7 @@ Manifest = dict[str, Any]
 def describe(run: Predictions, files: Mapping[str, Mapping[str, Any]]) -> Manifest:
     """`files` gives the size and the checksum of each file beside the manifest."""
     figures = {
-        split: {"n": metrics.n} | {metric: _or_null(metrics.value(metric)) for metric in metrics.main}
+        split: {"n": metrics.n} | {metric: _or_null(run.value(split, metric)) for metric in metrics.main}
         for split, metrics in run.metrics.items()
     }
     return {
@@ -36,6 +38,10 @@ def describe(run: Predictions, files: Mapping[str, Mapping[str, Any]]) -> Manife
         "class_names": run.class_names,
         "splits": list(run.splits),
         "columns": list(run.columns),
+        "readings": [
+            {"settings": reading.settings, "description": reading.description, "model": reading.model}
+            for reading in kept_readings(run)
+        ],
         "files": files,
         "summary": {
             "data_key": data_key(run),
@@ -43,8 +49,14 @@ def describe(run: Predictions, files: Mapping[str, Mapping[str, Any]]) -> Manife
             "task_title": task_title(run),
             "headline_metric": run.headline_metric,
             "figures": figures,
+            "ranges": {split: ranges(run, split, metrics.main) for split, metrics in run.metrics.items()},
         },
     }
+
+
+def kept_readings(run: Predictions) -> tuple[Reading, ...]:
+    """The readings of a settled run agree, so its own scores stand for them."""
+    return run.readings if run.is_unsettled else ()
 
 
 def write_manifest(manifest: Manifest, folder: Path) -> None:
@@ -68,7 +80,11 @@ def read_manifest(folder: Path) -> Manifest:
 def origin_in(manifest: Manifest) -> Origin:
     fields = manifest["origin"]
     doubts = tuple(Doubt(**doubt) for doubt in fields["doubts"])
-    origin = Origin(**fields | {"notes": tuple(fields["notes"]), "doubts": doubts})
+    questions = tuple(
+        Question(**question | {"options": tuple(Option(**option) for option in question["options"])})
+        for question in fields.get("questions", ())  # version 1 has none
+    )
+    origin = Origin(**fields | {"notes": tuple(fields["notes"]), "doubts": doubts, "questions": questions})
     if not isinstance(origin.name, str) or origin.trust not in TRUST_MEANINGS:
         raise ValueError(f"{MANIFEST} gives no valid name and trust")
     return origin

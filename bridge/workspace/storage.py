@@ -1,8 +1,8 @@
 """Write a run to a folder, whole or not at all, and read it back. Nothing is pickled.
 
 manifest.json   see manifest.py
-arrays.npz      scores, labels, ids, train_nodes, embeddings, groups and node_ids, and split_N and column_N in the
-                manifest's order
+arrays.npz      scores, labels, ids, train_nodes, embeddings, groups and node_ids, and split_N, column_N and
+                reading_N (an unsettled run's scores under each reading) in the manifest's order
 edges.npy       if the run has a graph; see graphs.py
 """
 
@@ -13,6 +13,7 @@ import json
 import shutil
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,14 @@ import numpy as np
 from bridge.errors import InputError
 from bridge.files.home import write_atomically
 from bridge.metrics.scores import Scores
+from bridge.predictions.questions import Reading
 from bridge.predictions.record import Predictions
 from bridge.workspace.graphs import write_shared
 from bridge.workspace.manifest import (
     MANIFEST,
     Manifest,
     describe,
+    kept_readings,
     origin_in,
     read_manifest,
     reporting_damage,
@@ -68,8 +71,13 @@ def read_run(folder: Path) -> Predictions:
     with reporting_damage(folder):
         with _load(folder, ARRAYS, manifest) as archive:
             arrays = {name.removesuffix(_TEXT): _decoded(name, archive[name]) for name in archive.files}
+        scores = Scores(arrays["scores"], manifest["scores"]["kind"], manifest["scores"]["n_classes"])
+        readings = tuple(
+            Reading(**reading, scores=replace(scores, values=arrays[f"reading_{i}"]))
+            for i, reading in enumerate(manifest.get("readings", ()))  # version 1 has none
+        )
         return Predictions(
-            scores=Scores(arrays["scores"], manifest["scores"]["kind"], manifest["scores"]["n_classes"]),
+            scores=scores,
             labels=arrays["labels"],
             splits={name: arrays[f"split_{i}"] for i, name in enumerate(manifest["splits"])},
             ids=arrays["ids"],
@@ -83,6 +91,7 @@ def read_run(folder: Path) -> Predictions:
             task=manifest["task"],
             groups=arrays.get("groups"),
             node_ids=arrays.get("node_ids"),
+            readings=readings,
         )
 
 
@@ -101,6 +110,7 @@ def _packed(run: Predictions) -> bytes:
     arrays |= {name: array for name, array in optional.items() if array is not None}
     arrays |= {f"split_{i}": rows for i, rows in enumerate(run.splits.values())}
     arrays |= {f"column_{i}": values for i, values in enumerate(run.columns.values())}
+    arrays |= {f"reading_{i}": reading.scores.values for i, reading in enumerate(kept_readings(run))}
     plain: dict[str, Any] = {}
     for name, array in arrays.items():
         if array.dtype.kind in "TO":

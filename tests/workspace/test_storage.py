@@ -63,7 +63,7 @@ def test_a_run_of_version_1_always_opens(bridge_home):
     assert (saved.data_key, saved.split_keys["test"]) == (data_key(run), split_key(run, "test"))
 
 
-@pytest.mark.parametrize("change", [{"version": 2}, {"level": "subgraph"}, {"task": "ranking"}])
+@pytest.mark.parametrize("change", [{"version": 3}, {"level": "subgraph"}, {"task": "ranking"}])
 def test_a_newer_run_asks_for_an_upgrade(tmp_path, change):
     write_run(make_run(), tmp_path / "run")
     path = tmp_path / "run" / "manifest.json"

@@ -1,0 +1,105 @@
+"""What can be said of an unsettled run: its ranges, what each answer gives, and what its readings have in common."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from bridge.predictions.questions import JUDGED_METRICS, SPLIT, Option, Question, Reading
+from bridge.predictions.record import Predictions
+
+Range = tuple[float, float]
+OPEN = "unsettled"  # the source of a setting on which the readings differ
+
+
+def ranges(run: Predictions, split: str, metrics: Iterable[str]) -> dict[str, Range]:
+    """Return the range of each metric that is in doubt. A doubtful split has none."""
+    if not run.is_unsettled:
+        return {}
+    spans = {metric: run.span(split, metric) for metric in metrics if math.isnan(run.value(split, metric))}
+    return {metric: span for metric, span in spans.items() if not math.isnan(span[0])}
+
+
+def answer_ranges(run: Predictions, question: Question, option: Option, split: str) -> dict[str, Range]:
+    """Return the range that each main metric would have after this answer, whatever the other answers are."""
+    runs = [
+        reading_run
+        for reading, reading_run in zip(run.readings, run.reading_runs, strict=True)
+        if reading.settings.get(question.setting) == option.value
+    ]
+    if run.is_split_in_doubt or not runs:
+        return {}
+    values = {metric: [each.metrics[split].value(metric) for each in runs] for metric in run.metrics[split].main}
+    return {metric: (min(found), max(found)) for metric, found in values.items() if not any(map(math.isnan, found))}
+
+
+def with_readings(run: Predictions, readings: Sequence[Reading]) -> Predictions:
+    """Keep only these of the run's readings, the likeliest first, and only the questions that they leave open."""
+    likeliest = readings[0]
+    narrowed = replace(
+        run,
+        scores=likeliest.scores,
+        origin=replace(run.origin, model=likeliest.model),
+        embeddings=run.embeddings if likeliest is run.readings[0] else None,
+        readings=tuple(readings),
+    )
+    if not run.is_unsettled:
+        return narrowed
+    about_split = [question for question in run.origin.questions if question.setting == SPLIT]
+    about_recipe = [question for question in run.origin.questions if question.setting != SPLIT]
+    if _readings_agree(narrowed):
+        return with_questions(narrowed, about_split)
+    still_open = [_narrowed(question, readings) for question in about_recipe]
+    still_open = [question for question in still_open if len(question.options) > 1]
+    return with_questions(narrowed, about_split + (still_open or about_recipe))
+
+
+def with_questions(run: Predictions, questions: Sequence[Question]) -> Predictions:
+    """Leave an unsettled run with these questions. With none, it is settled."""
+    return run.with_origin(trust="unsettled" if questions else "reconstructed", questions=tuple(questions))
+
+
+def with_split_settled(run: Predictions) -> Predictions:
+    if not run.is_split_in_doubt:
+        return run
+    return with_questions(run, [question for question in run.origin.questions if question.setting != SPLIT])
+
+
+def agreed_model(run: Predictions) -> dict[str, Any] | None:
+    """Return the record of the model, with None for whatever the readings of an unsettled run differ on."""
+    model = run.origin.model
+    if not (run.is_unsettled and model and "recipe" in model):
+        return model
+    models = [model, *(reading.model for reading in run.readings)]
+    recipe = _common([each["recipe"] for each in models])
+    layers = [each["layers"] for each in models]
+    is_one_order = len({tuple(layer["name"] for layer in each) for each in layers}) == 1
+    alternatives = model.get("alternatives", [])
+    if run.is_split_in_doubt:
+        alternatives = [alternative | dict.fromkeys(JUDGED_METRICS) for alternative in alternatives]
+    return model | {
+        "layers": [_common(versions) for versions in zip(*layers, strict=True)] if is_one_order else [],
+        "recipe": recipe,
+        "sources": model["sources"] | {name: OPEN for name, value in recipe.items() if value is None},
+        "train_loss": None,
+        "val_loss": None,
+        "alternatives": alternatives,
+    }
+
+
+def _common(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    first = records[0]
+    return {
+        key: value if all(record.get(key, value) == value for record in records) else None
+        for key, value in first.items()
+    }
+
+
+def _readings_agree(run: Predictions) -> bool:
+    on_this_split = run.with_origin(questions=())
+    return not ranges(on_this_split, run.main_split, JUDGED_METRICS)
+
+
+def _narrowed(question: Question, readings: Sequence[Reading]) -> Question:
+    values = {reading.settings.get(question.setting) for reading in readings}
+    return replace(question, options=tuple(option for option in question.options if option.value in values))
