@@ -7,7 +7,7 @@ from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset
 from bridge.ui.results.view import results_view
 from bridge.ui.score_inputs import export_help, file_arrays, file_results, layout_input, open_columns
 from bridge.ui.settings import settings
-from bridge.ui.state import results_to_show, uploads
+from bridge.ui.state import uploads
 from bridge.ui.widgets import Problems
 
 if settings().read_only:
@@ -20,7 +20,7 @@ with st.sidebar:
     arrays = file_arrays(files[0], problems) if files else None
     layout_place = st.container()
     graph = dataset_input(problems, optional=True)
-    split = split_input(graph, problems)
+    split = split_input(graph, problems, box="score_split_file", predictions=files[0] if files else None)
 
 if arrays is not None:
     with layout_place:
@@ -32,7 +32,7 @@ if arrays is not None:
         if problems.found:
             open_columns(files[0])
 
-if shown := results_to_show("score", results, problems):
-    results_view("score", shown)
+if results:
+    results_view("score", results)
 else:
     export_help()

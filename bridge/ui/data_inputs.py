@@ -12,13 +12,15 @@ from bridge.datasets.loading import open_any_dataset, read_dataset
 from bridge.datasets.splits import Split, SplitChoice
 from bridge.datasets.tu import is_tu
 from bridge.files.formats import SUFFIXES
+from bridge.files.source import Source
+from bridge.predictions.questions import OWN_SPLIT
 from bridge.ui.settings import settings
-from bridge.ui.state import identity, remembered, uploads
+from bridge.ui.state import identity, remembered, uploaded, uploads
 from bridge.ui.widgets import Problems, plain
 from bridge.workspace.cache import catalogue_graph
 
 OWN, NO_DATASET = "Your own graph", "None: the files hold labels"
-AUTOMATIC, GENERATED = "Automatic", "Generate one"
+AUTOMATIC, OWN_FILE, GENERATED = "Automatic", "Your own split", "Generate one"
 
 
 def split_on(graph: Dataset, choice: SplitChoice) -> Split:
@@ -73,30 +75,89 @@ def wants_dataset() -> bool:
     return bool(st.session_state.get("against", NO_DATASET) != NO_DATASET)
 
 
-def split_input(graph: Dataset | None, problems: Problems) -> SplitChoice:
+def split_input(
+    graph: Dataset | None, problems: Problems, *, box: str = "split_file", predictions: Source | None = None
+) -> SplitChoice:
+    """A choice belongs to its dataset. A split file stays in its `box`, and counts only under "Your own split".
+
+    With no dataset, the file of `predictions` may hold several splits to choose from.
+    """
     owner, n_splits = (graph.name, len(graph.splits)) if graph else ("", 0)
     numbered = [f"Split {i}" for i in range(n_splits)]
-    chosen = st.selectbox(
+    own = [] if settings().read_only else [OWN_FILE]
+    options = [AUTOMATIC, *numbered, *own, GENERATED]
+    has_file = bool(uploaded(box))
+    chosen = _split_choices(box).get(owner, _split_choices(box).get(""))  # one made before the graph came also holds
+    if chosen not in options:
+        chosen = OWN_FILE if has_file else AUTOMATIC
+    st.session_state["split_drawn"] = box, owner, chosen
+    key = f"split:{box}:{owner}"
+    st.session_state[key] = chosen
+    st.selectbox(
         "Split",
-        [AUTOMATIC, *numbered, GENERATED],
-        key=f"split:{owner}",
-        persist_state="session",
+        options,
+        key=key,
+        on_change=lambda: _split_choices(box).update({owner: st.session_state[key]}),
         help="Automatic takes the split saved in your file, or else the dataset's first. "
         "A generated one is stratified, 60/20/20.",
     )
+    seed_place, files, index = st.container(), [], None
+    if own:
+        with st.expander("Your own split", expanded=chosen == OWN_FILE):
+            files = _split_file(box, owner, problems, counts=chosen == OWN_FILE)
+            if files:
+                index = _split_number(files[0])
+            elif predictions and graph is None and chosen == AUTOMATIC:
+                index = _split_number(predictions)
     if chosen == GENERATED:
-        return SplitChoice(seed=int(st.number_input("Seed", 0, key="split_seed", persist_state="session")))
-    index, files = numbered.index(chosen) if chosen in numbered else None, []
-    if not settings().read_only:
-        with st.expander("Your own split"):
-            help = "train, val and test as masks or indices, or a table with node_id and split."
-            files = uploads("Split file", f"split_file:{owner}", SUFFIXES, problems, help=help)
-            if files or graph is None:
-                key = f"split_number:{owner}"
-                index = int(
-                    st.number_input("Which one, if the file holds several", 0, key=key, persist_state="session")
-                )
+        return SplitChoice(seed=int(seed_place.number_input("Seed", 0, key="split_seed", persist_state="session")))
+    if chosen in numbered:
+        return SplitChoice(numbered.index(chosen))
+    if chosen == OWN_FILE and not has_file:
+        problems.ask("Upload the split file in the sidebar, under Your own split.")
     return SplitChoice(index, files[0] if files else None)
+
+
+def choose_split(value: str | None) -> None:
+    """Set the page's Split control, from a callback: to an index of the dataset, to "own", or back to Automatic."""
+    box, owner, _ = st.session_state["split_drawn"]
+    _split_choices(box)[owner] = {None: AUTOMATIC, OWN_SPLIT: OWN_FILE}.get(value, f"Split {value}")
+
+
+def chosen_split() -> str | None:
+    """Say what the page's Split control shows, unless that is Automatic."""
+    _, _, chosen = st.session_state["split_drawn"]
+    return {AUTOMATIC: None, GENERATED: "A generated split"}.get(chosen, chosen)
+
+
+def _split_choices(box: str) -> dict[str, str]:
+    choices: dict[str, str] = st.session_state.setdefault(f"split_choices:{box}", {})
+    return choices
+
+
+def _split_file(box: str, owner: str, problems: Problems, *, counts: bool) -> list[Source]:
+    def follow_the_box() -> None:
+        """A new file is given to be used, and a removed one is no longer waited for."""
+        choices = _split_choices(box)
+        for name in [name for name, chosen in choices.items() if chosen == OWN_FILE]:
+            del choices[name]
+        if uploaded(box):
+            choices.pop(owner, None)
+            choices.pop("", None)
+
+    help = "train, val and test as masks or indices, or a table with node_id and split."
+    # A fault in a file that does not count is shown beside it, and stops nothing.
+    files = uploads(
+        "Split file", box, SUFFIXES, problems if counts else Problems(), on_upload=follow_the_box, help=help
+    )
+    if files and not counts:
+        st.caption(f'This file is not in use. To use it, choose "{OWN_FILE}" under Split.')
+    return files if counts else []
+
+
+def _split_number(file: Source) -> int:
+    label, key = "Which one, if the file holds several", f"split_number:{file.digest}"
+    return int(st.number_input(label, 0, key=key, persist_state="session"))
 
 
 def _local_paths() -> dict[str, str]:

@@ -13,7 +13,7 @@ from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings
-from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
+from bridge.files.formats import read_arrays
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
 from bridge.predictions.names import NONE
@@ -79,8 +79,7 @@ def _box(owner: str, name: str) -> dict[str, Any]:
 
 def _layout(source: Source, names: list[str], problems: Problems) -> Layout | None:
     """Draw the controls that overrule how a file is read."""
-    has_header = len(names) > 1 and source.suffix not in ARRAY_SUFFIXES and names[0] != "column 0"
-    box = partial(_box, str(hash((*names,))) if has_header else source.digest)  # tables of one kind share the choices
+    box = partial(_box, source.digest)
     task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))

@@ -49,7 +49,10 @@ def uploads(
     on_upload: Callable[[], None] | None = None,
     help: str | None = None,
 ) -> list[Source]:
-    """An upload box whose files outlast a visit to another page, which Streamlit's own do not."""
+    """An upload box whose files outlast a visit to another page, which Streamlit's own do not.
+
+    `on_upload` is called whenever a file comes or goes.
+    """
     if settings().read_only:
         return []
     slot = f"files:{key}"
@@ -60,26 +63,28 @@ def uploads(
         if on_upload:
             on_upload()
 
+    def remove() -> None:
+        del st.session_state[slot]
+        if on_upload:
+            on_upload()
+
     # The readers judge the type, since their refusals say more than the box's would.
     formats = f"{help or ''} Opens {', '.join(suffixes)}.".strip()
     in_box = st.file_uploader(label, accept_multiple_files=several, key=key, on_change=keep, help=formats)
     files = st.session_state.get(slot, [])
     if files and not in_box:
         names = ", ".join(file.name if isinstance(file, Source) else file[0] for file in files)
-        forget = {"on_click": st.session_state.pop, "args": (slot,), "icon": ":material/close:"}
-        st.button(f"Remove {plain(names[:60])}", key=f"remove:{key}", type="tertiary", **forget)  # type: ignore[arg-type]
+        label = f"Remove {plain(names[:60])}"
+        st.button(label, key=f"remove:{key}", type="tertiary", on_click=remove, icon=":material/close:")
     # A Source keeps its digest, so each file is hashed once.
     files[:] = [file if isinstance(file, Source) else problems.attempt(Source, *file) or file for file in files]
     return files if all(isinstance(file, Source) for file in files) else []
 
 
+def uploaded(key: str) -> bool:
+    """Say whether the box with this key holds a file, readable or not, before the box is drawn."""
+    return bool(st.session_state.get(f"files:{key}"))
+
+
 def results_to_show(page: str, results: Results | None, problems: Problems) -> Results | None:
-    """After bad input, go on showing the last good results, and say whose they are."""
-    slot = f"shown:{page}"
-    if not problems.found:
-        # An empty page forgets nothing, since replacing an upload passes through one.
-        st.session_state[slot] = results or st.session_state.get(slot)
-        return results
-    if kept := st.session_state.get(slot):
-        problems.place.info(f"Below are the last results that worked, those of {plain(kept.run.origin.name)}.")
-    return cast(Results | None, kept)
+    return results

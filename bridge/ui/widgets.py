@@ -1,6 +1,8 @@
 """Small pieces that every page uses."""
 
+import hashlib
 import re
+import secrets
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
@@ -44,6 +46,11 @@ class Problems:
             self.found = True
             return None
 
+    def ask(self, message: str) -> None:
+        """Hold back the results until an input that is still missing has been given."""
+        self.place.info(message)
+        self.found = True
+
 
 def until_redrawn(key: str, callback: Callable[[], None]) -> Callable[[], None]:
     """Streamlit keeps every callback for the whole session, and so the results that it refers to. This does not."""
@@ -55,12 +62,15 @@ def bring_into_view(key: str, cause: str) -> None:
     """Scroll to the container with this key, once for each cause. A click would otherwise seem to do nothing."""
     motion = "matchMedia('(prefers-reduced-motion)').matches ? 'auto' : 'smooth'"
     scroll = f"document.querySelector('.st-key-{key}')?.scrollIntoView({{block: 'nearest', behavior: {motion}}})"
-    seen = f"window.seen_{key}"
-    script = (
-        f"<script>if ({seen} !== '{hash(cause)}') setTimeout(() => {scroll}, 150); {seen} = '{hash(cause)}'</script>"
-    )
     with st.container(key=f"unseen_{key}"):
-        st.html(script, unsafe_allow_javascript=True)
+        _run_once(f"setTimeout(() => {scroll}, 150)", key, cause)
+
+
+def _run_once(statement: str, key: str, cause: str) -> None:
+    """Run JavaScript once for each cause, however often the browser builds its element."""
+    seen = f"window.seen_{key}"
+    script = f"<script>if ({seen} !== '{hash(cause)}') {{ {seen} = '{hash(cause)}'; {statement} }}</script>"
+    st.html(script, unsafe_allow_javascript=True)
 
 
 def csv_button(table: Callable[[], pd.DataFrame], name: str) -> None:
@@ -69,16 +79,17 @@ def csv_button(table: Callable[[], pd.DataFrame], name: str) -> None:
 
 
 def download_button(label: str, content: Callable[[], Any], file_name: str, mime: str, *, quiet: bool = False) -> None:
-    st.download_button(
-        label,
-        content,
-        file_name,
-        mime,
-        key=f"download:{file_name}",
-        on_click="ignore",
-        icon=":material/download:",
-        type="tertiary" if quiet else "secondary",
-    )
+    """Offer a file, which is built only when it is asked for.
+
+    Streamlit's own button gives the file of the page as it was last drawn, without what has been typed since. So the
+    button on show draws the page again, and that drawing presses Streamlit's, which is hidden.
+    """
+    key = f"download_{hashlib.sha256(file_name.encode()).hexdigest()[:12]}"
+    is_pressed = st.button(label, key=key, icon=":material/download:", type="tertiary" if quiet else "secondary")
+    with st.container(key=f"unseen_{key}"):
+        st.download_button(label, content, file_name, mime, key=f"download:{file_name}", on_click="ignore")
+        if is_pressed:
+            _run_once(f"document.querySelector('.st-key-unseen_{key} button').click()", key, secrets.token_hex())
 
 
 def text_table(table: pd.DataFrame) -> None:

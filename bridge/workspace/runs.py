@@ -2,13 +2,14 @@
 
 import math
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from bridge.analysis.series import training_key
 from bridge.errors import InputError, some
 from bridge.files.home import bridge_home, write_atomically
+from bridge.predictions.questions import SPLIT
 from bridge.predictions.record import Predictions, Trust
 from bridge.workspace.graphs import drop_unused_graphs
 from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
@@ -30,12 +31,14 @@ class SavedRun:
     trust: Trust
     data_key: str
     headline_metric: str
-    figures: dict[str, dict[str, float]]  # n and the main metrics of each split, NaN where undefined
+    figures: dict[str, dict[str, float]]  # n and the main metrics of each split, NaN where undefined or in doubt
     split_keys: dict[str, str]  # runs with the same key for a split can be compared on it
     task_title: str
     threshold: float | None
     epoch: int | None
     training_key: str
+    ranges: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)  # of each metric in doubt, by split
+    is_split_in_doubt: bool = False  # then there is neither a value nor a range
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ class Listing:
     damaged: list[Damaged]
 
 
-def save_run(run: Predictions, name: str) -> str:
-    """Save a new run, even if another has this name, and return its id."""
+def save_run(run: Predictions, name: str, checkpoint: bytes | None = None) -> str:
+    """Save a new run, even if another has this name, and return its id. `checkpoint` is the model trained for it."""
     run_id = secrets.token_hex(6)
     write_run(run.with_origin(name=_checked_name(name)), bridge_home() / "runs" / run_id)
+    if checkpoint is not None:
+        keep_checkpoint(run_id, checkpoint)
     return run_id
 
 
@@ -141,6 +146,10 @@ def _saved_run(folder: Path) -> SavedRun:
             split: {name: math.nan if value is None else value for name, value in values.items()}
             for split, values in summary["figures"].items()
         }
+        ranges = {
+            split: {name: (low, high) for name, (low, high) in spans.items()}
+            for split, spans in summary.get("ranges", {}).items()
+        }
         return SavedRun(
             id=folder.name,
             name=origin.name,
@@ -157,4 +166,6 @@ def _saved_run(folder: Path) -> SavedRun:
             threshold=origin.threshold,
             epoch=origin.epoch,
             training_key=training_key(origin),
+            ranges=ranges,
+            is_split_in_doubt=any(question.setting == SPLIT for question in origin.questions),
         )

@@ -1,7 +1,8 @@
 """The selection, the open node and the threshold. Streamlit cannot bind these to the address, so we keep them there."""
 
 import contextlib
-from weakref import WeakKeyDictionary
+import hashlib
+from collections.abc import Hashable
 
 import streamlit as st
 
@@ -13,7 +14,7 @@ def follow(page: str, results: object) -> None:
     """Drop a selection that was made in other results. One that came with a link is kept."""
     before = st.session_state.get("selected_in")
     if before is not None and before[0] == page and before[1] is not results:
-        reset()
+        clear()
     st.session_state["selected_in"] = page, results
 
 
@@ -42,13 +43,21 @@ def threshold(run: Predictions) -> float | None:
     return run.origin.threshold
 
 
-def keep_threshold(results: object) -> None:
-    """A visit to another page clears the address, so the threshold also stays with its results."""
-    kept = st.session_state.setdefault("thresholds", WeakKeyDictionary())
+def keep_threshold(owner: Hashable) -> None:
+    """Keep a threshold with the scores that it was chosen for, whatever else changes, and apply it to no others.
+
+    `owner` identifies their file. The address names it too, since a reload keeps the address and loses the uploads.
+    """
+    kept: dict[str, str] = st.session_state.setdefault("thresholds", {})
+    code = hashlib.sha256(repr(owner).encode()).hexdigest()[:8]
     if "threshold" in st.query_params:
-        kept[results] = st.query_params["threshold"]
-    elif results in kept:
-        st.query_params["threshold"] = kept[results]
+        kept[st.query_params.get("threshold_of", code)] = st.query_params["threshold"]
+    wanted = {"threshold": kept.get(code), "threshold_of": code if code in kept else None}
+    for name, value in wanted.items():
+        if value is None:
+            st.query_params.pop(name, None)
+        elif st.query_params.get(name) != value:
+            st.query_params[name] = value
 
 
 def set_threshold(chosen: float) -> None:
@@ -56,7 +65,8 @@ def set_threshold(chosen: float) -> None:
 
 
 def reset() -> None:
-    st.query_params.pop("threshold", None)
+    for name in ("threshold", "threshold_of"):
+        st.query_params.pop(name, None)
     clear()
 
 

@@ -1,0 +1,36 @@
+"""Save a result as a run. Until then, nobody but its owner can see it."""
+
+import streamlit as st
+
+from bridge.evaluation.results import Results
+from bridge.files.source import Source
+from bridge.predictions.record import Predictions
+from bridge.ui.widgets import Problems
+from bridge.workspace.runs import save_run
+
+WHO_SEES_IT = "Everyone who can open this dashboard sees saved runs, with their graph and labels."
+
+
+def save_form(results: Results, checkpoint: Source | None = None) -> None:
+    """`checkpoint` is a model that was trained here. It exists nowhere else, so it is kept with the run."""
+    with st.form("save_run", border=False):
+        name = st.text_input("Name of the run", results.run.origin.name, max_chars=200)
+        st.caption(f"{WHO_SEES_IT} The checkpoint is kept with the run." if checkpoint else WHO_SEES_IT)
+        is_pressed = st.form_submit_button("Save", type="primary")
+        if is_pressed and (run_id := Problems().attempt(save, results.run, name, checkpoint)):
+            st.session_state["saved_as"] = results, run_id
+    saved_results, run_id = st.session_state.get("saved_as", (None, ""))
+    if saved_results is results:
+        st.page_link("pages/runs.py", label="Saved. Open it", icon=":material/check:", query_params={"run": run_id})
+
+
+def save(run: Predictions, name: str, checkpoint: Source | None) -> str:
+    run_id = save_run(run, name, checkpoint.read() if checkpoint else None)
+    saved_here()[run_id] = checkpoint.digest if checkpoint else None
+    return run_id
+
+
+def saved_here() -> dict[str, str | None]:
+    """The ids of the runs that this visitor saved, each with the digest of any checkpoint that it keeps."""
+    saved: dict[str, str | None] = st.session_state.setdefault("saved_here", {})
+    return saved
