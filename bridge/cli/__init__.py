@@ -11,7 +11,7 @@ from bridge.metrics.threads import share_the_cores
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Return 0, 1 where a --min is not reached, or 2 for refused input."""
+    """Return 0, 1 where a --min, --max or --expect is not met, or 2 for refused input."""
     options = parser().parse_args(arguments)
     share_the_cores()
     try:

@@ -1,19 +1,20 @@
-"""What score and evaluate do with a finished run."""
+"""What score, evaluate and train do with a finished run."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from bridge.analysis.thresholds import with_threshold
-from bridge.cli.terminal import printable, say, say_table
+from bridge.cli.destinations import write
+from bridge.cli.terminal import say, say_table, tell
 from bridge.errors import InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
-from bridge.files.home import write_atomically
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
-from bridge.tables import model_tables, run_tables, task_tables
-from bridge.workspace.runs import save_run
+from bridge.tables import model_tables, question_tables, run_tables, task_tables
+from bridge.workspace.runs import keep_checkpoint, save_run
 
 MAX_DETAIL_ROWS = 30
 
@@ -27,10 +28,6 @@ def check_destinations(destinations: Sequence[str | None], inputs: Sequence[str 
         taken.add(path)
 
 
-def write(path: str, content: bytes) -> None:
-    write_atomically(Path(path).expanduser(), content)
-
-
 def checked_floors(options: Namespace) -> list[Stated]:
     """Read --min, and refuse a faulty --min or --max before the work starts."""
     floors = [parse_stated(text) for text in options.min]
@@ -42,23 +39,36 @@ def _ceilings(options: Namespace) -> list[Stated]:
     return [parse_stated(text) for text in options.max]
 
 
-def deliver(run: Predictions, options: Namespace, floors: Sequence[Stated]) -> int:
+def deliver(
+    run: Predictions,
+    options: Namespace,
+    floors: Sequence[Stated],
+    *,
+    files: Mapping[str, tuple[str, bytes]] | None = None,
+    checkpoint: bytes | None = None,
+) -> int:
+    """`files` holds a path and its content for each further output flag. `checkpoint` is kept with a saved run."""
     run, ceilings = with_threshold(run, options.threshold), _ceilings(options)
     results, failures = Results(run), shortfalls(run, [*floors, *ceilings])
+    if options.save is not None:
+        run_id = save_run(run, options.save)
+        if checkpoint:
+            keep_checkpoint(run_id, checkpoint)
+        tell(f"Saved as run {run_id}.")
+    for flag, (path, content) in (files or {}).items():
+        write(flag, path, content)
     if options.report:
         from bridge.report.page import report_html
 
-        write(options.report, report_html(results).encode())
-    if options.save is not None:
-        print(f"Saved as run {save_run(run, options.save)}.", file=sys.stderr)
+        write("--report", options.report, report_html(results).encode())
     if options.json:
         print(results.as_json())
     else:
         _say_results(results)
-    mismatches = [doubt.message for doubt in results.warnings if doubt.kind == "expect" and options.json]
+    mismatches = [doubt.message for doubt in run.origin.doubts if doubt.kind == "expect"]
     for line in (*mismatches, *failures):
-        print(f"bridge-eval: {printable(line)}", file=sys.stderr)
-    return int(bool(failures))
+        tell(f"bridge-eval: {line}")
+    return int(bool(mismatches or failures))
 
 
 def _say_results(results: Results) -> None:
@@ -67,16 +77,38 @@ def _say_results(results: Results) -> None:
     if run.origin.model:
         for table in (model_tables.layer_table(run), model_tables.recipe_table(run)):
             if not table.empty:
-                say_table(list(table), table.to_numpy().tolist())
-    table = run_tables.split_table(results, digits=4, n_intervals=2)
-    say_table(list(table), table.to_numpy().tolist())
+                _say_frame(table)
+    if run.is_unsettled:
+        _say_questions(run)
+    else:
+        _say_metrics(results)
+    say(*(f"Warning ({doubt.kind}): {doubt.message}" for doubt in results.warnings))
+
+
+def _say_questions(run: Predictions) -> None:
+    _say_frame(question_tables.range_table(run, digits=4))
+    say(question_tables.why_unsettled(run), "")
+    for question in run.origin.questions:
+        say(question.text, question.look_for)
+        _say_frame(question_tables.answer_table(run, question, digits=4))
+    if run.origin.model:
+        say(question_tables.expect_hint(run))
+
+
+def _say_metrics(results: Results) -> None:
+    run = results.run
+    _say_frame(run_tables.split_table(results, digits=4, n_intervals=2))
     if run.origin.threshold is not None:
         say(f"Thresholds on {run.main_split}:")
-        table = task_tables.threshold_table(results, run.main_split)
-        say_table(list(table), table.to_numpy().tolist())
+        _say_frame(task_tables.threshold_table(results, run.main_split))
     if details := task_tables.details(run, run.main_split):
         say(f"{details.title}:")
-        say_table(list(details.texts), details.texts.head(MAX_DETAIL_ROWS).to_numpy().tolist())
-        say(*[f"The first {MAX_DETAIL_ROWS} are listed; --json has all."] * (len(details.texts) > MAX_DETAIL_ROWS))
+        _say_frame(details.texts.head(MAX_DETAIL_ROWS))
+        if len(details.texts) > MAX_DETAIL_ROWS:
+            say(f"The first {MAX_DETAIL_ROWS} are listed; --json has all.")
         say(details.remark)
-    say(*task_tables.remarks(run), *(f"Warning ({doubt.kind}): {doubt.message}" for doubt in results.warnings))
+    say(*task_tables.remarks(run))
+
+
+def _say_frame(table: pd.DataFrame) -> None:
+    say_table(list(table), table.to_numpy().tolist())

@@ -18,6 +18,11 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
+def tell(line: str) -> None:
+    """Say something beside the result, on standard error."""
+    print(printable(line), file=sys.stderr)
+
+
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

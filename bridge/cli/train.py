@@ -1,33 +1,47 @@
 """bridge-eval train"""
 
+import os
 import signal
-import sys
+import tempfile
 import threading
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from bridge.cli.destinations import check_destination, check_destinations, check_saving, write
 from bridge.cli.inputs import required_dataset
-from bridge.cli.outputs import check_destinations, checked_floors, deliver, write
-from bridge.cli.terminal import printable, show_progress
+from bridge.cli.outputs import checked_floors, deliver
+from bridge.cli.terminal import show_progress, tell
 from bridge.datasets.graph_set import Dataset
 from bridge.errors import InputError
-from bridge.files.home import file_stem
+from bridge.files.home import bridge_home, file_stem
 from bridge.training.curves import TrainingResult
 from bridge.training.options import OPTIONS, Plan, flag_of
 from bridge.training.plan import applicable, checked, default_name, default_plan, in_play, with_changes
 
+_NEEDS = {
+    "statistic": "--task statistic",
+    "fanouts": "--sampling neighbours",
+    "walk_length": "--sampling subgraphs",
+    "attention_heads": "--model gat",
+    "clusters": "--pooling diffpool",
+    "batch_size": "--sampling, or a set of graphs",
+    "pooling": "a set of graphs",
+    "head": "--task link or edge",
+}
+
 
 def run(options: Namespace) -> int:
     floors = checked_floors(options)
-    check_destinations([options.report, options.out], [options.dataset, options.edges])
-    if options.save is not None and not options.save.strip():
-        raise InputError("The name is empty. Give the run a name.")
+    check_destinations(options)
     dataset = required_dataset(options)
     plan = _plan(options, dataset)
     options.save = options.save or default_name(plan, dataset)
+    check_saving(options.save)
+    if options.out is None:
+        check_destination("--out", _unused_path(options.save, Path()))
 
     def watch(curves: TrainingResult) -> None:
         epoch = len(curves.val_metric)
@@ -37,14 +51,15 @@ def run(options: Namespace) -> int:
 
     with _stopped_by_interrupt() as stop:
         trained = train_plan(dataset, plan, device=options.device, watcher=watch, stop=stop)
-    path = options.out or _unused_path(options.save)
-    write(path, trained.checkpoint)
+    wanted = options.out or _unused_path(options.save, Path())
+    path = _write_checkpoint(trained.checkpoint, wanted, options.save)
     curves = trained.curves
-    _tell(f"Kept epoch {curves.best_epoch} (of 0 to {len(curves.val_loss) - 1}).{curves.advice} Wrote {path}.")
+    tell(f"Kept epoch {curves.best_epoch} (of 0 to {len(curves.val_loss) - 1}).{curves.advice} Wrote {path}.")
     try:
-        return deliver(trained.run.with_origin(name=options.save), options, floors)
+        status = deliver(trained.run.with_origin(name=options.save), options, floors, checkpoint=trained.checkpoint)
     except InputError as error:  # a threshold or a limit that does not suit the task
         raise InputError(f"{error} Correct that, and give {path} to bridge-eval evaluate.") from error
+    return status if path == wanted else 2
 
 
 def _plan(options: Namespace, dataset: Dataset) -> Plan:
@@ -52,10 +67,11 @@ def _plan(options: Namespace, dataset: Dataset) -> Plan:
     plan = with_changes(default_plan(dataset, given.get("task")), dataset, given)
     usable = checked(plan, dataset)
     for name in sorted(given.keys() - set(applicable(plan, dataset))):
-        # The command that the page shows spells out defaults, whatever the dataset.
-        if name not in in_play(plan) or getattr(plan, name) != getattr(Plan, name):
+        # The command that the page shows spells out defaults, and it is true to say that what is absent is not used.
+        if name not in in_play(plan) or getattr(plan, name) not in (getattr(Plan, name), False):
             flag = flag_of(f"no_{name}" if given[name] is False else name)
-            _tell(f"{flag} does not apply to this task, model and dataset, and was left out.")
+            needs = f" It needs {_NEEDS[name]}." if name in _NEEDS else ""
+            raise InputError(f"{flag} does not apply to this task, model and dataset.{needs} Leave it out.")
     return usable
 
 
@@ -75,10 +91,22 @@ def _stopped_by_interrupt() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, usual)
 
 
-def _unused_path(name: str) -> str:
+def _unused_path(name: str, folder: Path) -> str:
     stem = file_stem(name)
-    return next(path for i in count(1) if not Path(path := f"{stem}-{i}.pt" if i > 1 else f"{stem}.pt").exists())
+    paths = (folder / (f"{stem}-{i}.pt" if i > 1 else f"{stem}.pt") for i in count(1))
+    return str(next(path for path in paths if not os.path.lexists(path)))
 
 
-def _tell(line: str) -> None:
-    print(printable(line), file=sys.stderr)
+def _write_checkpoint(checkpoint: bytes, wanted: str, name: str) -> str:
+    """Write a trained model where it is wanted or, failing that, wherever it can be kept. Return the path."""
+    try:
+        write("--out", wanted, checkpoint)
+    except InputError as error:
+        tell(f"bridge-eval: {error}")
+    else:
+        return wanted
+    for folder in (Path(), bridge_home(), Path(tempfile.gettempdir())):
+        with suppress(InputError):
+            write("--out", path := _unused_path(name, folder), checkpoint)
+            return path
+    raise InputError("The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR. Free some space.")

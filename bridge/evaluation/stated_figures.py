@@ -1,4 +1,4 @@
-"""Figures that the user states: one that their script printed, or a limit for CI. Neither changes a result."""
+"""Figures that the user states: one that their script printed, or a limit for CI."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from bridge.analysis.pairing import task_title
 from bridge.errors import InputError
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Doubt, Predictions
+from bridge.predictions.record import Predictions
 from bridge.predictions.splits import SPLITS
 
 FLOAT_NOISE = 1e-5  # a script that prints every digit of a float32 is not right in all of them
@@ -30,9 +30,17 @@ class Stated:
         return f"{self.split}.{self.metric}"
 
     def measured(self, run: Predictions) -> float:
+        """The value under the run's own scores and split, however doubtful those are."""
+        self._check_applies(run)
+        return run.metrics[self.split].value(self.metric) if self.split in run.splits else np.nan
+
+    def span(self, run: Predictions) -> tuple[float, float]:
+        self._check_applies(run)
+        return run.span(self.split, self.metric) if self.split in run.splits else (np.nan, np.nan)
+
+    def _check_applies(self, run: Predictions) -> None:
         if self.metric not in (names := run.metrics[run.main_split].names):
             raise InputError(f"{self.metric} does not apply to {task_title(run)}. Choose from {', '.join(names)}.")
-        return run.metrics[self.split].value(self.metric) if self.split in run.splits else np.nan
 
     def is_reproduced(self, run: Predictions) -> bool:
         return self.agrees(self.measured(run))
@@ -100,44 +108,21 @@ def check_directions(floors: Sequence[Stated], ceilings: Sequence[Stated]) -> No
                 )
 
 
-def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Predictions:
-    """Call the run verified if it reproduces every figure, and otherwise warn, and take that word away."""
-    if misses := [figure for figure in figures if not figure.is_reproduced(run)]:
-        messages = [
-            f"MISMATCH: you expected {one.name} = {one.shown(one.value)}, but this gives "
-            f"{one.shown(one.measured(run))}. Do not rely on these numbers: the recipe, the split or the epoch differs "
-            "from your script's. Correct those, or export the logits from the script."
-            for one in misses
-        ]
-        doubts = (*(Doubt("expect", message) for message in messages), *run.origin.doubts)
-        return run.with_origin(trust="reconstructed", doubts=doubts)
-    # A wrong recipe or split often agrees to two digits, and nearly any reproduces a train accuracy of 1.
-    telling = [one for one in figures if one.split != "train" and one.to_three_digits().is_reproduced(run)]
-    notes = [
-        f"reproduces {one.name} = {one.value}"
-        if one in telling or one.split == "train"
-        else f"agrees with {one.name} = {one.value}, but it takes three digits to verify a result"
-        for one in figures
-    ]
-    run = run.with_origin(notes=(*run.origin.notes, *notes))
-    if not telling:
-        return run
-    settled = ("split",) if _another_recipe_agrees(run, figures) else ("split", "recipe")
-    return run.with_origin(trust="verified", doubts=tuple(one for one in run.origin.doubts if one.kind not in settled))
-
-
-def _another_recipe_agrees(run: Predictions, figures: Sequence[Stated]) -> bool:
-    rivals = [one for one in (run.origin.model or {}).get("alternatives", ()) if one["plausible"]]
-    known = [figure for figure in figures if figure.split == run.main_split]
-    return any(all(one.agrees(rival.get(one.metric) or np.nan) for one in known) for rival in rivals)
-
-
 def shortfalls(run: Predictions, limits: Sequence[Stated]) -> list[str]:
-    """Describe each figure that is worse than its limit, or undefined."""
-    return [
-        f"{limit.name} is {limit.shown(limit.measured(run))}, which "
-        f"{'is not within' if metric.lower_is_better else 'does not reach'} {limit.value}."
-        for limit in limits
-        for metric in [METRICS[limit.metric]]
-        if not metric.oriented(limit.measured(run)) >= metric.oriented(limit.value)
-    ]
+    """Describe each limit that is not met. An unsettled run meets one only if its whole range does."""
+    return [_shortfall(run, limit) for limit in limits if not _is_met(run, limit)]
+
+
+def _is_met(run: Predictions, limit: Stated) -> bool:
+    oriented = METRICS[limit.metric].oriented
+    return all(oriented(end) >= oriented(limit.value) for end in limit.span(run))
+
+
+def _shortfall(run: Predictions, limit: Stated) -> str:
+    fails = "is not within" if METRICS[limit.metric].lower_is_better else "does not reach"
+    if run.is_split_in_doubt:
+        return f"{limit.name} is unsettled until the split is known, so it {fails} {limit.value}."
+    low, high = map(limit.shown, limit.span(run))
+    if low == high:
+        return f"{limit.name} is {low}, which {fails} {limit.value}."
+    return f"{limit.name} is unsettled, from {low} to {high}, and the worse end {fails} {limit.value}."

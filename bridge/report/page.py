@@ -22,7 +22,7 @@ from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import METRICS, amount, number
 from bridge.predictions.record import TRUST_MEANINGS, Predictions, on_split
 from bridge.report.terms import TERMS
-from bridge.tables import model_tables, run_tables, task_tables
+from bridge.tables import model_tables, question_tables, run_tables, task_tables
 
 MAX_SLICE_CHARTS, MAX_MISTAKES, MAX_COLUMNS, MAX_ROWS, MAX_CELL = 8, 20, 12, 1000, 120
 MAX_TARGET_CHARTS = 3
@@ -46,6 +46,11 @@ table{border-collapse:collapse;width:100%}td,th{text-align:left;padding:.25em .6
 
 def report_html(results: Results) -> str:
     origin = results.run.origin
+    if results.run.is_unsettled:
+        sections, plotly = _unsettled_sections(results.run), ""
+    else:
+        sections, plotly = _sections(results), f"<script>{get_plotlyjs()}</script>"
+    sections += _model_sections(results.run)
     head = [
         f"<h1>{escape(origin.name)}</h1>",
         f"<p><b>{escape(origin.trust.capitalize())}.</b> {escape(TRUST_MEANINGS[origin.trust])}</p>",
@@ -59,8 +64,8 @@ def report_html(results: Results) -> str:
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(origin.name)}</title><style>{_STYLE}</style><script>{get_plotlyjs()}</script></head>"
-        f"<body>{''.join(head)}<main>{''.join(_sections(results))}</main>{_quiet('Made with bridge-eval.')}"
+        f"<title>{escape(origin.name)}</title><style>{_STYLE}</style>{plotly}</head>"
+        f"<body>{''.join(head)}<main>{''.join(sections)}{_terms(sections)}</main>{_quiet('Made with bridge-eval.')}"
         # Charts are drawn while the grid is still filling, so they measure themselves again.
         "<script>dispatchEvent(new Event('resize'))</script></body></html>"
     )
@@ -68,11 +73,7 @@ def report_html(results: Results) -> str:
 
 def _sections(results: Results) -> list[str]:
     run, split = results.run, results.run.main_split
-    headline = "".join(
-        f'<span class="figure">{run_tables.figure_title(split, name)}'
-        f"<b>{METRICS[name].shown(run.metrics[split].value(name))}</b></span>"
-        for name in run_tables.headline_order(run)[:3]
-    )
+    headline = _headline(run)
     independence = _quiet(f"Intervals {run_tables.independence_caveat(run)}.")
     sections = [
         _section("Results", headline, _table(run_tables.split_table(results)), *map(_quiet, task_tables.remarks(run))),
@@ -84,13 +85,41 @@ def _sections(results: Results) -> list[str]:
     if details := task_tables.details(run, split):
         sections.append(_section(details.title, _table(details.texts), _quiet(details.remark), wide=True))
     sections.append(_section("95% intervals", _table(run_tables.interval_table(results)), independence))
-    sections += _confidence(run, split) + _failures(results, split)
-    if run.origin.model:
-        sections.append(_section("Layers", _table(model_tables.layer_table(run))))
-        sections.append(_section(model_tables.settings_title(run), _table(model_tables.recipe_table(run))))
+    return sections + _confidence(run, split) + _failures(results, split)
+
+
+def _unsettled_sections(run: Predictions) -> list[str]:
+    """No chart is drawn, since each would be of one reading, which nobody has chosen."""
+    why = _quiet(f"{question_tables.why_unsettled(run)} Once it is settled, the report has its charts.")
+    sections = [_section("Results", _headline(run), _table(question_tables.range_table(run)), why, wide=True)]
+    for question in run.origin.questions:
+        look_for = f"<p>{escape(for_a_reader(question.look_for))}</p>"
+        sections.append(
+            _section(question.text, look_for, _table(question_tables.answer_table(run, question)), wide=True)
+        )
+    return sections
+
+
+def _headline(run: Predictions) -> str:
+    return "".join(
+        f'<span class="figure">{run_tables.figure_title(run.main_split, name)}'
+        f"<b>{question_tables.shown_value(run, run.main_split, name)}</b></span>"
+        for name in run_tables.headline_order(run)[:3]
+    )
+
+
+def _model_sections(run: Predictions) -> list[str]:
+    tables = {
+        "Layers": model_tables.layer_table(run),
+        model_tables.settings_title(run): model_tables.recipe_table(run),
+    }
+    return [_section(title, _table(table)) for title, table in tables.items() if not table.empty]
+
+
+def _terms(sections: list[str]) -> str:
     said = re.sub(r"<script.*?</script>|<[^>]*>", " ", "".join(sections), flags=re.S)
     terms = (f"<p><b>{term}</b> {meaning}</p>" for term, meaning in TERMS.items() if re.search(rf"\b{term}\b", said))
-    return [*sections, _section("The terms in this report", *terms, wide=True)]
+    return _section("The terms in this report", *terms, wide=True)
 
 
 def _classes(run: Predictions, split: str) -> list[str]:

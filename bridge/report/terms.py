@@ -4,6 +4,7 @@ TERMS = {
     "train": "is the data that the model learnt from, so its figures are too good.",
     "val": "is the data on which choices such as the threshold are made.",
     "test": "is the data that was kept apart. Its figures are the ones to quote.",
+    "readings": "are the models that the saved weights could belong to, which differ in settings that weights omit.",
     "Accuracy": "is the share of right answers. Compare it with always answering with the majority class.",
     "ROC AUC": "is the chance that a random positive scores above a random negative: 0.5 by guessing, and 1 at best.",
     "Precision": "is the share of those predicted to be of a class that really are.",

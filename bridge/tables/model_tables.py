@@ -3,6 +3,8 @@
 import pandas as pd
 
 from bridge.checkpoints.recipe import SETTINGS, spelled
+from bridge.evaluation.expectations import CHOSEN
+from bridge.evaluation.unsettled import OPEN, agreed_model
 from bridge.metrics.classification import Metrics
 from bridge.predictions.record import Predictions
 from bridge.tables.run_tables import figure_title
@@ -13,11 +15,14 @@ SOURCE_WORDS = {
     "checkpoint": "the checkpoint",
     "inferred": "inferred from train and val",
     "convention": "convention",
+    CHOSEN: "chosen by your figure",
+    OPEN: "the readings differ",
 }
 
 
 def layer_table(run: Predictions) -> pd.DataFrame:
-    table = pd.DataFrame((run.origin.model or {}).get("layers", []))
+    layers = (agreed_model(run) or {}).get("layers", [])
+    table = pd.DataFrame({key: _or_open(value) for key, value in layer.items()} for layer in layers)
     return table.rename(columns=str.capitalize).rename(columns={"Name": "Layer", "Activation": "Then"})
 
 
@@ -28,14 +33,18 @@ def settings_title(run: Predictions) -> str:
 
 def recipe_table(run: Predictions) -> pd.DataFrame:
     """List the settings of the recipe, or of the plan."""
-    model = run.origin.model or {}
+    model = agreed_model(run) or {}
     if "plan" in model:
         return pd.DataFrame([_plan_row(*item) for item in model["plan"].items()], columns=["Setting", "Value"])
     rows = [
-        (SETTINGS[name].title, spelled(value).replace(",", ", "), SOURCE_WORDS[model["sources"][name]])
+        (SETTINGS[name].title, spelled(_or_open(value)).replace(",", ", "), SOURCE_WORDS[model["sources"][name]])
         for name, value in model.get("recipe", {}).items()
     ]
     return pd.DataFrame(rows, columns=["Setting", "Value", "From"])
+
+
+def _or_open(value: object) -> object:
+    return OPEN if value is None else value
 
 
 def _plan_row(name: str, value: object) -> tuple[str, str]:

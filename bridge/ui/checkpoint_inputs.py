@@ -10,9 +10,10 @@ import streamlit as st
 from bridge.checkpoints.recipe import Choices
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.opening import CHECKPOINT_SUFFIXES
 from bridge.evaluation.results import Results
-from bridge.evaluation.stated_figures import stated, with_expectations
+from bridge.evaluation.stated_figures import stated
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
 from bridge.ui.baseline import baseline_checkpoint, is_baseline
@@ -92,7 +93,7 @@ def expectation_input(source: Source, results: Results | None) -> dict[str, str]
     if results is None or "plan" in (results.run.origin.model or {}):
         return {}
     labels = {"accuracy": "My script printed this test accuracy", "roc_auc": "And this test ROC AUC"}
-    help = "Such as 0.812 or 81.2%. This only checks the result. It never chooses the recipe."
+    help = "Such as 0.812 or 81.2%. It checks the result, and chooses among the plausible readings where it can."
     typed = {
         metric: st.text_input(
             label, key=f"expect:{metric}:{source.digest}", placeholder="optional", help=help, persist_state="session"

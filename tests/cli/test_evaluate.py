@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bridge.evaluation.stated_figures import parse_stated, with_expectations
+from bridge.evaluation.expectations import with_expectations
+from bridge.evaluation.stated_figures import parse_stated
 from bridge.predictions.record import Doubt
 from tests.runs import make_run
 

@@ -1,0 +1,143 @@
+"""Where a command writes. It replaces only an earlier output of the same kind, and never what it reads."""
+
+import json
+import os
+import tempfile
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bridge.checkpoints import recipe
+from bridge.errors import InputError
+from bridge.files.home import bridge_home, write_atomically
+from bridge.files.source import Source
+
+_INPUTS = ("file", "checkpoint", "dataset", "edges", "splits", "recipe")
+_MAX_RECIPE_BYTES = 2**20
+_REPORT_START, _REPORT_END = b"<!doctype html>", b'<p class="quiet">Made with bridge-eval.</p>'
+# An .npy has no place for a maker's name, but its header may be padded to any length. NumPy's own is 118 bytes long,
+# so this length tells our logits from a user's matrix.
+_LOGITS_HEADER_BYTES = 438
+_LOGITS_START = np.lib.format.magic(1, 0) + _LOGITS_HEADER_BYTES.to_bytes(2, "little")
+
+
+def logits_file(logits: np.ndarray) -> bytes:
+    """Write a plain .npy.
+
+    >>> import io; np.load(io.BytesIO(logits_file(np.eye(2)))).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    header = repr({"descr": logits.dtype.str, "fortran_order": False, "shape": logits.shape})
+    return _LOGITS_START + f"{header:<{_LOGITS_HEADER_BYTES - 1}}\n".encode() + logits.tobytes()
+
+
+def _is_logits(source: Source) -> bool:
+    return source.read(len(_LOGITS_START)) == _LOGITS_START
+
+
+def _is_report(source: Source) -> bool:
+    with source.open() as stream:
+        start = stream.read(len(_REPORT_START))
+        stream.seek(max(0, source.size - 1000))
+        return start == _REPORT_START and _REPORT_END in stream.read()
+
+
+def _is_recipe(source: Source) -> bool:
+    try:
+        return bool(json.loads(source.read(_MAX_RECIPE_BYTES))["format"] == recipe.FORMAT)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return False
+
+
+def _is_trained_model(source: Source) -> bool:
+    from bridge.checkpoints.opening import open_checkpoint
+
+    try:
+        return open_checkpoint(source).trained is not None
+    except InputError:
+        return False
+
+
+@dataclass(frozen=True)
+class _Output:
+    kind: str
+    is_of_kind: Callable[[Source], bool]
+
+
+_OUTPUTS = {
+    "--report": _Output("a report", _is_report),
+    "--out": _Output("a trained model", _is_trained_model),
+    "--save-logits": _Output("a file of logits", _is_logits),
+    "--save-recipe": _Output("a recipe", _is_recipe),
+}
+
+
+def check_destinations(options: Namespace) -> None:
+    """Refuse, before the work starts, any output that cannot be written or that would destroy something."""
+    given = vars(options)
+    names = [given.get(name) for name in _INPUTS]
+    if options.command == "evaluate" and options.model:  # for train, --model names an architecture
+        names.append(options.model.rpartition(":")[0])
+    inputs = [path for name in names if name and (path := _resolved(name)).exists()]
+    taken: dict[str, Path] = {}
+    for flag in _OUTPUTS:
+        if (name := given.get(flag.removeprefix("--").replace("-", "_"))) is None:
+            continue
+        path = _resolved(name)
+        if path.is_file() and any(map(path.samefile, inputs)):
+            raise InputError(f"{flag} would write over {name}, which is an input of this command. Choose a new file.")
+        for other_flag, other in taken.items():
+            if path.is_relative_to(other) or other.is_relative_to(path):
+                raise InputError(f"{flag} would write over another output, that of {other_flag}. Choose a new file.")
+        check_destination(flag, name)
+        taken[flag] = path
+    if options.save is not None:
+        check_saving(options.save)
+
+
+def check_destination(flag: str, name: str) -> None:
+    path, output = _resolved(name), _OUTPUTS[flag]
+    if path.is_dir() or name.endswith(os.sep):
+        raise InputError(f"{flag} names a folder, {path}. Name a file to write.")
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or output.is_of_kind(Source.at(path)))):
+        raise InputError(
+            f"{flag} would write over {name}, which is not {output.kind} that bridge-eval wrote. "
+            "Choose a new file, or delete that one first."
+        )
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{flag} cannot write {name}, which is read-only. Choose a new file.")
+    if obstacle := _obstacle_in(path.parent):
+        raise InputError(f"{flag} cannot write {name} ({obstacle}). Choose a file in a folder that you may write to.")
+
+
+def check_saving(run_name: str) -> None:
+    if not run_name.strip():
+        raise InputError("The name is empty. Give the run a name.")
+    if obstacle := _obstacle_in(bridge_home() / "runs"):
+        raise InputError(f"The run cannot be saved ({obstacle}). Set BRIDGE_HOME to a folder that you may write to.")
+
+
+def write(flag: str, name: str, content: bytes) -> None:
+    """The destination is checked again, since the work may have taken hours."""
+    check_destination(flag, name)
+    try:
+        write_atomically(_resolved(name), content)
+    except OSError as error:
+        raise InputError(f"{flag} could not write {name} ({error.strerror}). Choose another place.") from error
+
+
+def _resolved(name: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(name)))
+
+
+def _obstacle_in(folder: Path) -> str | None:
+    """Try to make a file there, or in the nearest folder above it that exists."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        return f"{nearest}: {error.strerror}"
+    return None

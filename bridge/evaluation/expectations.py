@@ -1,0 +1,86 @@
+"""Check a run against the figures that the user's script printed, which may choose among its readings."""
+
+from collections.abc import Sequence
+
+from bridge.evaluation.stated_figures import Stated
+from bridge.evaluation.unsettled import with_readings, with_split_settled
+from bridge.predictions.questions import Reading
+from bridge.predictions.record import Doubt, Predictions
+
+CHOSEN = "expect"  # the source of a setting that a figure chose
+
+
+def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Predictions:
+    """Keep the readings that reproduce every figure. Where they leave one result, three digits verify it."""
+    if not figures:
+        return run
+    candidates = run.reading_runs or (run,)
+    matches = [i for i, each in enumerate(candidates) if all(figure.is_reproduced(each) for figure in figures)]
+    if not matches:
+        return _with_mismatch(run, figures)
+    if run.is_split_in_doubt:
+        matches = [i for i in matches if any(_is_telling(figure, candidates[i]) for figure in figures)]
+        if not matches:
+            return _with_notes(run, [_too_weak(figure) for figure in figures])
+        run = with_split_settled(run)
+    if len(matches) < len(candidates) and (run.is_unsettled or matches[0] > 0):
+        run = _with_choice(run, [run.readings[i] for i in matches], figures)
+    if run.is_unsettled:
+        return _with_notes(run, [f"{len(matches)} readings that differ all give {_listed(figures)}"])
+    telling = [figure for figure in figures if _is_telling(figure, run)]
+    run = _with_notes(
+        run, [f"reproduces {_listed([each])}" if each in telling else _too_weak(each) for each in figures]
+    )
+    if not telling:
+        return run
+    doubts = tuple(doubt for doubt in run.origin.doubts if doubt.kind not in ("split", "recipe"))
+    return run.with_origin(trust="verified", doubts=doubts)
+
+
+def _is_telling(figure: Stated, run: Predictions) -> bool:
+    """A wrong recipe or split often agrees to two digits, and nearly any reproduces a train accuracy of 1."""
+    return figure.split != "train" and figure.to_three_digits().is_reproduced(run)
+
+
+def _too_weak(figure: Stated) -> str:
+    needed = "a val or test figure" if figure.split == "train" else "three digits"
+    return f"agrees with {_listed([figure])}, but it takes {needed} to verify a result"
+
+
+def _with_choice(run: Predictions, matching: Sequence[Reading], figures: Sequence[Stated]) -> Predictions:
+    likeliest = matching[0]
+    chosen = [
+        name
+        for name, value in likeliest.settings.items()
+        if all(reading.settings.get(name) == value for reading in matching)
+    ]
+    narrowed = with_readings(run, matching)
+    if narrowed.is_unsettled:
+        return narrowed
+    sources = {name: CHOSEN if name in chosen else source for name, source in likeliest.model["sources"].items()}
+    note = f"{_listed(figures)} chose one of {len(run.readings)} plausible readings ({likeliest.description})"
+    return _with_notes(narrowed.with_origin(model=likeliest.model | {"sources": sources}), [note])
+
+
+def _with_mismatch(run: Predictions, figures: Sequence[Stated]) -> Predictions:
+    if run.is_split_in_doubt:
+        found = "this split does not give that, so your script probably used another"
+    elif run.is_unsettled:
+        spans = [" to ".join(dict.fromkeys(map(figure.shown, figure.span(run)))) for figure in figures]
+        found = f"none of the plausible readings gives that (they give {' and '.join(spans)})"
+    else:
+        found = f"this gives {' and '.join(figure.shown(figure.measured(run)) for figure in figures)}"
+    message = (
+        f"MISMATCH: you expected {_listed(figures)}, but {found}. The recipe, the split or the epoch differs from your "
+        "script's. Correct those, or export the logits from the script."
+    )
+    trust = "reconstructed" if run.origin.trust == "verified" else run.origin.trust
+    return run.with_origin(trust=trust, doubts=(Doubt("expect", message), *run.origin.doubts))
+
+
+def _listed(figures: Sequence[Stated]) -> str:
+    return " and ".join(f"{figure.name} = {figure.value}" for figure in figures)
+
+
+def _with_notes(run: Predictions, notes: Sequence[str]) -> Predictions:
+    return run.with_origin(notes=(*run.origin.notes, *notes))
