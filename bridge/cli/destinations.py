@@ -130,7 +130,7 @@ def write(flag: str, name: str, content: bytes) -> None:
 
 
 def _resolved(name: str) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(name)))
+    return Path(os.path.realpath(Path(name).expanduser()))  # Path.resolve would raise on a loop of links
 
 
 def _obstacle_in(folder: Path) -> str | None:
