@@ -32,7 +32,7 @@ def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, sp
         "version": VERSION,
         "state_dict": {key: value.detach().cpu() for key, value in model.state_dict().items()},
         "recipe": {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()},
-        "trained_on": {"dataset": graph.name, "digest": graph.digest},
+        "trained_on": {"dataset": graph.name, "digest": graph.content_digest},
         "split": {name: torch.tensor(rows) for name, rows in split.parts.items()},
         "row_order": row_order_record(RowOrder.of(graph)),
         "epoch": epoch,

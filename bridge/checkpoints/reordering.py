@@ -14,7 +14,7 @@ from bridge.datasets.row_order import RowOrder
 _ID_TABLE = "encoder.ids"
 
 
-def matched(checkpoint: Checkpoint, dataset: Dataset) -> tuple[Checkpoint, Dataset]:
+def matched(checkpoint: Checkpoint, dataset: Dataset, *, is_split_given: bool = False) -> tuple[Checkpoint, Dataset]:
     """Bring one of our own checkpoints and the dataset into agreement. Any other checkpoint is returned as it is."""
     return in_order_of(dataset, checkpoint), dataset
 
@@ -22,7 +22,9 @@ def matched(checkpoint: Checkpoint, dataset: Dataset) -> tuple[Checkpoint, Datas
 def in_order_of(dataset: Dataset, checkpoint: Checkpoint) -> Checkpoint:
     """Return the checkpoint as if it had been trained on these files, if they hold the graph that it was trained on."""
     ours = checkpoint.trained or checkpoint.own
-    if not (ours and ours.row_order and isinstance(dataset, Graph)) or ours.digest == dataset.digest:
+    if ours and ours.digest == dataset.content_digest:
+        return replace(checkpoint, **{"trained" if checkpoint.trained else "own": replace(ours, digest=dataset.digest)})
+    if not (ours and ours.row_order and isinstance(dataset, Graph)):
         return checkpoint
     before, now = ours.row_order, RowOrder.of(dataset)
     if before.key != now.key:

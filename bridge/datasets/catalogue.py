@@ -22,6 +22,7 @@ _PLANETOID = f"{_RAW}/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37
 _HETEROPHILOUS = f"{_RAW}/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data"
 _OGB = "https://snap.stanford.edu/ogb/data/nodeproppred"
 _TU = "https://www.chrsmrrs.com/graphkerneldatasets"
+_DIRECTED_IN_LIBRARIES = ("chameleon", "squirrel", "actor", "texas", "cornell", "wisconsin")
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,12 @@ def _planetoid(name: str, size: str, class_names: tuple[str, ...] = ()) -> Entry
 
 
 def _heterophilous(name: str, size: str, source: str = "") -> Entry:
+    def build(_: str, paths: list[Path]) -> Graph:
+        return replace(read_graph([Source.at(paths[0])]), directed_in_libraries=name in _DIRECTED_IN_LIBRARIES)
+
     file = _remote("heterophilous", _HETEROPHILOUS, f"{name.replace('-', '_')}.npz")
     credit = f"{source}{'; files by ' if source else ''}Platonov et al., 2023."
-    return Entry(name, size, credit, lambda _, paths: read_graph([Source.at(paths[0])]), (file,))
+    return Entry(name, size, credit, build, (file,))
 
 
 def _tu(name: str, size: str, source: str) -> Entry:

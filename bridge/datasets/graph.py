@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.datasets.digests import digest_of_fields
 from bridge.datasets.targets import Targets
 from bridge.errors import InputError, counted
 from bridge.predictions.record import digest_of
@@ -30,6 +31,8 @@ class Graph:
     pyg_drops_loops: bool = False  # PyG's Planetoid loader removes the loops that DGL's keeps
     targets: Targets | None = None  # where the nodes have numbers or several labels, and no classes
     edge_targets: Targets | None = None  # one for each stored edge
+    feature_names: tuple[str, ...] = ()  # one for each column, or empty where they have no names
+    directed_in_libraries: bool = False  # undirected here, while DGL and PyG load a directed graph under this name
 
     @property
     def n_nodes(self) -> int:
@@ -45,6 +48,12 @@ class Graph:
 
     @cached_property
     def digest(self) -> str:
+        """Differs whenever anything about the dataset does."""
+        return digest_of_fields(self)
+
+    @cached_property
+    def content_digest(self) -> str:
+        """Covers only what a model computes with and on. Checkpoints store it, so it must never change."""
         arrays = (self.features, self.labels, self.ids, self.stored_edges, self.edge_weights, np.array(self.undirected))
         others = [one.values for one in (self.targets, self.edge_targets) if one]
         return digest_of(*(array for array in arrays if array is not None), *others)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge.datasets.digests import digest_of_fields
 from bridge.datasets.graph import Graph
 from bridge.datasets.targets import Targets
 from bridge.errors import counted
@@ -49,6 +50,12 @@ class GraphSet:
 
     @cached_property
     def digest(self) -> str:
+        """Differs whenever anything about the dataset does."""
+        return digest_of_fields(self)
+
+    @cached_property
+    def content_digest(self) -> str:
+        """Covers only what a model computes with and on. Checkpoints store it, so it must never change."""
         targets = self.targets.values if self.targets else None
         arrays = (self.features, self.edges, self.graph_of_node, self.labels, targets)
         return digest_of(*(array for array in arrays if array is not None))

@@ -8,6 +8,8 @@ from bridge.checkpoints.opening import Checkpoint
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import Split, choose_split
 from bridge.errors import InputError
+from bridge.evaluation.split_doubts import with_split_checked
+from bridge.predictions.record import Predictions
 from bridge.predictions.splits import Parts, agrees, find_splits
 
 
@@ -33,3 +35,8 @@ def automatic_split(saved: Parts | None, graph: Graph, file_name: str) -> Split:
     if "test" not in saved and graph.splits:
         return choose_split(graph)
     return Split(saved, f"the split saved in {file_name}", "own")
+
+
+def as_trained(run: Predictions, checkpoint: Checkpoint, graph: Graph, split: Split, *, is_given: bool) -> Predictions:
+    """Finish the run of a baseline, whose checkpoint says what it was trained on."""
+    return with_split_checked(run, graph, split, is_given=is_given, saved=saved_parts(checkpoint, graph))

@@ -66,7 +66,7 @@ def train_plan(
         pairs=problem.pairs if plan.task == "link" else None,
         plan=asdict(plan),
         dataset=dataset.name,
-        digest=dataset.digest,
+        digest=dataset.content_digest,
         n_features=0 if problem.features is None else dataset.n_features,
         target_kind=problem.targets.task,
         target_names=list(problem.targets.names),

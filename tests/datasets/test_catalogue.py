@@ -84,7 +84,7 @@ def test_minesweeper_agrees_with_pyg(shared, tmp_path):
 def test_a_demo_needs_no_files_and_is_the_same_every_time(monkeypatch, name):
     monkeypatch.delenv("BRIDGE_DATA_DIR")
     graph = load_dataset(name)
-    assert graph.digest == load_dataset(name).digest
+    assert graph.content_digest == load_dataset(name).content_digest
     assert CATALOGUE[name].size == f"{graph.n_nodes:,} nodes, {graph.n_classes} classes"
     assert sorted(np.concatenate(list(graph.splits[0].values()))) == list(range(graph.n_nodes))
     assert all(len(set(graph.labels[rows])) == graph.n_classes for rows in graph.splits[0].values())

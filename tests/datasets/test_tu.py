@@ -40,10 +40,13 @@ def test_folds_are_stratified_and_test_each_graph_once(shared):
 
 
 def test_a_name_a_folder_uploads_and_a_downloaded_zip_give_the_same_set(shared, tmp_path, monkeypatch):
-    folder, digest = shared / "datasets/tu/MUTAG", open_any_dataset("mutag").digest
-    assert open_any_dataset(str(folder)).digest == digest
-    assert read_dataset([Source(path.name, path.read_bytes()) for path in folder.iterdir()]).digest == digest
-    assert open_any_dataset(shutil.make_archive(tmp_path / "MUTAG", "zip", folder.parent, "MUTAG")).digest == digest
+    folder, digest = shared / "datasets/tu/MUTAG", open_any_dataset("mutag").content_digest
+    assert open_any_dataset(str(folder)).content_digest == digest
+    assert read_dataset([Source(path.name, path.read_bytes()) for path in folder.iterdir()]).content_digest == digest
+    assert (
+        open_any_dataset(shutil.make_archive(tmp_path / "MUTAG", "zip", folder.parent, "MUTAG")).content_digest
+        == digest
+    )
     monkeypatch.delenv("BRIDGE_DATA_DIR")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -51,7 +54,7 @@ def test_a_name_a_folder_uploads_and_a_downloaded_zip_give_the_same_set(shared, 
         file = replace(CATALOGUE["mutag"].files[0], url=f"http://127.0.0.1:{server.server_port}/MUTAG.zip")
         entry = replace(CATALOGUE["mutag"], files=(file,))
         assert not entry.on_disk
-        assert entry.load_any().digest == digest
+        assert entry.load_any().content_digest == digest
     assert entry.on_disk
 
 
