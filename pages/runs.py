@@ -3,7 +3,8 @@
 import streamlit as st
 
 from bridge.ui.results.view import results_view
-from bridge.ui.saved_runs import damaged_rows, open_saved, run_rows, saved_results
+from bridge.ui.saved_runs import damaged_rows, deleted_rows, open_saved, run_rows, saved_results, undo_offer
+from bridge.ui.training.keeping import unsaved_reminder
 from bridge.ui.widgets import Problems, download_button
 from bridge.workspace.runs import kept_checkpoint, list_runs
 
@@ -22,7 +23,10 @@ else:
     if wanted and not run:
         st.error("The run that this link names is not here. It may have been deleted.", icon=":material/error:")
     st.subheader("Saved runs", anchor=False)
+    undo_offer()
+    unsaved_reminder()
     if not listing.runs:
         st.write("None yet. Press **Save run** above any result, or add `--save NAME` to a command.")
     run_rows(listing.runs)
     damaged_rows(listing.damaged)
+    deleted_rows()

@@ -5,7 +5,7 @@ import streamlit as st
 from bridge.files.formats import SUFFIXES
 from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset
 from bridge.ui.results.view import results_view
-from bridge.ui.score_inputs import export_help, file_arrays, file_results, layout_input, open_columns
+from bridge.ui.score_inputs import export_help, file_arrays, file_results, layout_input, open_columns, scores_identity
 from bridge.ui.settings import settings
 from bridge.ui.state import uploads
 from bridge.ui.widgets import Problems
@@ -14,7 +14,7 @@ if settings().read_only:
     st.info("This server is read-only, so it takes no uploads. The other pages show its demos and saved runs.")
     st.stop()
 
-problems, results = Problems(), None
+problems, layout, results = Problems(), None, None
 with st.sidebar:
     files = uploads("Predictions", "predictions_file", SUFFIXES, problems)
     arrays = file_arrays(files[0], problems) if files else None
@@ -32,7 +32,7 @@ if arrays is not None:
         if problems.found:
             open_columns(files[0])
 
-if results:
-    results_view("score", results)
+if results and layout:
+    results_view("score", results, owner=scores_identity(files[0], layout))
 else:
     export_help()

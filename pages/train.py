@@ -5,7 +5,7 @@ import streamlit as st
 from bridge.training.plan import checked, command_line
 from bridge.ui.data_inputs import any_dataset_input, dataset_arguments
 from bridge.ui.settings import settings
-from bridge.ui.training.jobs import latest_training
+from bridge.ui.training.jobs import trainings
 from bridge.ui.training.plan_editor import plan_input
 from bridge.ui.training.view import start_controls, training_view
 from bridge.ui.widgets import Problems
@@ -15,19 +15,19 @@ if settings().read_only:
     st.stop()
 
 st.subheader("Train a model", anchor=False)
-problems, training = Problems(), latest_training()
+problems = Problems()
 with st.sidebar:
     dataset = any_dataset_input(problems)
     plan = dataset and plan_input(dataset, problems)
 
 if dataset and plan:
     problems.attempt(checked, plan, dataset)
-    start_controls(dataset, plan, problems, busy=bool(training and training.job.running))
+    start_controls(dataset, plan, problems, busy=any(training.job.running for training in trainings()))
 elif not problems.found:
     st.info("Upload a graph in the sidebar. An edge table alone will do: it needs no labels and no features.")
 
-if training:
-    training_view(training)
+if trainings():
+    training_view()
 elif dataset and plan:
     st.write("Choose the data, the task and the model in the sidebar; the defaults work. Or run it in a terminal:")
     st.code(command_line(plan, *dataset_arguments()), language="bash", wrap_lines=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from streamlit.web import cli
 
 from bridge.errors import InputError
-from bridge.ui.settings import Settings, check_exposure, is_loopback, password
+from bridge.ui.settings import Settings, check_exposure
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -25,9 +25,6 @@ def run(options: Namespace) -> int:
     Settings(options.no_password, options.read_only, options.checkpoints, options.dataset, options.model).publish()
     check_exposure(options.host)
     flags = ["--server.address", options.host, *["--server.port", str(options.port)] * (options.port is not None)]
-    if is_loopback(options.host) and not password() and not options.no_password:
-        # Otherwise a web page could reach an unguarded dashboard by pointing its own name at 127.0.0.1.
-        flags += [word for host in ("localhost", options.host) for word in ("--server.allowedHosts", host)]
     packaged = _PACKAGE / "_app" / "app.py"
     cli.main(["run", str(packaged if packaged.exists() else _PACKAGE.parent / "app.py"), *flags], prog_name="streamlit")
     return 0

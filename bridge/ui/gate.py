@@ -1,4 +1,4 @@
-"""A shared password in front of every page, link, upload and download."""
+"""What stands in front of every page, link, upload and download: a shared password, or else a check of the host."""
 
 import asyncio
 import hmac
@@ -8,13 +8,14 @@ from urllib.parse import parse_qs
 import streamlit as st
 from itsdangerous import TimestampSigner
 from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from bridge.errors import InputError
-from bridge.ui.settings import check_exposure, password
+from bridge.ui.settings import check_exposure, password, settings
 
 SESSION_SECONDS = 7 * 24 * 3600
 MAX_FORM_BYTES = 4096
@@ -30,12 +31,19 @@ button{background:#0072B2;color:#fff;border:0;cursor:pointer}p{color:#D55E00;mar
 
 
 def middleware() -> list[Middleware]:
-    """Stop a server that would be open to other machines by accident, however it was started."""
+    """Guard the server however it was started, and stop one that would be open to other machines by accident."""
+    address = st.get_option("server.address")
     try:
-        check_exposure(st.get_option("server.address"))
+        check_exposure(address)
     except InputError as error:
         raise SystemExit(f"bridge-eval: {error}") from None
-    return [Middleware(PasswordGate, password=password())] if password() else []
+    if password():
+        return [Middleware(PasswordGate, password=password())]
+    if settings().no_password:
+        return []
+    # Otherwise a web page could reach an unguarded dashboard by pointing its own name at 127.0.0.1.
+    hosts = ["localhost", "127.0.0.1", "[::1]", address, *st.get_option("server.allowedHosts")]
+    return [Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)]
 
 
 class PasswordGate:

@@ -1,6 +1,7 @@
 """The list of saved runs, with their controls."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import streamlit as st
 
@@ -11,10 +12,23 @@ from bridge.predictions.record import main_split
 from bridge.tables.run_tables import figure_title
 from bridge.ui.results import address
 from bridge.ui.settings import settings
+from bridge.ui.training.jobs import is_own_run
 from bridge.ui.widgets import plain, show_error
-from bridge.workspace.runs import Damaged, SavedRun, delete_run, load_run, rename_run
+from bridge.workspace.runs import (
+    DAYS_TO_RESTORE,
+    Damaged,
+    SavedRun,
+    delete_run,
+    deleted_runs,
+    erase_expired_runs,
+    erase_run,
+    load_run,
+    rename_run,
+    restore_run,
+)
 
 RUNS_PER_PAGE = 25
+T = TypeVar("T")
 
 
 def saved_results(run: SavedRun) -> Results:
@@ -36,16 +50,22 @@ def open_saved(run_id: str | None) -> None:
 
 
 def run_rows(runs: list[SavedRun]) -> None:
-    n_pages = -(-len(runs) // RUNS_PER_PAGE)
-    place, page = st.container(), st.pagination(n_pages) if n_pages > 1 else 1
-    for run in runs[(page - 1) * RUNS_PER_PAGE : page * RUNS_PER_PAGE]:
+    place = st.container()
+    for run in _one_page(runs, "runs_page"):
         with place.container(border=True, horizontal=True, vertical_alignment="center", key=f"run_{run.id}"):
-            split, metric = main_split(run.figures), run.headline_metric
-            figure = f"{figure_title(split, metric)} {METRICS[metric].shown(run.figures[split][metric])}"
+            split = main_split(run.figures)
             task = run.task_title * (run.task_title != "node classification")
             threshold = f"threshold {run.threshold}" * (run.threshold is not None)
             described = "no split" if split == "all" else run.split
-            facts = [figure, threshold, task, run.dataset, described, run.trust, f"{run.saved_at:%Y-%m-%d %H:%M} UTC"]
+            facts = [
+                _headline(run, split),
+                threshold,
+                task,
+                run.dataset,
+                described,
+                run.trust,
+                f"{run.saved_at:%Y-%m-%d %H:%M} UTC",
+            ]
             st.markdown(f"**{plain(run.name)}**  \n:small[{plain(' · '.join(filter(None, facts)))}]", width="stretch")
             st.button("Open", key=f"open_{run.id}", type="primary", on_click=open_saved, args=(run.id,))
             if not settings().read_only:
@@ -61,22 +81,68 @@ def damaged_rows(damaged: list[Damaged]) -> None:
                 _delete_control(run.id)
 
 
+def undo_offer() -> None:
+    """Offer to restore the run that this visitor has just deleted."""
+    for run in deleted_runs() if "just_deleted" in st.session_state else []:
+        if run.id == st.session_state["just_deleted"]:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"Deleted **{plain(run.name)}**.", width="content")
+                if st.button("Undo", icon=":material/undo:"):
+                    _change(restore_run, run.id)
+
+
+def deleted_rows() -> None:
+    if settings().read_only:
+        return
+    erase_expired_runs()
+    if not (runs := deleted_runs()):
+        return
+    with st.expander("Recently deleted"):
+        st.caption(f"Anyone here can restore a run for {DAYS_TO_RESTORE} days. Then it is erased.")
+        place = st.container()
+        for run in _one_page(runs, "deleted_page"):
+            with place.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"{plain(run.name)} :small[deleted {run.deleted_at:%Y-%m-%d %H:%M} UTC]", width="stretch")
+                if st.button("Restore", key=f"restore_{run.folder.name}"):
+                    _change(restore_run, run.id)
+                help = "You saved this run, so you can erase it. That cannot be undone."
+                if is_own_run(run.id) and st.button("Erase for good", key=f"erase_{run.folder.name}", help=help):
+                    _change(erase_run, run.id)
+
+
+def _one_page(runs: list[T], key: str) -> list[T]:
+    n_pages = -(-len(runs) // RUNS_PER_PAGE)
+    page = st.pagination(n_pages, key=f"{key}:{n_pages}") if n_pages > 1 else 1
+    return runs[(page - 1) * RUNS_PER_PAGE : page * RUNS_PER_PAGE]
+
+
+def _headline(run: SavedRun, split: str) -> str:
+    """An unsettled run has a range, or nothing at all while its split is in doubt."""
+    metric = run.headline_metric
+    if run.is_split_in_doubt:
+        return "Its split is in doubt"
+    span = run.ranges.get(split, {}).get(metric) or [run.figures[split][metric]]
+    return f"{figure_title(split, metric)} {' to '.join(map(METRICS[metric].shown, span))}"
+
+
 def _rename_control(run: SavedRun) -> None:
     with st.popover("Rename"), st.form(f"rename_{run.id}", border=False):
         name = st.text_input("New name", run.name, max_chars=200)
         if st.form_submit_button("Save the name"):
-            _change(lambda: rename_run(run.id, name))
+            _change(rename_run, run.id, name)
 
 
 def _delete_control(run_id: str) -> None:
     with st.popover("Delete"):
+        st.caption(f"It can be restored for {DAYS_TO_RESTORE} days.")
         if st.button("Delete for everyone", key=f"delete_{run_id}", type="primary"):
-            _change(lambda: delete_run(run_id))
+            st.session_state["just_deleted"] = run_id
+            _change(delete_run, run_id)
 
 
-def _change(action: Callable[[], None]) -> None:
+def _change(action: Callable[..., None], *arguments: str) -> None:
     try:
-        action()
+        action(*arguments)
     except InputError as error:
         show_error(error)
     else:

@@ -1,6 +1,6 @@
 """A predictions file, how its columns are read, and its results."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
@@ -61,6 +61,11 @@ def file_arrays(source: Source, problems: Problems) -> Arrays | None:
     return problems.attempt(remembered, "arrays", key, lambda: read_arrays(source, sheet), doing, 1)
 
 
+def scores_identity(source: Source, layout: Layout) -> Hashable:
+    """Identify the scores that a threshold cuts. The labels, the split and the dataset do not change those."""
+    return source.digest, layout.sheet, layout.scores, layout.kind
+
+
 def open_columns(source: Source) -> None:
     """Most refusals have their cure there, so open it, once for each file."""
     if st.session_state.get("columns_opened_for") != source.digest:
@@ -73,13 +78,19 @@ def layout_input(source: Source, arrays: Arrays, problems: Problems) -> Layout |
         return _layout(source, list(arrays), problems)
 
 
+def _chosen_sheet(source: Source) -> str | None:
+    sheet: str | None = st.session_state.get(_box(source.digest, "sheet")["key"])
+    return sheet
+
+
 def _box(owner: str, name: str) -> dict[str, Any]:
     return {"key": f"layout:{name}:{owner}", "placeholder": "automatic", "persist_state": "session"}
 
 
 def _layout(source: Source, names: list[str], problems: Problems) -> Layout | None:
     """Draw the controls that overrule how a file is read."""
-    box = partial(_box, source.digest)
+    sheet = _chosen_sheet(source)
+    box = partial(_box, f"{source.digest}:{sheet}")
     task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))
@@ -100,7 +111,9 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     if (split_values := problems.attempt(meanings, values)) is None:
         return None
     layout = Layout(tuple(scores), labels, ids, split_column, split_values, kind, class_names)  # type: ignore[arg-type]
-    return replace(layout, task=task, level=level, targets=tuple(targets), pairs=tuple(pairs), groups=groups)
+    return replace(
+        layout, sheet=sheet, task=task, level=level, targets=tuple(targets), pairs=tuple(pairs), groups=groups
+    )
 
 
 def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:

@@ -11,7 +11,7 @@ from bridge.datasets.graph_set import Dataset
 from bridge.errors import InputError
 from bridge.training.curves import TrainingResult
 from bridge.training.plan import Plan, checked
-from bridge.workspace.runs import keep_checkpoint, save_run
+from bridge.workspace.runs import save_run
 
 if TYPE_CHECKING:
     from bridge.evaluation.trained import Trained
@@ -23,20 +23,21 @@ _places = threading.BoundedSemaphore(MAX_JOBS)
 class Job:
     """Train a plan on its split, and on the following ones up to `n_splits`. Each is a run of its own.
 
-    `plan`, `name`, `curves` and `result` are those of the latest. Once `running` is false again, there is a `result`
-    or an `error`.
+    `plan`, `name` and `curves` are those of the latest, and `results` has each one that ended. Once `running` is
+    false again, there are `results`, or an `error`, or both. Nothing is written to disk unless `save` is set.
     """
 
     def __init__(
         self, dataset: Dataset, plan: Plan, name: str, device: str = "auto", *, save: bool = False, n_splits: int = 1
     ) -> None:
         plans = [replace(plan, split_index=plan.split_index + i) for i in range(n_splits)]
-        self.steps = [(one, name + f", split {one.split_index}" * (n_splits > 1)) for one in plans]
-        self.dataset, self.device, self.save, self.n_done = dataset, device, save, 0
+        self.steps = [(step, f"{name}, split {step.split_index}" if n_splits > 1 else name) for step in plans]
+        self.title = f"{name}, {n_splits} splits" if n_splits > 1 else name
+        self.dataset, self.device, self.save = dataset, device, save
         self.plan, self.name = self.steps[0]
-        self.run_id: str | None = None  # saved here, so that a visitor who has left still finds the run
+        self.run_ids: dict[int, str] = {}  # by position in `results`; saved here, so that the owner need not stay
         self.why_unsaved: str | None = None
-        self.result: Trained | None = None
+        self.results: list[Trained] = []
         self.error: str | None = None
         self._curves, self._stop = TrainingResult(""), threading.Event()
         self._thread = threading.Thread(target=self._work, name="training", daemon=True)
@@ -57,6 +58,10 @@ class Job:
 
     def wait(self, seconds: float | None = None) -> None:
         self._thread.join(seconds)
+
+    @property
+    def n_done(self) -> int:
+        return len(self.results)
 
     @property
     def running(self) -> bool:
@@ -100,19 +105,18 @@ class Job:
             _places.release()
 
     def _train(self) -> None:
-        from bridge.evaluation.trained import Trained, train_plan  # torch takes seconds, which no page should wait
+        from bridge.evaluation.trained import train_plan  # torch takes seconds, which no page should wait
 
-        self.result, self.run_id, self._curves = None, None, TrainingResult("")
+        self._curves = TrainingResult("")
         trained = train_plan(self.dataset, self.plan, device=self.device, watcher=self._watch, stop=self._stop)
         self._watch(trained.curves)
-        self.result = Trained(trained.checkpoint, trained.run.with_origin(name=self.name), trained.curves)
+        trained = replace(trained, run=trained.run.with_origin(name=self.name))
         if self.save:
-            self._save(self.result)
-        self.n_done += 1
+            self._save(trained)
+        self.results.append(trained)
 
     def _save(self, trained: "Trained") -> None:
         try:
-            self.run_id = save_run(trained.run, self.name)
-            keep_checkpoint(self.run_id, trained.checkpoint)
+            self.run_ids[self.n_done] = save_run(trained.run, self.name, trained.checkpoint)
         except InputError as error:
             self.why_unsaved = str(error)

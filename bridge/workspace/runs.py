@@ -1,9 +1,14 @@
-"""Save, list, open, rename and delete the runs under BRIDGE_HOME. Each is a folder whose name is its id."""
+"""Save, list, open, rename, delete and restore the runs under BRIDGE_HOME. Each is a folder whose name is its id.
 
+A deleted run moves to runs/.deleted/TIME-ID, and stays there for DAYS_TO_RESTORE.
+"""
+
+import contextlib
 import math
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bridge.analysis.series import training_key
@@ -15,7 +20,9 @@ from bridge.workspace.graphs import drop_unused_graphs
 from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
 from bridge.workspace.storage import read_run, remove_run, write_run
 
+DAYS_TO_RESTORE = 30
 _CHECKPOINT = "checkpoint.pt"
+_TIME = "%Y%m%dT%H%M%S.%f"  # in UTC
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,14 @@ class Damaged:
 
 
 @dataclass(frozen=True)
+class Deleted:
+    id: str
+    name: str
+    deleted_at: datetime  # in UTC
+    folder: Path
+
+
+@dataclass(frozen=True)
 class Listing:
     runs: list[SavedRun]  # the newest first
     damaged: list[Damaged]
@@ -58,16 +73,8 @@ def save_run(run: Predictions, name: str, checkpoint: bytes | None = None) -> st
     run_id = secrets.token_hex(6)
     write_run(run.with_origin(name=_checked_name(name)), bridge_home() / "runs" / run_id)
     if checkpoint is not None:
-        keep_checkpoint(run_id, checkpoint)
+        _keep_checkpoint(run_id, checkpoint)
     return run_id
-
-
-def keep_checkpoint(run_id: str, checkpoint: bytes) -> None:
-    """Keep the model that was trained for a run in the run's folder."""
-    try:
-        write_atomically(_folder(run_id) / _CHECKPOINT, checkpoint)
-    except OSError as error:
-        raise InputError(f"The checkpoint could not be kept with the run ({error.strerror}). Download it.") from error
 
 
 def kept_checkpoint(run_id: str) -> Path | None:
@@ -84,6 +91,10 @@ def list_runs() -> Listing:
             if folder.exists():  # otherwise someone has just deleted it
                 damaged.append(Damaged(run_id, str(error)))
     return Listing(sorted(runs, key=lambda run: run.saved_at, reverse=True), damaged)
+
+
+def run_ids() -> set[str]:
+    return set(_folders())
 
 
 def load_run(run_id: str) -> Predictions:
@@ -113,12 +124,81 @@ def rename_run(run_id: str, name: str) -> None:
 
 
 def delete_run(run_id: str) -> None:
-    """Delete a run, whether or not it can be read."""
+    """Take a run off the list, whether or not it can be read. `restore_run` undoes this."""
+    folder = _folder(run_id)
+    with _reporting_failure("deleted"):
+        _trash().mkdir(exist_ok=True)
+        folder.rename(_trash() / f"{datetime.now(UTC).strftime(_TIME)}-{run_id}")
+
+
+def deleted_runs() -> list[Deleted]:
+    """List the runs that can be restored, the latest deleted first."""
+    runs = []
+    for folder in sorted(_trash().glob("[!.]*"), reverse=True):
+        time, _, run_id = folder.name.partition("-")
+        with contextlib.suppress(ValueError):  # something else that was put there
+            deleted_at = datetime.strptime(time, _TIME).replace(tzinfo=UTC)
+            runs.append(Deleted(run_id, _name_in(folder) or f"Damaged run {run_id}", deleted_at, folder))
+    return runs
+
+
+def restore_run(run_id: str) -> None:
+    """Bring a deleted run back whole, under its id, so that links to it work again."""
+    folder = _deleted(run_id).folder
+    with _reporting_failure("restored"):
+        folder.rename(bridge_home() / "runs" / run_id)
+
+
+def erase_run(run_id: str) -> None:
+    """Remove a deleted run from the disk, for good."""
+    _erase(_deleted(run_id))
+
+
+def erase_expired_runs() -> None:
+    for run in deleted_runs():
+        if datetime.now(UTC) - run.deleted_at > timedelta(days=DAYS_TO_RESTORE):
+            with contextlib.suppress(InputError):  # it stays listed, and is tried again
+                _erase(run)
+
+
+def _keep_checkpoint(run_id: str, checkpoint: bytes) -> None:
+    """Keep the model that was trained for a run in the run's folder."""
     try:
-        remove_run(_folder(run_id))
+        write_atomically(_folder(run_id) / _CHECKPOINT, checkpoint)
     except OSError as error:
-        raise InputError(f"The run could not be deleted ({error.strerror}). Check who may write to it.") from error
+        raise InputError(f"The checkpoint could not be kept with the run ({error.strerror}). Download it.") from error
+
+
+def _erase(run: Deleted) -> None:
+    with _reporting_failure("erased"):
+        remove_run(run.folder)
     drop_unused_graphs()
+
+
+def _trash() -> Path:
+    return bridge_home() / "runs" / ".deleted"
+
+
+def _deleted(run_id: str) -> Deleted:
+    for run in deleted_runs():
+        if run.id == run_id:
+            return run
+    raise InputError(f"There is no deleted run {run_id[:80]!r}. Someone may have just restored or erased it.")
+
+
+def _name_in(folder: Path) -> str | None:
+    try:
+        return _saved_run(folder).name
+    except InputError:
+        return None
+
+
+@contextlib.contextmanager
+def _reporting_failure(done: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"The run could not be {done} ({error.strerror}). Check who may write to it.") from error
 
 
 def _folders() -> dict[str, Path]:

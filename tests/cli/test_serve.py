@@ -18,7 +18,6 @@ def launches(monkeypatch):
 def test_the_default_is_this_machine_only(bridge_eval, launches):
     assert bridge_eval("serve").status == 0
     assert launches[0][2:4] == ["--server.address", "127.0.0.1"]
-    assert "--server.allowedHosts" in launches[0]
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "my-machine"])

@@ -31,8 +31,8 @@ def test_jobs_are_bounded_and_a_stopped_one_keeps_its_model_and_frees_its_place(
         for job in jobs:
             job.stop()
             job.wait()
-    assert (jobs[0].running, jobs[0].error, jobs[0].result.run.origin.name) == (False, None, "mine")
-    assert jobs[0].curves == jobs[0].result.curves
+    assert (jobs[0].running, jobs[0].error, jobs[0].results[0].run.origin.name) == (False, None, "mine")
+    assert jobs[0].curves == jobs[0].results[0].curves
     late.start()
     late.wait()
     assert len(late.curves.val_loss) == 2
@@ -61,9 +61,17 @@ def test_a_stop_begins_no_further_split():
     assert [run.name for run in list_runs().runs] == ["m, split 0"]
 
 
+def test_a_job_keeps_every_split_and_writes_nothing_unless_asked(bridge_home):
+    job = Job(open_dataset("demo-mines"), Plan(width=4, epochs=2), "m", n_splits=2)
+    job.start()
+    job.wait()
+    assert [trained.run.origin.split_index for trained in job.results] == [0, 1]
+    assert not (bridge_home / "runs").exists()
+
+
 def test_a_failure_is_kept_as_a_message():
     job = Job(replace(communities(), labels=np.zeros(90, int)), ENDLESS, "mine")
     job.start()
     job.wait()
-    assert job.result is None
+    assert job.results == []
     assert "nothing to learn" in job.error

@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,21 @@ import pytest
 
 from bridge.analysis.pairing import data_key
 from bridge.errors import InputError
-from bridge.workspace.runs import Listing, delete_run, find_run, list_runs, load_run, rename_run, save_run
+from bridge.workspace.runs import (
+    DAYS_TO_RESTORE,
+    Listing,
+    delete_run,
+    deleted_runs,
+    erase_expired_runs,
+    erase_run,
+    find_run,
+    kept_checkpoint,
+    list_runs,
+    load_run,
+    rename_run,
+    restore_run,
+    save_run,
+)
 from bridge.workspace.storage import read_run
 from tests.runs import make_run
 
@@ -101,9 +116,40 @@ def test_a_graph_is_stored_once_and_goes_with_its_last_run(bridge_home):
     ids = [save_run(make_run(model_seed=seed), "a") for seed in range(2)]
     assert copies() == 1
     delete_run(ids[0])
+    erase_run(ids[0])
     np.testing.assert_array_equal(load_run(ids[1]).edges, make_run().edges)
     delete_run(ids[1])
+    assert copies() == 1
+    erase_run(ids[1])
     assert copies() == 0
+
+
+def test_a_deleted_run_comes_back_whole_under_its_id():
+    run_id = save_run(make_run(), "kept", b"weights")
+    before = list_runs()
+    delete_run(run_id)
+    assert (list_runs(), [(run.id, run.name) for run in deleted_runs()]) == (Listing([], []), [(run_id, "kept")])
+    with pytest.raises(InputError, match="no saved run"):
+        load_run(run_id)
+    restore_run(run_id)
+    assert (repr(list_runs()), deleted_runs()) == (repr(before), [])
+    assert kept_checkpoint(run_id).read_bytes() == b"weights"
+    np.testing.assert_array_equal(load_run(run_id).edges, make_run().edges)
+    for action in (restore_run, erase_run):
+        with pytest.raises(InputError, match="no deleted run"):
+            action(run_id)
+
+
+def test_a_deleted_run_is_erased_only_after_its_days_have_passed(bridge_home):
+    ids = {days: save_run(make_run(), "a") for days in (DAYS_TO_RESTORE - 1, DAYS_TO_RESTORE + 1)}
+    for days, run_id in ids.items():
+        delete_run(run_id)
+        folder = deleted_runs()[0].folder
+        then = datetime.now(UTC) - timedelta(days=days)
+        folder.rename(folder.with_name(f"{then:%Y%m%d}{folder.name[8:]}"))
+    erase_expired_runs()
+    assert [run.id for run in deleted_runs()] == [ids[DAYS_TO_RESTORE - 1]]
+    assert len(list(bridge_home.rglob("manifest.json"))) == 1
 
 
 @pytest.mark.parametrize("files_written", range(3))

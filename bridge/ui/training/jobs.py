@@ -6,45 +6,107 @@ from functools import cached_property
 import streamlit as st
 
 from bridge.datasets.graph_set import Dataset
+from bridge.errors import InputError
 from bridge.evaluation.results import Results
 from bridge.files.home import file_stem
 from bridge.files.source import Source
+from bridge.training.curves import TrainingResult
+from bridge.training.options import Plan
+from bridge.ui.baseline import is_baseline
 from bridge.ui.data_inputs import dataset_arguments
+from bridge.ui.saving import saved_here
 from bridge.workspace.jobs import Job
+from bridge.workspace.runs import run_ids
 
-KEPT_TRAININGS = 5
+MAX_TRAININGS = 10  # in one visitor's memory; the oldest that is saved makes room for the next
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    """What a job gave on one split."""
+
+    name: str
+    plan: Plan
+    results: Results
+    checkpoint: Source
+    curves: TrainingResult
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     job: Job
     dataset_arguments: tuple[str, str | None]  # as --dataset and --edges
+    number: int  # from 1, in this visit
+
+    @property
+    def models(self) -> list[TrainedModel]:
+        return [] if self.job.running else self._models
 
     @cached_property
-    def outcome(self) -> tuple[Results, Source]:
-        """Read this only once the job has a result."""
-        assert self.job.result
-        return Results(self.job.result.run), Source(f"{file_stem(self.job.name)}.pt", self.job.result.checkpoint)
+    def _models(self) -> list[TrainedModel]:
+        return [
+            TrainedModel(
+                name, plan, Results(trained.run), Source(f"{file_stem(name)}.pt", trained.checkpoint), trained.curves
+            )
+            for (plan, name), trained in zip(self.job.steps, self.job.results, strict=False)
+        ]
+
+    def saved_ids(self) -> dict[TrainedModel, str]:
+        """Give the saved run that keeps each model, for those that have one which nobody has deleted."""
+        listed, found = run_ids(), {}
+        for position, model in enumerate(self.models):
+            by_hand = [run_id for run_id, digest in saved_here().items() if digest == model.checkpoint.digest]
+            for run_id in (self.job.run_ids.get(position), *by_hand):
+                if run_id in listed:
+                    found[model] = str(run_id)
+        return found
+
+    def unsaved_models(self) -> list[TrainedModel]:
+        saved = self.saved_ids()
+        return [model for model in self.models if model not in saved]
+
+    def is_at_risk(self) -> bool:
+        """Say whether closing the tab would lose a model."""
+        return not self.job.save if self.job.running else bool(self.unsaved_models())
 
 
-def latest_training() -> Training | None:
-    return _trainings()[-1] if _trainings() else None
+def trainings() -> list[Training]:
+    """The oldest first."""
+    kept: list[Training] = st.session_state.setdefault("trainings", [])
+    return kept
 
 
 def start_training(job: Job) -> None:
+    spare = [training for training in trainings() if not training.is_at_risk()]
+    is_full = len(trainings()) >= MAX_TRAININGS
+    if is_full and not spare:
+        raise InputError(f"This tab holds {MAX_TRAININGS} trainings that are not saved. Save or discard one first.")
     job.start()
-    _trainings()[:] = [*_trainings(), Training(job, dataset_arguments())][-KEPT_TRAININGS:]
+    if is_full:
+        discard(spare[0])
+    number = st.session_state["n_trainings"] = st.session_state.get("n_trainings", 0) + 1
+    trainings().append(Training(job, dataset_arguments(), number))
+
+
+def discard(training: Training) -> None:
+    trainings().remove(training)
 
 
 def trained_checkpoints(dataset: Dataset | None) -> dict[str, Source]:
-    finished = [
-        one
-        for one in _trainings()
-        if not one.job.running and one.job.result and dataset and one.job.dataset.digest == dataset.digest
-    ]
-    return {f"Trained here, {i + 1}: {one.job.name}": one.outcome[1] for i, one in enumerate(finished)}
+    return {
+        f"Trained here, {training.number}: {model.name}": model.checkpoint
+        for training in trainings()
+        if dataset and training.job.dataset.digest == dataset.digest
+        for model in training.models
+    }
 
 
-def _trainings() -> list[Training]:
-    trainings: list[Training] = st.session_state.setdefault("trainings", [])
-    return trainings
+def is_trained_here(checkpoint: Source) -> bool:
+    """Say whether a checkpoint was made by this dashboard, so that its owner may have no copy of it."""
+    models = [model for training in trainings() for model in training.models]
+    return is_baseline(checkpoint) or any(checkpoint is model.checkpoint for model in models)
+
+
+def is_own_run(run_id: str) -> bool:
+    """Say whether this visitor saved a run, by hand or through a training."""
+    return run_id in saved_here() or any(run_id in training.job.run_ids.copy().values() for training in trainings())

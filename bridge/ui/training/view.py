@@ -5,13 +5,14 @@ import streamlit as st
 from bridge.datasets.graph_set import Dataset
 from bridge.errors import counted
 from bridge.metrics.table import METRICS
+from bridge.training.curves import TrainingResult
 from bridge.training.options import Plan
 from bridge.training.plan import command_line, default_name, has_own_splits
-from bridge.ui.compare.inputs import ACROSS_SPLITS
 from bridge.ui.live_chart import live_lines
 from bridge.ui.results.view import results_view
-from bridge.ui.settings import is_loopback, password
-from bridge.ui.training.jobs import Training, start_training
+from bridge.ui.saving import WHO_SEES_IT
+from bridge.ui.training.jobs import TrainedModel, Training, start_training, trainings
+from bridge.ui.training.keeping import UNTIL_THE_TAB_CLOSES, saving_status
 from bridge.ui.widgets import Problems, download_button, plain, show_error
 from bridge.workspace.jobs import Job
 
@@ -20,11 +21,9 @@ def start_controls(dataset: Dataset, plan: Plan, problems: Problems, *, busy: bo
     suggested = default_name(plan, dataset)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name of the run", placeholder=suggested, max_chars=200, key="run_name").strip()
-        # On a shared server, a run on an uploaded graph would show that graph to everyone.
-        is_alone = is_loopback(st.get_option("server.address")) and not password()
-        help = "Everyone who can open this dashboard sees saved runs, with their graph and labels."
-        save = dataset.published or st.toggle("Save the run", is_alone, help=help)
-        n_splits = _splits_input(dataset, plan) if save else 1
+        n_splits = _splits_input(dataset, plan)
+        help = f"Saves it even if you have closed this tab by then. {WHO_SEES_IT}"
+        save = st.toggle("Save the run when it ends", help=help, key="save_when_done")
         if st.button("Train", type="primary", icon=":material/play_arrow:", disabled=busy or problems.found):
             problems.attempt(start_training, Job(dataset, plan, name or suggested, save=save, n_splits=n_splits))
             if not problems.found:
@@ -40,14 +39,28 @@ def _splits_input(dataset: Dataset, plan: Plan) -> int:
     return st.selectbox("Splits", counts, width=110, help=help, key="n_splits", persist_state="session")
 
 
-def training_view(training: Training) -> None:
-    job = training.job
-    if job.running:
-        _live(job)
-    elif job.result is None:
-        show_error(job.error)
-    else:
+def training_view() -> None:
+    """Show the latest training, or an earlier one that the visitor picks."""
+    by_label = {f"{training.number}: {training.job.title}": training for training in reversed(trainings())}
+    training = trainings()[-1]
+    if len(by_label) > 1:
+        key = f"shown_training:{training.number}"
+        training = by_label[st.selectbox("Trainings in this tab", list(by_label), key=key, width=480)]
+    if training.job.running:
+        _live(training.job)
+        return
+    if training.job.error:
+        show_error(training.job.error)
+    if training.models:
         _finished(training)
+    if trainings()[-1].job.running:
+        _redraw_when_done(trainings()[-1].job)
+
+
+@st.fragment(run_every=1)
+def _redraw_when_done(job: Job) -> None:
+    if not job.running:
+        st.rerun()
 
 
 @st.fragment(run_every=1)
@@ -61,40 +74,43 @@ def _live(job: Job) -> None:
         )
         st.progress(done / job.plan.epochs, f"{plain(job.name)}: {state}")
         st.button("Stop", on_click=job.stop, disabled=job.stopping, icon=":material/stop:")
-    st.caption("Stop keeps the best epoch so far, which a dot marks. Training goes on while you visit other pages.")
-    _curves(job)
+    saving = "It is saved when it ends." if job.save else f"It is not saved. {UNTIL_THE_TAB_CLOSES}"
+    st.caption(
+        f"Stop keeps the best epoch so far, which a dot marks. Training goes on while you visit other pages. {saving}"
+    )
+    _curves(job.curves)
 
 
 def _finished(training: Training) -> None:
-    job, (results, checkpoint) = training.job, training.outcome
-    n_epochs = len(job.curves.val_loss)
-    if job.why_unsaved:
-        st.warning(plain(job.why_unsaved), icon=":material/warning:")
-    kept = f"kept epoch {job.curves.best_epoch}, the best on val.{job.curves.advice}"
-    with st.expander(f"Trained for {counted(n_epochs, 'epoch')}, and {kept}"):
-        _curves(job)
+    status, model = st.container(), training.models[-1]
+    if len(training.models) > 1:
+        by_name = {model.name: model for model in training.models}
+        key = f"shown_model:{training.number}"
+        model = by_name[st.selectbox("Shown run", list(by_name), len(by_name) - 1, key=key, width=480)]
+    curves, checkpoint = model.curves, model.checkpoint
+    kept = f"kept epoch {curves.best_epoch}, the best on val.{curves.advice}"
+    with st.expander(f"Trained for {counted(len(curves.val_loss), 'epoch')}, and {kept}"):
+        _curves(curves)
     with st.container(horizontal=True, vertical_alignment="center"):
         download_button("Download checkpoint", checkpoint.read, checkpoint.name, "application/octet-stream")
         with st.popover("Command", icon=":material/terminal:"):
-            unlike = (
-                "Training was stopped within its first epoch. This finishes that epoch, so its results will differ."
-            )
-            st.caption(unlike if job.curves.cut_short else "This repeats the training.")
-            stopped_early = job.was_stopped and n_epochs < job.plan.epochs
-            command = command_line(job.plan, *training.dataset_arguments)
-            st.code(command + f" --epochs {n_epochs}" * stopped_early, language="bash", wrap_lines=True)
-        if job.run_id:
-            st.page_link(
-                "pages/runs.py", label="Saved as a run", icon=":material/check:", query_params={"run": job.run_id}
-            )
-        if job.run_id and job.n_done > 1:
-            label, query = f"Compare the {job.n_done} splits", {"mode": ACROSS_SPLITS}
-            st.page_link("pages/compare.py", label=label, icon=":material/compare_arrows:", query_params=query)
-    results_view("train", results, saved=bool(job.run_id))
+            _command(training, model)
+    is_saved = model in training.saved_ids()
+    results_view("train", model.results, saved=is_saved, owner=checkpoint.digest, checkpoint=checkpoint)
+    with status:  # drawn last, since Save run is among the results
+        saving_status(training, model)
 
 
-def _curves(job: Job) -> None:
-    curves = job.curves
+def _command(training: Training, model: TrainedModel) -> None:
+    unlike = "Training was stopped within its first epoch. This finishes that epoch, so its results will differ."
+    st.caption(unlike if model.curves.cut_short else "This repeats the training.")
+    command, n_epochs = command_line(model.plan, *training.dataset_arguments), len(model.curves.val_loss)
+    if training.job.was_stopped and model is training.models[-1] and n_epochs < model.plan.epochs:
+        command += f" --epochs {n_epochs}"
+    st.code(command, language="bash", wrap_lines=True)
+
+
+def _curves(curves: TrainingResult) -> None:
     if not curves.val_loss:
         return
     metric, cards = METRICS[curves.metric_type], st.grid(2, min_column_width=350)
