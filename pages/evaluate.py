@@ -7,9 +7,9 @@ import streamlit as st
 from bridge.ui.baseline import baseline_download, baseline_offer
 from bridge.ui.checkpoint_inputs import checked, checkpoint_input, checkpoint_results, expectation_input
 from bridge.ui.data_inputs import any_dataset_input, split_input
-from bridge.ui.recipe_editor import adopt, recipe_choices, recipe_editor, recipe_upload
+from bridge.ui.recipe_editor import adopt, recipe_choices, recipe_editor, recipe_upload, ways_back
 from bridge.ui.results.view import results_view
-from bridge.ui.state import results_to_show
+from bridge.ui.training.jobs import is_trained_here
 from bridge.ui.widgets import Problems
 
 problems, results = Problems(), None
@@ -30,14 +30,22 @@ if graph and source:
         baseline_download(source)
     if choices is not None and not problems.found:
         results = problems.attempt(checkpoint_results, source, graph, split, choices)
-    with editor_place:
-        recipe_editor(source, results)
     with expectation_place:
         expected = expectation_input(source, results)
-    results = results and problems.attempt(checked, results, expected)
+    if results:
+        results = problems.attempt(checked, results, expected) or results
+    with editor_place:
+        recipe_editor(source, results)
 
-if shown := results_to_show("evaluate", results, problems):
-    results_view("evaluate", shown, adopt=partial(adopt, source) if source and results else None)
+if results and source:
+    results_view(
+        "evaluate",
+        results,
+        adopt=partial(adopt, source),
+        take_back=ways_back(source),
+        owner=source.digest,
+        checkpoint=source if is_trained_here(source) else None,
+    )
 elif graph and not problems.found:
     baseline_offer(graph, split, problems)
 elif not problems.found:

@@ -14,7 +14,7 @@ from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
 from bridge.tables import model_tables, question_tables, run_tables, task_tables
-from bridge.workspace.runs import keep_checkpoint, save_run
+from bridge.workspace.runs import save_run
 
 MAX_DETAIL_ROWS = 30
 
@@ -51,10 +51,7 @@ def deliver(
     run, ceilings = with_threshold(run, options.threshold), _ceilings(options)
     results, failures = Results(run), shortfalls(run, [*floors, *ceilings])
     if options.save is not None:
-        run_id = save_run(run, options.save)
-        if checkpoint:
-            keep_checkpoint(run_id, checkpoint)
-        tell(f"Saved as run {run_id}.")
+        tell(f"Saved as run {save_run(run, options.save, checkpoint)}.")
     for flag, (path, content) in (files or {}).items():
         write(flag, path, content)
     if options.report:

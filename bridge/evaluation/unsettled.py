@@ -65,6 +65,19 @@ def with_split_settled(run: Predictions) -> Predictions:
     return with_questions(run, [question for question in run.origin.questions if question.setting != SPLIT])
 
 
+def assumptions(run: Predictions) -> list[str]:
+    """Describe each reading under which an unsettled run can be looked at."""
+    on_split = [f"as if trained on {run.origin.split}"] if run.is_split_in_doubt else []
+    if all(question.setting == SPLIT for question in run.origin.questions):
+        return on_split
+    return [", ".join([reading.description, *on_split]) for reading in run.readings]
+
+
+def under_assumption(run: Predictions, position: int) -> Predictions:
+    """Return the run as it would be if this one of its `assumptions` held."""
+    return with_questions(run.reading_runs[position] if run.readings else run, ())
+
+
 def agreed_model(run: Predictions) -> dict[str, Any] | None:
     """Return the record of the model, with None for whatever the readings of an unsettled run differ on."""
     model = run.origin.model

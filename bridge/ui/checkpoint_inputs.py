@@ -19,7 +19,7 @@ from bridge.predictions.record import Predictions
 from bridge.ui.baseline import baseline_checkpoint, is_baseline
 from bridge.ui.data_inputs import split_on
 from bridge.ui.settings import settings
-from bridge.ui.state import identity, remembered, uploads
+from bridge.ui.state import identity, remembered, uploaded, uploads
 from bridge.ui.training.jobs import trained_checkpoints
 from bridge.ui.widgets import Problems
 from bridge.workspace.cache import baseline_run
@@ -30,18 +30,18 @@ MAX_LISTED = 2000
 
 def checkpoint_input(graph: Dataset | None, split: SplitChoice, problems: Problems) -> Source | None:
     def choose_upload() -> None:
-        st.session_state["checkpoint"] = UPLOADED if st.session_state["checkpoint_file"] else BASELINE
+        st.session_state["checkpoint"] = UPLOADED if uploaded("checkpoint_file") else BASELINE
 
     picker = st.container()
     files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
     folder, trained = folder_checkpoints(), trained_checkpoints(graph)
-    options = [BASELINE, *[UPLOADED] * bool(files), *trained, *folder]
+    options = [BASELINE, *([UPLOADED] if uploaded("checkpoint_file") else []), *trained, *folder]
     newest = [*trained][-1:]
     if newest and st.session_state.get("newest_trained") is not trained[newest[0]]:  # it was trained to be looked at
         st.session_state["newest_trained"], st.session_state["checkpoint"] = trained[newest[0]], newest[0]
     chosen = picker.selectbox("Checkpoint", options, key="checkpoint", persist_state="session")
-    if chosen == UPLOADED and files:
-        return files[0]
+    if chosen == UPLOADED:
+        return files[0] if files else None
     if chosen in trained:
         return trained[chosen]
     if chosen in folder:

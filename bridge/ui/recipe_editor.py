@@ -1,11 +1,14 @@
 """Every setting of a recipe as a control. The user's choices are kept for each checkpoint."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file, spelled
 from bridge.evaluation.results import Results
+from bridge.evaluation.unsettled import agreed_model
 from bridge.files.source import Source
 from bridge.ui.state import uploads
 from bridge.ui.widgets import Problems, plain
@@ -32,19 +35,32 @@ def adopt(source: Source, name: str, value: Any) -> None:
     typed_choices(source)[name] = spelled(value)
 
 
+def ways_back(source: Source) -> dict[str, Callable[[], None]]:
+    """For each setting that the user chose, its words and the way to take it back."""
+    return {
+        f"{SETTINGS[name].title}: {text}": partial(_take_back, source, name)
+        for name, text in sorted(typed_choices(source).items())
+    }
+
+
+def _take_back(source: Source, name: str) -> None:
+    typed_choices(source).pop(name, None)
+
+
 def recipe_editor(source: Source, results: Results | None) -> None:
     """With no results to say which settings apply, offer them all: one of them may be the cure."""
-    model = (results.run.origin.model or {}) if results else {}
+    model = (agreed_model(results.run) or {}) if results else {}
     recipe, choices = model.get("recipe", {}), typed_choices(source)
     show_all = not recipe or st.toggle("Show settings that do not apply")
     for name, setting in SETTINGS.items():
         if not (show_all or name in recipe or name in choices):
             continue
-        key, now = f"setting:{name}", spelled(recipe[name]) if name in recipe and name not in choices else ""
+        key, is_automatic = f"setting:{name}", recipe.get(name) is not None and name not in choices
+        now = spelled(recipe[name]) if is_automatic else ""
         options: dict[str, Any] = {"key": key, "help": setting.help, "on_change": _changed, "args": (source, name)}
         if setting.choices:
             st.session_state[key] = choices.get(name, AUTOMATIC)
-            label = setting.title + f" (now {plain(now)})" * bool(now)
+            label = f"{setting.title} (now {plain(now)})" if now else setting.title
             st.selectbox(label, [AUTOMATIC, *map(spelled, setting.choices)], **options)
         else:
             st.session_state[key] = choices.get(name, "")
@@ -55,6 +71,6 @@ def recipe_editor(source: Source, results: Results | None) -> None:
 def _changed(source: Source, name: str) -> None:
     text = st.session_state[f"setting:{name}"].strip()
     if text in ("", AUTOMATIC):
-        typed_choices(source).pop(name, None)
+        _take_back(source, name)
     else:
         typed_choices(source)[name] = text

@@ -1,7 +1,8 @@
 """The heading, the warnings and the tabs of a result."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Literal
 
 import streamlit as st
 
@@ -9,49 +10,94 @@ from bridge.analysis.projection import sources
 from bridge.analysis.thresholds import with_threshold
 from bridge.errors import for_the_page
 from bridge.evaluation.results import Results
-from bridge.predictions.record import TRUST_MEANINGS, Trust
+from bridge.files.source import Source
+from bridge.predictions.record import TRUST_MEANINGS, Doubt, Trust
 from bridge.report.page import report_html
 from bridge.tables.run_tables import provenance
+from bridge.ui.data_inputs import choose_split, chosen_split
 from bridge.ui.results import address
 from bridge.ui.results.certainty import certainty_tab
 from bridge.ui.results.failures import failures_tab, map_tab
 from bridge.ui.results.model import model_tab
 from bridge.ui.results.nodes import nodes_tab
 from bridge.ui.results.overview import overview_tab
+from bridge.ui.results.questions import Adopt, given_answers, picked_reading, question_cards
+from bridge.ui.saving import save_form
 from bridge.ui.settings import settings
 from bridge.ui.state import forget, remembered
-from bridge.ui.widgets import Problems, choice, download_button, plain, show_error
-from bridge.workspace.runs import save_run
+from bridge.ui.widgets import choice, download_button, plain, show_error
 
-_TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange"]] = {
+_TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange", "violet"]] = {
     "scored": "blue",
     "verified": "green",
     "reconstructed": "orange",
-    "unsettled": "orange",
+    "unsettled": "violet",
 }
+_PAGES_WITH_A_SPLIT = ("evaluate", "score")
+# A table that was downloaded from under a reading would no longer say which.
+_NO_DOWNLOADS = "<style>.st-key-one_reading [class*=st-key-download_]{display:none}</style>"
 
 
 def results_view(
-    page: str, results: Results, *, adopt: Callable[[str, Any], None] | None = None, saved: bool = False
+    page: str,
+    results: Results,
+    *,
+    adopt: Adopt | None = None,
+    take_back: Mapping[str, Callable[[], None]] | None = None,
+    saved: bool = False,
+    owner: Hashable = None,
+    checkpoint: Source | None = None,
 ) -> None:
-    """`adopt` changes one setting of the recipe, where the page can run the model again."""
+    """Show a result, or an unsettled one's questions.
+
+    Where the page can run the model again, `adopt` changes one setting of the recipe, and `take_back` undoes each that
+    was chosen. `owner` identifies the file that a threshold belongs to. `checkpoint` was trained here, and is saved
+    with the run.
+    """
     address.follow(page, results)
-    if not saved:
-        address.keep_threshold(results)
+    if owner is not None:
+        address.keep_threshold(owner)
     given, results = results, _at_chosen_threshold(results)
-    run = results.run
-    _heading(results, saved and results is given)
+    run, has_split_control = results.run, page in _PAGES_WITH_A_SPLIT
+    _heading(results, saved and results is given, checkpoint)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("  \n".join(plain(line) for line in provenance(run) if line), width="stretch")
         split = choice("Shown split", list(run.splits), "split", run.main_split, in_url=True)
+    answers = dict(take_back or {})
+    if has_split_control and (chosen := chosen_split()):
+        answers[chosen] = partial(choose_split, None)
+    given_answers(answers)
+    warnings = _warnings(results)
+    if not run.is_unsettled:
+        _tabs(results, split, adopt)
+        return
+    question_cards(run, split, adopt, has_split_control=has_split_control)
+    if picked := picked_reading(results, (page, owner)):
+        description, reading = picked
+        with st.container(key="one_reading"):
+            st.info(
+                f"Everything below is under one reading: **{plain(description)}**. The result is still unsettled, "
+                "and is downloaded and saved as such.",
+                icon=":material/visibility:",
+            )
+            st.html(_NO_DOWNLOADS)
+            _warnings(reading, but=warnings)
+            _tabs(reading, split, adopt)
+
+
+def _warnings(results: Results, but: Sequence[Doubt] = ()) -> list[Doubt]:
     with st.spinner("Checking the results"):
-        warnings = results.warnings
+        warnings = [doubt for doubt in results.warnings if doubt not in but]
     for doubt in warnings:
         if doubt.kind == "expect":
             show_error(doubt.message)
         else:
             st.warning(f"**{plain(doubt.title)}.** {plain(for_the_page(doubt.message))}", icon=":material/warning:")
+    return warnings
 
+
+def _tabs(results: Results, split: str, adopt: Adopt | None) -> None:
+    run = results.run
     tabs: dict[str, Callable[[Results, str], None]] = {
         "Overview": overview_tab,
         "How sure": certainty_tab,
@@ -78,7 +124,7 @@ def _at_chosen_threshold(results: Results) -> Results:
     return remembered("threshold", (results, chosen), lambda: Results(with_threshold(run, chosen)), "", 1)
 
 
-def _heading(results: Results, saved: bool) -> None:
+def _heading(results: Results, saved: bool, checkpoint: Source | None) -> None:
     origin = results.run.origin
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(origin.name), anchor=False, width="content")
@@ -88,16 +134,4 @@ def _heading(results: Results, saved: bool) -> None:
         download_button("Report", lambda: report_html(results), "report.html", "text/html")
         if not saved and not settings().read_only:
             with st.popover("Save run", icon=":material/bookmark_add:"):
-                _save_form(results)
-
-
-def _save_form(results: Results) -> None:
-    with st.form("save_run", border=False):
-        name = st.text_input("Name of the run", results.run.origin.name, max_chars=200)
-        st.caption("Everyone who can open this dashboard sees saved runs.")
-        is_pressed = st.form_submit_button("Save", type="primary")
-        if is_pressed and (run := Problems().attempt(save_run, results.run, name)):
-            st.session_state["saved_as"] = results, run
-    saved_results, run_id = st.session_state.get("saved_as", (None, ""))
-    if saved_results is results:
-        st.page_link("pages/runs.py", label="Saved. Open it", icon=":material/check:", query_params={"run": run_id})
+                save_form(results, checkpoint)

@@ -1,0 +1,101 @@
+"""An unsettled result: its range, the questions that would close it, and the answers that have been given."""
+
+import hashlib
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from bridge.errors import for_the_page
+from bridge.evaluation.results import Results
+from bridge.evaluation.unsettled import assumptions, under_assumption
+from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
+from bridge.predictions.record import Predictions
+from bridge.tables import question_tables, run_tables
+from bridge.ui.data_inputs import choose_split
+from bridge.ui.results import address
+from bridge.ui.settings import settings
+from bridge.ui.widgets import plain, text_table
+
+Adopt = Callable[[str, Any], None]
+ANSWER_WIDTH = 170
+
+
+def given_answers(take_back: Mapping[str, Callable[[], None]]) -> None:
+    """Show each answer as a button that takes it back."""
+    if not take_back:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", key="given_answers"):
+        st.caption("You chose", width="content")
+        for label, undo in take_back.items():
+            st.button(plain(label), on_click=undo, icon=":material/close:", icon_position="right", help="Take it back")
+
+
+def question_cards(run: Predictions, split: str, adopt: Adopt | None, *, has_split_control: bool) -> None:
+    cards = st.grid(2, min_column_width=400)
+    with cards.container(border=True, height="stretch"):
+        _ranges(run, split)
+    for question in run.origin.questions:
+        if question.setting == SPLIT:
+            answer = choose_split if has_split_control else None
+        else:
+            answer = partial(adopt, question.setting) if adopt else None
+        with cards.container(border=True, height="stretch", key=f"question_{question.setting}"):
+            _question(run, question, split, answer)
+
+
+def picked_reading(results: Results, owner: Hashable) -> tuple[str, Results] | None:
+    """Offer the readings to look at. Return the description and the results of the one that is picked, if any."""
+    descriptions = assumptions(results.run)
+    position = st.selectbox(
+        "Look at one reading",
+        range(len(descriptions)),
+        index=None,
+        format_func=descriptions.__getitem__,
+        placeholder="Pick one to see its curves and confusion matrix",
+        key=f"reading:{hashlib.sha256(repr((owner, descriptions)).encode()).hexdigest()}",
+        on_change=address.clear,
+    )
+    return None if position is None else (descriptions[position], results.analysis(_results_under, position))
+
+
+def _results_under(run: Predictions, position: int) -> Results:
+    return Results(under_assumption(run, position))
+
+
+def _ranges(run: Predictions, split: str) -> None:
+    if not run.is_split_in_doubt:
+        with st.container(horizontal=True):
+            for metric in run_tables.headline_order(run)[:2]:
+                title = run_tables.figure_title(split, metric)
+                st.metric(title, question_tables.shown_value(run, split, metric), width="content")
+    text_table(question_tables.range_table(run))
+    st.caption(question_tables.why_unsettled(run))
+
+
+def _question(run: Predictions, question: Question, split: str, answer: Callable[[str], None] | None) -> None:
+    is_first = question is run.origin.questions[0]
+    st.markdown(f"{'###' if is_first else '####'} {plain(question.text)}", anchors=False)
+    st.markdown(plain(for_the_page(question.look_for)))
+    tiles = st.grid(min(len(question.options), 4), min_column_width=ANSWER_WIDTH)
+    for option in question.options:
+        with tiles.container(gap="xsmall"):
+            _answer(question, option, answer)
+            results = question_tables.answer_results(run, question, option, split)
+            lines = [f"{title} **{value}**" for title, value in results.items()]
+            st.markdown("  \n".join(f":small[{line}]" for line in [*lines, f":gray[{plain(option.flag)}]"]))
+    if answer is None and is_first:
+        st.caption("A saved run cannot change. To settle it, give its file again with your answer.")
+
+
+def _answer(question: Question, option: Option, answer: Callable[[str], None] | None) -> None:
+    needs_upload = (question.setting, option.value) == (SPLIT, OWN_SPLIT)
+    st.button(
+        plain(option.label),
+        key=f"answer:{question.setting}:{option.value}",
+        on_click=answer,
+        args=(option.value,),
+        disabled=answer is None or (needs_upload and settings().read_only),
+        width="stretch",
+    )
