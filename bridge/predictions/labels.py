@@ -7,11 +7,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from bridge.errors import InputError, some
-from bridge.metrics.inputs import UNLABELLED, check_class_count, check_not_signed, class_numbers, without_one_hot
+from bridge.metrics.inputs import (
+    UNLABELLED,
+    check_class_count,
+    check_not_signed,
+    class_numbers,
+    is_whole,
+    without_one_hot,
+)
 from bridge.predictions.ids import coded
 from bridge.predictions.names import as_text, is_integer
 
-_BLANK = {"", "-1", "nan", "?", "-", "n/a", "#n/a", "<na>", "unlabeled", "unlabelled"}
+DASHES = ("-", "\u2212", "\u2013", "\u2014")
+_BLANK = {"", "-1", "nan", "n/a", "#n/a", "<na>"}  # missing.py knows the words that depend on their company
 _BLANK_UNLESS_A_CLASS = _BLANK | {"na", "none", "null"}
 _PAIRS = [("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")]
 SIGNED_CURE = "Name the classes, as -1,1 or as 0,1 (--class-names=-1,1, or Class names on the page)."
@@ -22,6 +30,28 @@ def names_in(*columns: np.ndarray) -> tuple[str, ...]:
     found = _distinct_words(value for column in columns for value in np.unique(column).tolist())
     check_class_count(len(found))
     return known_pair(found) or tuple(found)
+
+
+def are_positions(distinct: np.ndarray) -> bool:
+    """Say whether sorted whole numbers count classes from 0, with few gaps."""
+    return bool(len(distinct) and distinct[0] == 0 and len(distinct) >= 0.75 * (int(distinct[-1]) + 1))
+
+
+def code_names(*columns: np.ndarray) -> tuple[str, ...]:
+    """Name the classes of whole numbers such as 10, 20 and 30 by those numbers, in rising order.
+
+    Return nothing for numbers that count from 0, and for fractions. -1 is a class only beside lower numbers.
+
+    >>> code_names(np.array([2021, -1, 2019])), code_names(np.array([0, 2, 1]))
+    (('2019', '2021'), ())
+    """
+    distinct = np.unique(np.concatenate([np.unique(column[column == column]) for column in columns]))
+    if distinct.min(initial=0) == UNLABELLED:
+        distinct = distinct[1:]
+    if not is_whole(distinct) or are_positions(distinct) or set(distinct.tolist()) <= {0, 1}:
+        return ()
+    check_class_count(len(distinct))
+    return tuple(str(int(number)) for number in distinct.tolist())
 
 
 def two_values(column: np.ndarray) -> np.ndarray | None:
@@ -41,6 +71,9 @@ def _distinct_words(values: Iterable[object]) -> list[str]:
 def known_pair(words: list[str] | tuple[str, ...]) -> tuple[str, ...]:
     """Return (negative, positive) where the words leave no doubt, and otherwise nothing."""
     spelled = {word.lower(): word for word in words}
+    if len(spelled) == 2 and len(dash := [word for word in words if word in DASHES]) == 1:
+        (other,) = spelled.keys() - dash
+        return () if other in ("0", *(pair[0] for pair in _PAIRS)) else (dash[0], spelled[other])
     pair = next((pair for pair in _PAIRS if spelled and set(spelled) <= set(pair)), ())
     return tuple(spelled.get(word, word) for word in pair)
 

@@ -70,6 +70,10 @@ def is_integer(word: str) -> bool:
     return bool(re.fullmatch(r"-?[0-9]{1,18}", word))
 
 
+def is_number(word: str) -> bool:
+    return bool(_PLAIN_NUMBER.fullmatch(word))
+
+
 def stray_text(values: np.ndarray) -> str | None:
     """Return the cell that keeps a column of numbers from being read as one.
 
