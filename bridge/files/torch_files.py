@@ -27,7 +27,16 @@ class _Inert:
     """Stands in for any class or function that a file names: the result is a dict that keeps its attributes."""
 
     def __new__(cls, *args: object) -> Any:
-        return OrderedDict()
+        if cls.__name__ == "getattr" and args and isinstance(args[-1], str):  # how torch.relu is saved
+            return args[-1]
+        made: Any = OrderedDict()
+        made.stands_for = cls
+        return made
+
+
+def _stand_in(name: str) -> type[_Inert]:
+    """Keep the name, since a setting may be saved as a class or a function: act=torch.nn.ELU."""
+    return type(name.rpartition(".")[2], (_Inert,), {})
 
 
 class _Dtype:
@@ -127,7 +136,7 @@ def _unpickle(source: Source) -> object:
         )
     try:
         # torch looks in its own list first, so the stand-in replaces only what torch would refuse.
-        return _load_allowing(dict.fromkeys(named, _Inert) | _NUMPY_GLOBALS, source)
+        return _load_allowing({name: _stand_in(name) for name in named} | _NUMPY_GLOBALS, source)
     except Exception as error:
         if not (foreign := sorted(name for name in named if name.split(".")[0] not in _PLAIN_MODULES)):
             raise
@@ -184,9 +193,14 @@ def _leaves(tree: object, source: Source) -> Iterator[tuple[tuple[str, ...], Any
             yield path, list(node)
         elif isinstance(node, torch.Tensor | np.ndarray | np.generic | int | float | str):
             yield path, node
+        elif isinstance(node, type):
+            yield path, node.__name__
         elif len(path) < 12:
-            children = dict(enumerate(node)) if isinstance(node, list | tuple) else getattr(node, "__dict__", {})
-            if "_modules" in children:
+            children = dict(enumerate(node) if isinstance(node, list | tuple) else getattr(node, "__dict__", {}))
+            stands_for = children.pop("stands_for", None)
+            if "_modules" in children and not any(map(children.get, ("_modules", "_parameters", "_buffers"))):
+                yield path, getattr(stands_for, "__name__", "")  # a module with no weights, such as act=torch.nn.ELU()
+            elif "_modules" in children:
                 raise InputError(
                     f"{source.name} holds a whole pickled model, which needs its class's code, and no file is ever "
                     "executed. Save the weights instead: torch.save(model.state_dict(), path)."

@@ -42,6 +42,7 @@ def test_what_training_scripts_save_comes_back_by_path(zipped):
     }
     entries = load_entries(saved(content, _use_new_zipfile_serialization=zipped))
     assert torch.equal(entries.pop(("model", "w")), torch.eye(2))
+    assert entries.pop(("args", "act")) == "relu"
     assert entries == {("best",): 0.75, ("name",): "gcn", ("args", "lr"): 0.01, ("history", "loss"): [0.5, 0.25]}
 
 
