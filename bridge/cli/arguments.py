@@ -62,7 +62,8 @@ def _evaluate(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
     add("--save-logits", metavar="FILE.npy")
-    add("--expect", action="append", default=[], metavar="test.accuracy=0.773", help="a figure your script printed")
+    expect = "a value that your script printed: it chooses among plausible readings, and a mismatch exits with 1"
+    add("--expect", action="append", default=[], metavar="test.accuracy=0.773", help=expect)
     add = command.add_argument_group("recipe", "Inferred, or taken from the checkpoint, by default.").add_argument
     add("--recipe", metavar="FILE.json", help="settings to start from; flags override them")
     add("--save-recipe", metavar="FILE.json")
@@ -99,6 +100,7 @@ def _compare(command: ArgumentParser) -> None:
     add = command.add_argument
     add("runs", nargs="+", metavar="RUN", help="a saved run's name or id, a predictions file or a checkpoint")
     _data(command, required=False)
+    _shared_recipe(command)
     add("--on", choices=["train", "val", "test", "all"], help="the split to compare on; default: test")
     add("--across", choices=["splits", "epochs"], help="summarise models over splits, or one over its epochs")
     add("--json", action="store_true", help="print one JSON object")
@@ -108,9 +110,16 @@ def _sweep(command: ArgumentParser) -> None:
     add = command.add_argument
     add("files", nargs="+", metavar="FILE_OR_FOLDER", help="checkpoints or predictions")
     _data(command, required=False)
+    _shared_recipe(command)
     add("--on", choices=["train", "val", "test", "all"], help="the split to rank on; default: test")
     add("--ray", metavar="ADDRESS", help="evaluate on a Ray cluster: HOST:PORT, or auto")
     add("--json", action="store_true", help="print one JSON object")
+
+
+def _shared_recipe(command: ArgumentParser) -> None:
+    add = command.add_argument_group("recipe", "For every checkpoint that is rebuilt from its weights.").add_argument
+    add("--recipe", metavar="FILE.json", help="settings to start from; --set overrides them")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any setting, such as self_loops=no")
 
 
 def _data(command: ArgumentParser, *, required: bool) -> None:

@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
+from bridge.cli.destinations import check_destinations
 from bridge.cli.inputs import optional_dataset, split_choice
-from bridge.cli.outputs import check_destinations, checked_floors, deliver
+from bridge.cli.outputs import checked_floors, deliver
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.typed import comma_list, meanings
 from bridge.files.source import Source
@@ -12,7 +13,7 @@ from bridge.predictions.layout import Layout
 
 def run(options: Namespace) -> int:
     floors = checked_floors(options)
-    check_destinations([options.report], [options.file, options.dataset, options.edges, options.splits])
+    check_destinations(options)
     source = Source.at(options.file)
     layout = Layout(
         scores=comma_list(options.scores),
