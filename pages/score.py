@@ -3,7 +3,7 @@
 import streamlit as st
 
 from bridge.files.formats import SUFFIXES
-from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset
+from bridge.ui.data_inputs import ask_split_anew_for, dataset_input, split_input, wants_dataset
 from bridge.ui.results.view import results_view
 from bridge.ui.score_inputs import export_help, file_arrays, file_results, layout_input, open_columns, scores_identity
 from bridge.ui.settings import settings
@@ -23,6 +23,7 @@ with st.sidebar:
     split = split_input(graph, problems, box="score_split_file", predictions=files[0] if files else None)
 
 if arrays is not None:
+    ask_split_anew_for(files[0])
     with layout_place:
         layout = layout_input(files[0], arrays, problems)
     if wants_dataset() and graph is None and not problems.found:

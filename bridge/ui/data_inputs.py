@@ -53,7 +53,7 @@ def any_dataset_input(problems: Problems, *, optional: bool = False) -> Dataset 
     if name == OWN:
         graph = _uploaded_graph(problems)
     elif name in local:
-        graph = problems.attempt(_local_graph, local[name])
+        graph = problems.attempt(_local_graph, local[name], _last_changes(local[name]))
     elif name in CATALOGUE:
         graph = problems.attempt(_catalogue_graph, CATALOGUE[name])
     _describe(graph, CATALOGUE.get(name))
@@ -87,7 +87,7 @@ def split_input(
     own = [] if settings().read_only else [OWN_FILE]
     options = [AUTOMATIC, *numbered, *own, GENERATED]
     has_file = bool(uploaded(box))
-    chosen = _split_choices(box).get(owner, _split_choices(box).get(""))  # one made before the graph came also holds
+    chosen = _split_choices(box).get(owner) or _split_choices(box).get("")  # one made before the graph came holds
     if chosen not in options:
         chosen = OWN_FILE if has_file else AUTOMATIC
     st.session_state["split_drawn"] = box, owner, chosen
@@ -97,7 +97,7 @@ def split_input(
         "Split",
         options,
         key=key,
-        on_change=lambda: _split_choices(box).update({owner: st.session_state[key]}),
+        on_change=lambda: _set_split(box, owner, st.session_state[key]),
         help="Automatic takes the split saved in your file, or else the dataset's first. "
         "A generated one is stratified, 60/20/20.",
     )
@@ -121,7 +121,19 @@ def split_input(
 def choose_split(value: str | None) -> None:
     """Set the page's Split control, from a callback: to an index of the dataset, to "own", or back to Automatic."""
     box, owner, _ = st.session_state["split_drawn"]
-    _split_choices(box)[owner] = {None: AUTOMATIC, OWN_SPLIT: OWN_FILE}.get(value, f"Split {value}")
+    if value is None or value == OWN_SPLIT:
+        _set_split(box, owner, OWN_FILE if value else AUTOMATIC)
+    else:
+        _set_split(box, owner, f"Split {value}", answer_about=st.session_state.get("split_asked_about"))
+
+
+def ask_split_anew_for(file: Source) -> None:
+    """Take back an answer about the split that was given for another model's file. Call this after `split_input`."""
+    box, owner, _ = st.session_state["split_drawn"]
+    st.session_state["split_asked_about"] = file.digest
+    if st.session_state.get(f"split_answer:{box}:{owner}") not in (None, file.digest):
+        _set_split(box, owner, AUTOMATIC)
+        st.rerun()
 
 
 def chosen_split() -> str | None:
@@ -130,20 +142,23 @@ def chosen_split() -> str | None:
     return {AUTOMATIC: None, GENERATED: "A generated split"}.get(chosen, chosen)
 
 
-def _split_choices(box: str) -> dict[str, str]:
-    choices: dict[str, str] = st.session_state.setdefault(f"split_choices:{box}", {})
+def _set_split(box: str, owner: str, chosen: str | None, answer_about: str | None = None) -> None:
+    """With None, the control goes back to its default."""
+    _split_choices(box)[owner] = chosen
+    st.session_state[f"split_answer:{box}:{owner}"] = answer_about
+
+
+def _split_choices(box: str) -> dict[str, str | None]:
+    choices: dict[str, str | None] = st.session_state.setdefault(f"split_choices:{box}", {})
     return choices
 
 
 def _split_file(box: str, owner: str, problems: Problems, *, counts: bool) -> list[Source]:
     def follow_the_box() -> None:
         """A new file is given to be used, and a removed one is no longer waited for."""
-        choices = _split_choices(box)
-        for name in [name for name, chosen in choices.items() if chosen == OWN_FILE]:
-            del choices[name]
-        if uploaded(box):
-            choices.pop(owner, None)
-            choices.pop("", None)
+        for name, chosen in _split_choices(box).items():
+            if chosen == OWN_FILE or (uploaded(box) and name in (owner, "")):
+                _set_split(box, name, None)
 
     help = "train, val and test as masks or indices, or a table with node_id and split."
     # A fault in a file that does not count is shown beside it, and stops nothing.
@@ -202,8 +217,14 @@ def _shared_graph(name: str) -> Dataset:
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the dataset")
-def _local_graph(path: str) -> Dataset:
+def _local_graph(path: str, last_changes: tuple[int, ...]) -> Dataset:
+    """`last_changes` is part of the key, so that a graph that was written again is read again."""
     return open_any_dataset(path)
+
+
+def _last_changes(path: str) -> tuple[int, ...]:
+    top = Path(path).expanduser()
+    return tuple(file.stat().st_mtime_ns for file in (top, *sorted(top.rglob("*"))) if file.is_file())
 
 
 def _describe(dataset: Dataset | None, entry: Entry | None) -> None:

@@ -6,7 +6,6 @@ from typing import Any, TypeVar, cast
 import streamlit as st
 
 from bridge.errors import InputError
-from bridge.evaluation.results import Results
 from bridge.files.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain
@@ -84,7 +83,3 @@ def uploads(
 def uploaded(key: str) -> bool:
     """Say whether the box with this key holds a file, readable or not, before the box is drawn."""
     return bool(st.session_state.get(f"files:{key}"))
-
-
-def results_to_show(page: str, results: Results | None, problems: Problems) -> Results | None:
-    return results
