@@ -27,6 +27,8 @@ def score_columns(run: Predictions) -> list[str]:
     """Two classes are listed by the probability that a threshold cuts, and by a lone logit, which may be any score."""
     if not takes_threshold(run):
         return ["confidence"] * (run.task == "classification" and run.scores.ranks)
+    if not run.scores.has_probabilities:
+        return ["score"]
     return [
         f"probability of {run.class_names[1]}",
         *["score"] * ((run.scores.kind, run.scores.values.shape[1]) == ("logits", 1)),
@@ -40,7 +42,11 @@ def _classes(run: Predictions, rows: np.ndarray) -> Answers:
     names = np.array([*run.class_names, None], dtype=object)  # -1 picks the last
     columns = {"true": names[labels], "predicted": names[predicted], "right": pd.arrays.BooleanArray(right, unknown)}
     confidence = np.zeros(len(rows))
-    if scores.ranks:
+    if scores.kind == "scores":
+        columns["score"] = scores.values[:, 0]
+        # Without a threshold, the highest scores come first.
+        confidence = scores.ranking[1] if scores.needs_threshold else np.abs(scores.ranking[1] - scores.cut)
+    elif scores.ranks:
         confidence = np.where(predicted < 0, np.nan, np.exp(scores.log_probabilities[np.arange(len(rows)), predicted]))
         first = np.exp(scores.log_probabilities[:, 1]) if run.n_classes == 2 else confidence
         if (scores.kind, scores.values.shape[1]) == ("probabilities", 1):
@@ -64,7 +70,7 @@ def _values(run: Predictions, rows: np.ndarray) -> Answers:
 def _label_sets(run: Predictions, rows: np.ndarray) -> Answers:
     metrics = MultilabelMetrics(run.scores.take(rows), run.labels[rows])
     n_wrong = (metrics.labelled & (metrics.predicted != metrics.labels)).sum(axis=1)
-    unscored = np.isnan(metrics.scores.values).all(axis=1)
+    unscored = np.isnan(metrics.scores.values).all(axis=1) | metrics.scores.needs_threshold
     unlabelled = ~metrics.labelled.any(axis=1)
     unknown = unscored | unlabelled
     columns = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bridge.metrics.confusion import ratio
-from bridge.metrics.links import LinkMetrics, credit
+from bridge.metrics.links import LinkMetrics
 
 RESAMPLES = 2000
 ENDS = (0.025, 0.975)
@@ -61,8 +61,8 @@ def link_weights(metrics: LinkMetrics, *, as_gaps: bool = False) -> Iterator[np.
 def weighted_link_value(metrics: LinkMetrics, metric: str, weights: np.ndarray) -> float:
     """Return MRR or Hits@K after one draw of `link_weights`. A group that is drawn twice keeps its own ranks."""
     contests = metrics.contests
-    ranks = contests.ranks(weights if contests.share_negatives else None)
-    return float(np.average(credit(ranks, metric), weights=weights[contests.positives]))
+    credits = metrics.credits(metric, weights if contests.share_negatives else None)
+    return float(np.average(credits, weights=weights[contests.positives]))
 
 
 def expected_mrr(metrics: LinkMetrics, gaps: np.ndarray, unseen: float = 0.5) -> float:

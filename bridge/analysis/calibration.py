@@ -30,7 +30,7 @@ def reliability(metrics: Metrics, temperature: float = 1.0) -> Reliability:
     """Bin nodes by the probability of their predicted class, after dividing the logits by `temperature`."""
     if not 0 < temperature < math.inf:
         raise InputError(f"The temperature is {temperature}. Choose a number above 0.")
-    if not metrics.scores.ranks or not metrics.n:
+    if not metrics.scores.has_probabilities or not metrics.n:
         empty = np.full(N_BINS, np.nan)
         return Reliability(empty, empty, np.zeros(N_BINS, dtype=np.int64), math.nan, math.nan)
     metrics = metrics.at(0.5)  # confidence is that in the likelier class
@@ -68,7 +68,7 @@ def fit_temperature(run: Predictions) -> float | None:
 
     None without val or scores, and where no temperature is best: if val has no mistake, colder is always better.
     """
-    if not run.scores.ranks or "val" not in run.class_metrics:
+    if not run.scores.has_probabilities or "val" not in run.class_metrics:
         return None
     val = run.class_metrics["val"].at(0.5)
     movable = np.isfinite(val.losses)  # no temperature changes a probability of 0

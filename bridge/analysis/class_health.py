@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from bridge.analysis.intervals import interval
-from bridge.analysis.target_health import (
-    auc_at_chance,
-)
-from bridge.analysis.thresholds import takes_threshold
+from bridge.analysis.target_health import auc_at_chance
+from bridge.analysis.thresholds import score_range, takes_threshold
 from bridge.errors import some
 from bridge.metrics.classification import Metrics
-from bridge.metrics.confusion import Confusion
+from bridge.metrics.confusion import Confusion, ratio
 from bridge.metrics.inputs import UNLABELLED
 from bridge.predictions.labels import two_values
 from bridge.predictions.record import Predictions, on_split
@@ -20,6 +18,8 @@ COLLAPSE_SHARE = 0.95
 RENUMBERING_GAIN = 0.10
 MIN_NODES = 20  # for a pattern in the predictions to mean anything
 MIN_NODES_AT_CHANCE = 100
+SWAPPED_ERRORS = 3.3  # standard errors below chance, which one model in 2,000 at chance reaches
+CLAIMED_SHARE = 0.3  # of the uncertainty about the class, that a trained model's probabilities claim to remove
 
 
 def class_without_examples(run: Predictions) -> str | None:
@@ -39,6 +39,12 @@ def class_without_examples(run: Predictions) -> str | None:
 
 def needs_a_threshold(run: Predictions) -> str | None:
     """A good ranking of a rare class may hardly ever cross 0.5. That is no fault of the model."""
+    if run.scores.needs_threshold and not run.is_links:
+        low, high = score_range(run.scores)
+        return (
+            f"The scores run from {low:g} to {high:g}, so they are neither logits nor probabilities. Accuracy, "
+            "precision, recall and F1 need a threshold on that scale (--threshold, or the How sure tab)."
+        )
     if run.origin.threshold is not None or run.headline_metric != "accuracy":
         return None
     if not ((_below_majority(run) or _one_class(run)) and _ranks_well(run)):
@@ -77,14 +83,19 @@ def _below_majority(run: Predictions) -> str | None:
     split = run.main_split
     metrics = run.class_metrics[split]
     majority = metrics.confusion.majority_accuracy
-    if run.headline_metric == "roc_auc":
+    if run.headline_metric == "roc_auc" or run.scores.needs_threshold:
         return auc_at_chance(run)
-    if metrics.accuracy > majority or majority == 1:
+    is_unrelated = metrics.n >= MIN_NODES_AT_CHANCE and _at_chance(metrics)
+    if majority == 1 or not (metrics.accuracy <= majority or is_unrelated):
         return None
-    return (
-        f"Accuracy{on_split(split)} is {metrics.accuracy:.1%}, no better than the {majority:.1%} of always answering "
+    message = (
+        f"Accuracy{on_split(split)} is {metrics.accuracy:.1%}, "
+        f"{'no' if metrics.accuracy <= majority else 'not clearly'} better than the {majority:.1%} of always answering "
         f"with the most common class ({run.class_names[metrics.confusion.support.argmax()]})."
     )
+    if is_unrelated and not run.origin.model and "train" not in run.splits:
+        message += " If your script reported more, check that the scores and the labels are in the same order."
+    return message
 
 
 def _one_class(run: Predictions) -> str | None:
@@ -92,7 +103,7 @@ def _one_class(run: Predictions) -> str | None:
     metrics = run.class_metrics[split]
     if metrics.n < MIN_NODES:
         return None
-    if run.headline_metric == "roc_auc":  # a good ranking of a rare class may never cross 0.5
+    if run.headline_metric == "roc_auc" or run.scores.needs_threshold:  # a rare class may never cross 0.5
         share = min(np.unique(values, return_counts=True)[1].max() for values in metrics.scores.ranking.values())
         if share < COLLAPSE_SHARE * metrics.n:
             return None
@@ -118,6 +129,8 @@ def _other_labels_fit(run: Predictions) -> str | None:
     rows, metrics = run.splits[run.main_split], run.class_metrics[run.main_split]
     if run.origin.model or not takes_threshold(run) or metrics.n < MIN_NODES or not metrics.roc_auc < 0.6:
         return None
+    if "train" in run.splits and not _at_chance(run.class_metrics["train"]):
+        return None  # these are the labels that it was trained on
     for name, values in run.columns.items():
         if (labels := two_values(values[rows])) is not None:
             other = Metrics(metrics.scores.take(np.flatnonzero(labels >= 0)), labels[labels >= 0])
@@ -137,7 +150,9 @@ def _classes_out_of_order(run: Predictions) -> str | None:
     if metrics.n < MIN_NODES:
         return None
     if run.n_classes == 2 and run.scores.ranks:
-        if not (metrics.roc_auc < 0.4 and interval(metrics, "roc_auc").high < 0.5):
+        if not metrics.roc_auc < min(0.4, 0.5 - SWAPPED_ERRORS * _auc_error_at_chance(metrics)):
+            return None
+        if "train" in run.splits and run.class_metrics["train"].roc_auc > 0.5:
             return None
         return (
             f"ROC AUC{on_split(split)} is {metrics.roc_auc:.3f}, well below chance, as if the two classes were "
@@ -168,24 +183,56 @@ def _better_numbering(metrics: Metrics) -> np.ndarray | None:
 
 
 def _rows_out_of_order(run: Predictions) -> str | None:
+    """A model can be at chance because it learnt nothing, or only memorised. So this takes more evidence than that."""
     split = run.main_split
     metrics = run.class_metrics[split]
-    if metrics.n < MIN_NODES_AT_CHANCE or not _at_chance(metrics) or _one_class(run):
+    if run.origin.model or "train" not in run.splits or metrics.n < MIN_NODES_AT_CHANCE:
         return None
-    learnt = {name for name, other in run.class_metrics.items() if not _at_chance(other)}
-    if learnt == {"train"}:
-        return None  # the rows are in order, and the model only memorised
+    if not _at_chance(metrics) or _one_class(run):
+        return None
+    # Training would not leave a model sure of its answers on train while they are no better than chance.
+    train = run.class_metrics["train"]
+    if _at_chance(train):
+        is_misaligned = _claimed_share(train) > CLAIMED_SHARE
+        evidence = "even on train, where the model is sure of them"
+    else:
+        is_misaligned = "val" in run.splits and _is_far_above(run.class_metrics["val"], metrics)
+        evidence = "though they fit those of train and val"
+    if not is_misaligned:
+        return None
     cure = "the nodes: save them in node order, or add a node_id column"
     return (
-        f"The scores{on_split(split)} look unrelated to the labels. Unless the model is untrained, its rows are in "
+        f"The scores{on_split(split)} look unrelated to the labels, {evidence}. Check whether the rows are in "
         f"another order than {cure if run.noun == 'node' else 'the labels: save both in the same order'}."
     )
+
+
+def _claimed_share(metrics: Metrics) -> float:
+    """Return the share of the entropy of its mean answer that a model's own probabilities claim to remove."""
+    from scipy.special import entr
+
+    if not metrics.scores.has_probabilities:
+        return math.nan
+    probabilities = np.exp(metrics.scores.log_probabilities)
+    return float(1 - ratio(entr(probabilities).sum(axis=1).mean(), entr(probabilities.mean(axis=0)).sum()))
+
+
+def _is_far_above(first: Metrics, second: Metrics) -> bool:
+    metric = "roc_auc" if first.scores.ranks else "accuracy"
+    return interval(first, metric).low > interval(second, metric).high + RENUMBERING_GAIN
+
+
+def _auc_error_at_chance(metrics: Metrics) -> float:
+    """Return the standard error of a two-class AUC where scores and labels are unrelated."""
+    return math.sqrt(ratio(metrics.n + 1, 12 * metrics.confusion.support.prod(dtype=np.float64)))
 
 
 def _at_chance(metrics: Metrics) -> bool:
     """Say whether scores agree with labels about as well as they would after a shuffle."""
     confusion = metrics.confusion
-    chance = float(confusion.support @ confusion.counts.sum(axis=0)) / metrics.n**2
     if confusion.majority_accuracy == 1 or metrics.roc_auc > 0.5 + max(0.03, 1 / math.sqrt(metrics.n)):
         return False
+    if metrics.scores.needs_threshold:
+        return True
+    chance = float(confusion.support @ confusion.counts.sum(axis=0)) / metrics.n**2
     return metrics.accuracy - chance <= 2.5 * math.sqrt(chance * (1 - chance) / metrics.n)

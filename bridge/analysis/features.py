@@ -45,7 +45,7 @@ MEASURED = {
     "higher degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[1], bins.degree_bins),
     "confidence": Feature(
         # Beside a moved threshold, the likelier class is not the predicted one.
-        lambda run: run.scores.ranks and run.task == "classification" and run.scores.threshold == 0.5,
+        lambda run: run.scores.has_probabilities and run.task == "classification" and run.scores.threshold == 0.5,
         lambda run: run.scores.confidence,
         bins.probability_bins,
     ),
@@ -66,7 +66,9 @@ _TABLE_COLUMNS = {
 
 
 def features(run: Predictions) -> list[str]:
-    """Name what this run can be sliced by."""
+    """Name what this run can be sliced by. Until its scores have a threshold, there is no accuracy to slice."""
+    if run.scores.needs_threshold:
+        return []
     return [*_built_in(run), *["class"] * (run.task == "classification"), *own_columns(run)]
 
 

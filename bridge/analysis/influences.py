@@ -26,7 +26,7 @@ def error_influence(metrics: RegressionMetrics, metric: str) -> np.ndarray:
 
 def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
     """Return the (n,) influences on the macro "roc_auc", "average_precision" or "f1", which must be defined."""
-    mean, influence, n_defined = metrics.value(metric), np.zeros(metrics.n), 0
+    mean, influence = metrics.value(metric), np.zeros(metrics.n)
     for one, rows in zip(metrics.per_label, metrics.labelled.T, strict=True):
         if np.isnan(value := one.value(metric)):
             continue
@@ -36,8 +36,7 @@ def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
         # A lone positive shows no spread of its own, so its label's distance from the others stands in.
         moves[positive] = value - mean if n_positive == 1 else moves[positive] * (n_positive / (n_positive - 1)) ** 0.5
         influence[rows] += moves
-        n_defined += 1
-    return influence / n_defined
+    return influence / metrics.macro_average(metric).n_classes
 
 
 def auc_moves(values: np.ndarray, positive: np.ndarray, ranked: Ranked) -> np.ndarray:

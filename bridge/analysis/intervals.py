@@ -39,12 +39,22 @@ class Interval:
     method: str
 
 
+def no_interval(why: str) -> Interval:
+    return Interval(math.nan, math.nan, f"none: {why}")
+
+
+def share_interval(n_right: int, n: int) -> Interval:
+    return wilson(int(n_right), int(n))
+
+
 def interval(metrics: SplitMetrics, metric: str) -> Interval:
     """Return the 95% interval of one of `metrics.main`."""
     if metric not in metrics.main:
         raise InputError(f"Unknown metric {metric!r}. Choose from {', '.join(metrics.main)}.")
     if isinstance(metrics, Metrics) and metric not in RANK_METRICS:
         if metric == "accuracy":
+            if metrics.scores.needs_threshold:
+                return no_interval("no threshold")
             return wilson(int(metrics.right.sum()), metrics.n)
         return delong(metrics) if metrics.is_binary else bootstrap_auc(metrics)
     if not math.isnan(metrics.value(metric)):

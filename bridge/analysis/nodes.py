@@ -55,12 +55,12 @@ def find_node(run: Predictions, text: str) -> int:
 
 
 def class_probabilities(run: Predictions, row: int) -> np.ndarray:
-    """Return one row's (n_classes,) probabilities: all NaN for hard predictions, or if the file left it out."""
+    """Return one row's (n_classes,) probabilities: all NaN if the scores have none, or the file left it out."""
     check_row(run, row)
     scores = run.scores.take(np.array([row]))
-    if run.task == "multilabel" and scores.ranks:
+    if run.task == "multilabel" and scores.has_probabilities:
         return np.exp(Scores(scores.values.T, scores.kind, 2).log_probabilities[:, 1])
-    if not scores.ranks or scores.predicted[0] < 0:
+    if not scores.has_probabilities or scores.predicted[0] < 0:
         return np.full(run.n_classes, np.nan)
     return np.exp(scores.log_probabilities[0])
 

@@ -34,6 +34,8 @@ def paired_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: str)
 
 def item_p(metrics: SplitMetrics, a: np.ndarray, b: np.ndarray, weights: np.ndarray | None = None) -> float:
     """Test two models' `item_errors` on some rows."""
+    if np.isnan(a).any() or np.isnan(b).any():  # scores that need a threshold
+        return math.nan
     if isinstance(metrics, Metrics):
         return mcnemar_p(int((b < a).sum()), int((b > a).sum()))
     shares = np.full(len(a), 1 / len(a)) if weights is None else weights / weights.sum()

@@ -20,7 +20,7 @@ class Projection:
 
 def sources(run: Predictions) -> list[str]:
     """Name what this run can be mapped by. A single score for each node would give only a line."""
-    has_logits = run.scores.ranks and run.scores.values.shape[1] > 1
+    has_logits = run.scores.has_probabilities and run.scores.values.shape[1] > 1
     return ["embeddings"] * (run.embeddings is not None) + ["logits"] * has_logits
 
 

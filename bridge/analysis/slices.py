@@ -76,6 +76,10 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
 
 def locked(run: Predictions) -> list[str]:
     """Say what would unlock each analysis that does not apply to this run."""
+    if run.scores.needs_threshold:
+        if run.task == "multilabel":
+            return ["Save logits or probabilities, so that labels are predicted."]
+        return ["Choose a threshold first, under How sure."]
     of_nodes, of_classes = run.noun == "node", run.task == "classification"
     by_graph = "degree and local homophily" if of_classes else "degree"
     lines = {

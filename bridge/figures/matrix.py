@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from bridge.figures.style import BLUE, blank_figure, label, literal, wrapped
-from bridge.metrics.confusion import Confusion
+from bridge.figures.style import BLUE, add_message, blank_figure, label, literal, wrapped
+from bridge.metrics.confusion import Confusion, UndefinedConfusion
 
 MAX_DRAWN_CLASSES = 50
 MAX_NUMBERED_CLASSES = 12
@@ -22,6 +22,8 @@ _SHADES = [
 
 def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row: bool = False) -> go.Figure:
     """True classes are rows. Each cell's customdata is [true, predicted], which a click returns."""
+    if isinstance(confusion, UndefinedConfusion):
+        return add_message(blank_figure("Predicted class", "True class", height=420), "Choose a threshold first.")
     mistakes = confusion.support + confusion.counts.sum(axis=0) - 2 * confusion.counts.diagonal()
     classes = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_DRAWN_CLASSES])
     k, cut = len(classes), np.ix_(classes, classes)

@@ -94,6 +94,8 @@ def _edge_drawing(edges: np.ndarray, xy: np.ndarray) -> go.Figure:
 
 def map_colourings(run: Predictions) -> list[str]:
     if run.task == "classification":
+        if run.scores.needs_threshold:
+            return ["true class"]
         return ["true class", "predicted class", "mistakes"]
     return ["error", *["true value", "predicted value"] * (run.task == "regression" and run.n_classes == 1)]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.errors import InputError
 from bridge.metrics.base import SplitMetrics
-from bridge.metrics.confusion import Confusion, overall
+from bridge.metrics.confusion import COUNTED_METRICS, Confusion, UndefinedConfusion
 from bridge.metrics.inputs import (
     UNLABELLED,
     as_array,
@@ -18,7 +18,7 @@ from bridge.metrics.inputs import (
     selected_rows,
 )
 from bridge.metrics.ranking import Ranked, macro, rank_classes
-from bridge.metrics.scores import Scores
+from bridge.metrics.scores import Kind, Scores
 from bridge.metrics.table import Family
 from bridge.metrics.threads import in_threads
 
@@ -38,9 +38,9 @@ class Metrics(SplitMetrics):
     main: ClassVar[tuple[str, ...]] = ("accuracy", "roc_auc")
     item_metric = "accuracy"
 
-    def at(self, threshold: float) -> "Metrics":
-        is_same = threshold == self.scores.threshold
-        return self if is_same else replace(self, scores=replace(self.scores, threshold=threshold))
+    def at(self, threshold: float | None) -> "Metrics":
+        scores = self.scores.at(threshold)
+        return self if scores is self.scores else replace(self, scores=scores)
 
     @cached_property
     def right(self) -> np.ndarray:
@@ -48,6 +48,8 @@ class Metrics(SplitMetrics):
 
     @cached_property
     def confusion(self) -> Confusion:
+        if self.scores.needs_threshold:
+            return UndefinedConfusion.of_labels(self.labels)
         return Confusion.of(self.labels, self.scores.predicted, n_classes=self.scores.n_classes)
 
     @cached_property
@@ -56,7 +58,7 @@ class Metrics(SplitMetrics):
 
     @property
     def accuracy(self) -> float:
-        return float(self.right.mean()) if self.n else np.nan
+        return float(self.right.mean()) if self.n and not self.scores.needs_threshold else np.nan
 
     @property
     def roc_auc(self) -> float:
@@ -73,11 +75,10 @@ class Metrics(SplitMetrics):
 
     @property
     def log_loss(self) -> float:
-        return float(self.losses.mean()) if self.n and self.scores.ranks else np.nan
+        return float(self.losses.mean()) if self.n and self.scores.has_probabilities else np.nan
 
     def value(self, metric: str) -> float:
-        is_counted = metric in ("precision", "recall", "f1")
-        return overall(getattr(self.confusion, metric)).value if is_counted else super().value(metric)
+        return self.confusion.overall(metric) if metric in COUNTED_METRICS else super().value(metric)
 
     def baseline(self, metric: str) -> float:
         return self.confusion.majority_accuracy if metric == "accuracy" else super().baseline(metric)
@@ -85,17 +86,19 @@ class Metrics(SplitMetrics):
     def why_undefined(self, metric: str) -> str:
         if not self.n:
             return "nothing is labelled"
+        if self.scores.needs_threshold and metric in ("accuracy", *COUNTED_METRICS):
+            return "the scores are on a scale of their own, and have no threshold"
         return _NO_POSITIVES.get(metric) or (
             "only one class is present" if self.scores.ranks else "hard predictions have no scores to rank"
         )
 
     @cached_property
     def item_values(self) -> np.ndarray:
-        return self.right.astype(np.float64)
+        return np.full(self.n, np.nan) if self.scores.needs_threshold else self.right.astype(np.float64)
 
 
-def metrics_of_logits(logits: Any, labels: Any, mask: Any) -> Metrics:
-    scores, labels = logit_scores(as_array(logits)), as_array(labels)
+def metrics_of_logits(logits: Any, labels: Any, mask: Any, kind: Kind = "logits") -> Metrics:
+    scores, labels = replace(logit_scores(as_array(logits)), kind=kind), as_array(labels)
     check_not_signed(labels, "Number two classes 0 and 1: (labels + 1) // 2.")
     labels = class_numbers(labels)
     if len(labels) != len(scores):

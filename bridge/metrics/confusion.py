@@ -6,6 +6,8 @@ import numpy as np
 
 from bridge.metrics.ranking import Macro, macro
 
+COUNTED_METRICS = ("precision", "recall", "f1")
+
 
 @dataclass(frozen=True, eq=False)
 class Confusion:
@@ -24,11 +26,7 @@ class Confusion:
 
     @property
     def n(self) -> int:
-        return int(self.counts.sum())
-
-    @property
-    def n_right(self) -> int:
-        return int(self.counts.trace())
+        return int(self.support.sum())
 
     @property
     def support(self) -> np.ndarray:
@@ -36,7 +34,7 @@ class Confusion:
 
     @property
     def accuracy(self) -> float:
-        return float(ratio(self.n_right, self.n))
+        return float(ratio(self.counts.trace(), self.n))
 
     @property
     def majority_accuracy(self) -> float:
@@ -59,10 +57,35 @@ class Confusion:
     def row_shares(self) -> np.ndarray:
         return ratio(self.counts, self.support[:, None])
 
+    def macro_average(self, metric: str) -> Macro:
+        """Average "precision", "recall" or "f1" as scikit-learn does.
 
-def overall(per_class: np.ndarray) -> Macro:
-    """Reduce precision, recall or F1: class 1's for two classes, and otherwise the macro average."""
-    return macro(per_class[1:] if len(per_class) == 2 else per_class)
+        It covers the classes that are true or predicted of some row. Among those, a ratio over no rows counts as 0.
+
+        >>> Confusion(np.array([[2, 0, 0], [2, 0, 0], [0, 0, 0]])).macro_average("precision")
+        Macro(value=0.25, n_classes=2)
+        """
+        occurs = self.counts.sum(axis=0) + self.support > 0
+        return macro(np.nan_to_num(getattr(self, metric)[occurs]))
+
+    def overall(self, metric: str) -> float:
+        """Return "precision", "recall" or "f1": class 1's for two classes, and otherwise the macro average."""
+        return float(getattr(self, metric)[1]) if len(self.counts) == 2 else self.macro_average(metric).value
+
+
+@dataclass(frozen=True, eq=False)
+class UndefinedConfusion(Confusion):
+    """Of scores that need a threshold: every count is NaN, and only the size of each class is known."""
+
+    sizes: np.ndarray
+
+    @classmethod
+    def of_labels(cls, labels: np.ndarray) -> "UndefinedConfusion":
+        return cls(np.full((2, 2), np.nan), np.bincount(labels, minlength=2))
+
+    @property
+    def support(self) -> np.ndarray:
+        return self.sizes
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One metric from raw outputs, labels and a mask, for use inside a training script."""
 
 import warnings
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,18 +11,24 @@ from bridge.metrics.classification import logit_scores, metrics_of_logits
 from bridge.metrics.inputs import as_array, check_cells, check_yes_or_no, is_one_hot, selected_rows
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.scores import Scores
+from bridge.metrics.scores import Kind, Scores
 from bridge.metrics.table import METRICS
 
 METRIC_TYPES = [name for name, metric in METRICS.items() if {"classification", "regression"} & {*metric.families}]
-_BY_THRESHOLD = ("accuracy", "precision", "recall", "f1")
 
 
 class UndefinedMetricWarning(UserWarning):
     """A metric has no value for these rows, and NaN was returned."""
 
 
-def evaluate_metrics(logits: Any, labels: Any, mask: Any, metric_type: str = "accuracy") -> float:
+def evaluate_metrics(
+    logits: Any,
+    labels: Any,
+    mask: Any,
+    metric_type: str = "accuracy",
+    *,
+    kind: Literal["logits", "probabilities"] | None = None,
+) -> float:
     """Return one of METRIC_TYPES for the labelled rows that `mask` selects.
 
     `logits` is (n, n_classes), or (n,) or (n, 1) for the logit of class 1. `labels` is (n,) or (n, 1), with -1 or
@@ -30,43 +36,50 @@ def evaluate_metrics(logits: Any, labels: Any, mask: Any, metric_type: str = "ac
     otherwise macro averages. (n, k) labels of 0 and 1 that are not one-hot are multi-label. For "mse", "rmse" and
     "mae", both arrays hold k values for each row, and only NaN is unlabelled.
 
+    Outputs that lie within 0 to 1 in every row, selected or not, are the probabilities of a sigmoid or a softmax.
+    `kind` overrules that.
+
     `mask` is a mask of n booleans or of 0 and 1, or row indices. An undefined result is NaN, with a warning; bad input
     raises ValueError.
 
     >>> evaluate_metrics([[2, 0], [0, 1], [0, 3], [1, 0]], [0, 0, 1, 1], [True] * 4, "roc_auc")
     0.75
+    >>> evaluate_metrics([0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1], [True] * 4)
+    1.0
     >>> evaluate_metrics([[0.0], [2.0], [9.0]], [-1.0, 2.0, float("nan")], [True] * 3, "mae")
     0.5
     """
     if metric_type not in METRIC_TYPES:
         raise InputError(f"Unknown metric_type {metric_type!r}. Choose from {', '.join(METRIC_TYPES)}.")
-    metrics = _metrics(as_array(logits), as_array(labels), mask, metric_type)
-    if metric_type in _BY_THRESHOLD and _look_like_probabilities(metrics):
-        warnings.warn(
-            f"The logits all lie within 0 to 1, so class 1 is predicted wherever they exceed 0. If they are "
-            f"probabilities, this {metric_type} is wrong: pass the values from before the sigmoid.",
-            stacklevel=2,
-        )
+    if kind not in (None, "logits", "probabilities"):
+        raise InputError(f"Unknown kind {kind!r}. Choose logits or probabilities.")
+    metrics = _metrics(as_array(logits), as_array(labels), mask, metric_type, kind)
     if np.isnan(value := metrics.value(metric_type)):
         why = metrics.why_undefined(metric_type)
         warnings.warn(f"{metric_type} is undefined: {why}.", UndefinedMetricWarning, stacklevel=2)
     return value
 
 
-def _look_like_probabilities(metrics: SplitMetrics) -> bool:
-    """Among several classes the highest wins either way, and so it does for hard predictions of 0 and 1."""
-    values = metrics.scores.values
-    if not values.size or not (values.shape[1] == 1 or isinstance(metrics, MultilabelMetrics)):
-        return False
-    return bool(values.min() >= 0 and values.max() <= 1 and ((values > 0) & (values <= 0.5)).any())
+def _kind_of(outputs: np.ndarray, wanted: Kind | None) -> Kind:
+    def leave_the_unit_range(values: np.ndarray) -> bool:
+        return bool(((values < 0) | (values > 1 + 1e-6)).any())
+
+    # The first rows of logits nearly always tell, which spares a pass over the rest.
+    are_logits = leave_the_unit_range(outputs[:1000]) or leave_the_unit_range(outputs)
+    if wanted == "probabilities" and are_logits:
+        raise InputError('The outputs lie outside 0 to 1, so they are not probabilities. Pass kind="logits".')
+    return wanted or ("logits" if are_logits else "probabilities")
 
 
-def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: str) -> SplitMetrics:
+def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: str, kind: Kind | None) -> SplitMetrics:
     if "regression" in METRICS[metric_type].families:
+        if kind:
+            raise InputError(f"{metric_type} compares values as they are, and not as {kind}. Leave out `kind`.")
         values, targets = _selected_cells(outputs, labels, mask)
         return RegressionMetrics(Scores(values, "values", values.shape[1]), targets)
+    kind = _kind_of(logit_scores(outputs).values, kind)
     if labels.ndim != 2 or labels.shape[1] == 1 or not labels.size or is_one_hot(labels):
-        return metrics_of_logits(outputs, labels, mask)
+        return metrics_of_logits(outputs, labels, mask, kind)
     if metric_type == "accuracy":
         raise InputError(
             f"The labels have shape {labels.shape} and are not one-hot. Multi-label targets have no accuracy. "
@@ -74,7 +87,7 @@ def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: st
         )
     values, targets = _selected_cells(outputs, labels, mask)
     check_yes_or_no(targets, "The labels")
-    return MultilabelMetrics(Scores(values, "logits", values.shape[1]), targets)
+    return MultilabelMetrics(Scores(values, kind, values.shape[1]), targets)
 
 
 def _selected_cells(outputs: np.ndarray, labels: np.ndarray, mask: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -26,10 +26,10 @@ class Contests:
     def share_negatives(self) -> bool:
         return bool(self.end.min() == self.end.max())
 
-    def ranks(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """Return 1, plus the negatives above, plus half of those tied. `weights` counts each row so many times."""
+    def ranks(self, weights: np.ndarray | None = None, *, tie: float = 0.5) -> np.ndarray:
+        """Return 1, plus the negatives above, plus `tie` for each that ties. `weights` counts each row so often."""
         before = np.arange(len(self.negatives) + 1) if weights is None else np.r_[0, weights[self.negatives].cumsum()]
-        return 1 + before[self.end] - (before[self.first_above] + before[self.first_tied]) / 2
+        return 1 + before[self.end] - (1 - tie) * before[self.first_above] - tie * before[self.first_tied]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,16 @@ class LinkMetrics(Metrics):
             return super().value(metric)
         if self.contests.n_rivals.max(initial=0) < HITS_AT.get(metric, 1):
             return np.nan  # with fewer than K negatives, any model would score 1
-        return float(credit(self.contests.ranks(), metric).mean())
+        return float(self.credits(metric).mean())
+
+    def credits(self, metric: str, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return what each true pair adds to one of RANK_METRICS.
+
+        As in OGB's evaluator, a tie costs half a place, but a whole one in Hits@K against shared negatives.
+        """
+        if metric == "mrr":
+            return 1 / self.contests.ranks(weights)
+        return self.contests.ranks(weights, tie=1 if self.groups is None else 0.5) <= HITS_AT[metric]
 
     def why_undefined(self, metric: str) -> str:
         if metric not in RANK_METRICS or not self.ranked:
@@ -77,8 +86,3 @@ class LinkMetrics(Metrics):
         if not len(self.contests.positives):
             return "no group has both a true pair and a negative"
         return f"a true pair has at most {self.contests.n_rivals.max()} negatives to rank against"
-
-
-def credit(ranks: np.ndarray, metric: str) -> np.ndarray:
-    """Return what each true pair adds to one of RANK_METRICS."""
-    return 1 / ranks if metric == "mrr" else ranks <= HITS_AT[metric]

@@ -8,13 +8,13 @@ import numpy as np
 
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
-from bridge.metrics.confusion import Confusion, ratio
-from bridge.metrics.ranking import Ranked, macro
+from bridge.metrics.confusion import COUNTED_METRICS, Confusion, ratio
+from bridge.metrics.ranking import Macro, Ranked, macro
 
 
 @dataclass(frozen=True, eq=False)
 class MultilabelMetrics(SplitMetrics):
-    """`labels` is (n, k), of 0, 1 and NaN. Averages are over the labels for which a metric is defined."""
+    """`labels` is (n, k), of 0, 1 and NaN."""
 
     family = "multilabel"
     main = ("roc_auc", "average_precision", "f1")
@@ -26,7 +26,9 @@ class MultilabelMetrics(SplitMetrics):
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        """(n, k) booleans: a logit above 0, or a probability above 0.5."""
+        """(n, k) booleans: a logit above 0, or a probability above 0.5. None is set by other scores."""
+        if self.scores.needs_threshold:
+            return np.zeros(self.labels.shape, dtype=bool)
         return self.scores.values > (0 if self.scores.kind == "logits" else 0.5)
 
     @cached_property
@@ -51,17 +53,34 @@ class MultilabelMetrics(SplitMetrics):
     def by_label(self, metric: str) -> Iterable[float]:
         return (one.value(metric) for one in self.per_label)
 
+    def macro_average(self, metric: str) -> Macro:
+        """ROC AUC and average precision cover the labels that have them.
+
+        Precision, recall and F1 cover every label that is known of some row, with 0 for a ratio over no rows, as in
+        scikit-learn.
+        """
+        if metric in COUNTED_METRICS and not self.scores.needs_threshold:
+            return macro(np.nan_to_num(label.value(metric)) for label in self.per_label if label.n)
+        return macro(self.by_label(metric))
+
     def value(self, metric: str) -> float:
-        pooled = {"micro_f1": float(self.pooled.f1[1]), "label_accuracy": self.pooled.accuracy}
-        return pooled[metric] if metric in pooled else macro(self.by_label(metric)).value
+        if metric not in ("micro_f1", "label_accuracy"):
+            return self.macro_average(metric).value
+        if self.scores.needs_threshold:
+            return np.nan
+        return float(self.pooled.f1[1]) if metric == "micro_f1" else self.pooled.accuracy
 
     def why_undefined(self, metric: str) -> str:
         if not self.labelled.any():
             return "nothing is labelled"
         if metric in ("roc_auc", "average_precision") and self.scores.ranks:
             return "no label has both positives and negatives"
+        if self.scores.needs_threshold:
+            return "the scores are neither logits nor probabilities"
         return self.per_label[int(self.labelled.any(axis=0).argmax())].why_undefined(metric)
 
     @cached_property
     def item_values(self) -> np.ndarray:
+        if self.scores.needs_threshold:
+            return np.full(self.n, np.nan)
         return ratio((self.predicted == self.labels).sum(axis=1), self.item_weights)

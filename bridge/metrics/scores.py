@@ -6,10 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from bridge.metrics.decimals import as_printed, cut_at
 from bridge.metrics.inputs import usable_rows
 from bridge.metrics.threads import in_threads
 
-Kind = Literal["logits", "probabilities", "classes", "values"]
+Kind = Literal["logits", "probabilities", "scores", "classes", "values"]
+_LOG_ODDS_ROUNDING = 1e-12  # a probability that equals the threshold can have log-odds this far above it
 _BLOCK_CELLS = 2**17  # float64 blocks of this size stay in the cache
 
 
@@ -19,12 +21,19 @@ class Scores:
 
     Log-probabilities are logits: they differ by a constant in each row. Multi-label scores and predicted values are
     (n, k), and their own metrics read them: what follows here holds for classes only.
+
+    The kind "scores" is one column on a scale of its own, such as points. It ranks, but gives no probability, and no
+    class until it has a threshold.
     """
 
     values: np.ndarray
     kind: Kind
     n_classes: int
-    threshold: float = 0.5  # of two classes, class 1 is predicted where its probability is above this
+    threshold: float | None = None  # of two classes, class 1 is predicted above this; see `cut` for its scale
+
+    def __post_init__(self) -> None:
+        if self.threshold is None and self.kind != "scores":
+            object.__setattr__(self, "threshold", 0.5)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -32,21 +41,65 @@ class Scores:
     def take(self, rows: np.ndarray) -> "Scores":
         return replace(self, values=self.values[rows])
 
+    def at(self, threshold: float | None) -> "Scores":
+        """Return the same scores at a threshold, or at the usual one of their kind for None."""
+        moved = replace(self, threshold=threshold)
+        return self if moved.threshold == self.threshold else moved
+
+    def swapped(self) -> "Scores":
+        """Turn a single score of class 0 into scores of class 1. Taking 1 - p would round small ones to ties."""
+        if self.kind != "probabilities":
+            return Scores(-self.values.astype(np.result_type(self.values, np.float16)), self.kind, 2)
+        p = as_printed(self.values).clip(0, 1)
+        with np.errstate(divide="ignore"):
+            return Scores(np.hstack([np.log(p), np.log1p(-p)]), "logits", 2)
+
     @property
     def ranks(self) -> bool:
         """Whether nodes can be ordered by score, as curves need."""
+        return self.kind in ("logits", "probabilities", "scores")
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether there is a confidence, as calibration and the log loss need."""
         return self.kind in ("logits", "probabilities")
+
+    @property
+    def needs_threshold(self) -> bool:
+        """If so, no class is predicted, and whatever counts predicted classes is undefined."""
+        return self.threshold is None
+
+    @property
+    def is_cut_by_probability(self) -> bool:
+        return self.has_probabilities and self.threshold is not None and 0 <= self.threshold <= 1
+
+    @property
+    def cut(self) -> float:
+        """The threshold on the scale of `ranking`.
+
+        From 0 to 1 it is a probability, if the scores have any. Logits are cut at its log-odds, since their own
+        probabilities would round to 0 or 1. Any other threshold is in the units of the scores.
+        """
+        if self.threshold is None:
+            return np.nan
+        if self.kind == "logits" and self.is_cut_by_probability:
+            with np.errstate(divide="ignore"):
+                return float(np.log(self.threshold) - np.log1p(-self.threshold)) + _LOG_ODDS_ROUNDING
+        is_difference = self.kind == "logits" and self.values.shape[1] > 1
+        return self.threshold if is_difference else cut_at(self.threshold, self.values.dtype)
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        """The (n,) predicted classes: the lowest on a tie, and -1 where the scores are NaN."""
+        """The (n,) predicted classes: the lowest on a tie, and -1 where the scores are NaN or need a threshold."""
+        if self.needs_threshold:
+            return np.full(len(self), -1)
         if self.kind == "classes":
             classes = np.nan_to_num(self.values[:, 0], nan=-1)
-        elif self.threshold != 0.5:  # at 0.5 the larger of two rounded probabilities decides, whatever their sum
-            classes = self.ranking[1] > self.on_ranking_scale(self.threshold)
+        elif self.threshold != 0.5 or self.kind == "scores":
+            classes = self.ranking[1] > np.float64(self.cut)
         elif self.values.shape[1] == 1:
             classes = self.values[:, 0] > (0 if self.kind == "logits" else 0.5)
-        else:
+        else:  # the larger of two rounded probabilities decides, whatever their sum
             classes = self.values.argmax(axis=1)
         return np.where(usable_rows(self.values), classes, -1).astype(np.int64)
 
@@ -54,7 +107,7 @@ class Scores:
     def ranking(self) -> dict[int, np.ndarray]:
         """For each class, (n,) numbers that order nodes as its probability does.
 
-        Two classes need only class 1, and get its log-odds or its probability.
+        Two classes need only class 1, and get its log-odds, its probability or its score.
         """
         if not self.ranks:
             return {}
@@ -67,16 +120,11 @@ class Scores:
         with np.errstate(invalid="ignore"):
             return {1: last if as_given else last - values[:, 0]}
 
-    def on_ranking_scale(self, thresholds: np.ndarray | float) -> np.ndarray:
-        """Logits are cut at a threshold's log-odds, since their own probabilities would round to 0 or 1."""
-        if self.kind == "probabilities":
-            return np.asarray(thresholds)
-        with np.errstate(divide="ignore"):
-            return np.log(thresholds) - np.log1p(-thresholds)
-
     @cached_property
     def log_probabilities(self) -> np.ndarray:
-        """(n, n_classes), in float64."""
+        """(n, n_classes), in float64. NaN for scores on a scale of their own."""
+        if self.kind == "scores":
+            return np.full((len(self), self.n_classes), np.nan)
         values = self.values.astype(np.float64)
         single = values.shape[1] == 1
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.thresholds import figures_of, suggest_threshold, takes_threshold
+from bridge.analysis.thresholds import figures_of, suggest_threshold, takes_threshold, threshold_rule
 from bridge.errors import counted
 from bridge.evaluation.results import LABEL_METRICS, Results
 from bridge.metrics.base import SplitMetrics
+from bridge.metrics.confusion import COUNTED_METRICS
 from bridge.metrics.links import RANK_METRICS, LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import macro
@@ -59,11 +60,12 @@ def remarks(run: Predictions) -> list[str]:
             where = f" on {' and '.join(splits)}" * (len(splits) < len(run.splits))
             lines.append(f"{METRICS[name].title}{where} {remark}.")
     lines += _narrow_intervals(run.metrics[run.main_split], run.main_split)
-    if takes_threshold(run):
-        lines.append(f"Class {run.class_names[1]} is predicted above a probability of {run.scores.threshold}.")
+    if takes_threshold(run) and not run.scores.needs_threshold:
+        lines.append(threshold_rule(run))
         confusion = run.class_metrics[run.main_split].confusion
         is_behind = run.class_metrics[run.main_split].accuracy < confusion.majority_accuracy
-        if run.scores.threshold < 0.5 and is_behind and confusion.support.argmax() == 0:
+        flags_more = confusion.counts[0, 1] > confusion.counts[1, 0]
+        if run.origin.threshold is not None and flags_more and is_behind and confusion.support.argmax() == 0:
             lines.append("That gives up accuracy to find more of the rare class, so judge it by precision and recall.")
     return (
         lines + ["MRR and Hits@K fall with the number of negatives, so compare them within one split."] * run.is_links
@@ -75,7 +77,7 @@ def threshold_table(results: Results, split: str) -> pd.DataFrame:
     named = {
         "chosen": results.run.origin.threshold,
         "best F1 on val": results.analysis(suggest_threshold),
-        "usual": 0.5,
+        "usual": results.run.scores.at(None).threshold,
     }
     rows = []
     for value in dict.fromkeys(one for one in named.values() if one is not None):
@@ -91,7 +93,7 @@ def _remark(metrics: SplitMetrics, name: str) -> str | None:
     if np.isnan(metrics.value(name)):
         return f"is undefined: {metrics.why_undefined(name)}"
     if isinstance(metrics, MultilabelMetrics):
-        n_defined = macro(metrics.by_label(name)).n_classes
+        n_defined = metrics.macro_average(name).n_classes
         return f"is the mean over {n_defined} of {k} labels" if name == "roc_auc" or n_defined < k else None
     if isinstance(metrics, RegressionMetrics) and k > 1:
         by_name = {
@@ -129,7 +131,7 @@ def _label_table(metrics: MultilabelMetrics, names: tuple[str, ...]) -> pd.DataF
 
 
 def _label_remark(metrics: MultilabelMetrics) -> str:
-    rule = "A label is predicted where its probability is above 0.5. " * metrics.scores.ranks
+    rule = "A label is predicted where its probability is above 0.5. " if metrics.scores.has_probabilities else ""
     undefined = [
         (name, one.why_undefined(name))
         for name in LABEL_METRICS
@@ -137,6 +139,8 @@ def _label_remark(metrics: MultilabelMetrics) -> str:
         if one.n and np.isnan(one.value(name)) and name != "average_precision"
     ]
     reasons = "".join(f" {METRICS[name].title} is undefined where {why}." for name, why in dict.fromkeys(undefined))
+    if any(name in COUNTED_METRICS for name, _ in undefined) and not metrics.scores.needs_threshold:
+        reasons += " In the means of precision, recall and F1, such a label counts as 0, as in scikit-learn."
     return f"{rule}Over all labels together, micro F1 is {number(metrics.value('micro_f1'))}.{reasons}"
 
 
@@ -162,7 +166,8 @@ def _rank_remark(metrics: LinkMetrics, split: str) -> str:
     if len(rivals):
         low, high = rivals.min(), rivals.max()
         remark += f" ({f'{low:,} to ' * int(low < high)}{high:,}{on_split(split)})"
-    remark += ", and a tie counts as half a place. Hits@K is undefined with fewer than K negatives."
+    tie = "half a place in MRR and a whole one in Hits@K" if metrics.groups is None else "half a place"
+    remark += f". As in OGB, a tie costs {tie}. Hits@K is undefined with fewer than K negatives."
     if 0 < len(rivals) < n_links:
         remark += f" Left out{on_split(split)}: {counted(n_links - len(rivals), 'true pair')} with no negative."
     return remark

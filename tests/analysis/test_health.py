@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from sklearn.neural_network import MLPClassifier
 
 from bridge.analysis.health import health_checks
 from bridge.datasets.loading import open_dataset
@@ -95,11 +96,33 @@ def test_memorising_train_is_a_gap_and_not_misalignment(origin):
 
 
 @pytest.mark.parametrize("only_test", [False, True])
-def test_rows_in_another_order_are_misaligned(only_test):
-    run = make_run(2000, 7, signal=3)
+@pytest.mark.parametrize(("n_classes", "signal"), [(7, 3), (2, 2)])
+def test_rows_in_another_order_are_misaligned(only_test, n_classes, signal):
+    run = make_run(2000, n_classes, signal=signal)
     rows, logits = run.splits["test"] if only_test else np.arange(2000), run.scores.values.copy()
     logits[rows] = logits[np.roll(rows, 1)]
     assert "another order" in doubts(with_logits(run, logits))["misaligned"]
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("epochs", [1, 30, 300])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_an_honest_mlp_at_chance_is_no_better_than_the_baseline_and_not_misaligned(n_classes, epochs):
+    run, features = make_run(600, n_classes), np.random.default_rng(1).normal(size=(600, 20))
+    mlp = MLPClassifier((32,), learning_rate_init=0.01, max_iter=epochs, random_state=0)
+    mlp.fit(features[run.train_nodes], run.labels[run.train_nodes])
+    run = with_logits(run, np.log(mlp.predict_proba(features) + 1e-30))
+    for saved in (run, with_rows(run, run.splits["test"])):
+        assert set(doubts(saved)) - {"gap"} == {"baseline"}
+
+
+def test_a_model_that_was_run_here_cannot_have_its_rows_in_another_order():
+    run = make_run(2000, 7, signal=3, origin={"model": {"layers": []}})
+    assert list(doubts(with_logits(run, np.roll(run.scores.values, 1, axis=0)))) == ["baseline"]
+
+
+def test_few_nodes_at_chance_are_not_taken_for_swapped_classes():
+    assert not any("misaligned" in doubts(make_run(100, 2, signal=0, seed=seed)) for seed in range(100))
 
 
 @pytest.mark.parametrize(("order", "words"), [([1, 0], "swapped"), ([0, 1, 2, 4, 3], "class 3 as class 4")])

@@ -10,6 +10,7 @@ from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
 from bridge.errors import InputError
 from bridge.metrics.classification import Metrics
+from bridge.metrics.decimals import from_percent
 from bridge.metrics.scores import Scores
 from bridge.workspace.runs import load_run, save_run
 from tests.runs import make_run, with_logits
@@ -77,9 +78,23 @@ def test_a_threshold_that_means_nothing_is_refused(n_classes, threshold):
         with_threshold(make_run(n_classes=n_classes), threshold)
 
 
-def test_a_threshold_is_not_rounded_to_the_scores_precision():
-    scores = Scores(np.array([[0.3], [0.1]], dtype=np.float32), "probabilities", 2, threshold=0.3)
-    assert scores.predicted.tolist() == [int(float(np.float32(0.3)) > 0.3), 0] == [1, 0]
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(("kind", "top"), [("probabilities", 1), ("scores", 99)])
+def test_a_score_falls_on_the_same_side_as_its_text_in_a_csv(dtype, kind, top):
+    values = (np.arange(101) * top / 100).round(2).astype(dtype)
+    as_text = np.array([float(str(value)) for value in values])
+    for threshold in [*as_text.tolist(), *(as_text[1:] - 1e-9).tolist()]:
+        assert (Scores(values[:, None], kind, 2, threshold).predicted == (as_text > threshold)).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_percent_and_the_other_class_s_probability_tie_with_the_threshold_too(dtype):
+    tenths = np.arange(1, 1000)
+    percent = Scores(from_percent((tenths / 10).astype(dtype))[:, None], "probabilities", 2)
+    of_class_0 = Scores(((1000 - tenths) / 1000).astype(dtype)[:, None], "probabilities", 2).swapped()
+    for scores in (percent, of_class_0):
+        for cut in tenths[::7]:
+            assert (scores.at(cut / 1000).predicted == (tenths > cut)).all()
 
 
 def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_not_in_calibration():

@@ -4,7 +4,6 @@ from scipy.special import expit, logsumexp, softmax
 from sklearn import metrics as sk
 
 from bridge.metrics.classification import Metrics
-from bridge.metrics.confusion import overall
 from bridge.metrics.ranking import Ranked, macro_roc_curve
 from bridge.metrics.scores import Scores, ranking_keys
 
@@ -50,9 +49,17 @@ def test_counting_metrics(seed):
     per_class = ours.confusion.precision, ours.confusion.recall, ours.confusion.f1
     options = {"labels": classes, "zero_division": np.nan}
     np.testing.assert_allclose(per_class, sk.precision_recall_fscore_support(labels, predicted, **options)[:3], 0, 1e-9)
-    average = "binary" if len(classes) == 2 else "macro"
-    expected = sk.precision_recall_fscore_support(labels, predicted, average=average, **options)[:3]
-    assert [overall(values).value for values in per_class] == close(list(expected))
+    overall = {"average": "binary", **options} if len(classes) == 2 else {"average": "macro", "zero_division": 0}
+    expected = sk.precision_recall_fscore_support(labels, predicted, **overall)[:3]
+    assert [ours.value(name) for name in ("precision", "recall", "f1")] == close(list(expected))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_macro_averages_are_sklearns_defaults_where_classes_are_never_predicted_absent_or_both():
+    labels, predicted = np.array([0, 0, 1, 1, 2, 2]), np.array([0, 3, 1, 0, 1, 1])
+    ours = Metrics(Scores(np.eye(5)[predicted], "logits", 5), labels)
+    expected = sk.precision_recall_fscore_support(labels, predicted, average="macro")[:3]
+    assert [ours.value(name) for name in ("precision", "recall", "f1")] == close(list(expected))
 
 
 @pytest.mark.parametrize("scale", [1, 40, 2000])

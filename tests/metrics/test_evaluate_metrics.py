@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score, roc_auc_score
 
 from bridge.metrics.classification import get_metric_type, metrics_of_logits
 from bridge.metrics.evaluate import UndefinedMetricWarning, evaluate_metrics
@@ -42,9 +42,9 @@ def test_one_logit_is_that_of_class_one(logits, metric):
     assert evaluate_metrics(torch.tensor(logits), [0, 1, 1, 0], ALL, metric) == 1.0
 
 
-def test_one_logit_within_the_unit_range_is_still_a_logit():
-    with pytest.warns(UserWarning, match="within 0 to 1"):
-        assert evaluate_metrics([0.1, 0.2, 0.3, 0.4], [1, 1, 1, 1], ALL) == 1.0
+def test_logits_within_the_unit_range_are_known_by_the_other_rows_or_by_their_kind():
+    assert evaluate_metrics([0.1, 0.2, 0.3, 0.4], [1, 1, 1, 1], ALL, kind="logits") == 1.0
+    assert evaluate_metrics([0.1, 0.2, 0.3, -4.0], [1, 1, 1, 0], [0, 1, 2]) == 1.0
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -90,6 +90,9 @@ def test_undefined_is_nan_with_a_warning(labels, mask, metric, reason, n_classes
         ({"labels": [-1, 1, 1, -1]}, "-1 or 1"),
         ({"labels": [0.5, 1, 1, 0]}, "whole numbers"),
         ({"labels": [[1, 1], [0, 1], [1, 0], [0, 1]]}, "Multi-label"),
+        ({"kind": "odds"}, "kind 'odds'"),
+        ({"kind": "probabilities", "logits": [-1, 2, 2, -1]}, "outside 0 to 1"),
+        ({"kind": "logits", "metric_type": "mse"}, "Leave out `kind`"),
         ({"metric_type": "f2"}, "metric_type 'f2'"),
     ],
 )
@@ -118,11 +121,22 @@ def test_the_metric_type_follows_the_published_one():
     assert {get_metric_type(name) for name in ["roman-empire", "amazon-ratings", "mine", ""]} == {"accuracy"}
 
 
-def test_the_output_of_a_sigmoid_is_still_taken_for_logits_but_with_a_warning(recwarn):
-    probabilities, labels, mask = [0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1], [True] * 4
-    assert evaluate_metrics(probabilities, labels, mask, "roc_auc") == 1
-    assert evaluate_metrics([0.0, 0.0, 1.0, 1.0], labels, mask) == 1
-    assert evaluate_metrics([[1 - p, p] for p in probabilities], labels, mask) == 1
-    assert not recwarn
-    with pytest.warns(UserWarning, match="before the sigmoid"):
-        assert evaluate_metrics(probabilities, labels, mask) == 0.5
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(200,), (200, 1), (200, 4)])
+def test_the_outputs_of_a_sigmoid_are_cut_at_one_half(shape):
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.randint(2, shape, generator=generator)
+    probabilities = torch.sigmoid(2 * labels - 1 + torch.randn(shape, generator=generator))
+    average = "macro" if shape[1:] == (4,) else "binary"
+    for name, score in (("precision", precision_score), ("recall", recall_score), ("f1", f1_score)):
+        expected = score(labels, probabilities > 0.5, average=average)
+        assert evaluate_metrics(probabilities, labels, torch.arange(200), name) == pytest.approx(expected)
+    if average == "binary":
+        assert evaluate_metrics(probabilities, labels, torch.arange(200)) == accuracy_score(labels, probabilities > 0.5)
+
+
+def test_the_outputs_of_a_softmax_are_ranked_as_they_are():
+    generator = torch.Generator().manual_seed(0)
+    probabilities, labels = torch.randn(200, 4, generator=generator).softmax(1), torch.arange(200) % 4
+    expected = roc_auc_score(labels, probabilities, multi_class="ovr")
+    assert evaluate_metrics(probabilities, labels, torch.arange(200), "roc_auc") == pytest.approx(expected, abs=1e-9)

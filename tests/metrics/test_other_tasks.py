@@ -41,6 +41,8 @@ def test_mrr_and_hits_agree_with_a_slow_loop(seed, n_groups):
     assert found.value("mrr") == pytest.approx((1 / ranks).mean(), abs=1e-12)
     for k in (1, 3, 10, 20, 50, 100):
         expected = (ranks <= k).mean() if most_rivals >= k else np.nan
+        if n_groups == 1 and most_rivals >= k:  # OGB's rule for shared negatives: beat the K-th best outright
+            expected = (scores[labels == 1] > np.sort(scores[labels == 0])[-k]).mean()
         assert found.value(f"hits_at_{k}") == pytest.approx(expected, nan_ok=True)
     assert found.value("roc_auc") == pytest.approx(sk.roc_auc_score(labels, scores), abs=1e-9)
 
@@ -48,6 +50,21 @@ def test_mrr_and_hits_agree_with_a_slow_loop(seed, n_groups):
 def test_a_constant_score_earns_the_middle_rank_and_no_hit():
     found = links([0] * 25, [1] * 5 + [0] * 20)
     assert (found.value("mrr"), found.value("hits_at_10")) == (pytest.approx(1 / 11), 0)
+
+
+def test_a_tie_is_a_miss_against_shared_negatives_and_half_a_place_against_a_pairs_own():
+    scores, labels = [1, 1, 1, 1, 0], [1, 0, 0, 0, 0]
+    assert links(scores, labels).value("hits_at_3") == 0
+    assert links(scores, labels, np.zeros(5)).value("hits_at_3") == 1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("name", COUNTED)
+def test_a_label_that_is_never_predicted_or_never_true_counts_as_in_sklearn(name):
+    labels = np.array([[1, 1, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0]])
+    logits = np.array([[2, -1, 1, -1], [2, -1, -1, -1], [1, -1, -1, -1]])
+    expected = COUNTED[name](labels, logits > 0, average="macro")
+    assert evaluate_metrics(logits, labels, [True] * 3, name) == pytest.approx(expected)
 
 
 def test_ranks_are_undefined_without_rivals_or_without_scores():
@@ -72,7 +89,8 @@ def test_each_label_is_scored_as_sklearn_scores_its_known_rows(seed, kind):
         expected[name] = [score(true, z > 0, zero_division=np.nan) for true, z in cells]
     for name, by_label in expected.items():
         np.testing.assert_allclose(list(found.by_label(name)), by_label, atol=1e-9)
-        assert found.value(name) == pytest.approx(np.nanmean(by_label), abs=1e-9)
+        mean = np.nanmean(by_label) if name in RANKED else np.nan_to_num(by_label).mean()
+        assert found.value(name) == pytest.approx(mean, abs=1e-9)
     assert found.value("micro_f1") == pytest.approx(sk.f1_score(labels[known], logits[known] > 0))
     accuracy = sk.accuracy_score(labels[known], logits[known] > 0)
     assert found.value("label_accuracy") == pytest.approx(accuracy)

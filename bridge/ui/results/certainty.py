@@ -35,6 +35,8 @@ def certainty_tab(results: Results, split: str) -> None:
     precision = f"Average precision{on_split(split)}: {number(run.class_metrics[split].average_precision)}"
     with cards.card("Precision and recall", caption=precision):
         chart(results.analysis(run_curves, split, "precision_recall"), "precision_recall", "Precision-recall curves")
+    if not run.scores.has_probabilities:
+        return
     with cards.card("Calibration", caption="Points below the diagonal are over-confident"):
         _calibration(results, split)
     selected_nodes(results, split, kinds=("bin",))

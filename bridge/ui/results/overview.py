@@ -42,7 +42,7 @@ def overview_tab(results: Results, split: str) -> None:
                 text_table(details.texts)
             else:
                 number_table(details.table)
-    if run.class_metrics:
+    if run.class_metrics and not run.scores.needs_threshold:
         _class_table(run, split)
 
 
@@ -54,6 +54,11 @@ def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
         "ROC curves", caption=f"Each class against the rest{on_split(split)}" if run.n_classes > 2 else "Each split"
     ):
         chart(results.analysis(run_curves, split, "roc"), "roc", "ROC curves")
+    if run.scores.needs_threshold:
+        with cards.card("Precision and recall", caption="Each split"):
+            figure = results.analysis(run_curves, split, "precision_recall")
+            chart(figure, "precision_recall", "Precision-recall curves")
+        return
     with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.noun}s")):
         with card.header_extras:
             by_row = choice("Show", ["Counts", "By row"], "matrix_scale") == "By row"

@@ -1,11 +1,13 @@
 """The choice of a threshold between two classes."""
 
+import numpy as np
 import streamlit as st
 
-from bridge.analysis.thresholds import figures_of, suggest_threshold
+from bridge.analysis.thresholds import accepts_threshold, figures_of, score_range, suggest_threshold, threshold_scale
 from bridge.evaluation.results import Results
 from bridge.figures.matrix import confusion_figure
 from bridge.metrics.table import METRICS
+from bridge.predictions.record import Predictions
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import selected_nodes
@@ -25,12 +27,12 @@ def threshold_card(results: Results, split: str) -> None:
     with st.card("Threshold", caption=caption, height="content"):
         controls, matrix = st.columns(2)
         with controls:
-            _controls(results, f"Predict class {positive} above this probability")
+            _controls(results, f"Predict class {positive} above this {threshold_scale(run.scores)}")
             tiles = st.grid(2, min_column_width=120)
             for name, (value, interval) in figures_of(metrics).items():
                 with tiles:
                     figure_tile(METRICS[name].title, name, value, interval)
-            if not metrics.confusion.counts[:, 1].any():
+            if metrics.confusion.counts[:, 1].sum() == 0:
                 st.caption(f"Precision is undefined, since nothing is predicted to be of class {positive}.")
         with matrix:
             chart(
@@ -44,20 +46,31 @@ def threshold_card(results: Results, split: str) -> None:
 
 def _controls(results: Results, label: str) -> None:
     def moved(key: str) -> None:
-        address.set_threshold(st.session_state[key])
+        if (chosen := st.session_state[key]) is None:
+            return
+        if accepts_threshold(run, chosen):
+            address.set_threshold(chosen)
+        else:
+            st.toast(f"{chosen:g} is not on the scale of these scores.")
 
-    threshold, suggested = results.run.scores.threshold, results.analysis(suggest_threshold)
-    st.session_state["threshold_slider"] = st.session_state["threshold_box"] = threshold
-    st.select_slider(
-        label, sorted(_STEPS | {threshold}), key="threshold_slider", on_change=moved, args=("threshold_slider",)
-    )
+    run = results.run
+    threshold, suggested = run.scores.threshold, results.analysis(suggest_threshold)
+    st.session_state["threshold_box"] = threshold
+    if threshold is None:
+        st.write("{}. The scores run from {:g} to {:g}.".format(label, *results.analysis(_score_range)))
+    else:
+        steps = _STEPS if run.scores.is_cut_by_probability else results.analysis(_score_steps)
+        st.session_state["threshold_slider"] = threshold
+        st.select_slider(
+            label, sorted(steps | {threshold}), key="threshold_slider", on_change=moved, args=("threshold_slider",)
+        )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.number_input(
             "Threshold",
-            0.0,
-            1.0,
-            step=0.01,
+            value=None,
+            step=0.01 if run.scores.is_cut_by_probability else 1.0,
             format="%g",
+            placeholder="Type one",
             key="threshold_box",
             on_change=moved,
             args=("threshold_box",),
@@ -69,3 +82,15 @@ def _controls(results: Results, label: str) -> None:
         else:
             use = f"Use {suggested}, which has the best F1 on val"
             st.button(use, on_click=address.set_threshold, args=(suggested,), disabled=threshold == suggested)
+
+
+def _score_range(run: Predictions) -> tuple[float, float]:
+    return score_range(run.scores)
+
+
+def _score_steps(run: Predictions) -> set[float]:
+    """Return the percentiles of the scores, rounded, so that each step moves about as many rows."""
+    values = run.scores.ranking[1]
+    percentiles = np.percentile(values[np.isfinite(values)], np.arange(101), method="nearest")
+    steps = {float(f"{value:.4g}") for value in percentiles}
+    return {step for step in steps if not run.scores.at(step).is_cut_by_probability}
