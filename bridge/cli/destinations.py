@@ -102,7 +102,8 @@ def check_destination(flag: str, name: str) -> None:
     path, output = _resolved(name), _OUTPUTS[flag]
     if path.is_dir() or name.endswith(os.sep):
         raise InputError(f"{flag} names a folder, {path}. Name a file to write.")
-    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or output.is_of_kind(Source.at(path)))):
+    is_replaceable = path.is_file() and (path.stat().st_size == 0 or output.is_of_kind(Source.at(path)))
+    if os.path.lexists(path) and not is_replaceable:
         raise InputError(
             f"{flag} would write over {name}, which is not {output.kind} that bridge-eval wrote. "
             "Choose a new file, or delete that one first."

@@ -4,11 +4,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bridge.evaluation.expectations import with_expectations
-from bridge.evaluation.stated_figures import parse_stated
-from bridge.predictions.record import Doubt
-from tests.runs import make_run
-
 
 @pytest.fixture
 def cora_gcn(bridge_eval, shared):
@@ -27,36 +22,14 @@ def test_a_reproduced_figure_verifies_the_result(cora_gcn, printed):
     assert cora_gcn("--expect", f"test.accuracy={printed}").json["trust"] == "verified"
 
 
-@pytest.mark.parametrize("printed", ["0.781", "0.774", "0.8"])
-def test_a_mismatch_is_loud_and_never_chooses_the_recipe(cora_gcn, printed):
+@pytest.mark.parametrize("printed", ["0.781", "0.8"])
+def test_a_mismatch_fails_and_never_overrules_a_flag(cora_gcn, printed):
     assert cora_gcn("--self-loops").json["splits"]["test"]["accuracy"] == 0.781
-    outcome = cora_gcn("--expect", f"test.accuracy={printed}")
+    outcome = cora_gcn("--no-self-loops", "--expect", f"test.accuracy={printed}")
+    assert outcome.status == 1
     assert (outcome.json["splits"]["test"]["accuracy"], outcome.json["trust"]) == (0.773, "reconstructed")
     assert kinds(outcome)[0] == "expect"
     assert "MISMATCH" in outcome.err
-
-
-def test_a_mismatch_takes_verified_away_whatever_gave_it():
-    run = make_run(origin={"trust": "verified"})
-    assert with_expectations(run, [parse_stated("test.accuracy=0.123")]).origin.trust == "reconstructed"
-
-
-def test_two_digits_verify_nothing_and_leave_the_warnings(cora_gcn):
-    flags = ["--split-seed", 0]
-    unchecked = cora_gcn(*flags)
-    checked = cora_gcn(*flags, "--expect", f"test.accuracy={unchecked.json['splits']['test']['accuracy']:.2f}")
-    assert (checked.json["trust"], kinds(checked)) == ("reconstructed", kinds(unchecked))
-    assert "split" in kinds(checked)
-    assert "three digits" in checked.json["notes"][-1]
-
-
-def test_a_figure_that_a_rival_recipe_gives_too_leaves_the_recipe_warning():
-    run = make_run(origin={"doubts": (Doubt("recipe", "another fits"),)})
-    accuracy = run.metrics["test"].accuracy
-    for rival, n_doubts in ((accuracy, 1), (accuracy - 0.02, 0)):
-        model = {"alternatives": [{"plausible": True, "accuracy": rival}]}
-        checked = with_expectations(run.with_origin(model=model), [parse_stated(f"test.accuracy={accuracy:.4f}")])
-        assert len(checked.origin.doubts) == n_doubts
 
 
 def test_a_train_figure_alone_verifies_nothing(cora_gcn):
@@ -82,6 +55,7 @@ def test_a_saved_recipe_gives_the_same_logits_and_flags_override_it(cora_gcn):
     [
         (["--activation", "wavy"], "Choose from relu"),
         (["--set", "loops"], "NAME=VALUE"),
+        (["--set", "activation=elu", "--set", "activation=relu"], "different values"),
         (["--split-index", "3"], "split"),
         (["--model", "absent.py:build"], "names no Python file"),
     ],

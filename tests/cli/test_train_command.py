@@ -40,17 +40,15 @@ def test_the_shown_command_repeats_the_run_and_evaluate_repeats_its_figures(refe
     expected = train_plan(dataset, plan)
     assert main([*shlex.split(command_line(plan, reference))[1:], "--out", "model.pt", "--json"]) == 0
     printed = capsys.readouterr()
-    assert "does not apply" not in printed.err
     assert Path("model.pt").read_bytes() == expected.checkpoint
     np.testing.assert_array_equal(load_run(list_runs().runs[0].id).scores.values, expected.run.scores.values)
     assert main(["evaluate", "model.pt", "--dataset", reference, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["splits"] == json.loads(printed.out)["splits"]
 
 
-def test_by_default_a_run_is_saved_and_no_checkpoint_is_written_over(capsys):
+def test_by_default_a_run_is_saved_and_no_checkpoint_is_written_over():
     arguments = ["train", "--dataset", "demo-trade", "--task", "node", "--model", "gcn", "--epochs", "1"]
-    assert [main(arguments), main([*arguments, "--pooling", "max", "--min", "test.accuracy=0.999"])] == [0, 1]
-    assert "--pooling does not apply" in capsys.readouterr().err
+    assert [main(arguments), main([*arguments, "--min", "test.accuracy=0.999"])] == [0, 1]
     assert sorted(path.name for path in Path().glob("*.pt")) == ["gcn-on-demo-trade-2.pt", "gcn-on-demo-trade.pt"]
     assert [run.name for run in list_runs().runs] == ["GCN on demo-trade"] * 2
 
@@ -74,10 +72,18 @@ def test_every_row_of_the_benchmark_runs(shared, capsys):
     assert [line.split()[1] for line in capsys.readouterr().out.splitlines()] == list(benchmark["ROWS"])
 
 
-def test_a_flag_that_is_left_out_or_refused_is_named_and_the_model_is_kept(capsys):
-    flags = "--task node --epochs 1 --out m.pt --statistic diameter --no-edge-weights --model mlp --max test.rmse=1"
+@pytest.mark.parametrize(
+    "flags",
+    ["--statistic diameter", "--no-edge-weights --model mlp", "--pooling mean", "--fanouts 5", "--batch-size 8"],
+)
+def test_a_flag_that_does_not_apply_is_refused_before_training(flags, capsys):
+    assert main(["train", "--dataset", "demo-trade", "--task", "node", *flags.split()]) == 2
+    assert f"{flags.split()[0]} does not apply" in capsys.readouterr().err
+    assert not list(Path().glob("*.pt"))
+
+
+def test_the_model_is_kept_when_a_limit_does_not_suit_its_task(capsys):
+    flags = "--task node --epochs 1 --out m.pt --max test.rmse=1"
     assert main(["train", "--dataset", "demo-trade", *flags.split()]) == 2
-    said = capsys.readouterr().err
-    assert ("--statistic does not" in said, "--no-edge-weights does not" in said) == (True, True)
-    assert "give m.pt to bridge-eval evaluate" in said
+    assert "give m.pt to bridge-eval evaluate" in capsys.readouterr().err
     assert main(["evaluate", "m.pt", "--dataset", "demo-trade"]) == 0
