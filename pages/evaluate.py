@@ -6,7 +6,7 @@ import streamlit as st
 
 from bridge.ui.baseline import baseline_download, baseline_offer
 from bridge.ui.checkpoint_inputs import checked, checkpoint_input, checkpoint_results, expectation_input
-from bridge.ui.data_inputs import any_dataset_input, split_input
+from bridge.ui.data_inputs import any_dataset_input, ask_split_anew_for, split_input
 from bridge.ui.recipe_editor import adopt, recipe_choices, recipe_editor, recipe_upload, ways_back
 from bridge.ui.results.view import results_view
 from bridge.ui.training.jobs import is_trained_here
@@ -22,6 +22,7 @@ with checkpoint_place:
     source = checkpoint_input(graph, split, problems)
 
 if graph and source:
+    ask_split_anew_for(source)
     with st.sidebar:
         expectation_place = st.container()
         with st.expander("Recipe"):

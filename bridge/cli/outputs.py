@@ -2,14 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from bridge.analysis.thresholds import with_threshold
 from bridge.cli.destinations import write
 from bridge.cli.terminal import say, say_table, tell
-from bridge.errors import InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
@@ -17,15 +15,6 @@ from bridge.tables import model_tables, question_tables, run_tables, task_tables
 from bridge.workspace.runs import save_run
 
 MAX_DETAIL_ROWS = 30
-
-
-def check_destinations(destinations: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    """Refuse, before the work starts, to write over a folder or over what is being read."""
-    taken = {Path(path).expanduser().resolve() for path in inputs if path}
-    for path in (Path(one).expanduser().resolve() for one in destinations if one):
-        if path in taken or path.is_dir():
-            raise InputError(f"{path} is a folder, an input or another output. Choose a new file to write.")
-        taken.add(path)
 
 
 def checked_floors(options: Namespace) -> list[Stated]:

@@ -109,7 +109,7 @@ def _class_details(metrics: Metrics) -> dict[str, Any]:
         "majority_accuracy": confusion.majority_accuracy,
         "roc_auc_classes": n_ranked_classes(metrics),
         "per_class": {name: getattr(confusion, name) for name in ("precision", "recall", "f1", "support")},
-        "confusion": confusion.counts,
+        "confusion": None if metrics.scores.needs_threshold else confusion.counts,
     }
 
 

@@ -59,7 +59,7 @@ def _slice(results: Results, split: str, rest: str) -> Selection:
 def _bin(results: Results, split: str, rest: str) -> Selection:
     tenth, temperature = map(float, rest.split(":"))
     scores = results.run.class_metrics[split].scores
-    if not (temperature > 0 and scores.ranks):
+    if not (temperature > 0 and scores.has_probabilities):
         raise ValueError(rest)
     confidence = np.exp(log_softmax(scores.log_probabilities / temperature).max(axis=1))
     title = f"confidence {tenth / N_BINS:.1f} to {(tenth + 1) / N_BINS:.1f}" + " after scaling" * (temperature != 1)

@@ -12,7 +12,7 @@ from bridge.analysis.calibration import reliability
 from bridge.analysis.features import features, own_columns
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
-from bridge.analysis.thresholds import takes_threshold
+from bridge.analysis.thresholds import takes_threshold, threshold_rule
 from bridge.errors import for_a_reader
 from bridge.evaluation.results import Results
 from bridge.figures.curves import reliability_figure
@@ -123,10 +123,14 @@ def _terms(sections: list[str]) -> str:
 
 
 def _classes(run: Predictions, split: str) -> list[str]:
+    title = f"ROC curves{on_split(split)}" if run.n_classes > 2 else "ROC curves"
+    curves = _section(title, _chart(run_curves(run, split, "roc")))
+    if run.scores.needs_threshold:
+        return [curves]
     confusion = run.class_metrics[split].confusion
     classes = _table(run_tables.class_table(confusion, run.class_names))
     return [
-        _section("ROC curves" + on_split(split) * (run.n_classes > 2), _chart(run_curves(run, split, "roc"))),
+        curves,
         _section(f"Confusion matrix{on_split(split)}", _chart(run_matrix(run, split))),
         _section(f"Classes{on_split(split)}", classes, _quiet(run_tables.class_remark(confusion, run.noun))),
     ]
@@ -155,7 +159,7 @@ _TASK_SECTIONS = {"classification": _classes, "multilabel": _labels, "regression
 
 def _thresholds(results: Results, split: str) -> str:
     run, table = results.run, _table(task_tables.threshold_table(results, split))
-    remark = f"Class {run.class_names[1]} is predicted above the threshold. This report uses {run.scores.threshold}."
+    remark = threshold_rule(run)
     return _section(
         f"Thresholds{on_split(split)}", _quiet(f"{remark} In brackets are 95% intervals."), table, wide=True
     )
@@ -164,17 +168,19 @@ def _thresholds(results: Results, split: str) -> str:
 def _confidence(run: Predictions, split: str) -> list[str]:
     if not (run.class_metrics and run.scores.ranks):
         return []
+    curves = _section("Precision and recall", _chart(run_curves(run, split, "precision_recall")))
+    if not run.scores.has_probabilities:
+        return [curves]
     found = reliability(run.class_metrics[split])
     diagram = reliability_figure(found.confidence, found.accuracy, found.counts, SPLIT_COLOURS[split])
     losses = _quiet(f"ECE {number(found.ece)}, log loss {number(found.log_loss)}.")
-    return [
-        _section("Precision and recall", _chart(run_curves(run, split, "precision_recall"))),
-        _section(f"Calibration{on_split(split)}", _chart(diagram), losses),
-    ]
+    return [curves, _section(f"Calibration{on_split(split)}", _chart(diagram), losses)]
 
 
 def _failures(results: Results, split: str) -> list[str]:
     run, title = results.run, run_tables.item_title(results.run)
+    if run.scores.needs_threshold:
+        return []
     written = amount if run.task == "regression" else number
     weak = _table(
         run_tables.weak_slice_table(results, split), "No slice is worse than the rest by more than chance.", written

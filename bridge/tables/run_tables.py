@@ -8,9 +8,9 @@ import pandas as pd
 from bridge.analysis.intervals import Interval
 from bridge.analysis.pairing import task_title
 from bridge.analysis.slices import Slice, weakest_slices
+from bridge.errors import counted
 from bridge.evaluation.results import Results
 from bridge.metrics.confusion import Confusion
-from bridge.metrics.ranking import macro
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS, number
 from bridge.predictions.record import Predictions
@@ -18,7 +18,7 @@ from bridge.predictions.record import Predictions
 
 def span(interval: Interval, metric: str = "accuracy") -> str:
     shown = METRICS[metric].shown
-    return "undefined" if np.isnan(interval.low) else f"{shown(interval.low)} to {shown(interval.high)}"
+    return "none" if np.isnan(interval.low) else f"{shown(interval.low)} to {shown(interval.high)}"
 
 
 def with_span(value: float, interval: Interval, metric: str) -> str:
@@ -39,7 +39,8 @@ def headline_order(run: Predictions) -> list[str]:
 
 def charted_metric(run: Predictions) -> str:
     """Name the metric that is drawn for each split."""
-    return "accuracy" if run.metrics[run.main_split].family == "classification" else run.headline_metric
+    has_accuracy = run.metrics[run.main_split].family == "classification" and not run.scores.needs_threshold
+    return "accuracy" if has_accuracy else run.headline_metric
 
 
 def item_title(run: Predictions) -> str:
@@ -123,11 +124,12 @@ def class_table(confusion: Confusion, class_names: tuple[str, ...]) -> pd.DataFr
 
 
 def class_remark(confusion: Confusion, noun: str = "node") -> str:
-    means = {"precision": macro(confusion.precision), "recall": macro(confusion.recall), "F1": macro(confusion.f1)}
-    listed = ", ".join(f"{name} {number(one.value)} ({one.n_classes} classes)" for name, one in means.items())
-    has_gaps = any(one.n_classes < len(confusion.counts) for one in means.values())
-    why = f" Precision is undefined for a class that is never predicted, and recall for one with no {noun}s."
-    return f"Macro averages: {listed}.{why * has_gaps}"
+    means = {name: confusion.macro_average(name.lower()) for name in ("precision", "recall", "F1")}
+    listed = ", ".join(f"{name} {number(mean.value)}" for name, mean in means.items())
+    remark = f"Macro averages over {counted(means['F1'].n_classes, 'class', 'classes')}: {listed}."
+    if (np.isnan(confusion.precision) != np.isnan(confusion.recall)).any():
+        remark += f" A class that is never predicted, or has no {noun}s, counts as 0 in them, as in scikit-learn."
+    return remark
 
 
 def confusion_table(confusion: Confusion, class_names: tuple[str, ...]) -> pd.DataFrame:

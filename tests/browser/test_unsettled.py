@@ -59,9 +59,10 @@ def test_a_saved_run_has_charts_only_under_a_reading_and_downloads_as_unsettled(
     write_run(run, home / "runs" / "0123456789ab")
     page.goto(f"{address}/runs?run=0123456789ab")
     expect(metric(page, "Test accuracy")).to_have_text(RANGE)
-    expect(questions(page)).to_have_count(2)
+    page.get_by_text("1 further question").click()
+    expect(questions(page).last).to_contain_text("Which activation")
     expect(questions(page).first).to_contain_text("--no-self-loops")
-    expect(questions(page).first.get_by_role("button").first).to_be_disabled()
+    expect(questions(page).get_by_role("button")).to_have_count(0)
     expect(page.get_by_role("tab")).to_have_count(0)
 
     pick(page, "Look at one reading", "no self-loops, elu")

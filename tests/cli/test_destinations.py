@@ -79,7 +79,7 @@ def test_a_table_in_a_datasets_folder_is_not_replaced(bridge_eval):
     Path("graph").mkdir()
     pd.DataFrame({"id": range(4), "label": [0, 1, 0, 1]}).to_csv("graph/nodes.csv", index=False)
     pd.DataFrame({"source": [0, 1], "target": [2, 3]}).to_csv("graph/edges.csv", index=False)
-    np.save("logits.npy", np.eye(2)[[0, 1, 1, 1]] * 3)
+    np.save("logits.npy", np.eye(2)[[0, 1, 1, 1]] * 2.5)
     before, score = Path("graph/nodes.csv").read_bytes(), ["score", "logits.npy", "--dataset", "graph", "--report"]
     assert [bridge_eval(*score, f"graph/{name}").status for name in ("nodes.csv", "report.html")] == [2, 0]
     assert Path("graph/nodes.csv").read_bytes() == before

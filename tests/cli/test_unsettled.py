@@ -74,7 +74,7 @@ def test_a_doubtful_split_has_no_value_and_no_range(evaluate):
 
 
 def test_no_health_warning_is_drawn_from_a_reading_that_nobody_chose(evaluate):
-    run = make_unsettled(signals={("yes", "relu"): 0.0, ("no", "elu"): 3.0})
+    run = make_unsettled(signals={("yes", "relu"): 0.01, ("no", "elu"): 3.0})
     assert Results(run.reading_runs[0]).warnings
     assert evaluate(run, "--json").json["warnings"] == []
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import streamlit as st
 
-from bridge.errors import for_the_page
+from bridge.errors import counted, for_the_page
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import assumptions, under_assumption
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
+from bridge.predictions.questions import OWN_SPLIT, SPLIT, Question
 from bridge.predictions.record import Predictions
 from bridge.tables import question_tables, run_tables
 from bridge.ui.data_inputs import choose_split
 from bridge.ui.results import address
+from bridge.ui.results.overview import CARD_WIDTH
 from bridge.ui.settings import settings
 from bridge.ui.widgets import plain, text_table
 
@@ -33,16 +34,28 @@ def given_answers(take_back: Mapping[str, Callable[[], None]]) -> None:
 
 
 def question_cards(run: Predictions, split: str, adopt: Adopt | None, *, has_split_control: bool) -> None:
-    cards = st.grid(2, min_column_width=400)
-    with cards.container(border=True, height="stretch"):
-        _ranges(run, split)
-    for question in run.origin.questions:
+    def ask(question: Question) -> None:
         if question.setting == SPLIT:
             answer = choose_split if has_split_control else None
         else:
             answer = partial(adopt, question.setting) if adopt else None
-        with cards.container(border=True, height="stretch", key=f"question_{question.setting}"):
+        with st.container(key=f"question_{question.setting}"):
             _question(run, question, split, answer)
+
+    first, *further = run.origin.questions
+    cards = st.grid(2, min_column_width=CARD_WIDTH)
+    with cards.container(border=True, height="stretch"):
+        _ranges(run, split)
+    with cards.container(border=True, height="stretch"):
+        ask(first)
+        if not (adopt or has_split_control):
+            st.caption("A saved run cannot change. To settle it, give its file again with your answer.")
+    if further:
+        with st.expander(counted(len(further), "further question")):
+            cards = st.grid(2, min_column_width=CARD_WIDTH, gap="medium")
+            for question in further:
+                with cards:
+                    ask(question)
 
 
 def picked_reading(results: Results, owner: Hashable) -> tuple[str, Results] | None:
@@ -66,7 +79,7 @@ def _results_under(run: Predictions, position: int) -> Results:
 
 def _ranges(run: Predictions, split: str) -> None:
     if not run.is_split_in_doubt:
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="medium"):
             for metric in run_tables.headline_order(run)[:2]:
                 title = run_tables.figure_title(split, metric)
                 st.metric(title, question_tables.shown_value(run, split, metric), width="content")
@@ -75,27 +88,17 @@ def _ranges(run: Predictions, split: str) -> None:
 
 
 def _question(run: Predictions, question: Question, split: str, answer: Callable[[str], None] | None) -> None:
-    is_first = question is run.origin.questions[0]
-    st.markdown(f"{'###' if is_first else '####'} {plain(question.text)}", anchors=False)
+    st.subheader(plain(question.text), anchor=False)
     st.markdown(plain(for_the_page(question.look_for)))
     tiles = st.grid(min(len(question.options), 4), min_column_width=ANSWER_WIDTH)
     for option in question.options:
+        needs_upload = (question.setting, option.value) == (SPLIT, OWN_SPLIT)
         with tiles.container(gap="xsmall"):
-            _answer(question, option, answer)
+            if answer is None or (needs_upload and settings().read_only):
+                st.markdown(f"**{plain(option.label)}**")
+            else:
+                key = f"answer:{question.setting}:{option.value}"
+                st.button(plain(option.label), key=key, on_click=answer, args=(option.value,), width="stretch")
             results = question_tables.answer_results(run, question, option, split)
             lines = [f"{title} **{value}**" for title, value in results.items()]
             st.markdown("  \n".join(f":small[{line}]" for line in [*lines, f":gray[{plain(option.flag)}]"]))
-    if answer is None and is_first:
-        st.caption("A saved run cannot change. To settle it, give its file again with your answer.")
-
-
-def _answer(question: Question, option: Option, answer: Callable[[str], None] | None) -> None:
-    needs_upload = (question.setting, option.value) == (SPLIT, OWN_SPLIT)
-    st.button(
-        plain(option.label),
-        key=f"answer:{question.setting}:{option.value}",
-        on_click=answer,
-        args=(option.value,),
-        disabled=answer is None or (needs_upload and settings().read_only),
-        width="stretch",
-    )

@@ -25,7 +25,7 @@ from bridge.ui.results.questions import Adopt, given_answers, picked_reading, qu
 from bridge.ui.saving import save_form
 from bridge.ui.settings import settings
 from bridge.ui.state import forget, remembered
-from bridge.ui.widgets import choice, download_button, plain, show_error
+from bridge.ui.widgets import bring_into_view, choice, download_button, plain, show_error
 
 _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange", "violet"]] = {
     "scored": "blue",
@@ -34,8 +34,11 @@ _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange", "violet"]] = {
     "unsettled": "violet",
 }
 _PAGES_WITH_A_SPLIT = ("evaluate", "score")
-# A table that was downloaded from under a reading would no longer say which.
-_NO_DOWNLOADS = "<style>.st-key-one_reading [class*=st-key-download_]{display:none}</style>"
+# Nothing under a reading is offered for download, since a file would no longer say which reading it shows.
+_READING_STYLE = """<style>
+.st-key-one_reading{scroll-margin-top:9rem}
+.st-key-one_reading [class*=st-key-download_]{display:none}
+</style>"""
 
 
 def results_view(
@@ -80,9 +83,10 @@ def results_view(
                 "and is downloaded and saved as such.",
                 icon=":material/visibility:",
             )
-            st.html(_NO_DOWNLOADS)
+            st.html(_READING_STYLE)
             _warnings(reading, but=warnings)
             _tabs(reading, split, adopt)
+        bring_into_view("one_reading", description)
 
 
 def _warnings(results: Results, but: Sequence[Doubt] = ()) -> list[Doubt]:
