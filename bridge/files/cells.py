@@ -11,24 +11,14 @@ import pyarrow.compute as pc
 
 from bridge.errors import InputError
 
-MAX_COLUMNS = 20_000
 _BLANKS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"]
 _SAMPLE = 1000
 _WORD = re.compile(r"(?!inf)[a-z]", re.IGNORECASE)
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "avg"}
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)%?$"
 _NUMBER_LIKE = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(e[+-]?\d+)?\s?%?|[+-]?inf|nan|\[.*\]", re.IGNORECASE | re.S)
 
 # How Python prints a tensor or a NumPy value that was never converted, such as tensor(3, device='cuda:0').
 _PRINTED = r"(?:tensor|array|np\.\w+)\((\[[^()]*\]|[^(),]*)(?:,\s*\w+=[^()]*)?\)"
-
-
-def check_width(n_columns: int, file_name: str) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise InputError(
-            f"{file_name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Save one row for each node, and wide matrices as .npz."
-        )
 
 
 def first_table_row(rows: Sequence[Sequence[str]]) -> int:
@@ -82,32 +72,9 @@ def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
         names = [f"column {i}" for i in range(len(cells))]
     if not len(cells[0]):
         raise InputError(f"{file_name} is empty below its header. Check that the script finished writing it.")
-    _check_no_total(cells[0], file_name)
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
         raise InputError(f"{file_name} has more than one column named {repeated[0]!r}. Rename or remove one.")
-    columns = {name: typed(column) for name, column in zip(names, cells, strict=True)}
-    if _ends_with_a_summary([one for one in columns.values() if one.ndim == 1 and one.dtype.kind in "if"]):
-        raise InputError(f"The last row of {file_name} holds the sums or the means of the others. Remove it.")
-    return columns
-
-
-def _ends_with_a_summary(numeric: list[np.ndarray]) -> bool:
-    """Know a row of totals under any title. In a short table, one column could add up by chance."""
-    filled = [one for one in numeric if len(one) > 5 and np.isfinite(one[-1])]
-    n_summaries = 0
-    for column in filled:
-        rest = column[:-1][np.isfinite(column[:-1])]
-        total = rest.sum(dtype=np.float64)
-        mean = total / max(len(rest), 1) if column[-1] % 1 else total  # the middle id is the mean of the others
-        is_close = np.isclose(column[-1], [total, mean], rtol=1e-8, atol=0).any()
-        n_summaries += bool(is_close and column[-1] not in rest)
-    return n_summaries > len(filled) / 2 and (n_summaries > 1 or len(filled[0]) > 50)
-
-
-def _check_no_total(first_column: pa.ChunkedArray, file_name: str) -> None:
-    last = first_column[-1].as_py()
-    if last.lower().rstrip(":") in _TOTALS and pc.sum(pc.equal(first_column, last)).as_py() == 1:
-        raise InputError(f"The last row of {file_name} starts with {last!r}, so it looks like a summary. Remove it.")
+    return {name: typed(column) for name, column in zip(names, cells, strict=True)}
 
 
 def _is_number(cell: str) -> bool:
@@ -168,6 +135,8 @@ def _typed(cells: pa.ChunkedArray) -> np.ndarray:
         return _lists(cells)
     plain = pc.replace_substring(pc.utf8_lower(cells), "\u2212", "-")
     blank = pc.is_in(plain, pa.array(_BLANKS))
+    if len(words := pc.unique(plain)) <= 3 and set(words.to_pylist()) - {""} == {"-", "1"}:
+        return _text(cells)  # the dash means no
     plain = _without_thousands(plain, blank)
     if pc.all(pc.or_(blank, pc.match_substring_regex(plain, r"^(\d{1,3}|[1-9]\d{0,2}(,\d{3})+)$"))).as_py():
         digits = pc.if_else(blank, None, plain)

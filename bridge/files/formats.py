@@ -4,7 +4,7 @@ from importlib import import_module
 
 import numpy as np
 
-from bridge.errors import InputError
+from bridge.errors import InputError, counted
 from bridge.files.source import Source
 
 _READERS = {
@@ -19,7 +19,13 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors")  # the others h
 SUFFIXES = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes}
 
 
-def read_arrays(source: Source, sheet: str | None = None) -> dict[str, np.ndarray]:
+class NamedArrays(dict[str, np.ndarray]):
+    """A file's arrays or columns, with notes on what was left out of them."""
+
+    notes: tuple[str, ...] = ()
+
+
+def read_arrays(source: Source, sheet: str | None = None) -> NamedArrays:
     """Return a file's arrays or columns by name. Each holds booleans, integers, floats or text."""
     if source.suffix not in SUFFIXES:
         raise InputError(f"{source.name} is not of a type that opens here. Save it as one of {', '.join(SUFFIXES)}.")
@@ -30,8 +36,18 @@ def read_arrays(source: Source, sheet: str | None = None) -> dict[str, np.ndarra
     arrays = reader(source, sheet) if source.suffix == ".xlsx" else reader(source)
     # A saved PyG Data refers back to itself as _parent, which repeats every array.
     arrays = {name: array for name, array in arrays.items() if "_parent" not in name.split(".")[:-1]}
+    source.check_width(len(arrays))
     with source.parsing("a file of numbers and text"):
-        return {name: _plain(array, name, source) for name, array in arrays.items() if array.ndim}
+        arrays = {name: _plain(array, name, source) for name, array in arrays.items() if array.ndim}
+    if source.suffix in ARRAY_SUFFIXES:
+        return NamedArrays(arrays)
+    from bridge.files.totals import without_totals
+
+    arrays, n_totals = without_totals(arrays, source.name)
+    table = NamedArrays(arrays)
+    if n_totals:
+        table.notes = (f"{counted(n_totals, 'row')} of totals left out",)
+    return table
 
 
 def _plain(array: np.ndarray, name: str, source: Source) -> np.ndarray:

@@ -19,6 +19,7 @@ def read_numpy(source: Source) -> dict[str, np.ndarray]:
             return {UNNAMED: _read_array(source.open())}
         with source.open_archive() as archive:
             members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+            source.check_width(len(members))
             source.check_unpacked(sum(_declared_bytes(archive.open(m), source, repr(n)) for n, m in members.items()))
             return {name: _read_array(archive.open(member)) for name, member in members.items()}
 
@@ -39,4 +40,5 @@ def _declared_bytes(stream: IO[bytes], source: Source, what: str) -> int:
             "executed. Save plain numbers or text: join batches with np.concatenate, convert names with "
             ".astype(str), and leave out arguments that are None."
         )
+    source.check_length(max(shape, default=0))
     return math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, TEXT_CELL_BYTES if dtype.kind in "SU" else 4)

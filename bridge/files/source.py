@@ -16,6 +16,9 @@ GB = 2**30
 MAX_UPLOAD_BYTES = GB
 MAX_UNPACKED_BYTES = 2 * GB
 TEXT_CELL_BYTES = 16  # the least that a cell of text takes in memory
+MAX_COLUMNS = 20_000  # of a table, or named arrays in a file
+MAX_ROWS = 20_000_000  # scoring takes about 100 bytes for each, however narrow it is
+ROW_BYTES = 2  # a larger file may hold one row for this many of its bytes
 LOCAL_GROWTH = 20  # a local file may unpack to this many times its size, where that is more than the above
 
 
@@ -68,6 +71,21 @@ class Source:
                 f"{self.name} is too large: it would unpack to {n_bytes / GB:,.1f} GB, and the limit is "
                 f"{limit / GB:,.1f} GB. If the data really is that large, save it dense and uncompressed, "
                 "and give its path on the command line."
+            )
+
+    def check_width(self, n_columns: int) -> None:
+        if n_columns > MAX_COLUMNS:
+            raise InputError(
+                f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "Save one row for each node, and a wide matrix as one array in an .npz."
+            )
+
+    def check_length(self, n_rows: int) -> None:
+        """Refuse a small file that declares very many rows. They may fit in memory, but the work on them would not."""
+        if n_rows > (limit := max(MAX_ROWS, self.size // ROW_BYTES)):
+            raise InputError(
+                f"{self.name} is too large: it would unpack to {n_rows:,} rows, and the limit for a file of its size "
+                f"is {limit:,}. Save fewer rows or, if the data really is that large, save it uncompressed as .npz."
             )
 
     def open_archive(self) -> zipfile.ZipFile:

@@ -15,32 +15,41 @@ import pyarrow.csv
 from bs4 import UnicodeDammit
 
 from bridge.errors import InputError, some
-from bridge.files.cells import check_width, first_table_row, typed_columns
+from bridge.files.cells import first_table_row, typed_columns
 from bridge.files.source import TEXT_CELL_BYTES, Source
 
 _SAMPLE_ROWS = 200
+_SAMPLE_LETTERS = 5_000_000
 _SHEET_ROWS = 2**20  # the most that Excel allows
 _XML_COST = 8  # parsing XML takes several times its size
 _DELIMITERS = "\t;|, "  # on a tie the first wins: commas may be decimal, and spaces may be in names
+
+csv.field_size_limit(2**31 - 1)  # under the wrong delimiter, a wide row is one field
 
 
 def read_delimited(source: Source) -> dict[str, np.ndarray]:
     text = text_of(source)
     text = re.sub(r"(?m)^(sep=.|[\s,;|]*)\n", "", text[:100_000]) + text[100_000:]
     with source.parsing("a table of text"):
-        lines = list(itertools.islice(io.StringIO(text[:5_000_000]), _SAMPLE_ROWS))
+        lines = _first_lines(text)
         delimiter = _delimiter(lines)
         if delimiter == " ":
             text = re.sub(r"(?m)^(# *| +)| +$|(?<= ) +", "", text)
-            lines = list(itertools.islice(io.StringIO(text[:5_000_000]), _SAMPLE_ROWS))
+            lines = _first_lines(text)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = [(row, reader.line_num) for row in reader]
         if not rows:
             raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
         start = first_table_row([row for row, _ in rows])
-        check_width(len(rows[start][0]), source.name)
+        source.check_width(len(rows[start][0]))
         skipped = sum(map(len, lines[: rows[start - 1][1]])) if start else 0
         return typed_columns(_grid(text[skipped:], delimiter, len(rows[start][0]), source.name), source.name)
+
+
+def _first_lines(text: str) -> list[str]:
+    """Return whole lines, and fewer of them where they are long."""
+    end = text.find("\n", _SAMPLE_LETTERS) + 1 or len(text)
+    return list(itertools.islice(io.StringIO(text[:end]), _SAMPLE_ROWS))
 
 
 def text_of(source: Source) -> str:
@@ -89,7 +98,7 @@ def _grid(text: str, delimiter: str, width: int, file_name: str) -> pa.Table:
     try:
         return pyarrow.csv.read_csv(
             io.BytesIO(re.sub(r'(?<=[,;]) +(?=")', "", text).encode() if ' "' in text else text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )

@@ -92,6 +92,7 @@ def load_entries(source: Source) -> dict[tuple[str, ...], Any]:
         tensors = {path: value for path, value in entries.items() if isinstance(value, torch.Tensor | np.ndarray)}
         # An expanded or sparse tensor is tiny in the file and huge once it is used.
         source.check_unpacked(sum(math.prod(max(n, 1) for n in t.shape) * t.itemsize for t in tensors.values()))
+        source.check_length(max((max(t.shape, default=0) for t in tensors.values()), default=0))
         return entries | {path: _dense(t) for path, t in tensors.items() if isinstance(t, torch.Tensor)}
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.errors import InputError
-from bridge.files.cells import check_width, typed
+from bridge.files.cells import typed
 from bridge.files.numpy_files import UNNAMED
 from bridge.files.source import TEXT_CELL_BYTES, Source
 from bridge.files.tables import text_of
@@ -48,7 +48,8 @@ def _parquet_table(source: Source) -> pa.Table:
 
     with source.open() as stream:
         about = pyarrow.parquet.read_metadata(stream)
-        check_width(about.num_columns, source.name)
+        source.check_width(about.num_columns)
+        source.check_length(about.num_rows)
         groups = [about.row_group(i) for i in range(about.num_row_groups)]
         chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
         sizes = [_VALUE_BYTES.get(chunk.physical_type, TEXT_CELL_BYTES) * chunk.num_values for chunk in chunks]
@@ -76,8 +77,10 @@ def read_json(source: Source) -> dict[str, np.ndarray]:
         whole = documents[0] if len(documents) == 1 else documents
         if not whole:
             raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+        lists = list(_named_lists(whole, source))
+        source.check_width(len(lists))
         columns: dict[str, np.ndarray] = {}
-        for name, cells in _named_lists(whole, source):
+        for name, cells in lists:
             columns |= _arrays(name, _column(cells), source)
         return columns
 
@@ -100,7 +103,7 @@ def _named_lists(node: Any, source: Source, prefix: str = "") -> Iterator[tuple[
             yield from _named_lists(child, source, f"{prefix}{name}.")
     elif isinstance(node, list) and node and all(isinstance(record, dict) for record in node):
         names = dict.fromkeys(name for record in node for name in record)
-        check_width(len(names), source.name)
+        source.check_width(len(names))
         source.check_unpacked(TEXT_CELL_BYTES * len(names) * len(node))
         for name in names:
             cells = [record.get(name) for record in node]
