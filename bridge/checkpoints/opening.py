@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
 from bridge.checkpoints.own_format import OwnMetadata, read_own_metadata
 from bridge.checkpoints.trained_format import SavedModel, read_saved_model
 from bridge.errors import InputError, some
+from bridge.files.run_names import epoch_in_name
 from bridge.files.source import Source
 from bridge.files.torch_files import load_entries
 from bridge.metrics.inputs import as_array
@@ -20,7 +22,9 @@ from bridge.predictions.splits import split_named
 _WRAPPERS = ("module", "_orig_mod")  # of DataParallel and torch.compile
 _NOT_THE_MODEL = re.compile(r"optim|^opt$|sched|scaler|rng|callbacks|^loops$")
 _LOSS_BUFFER = re.compile(r"(^|\.)(criterion|loss(_?(fn|fcn|func|function|module))?)\.(pos_)?weight$")
-_USUAL_ENTRIES = ("state_dict", "model_state_dict", "model", "model_state", "net")
+_SETTINGS_ENTRY = re.compile(r"args|^opts?$|options|conf|cfg|param|setting|flags", re.I)
+_OF_ANOTHER_MODULE = re.compile(r"^(act|activation|norm|aggr|loss)_(kwargs|args|params)$")
+_CONFIG_WRAPPERS = ("_content", "_val", "value")  # of OmegaConf and of Weights & Biases
 Entries = dict[tuple[str, ...], Any]
 
 
@@ -55,8 +59,6 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
         raise InputError(f"{source.name} has NaN or infinite weights in {some(bad)}. Choose an earlier epoch.")
     losses = [key for key in weights if _LOSS_BUFFER.search(key)]
     outside = {path: one for path, one in entries.items() if not any(map(_NOT_THE_MODEL.search, path))}
-    deepest_first = sorted(filter(None, outside), key=len, reverse=True)  # the file's own epoch wins over args.epoch
-    plain = {path[-1]: outside[path] for path in deepest_first if np.isscalar(outside[path])}
     splits = {
         ".".join(path[-2:] if path[-1] in ("mask", "idx") else path[-1:]): as_array(one)
         for path, one in outside.items()
@@ -65,9 +67,9 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
     return Checkpoint(
         name=source.name,
         weights={key: value for key, value in weights.items() if key not in losses},
-        hyperparameters=plain,
+        hyperparameters=_hyperparameters(entries),
         splits=splits,
-        epoch=_epoch(plain.get("epoch"), source.name),
+        epoch=_epoch(outside, source.name),
         own=own,
         entry=entry,
         other_entries=others,
@@ -96,8 +98,17 @@ def _state_dicts(entries: Entries) -> dict[str, dict[str, Tensor]]:
     for path, value in entries.items():
         if path and isinstance(value, torch.Tensor) and not any(map(_NOT_THE_MODEL.search, path[:-1])):
             groups[".".join(path[:-1])][path[-1]] = value
-    layered = {name: group for name, group in groups.items() if any("." in k or k == "weight" for k in group)}
-    return layered or {name: group for name, group in groups.items() if any(t.ndim > 1 for t in group.values())}
+    layered = {name: group for name, group in groups.items() if _has_layers(group)}
+    with_matrices = {name: group for name, group in groups.items() if any(t.ndim > 1 for t in group.values())}
+    parameters = {name: group for name, group in with_matrices.items() if not any(map(is_output, group))}
+    return layered or parameters or with_matrices
+
+
+def _has_layers(group: dict[str, Tensor]) -> bool:
+    """A vector called weight, with no bias beside it, weighs the classes or the samples."""
+    if any("." in key and not is_output(key) for key in group):
+        return True
+    return "weight" in group and ("bias" in group or (group["weight"].ndim > 1 and not any(map(is_output, group))))
 
 
 def _choose(
@@ -115,14 +126,48 @@ def _choose(
     shapes = [{without_wrappers(key): value.shape for key, value in group.items()} for group in groups.values()]
     if any(one != shapes[0] for one in shapes):  # parts of one model, such as an encoder and a classifier
         return "", (), {f"{name}.{key}".lstrip("."): t for name, group in groups.items() for key, t in group.items()}
-    entry = next((name for name in _USUAL_ENTRIES if name in groups), next(iter(groups)))
+    entry = next((name for name in USUAL_ENTRIES if name in groups), next(iter(groups)))
     first = list(groups[entry].values())
     others = tuple(name for name, group in groups.items() if not all(map(torch.equal, group.values(), first)))
     return entry, others, groups[entry]
 
 
-def _epoch(saved: Any, file_name: str) -> int | None:
-    if isinstance(saved, int | np.integer):
-        return int(saved)
-    found = re.search(r"(?:epoch|ep|step)[\W_]?(\d{1,9})", file_name, re.I) or re.search(r"(\d{1,9})\.\w+$", file_name)
-    return int(found[1]) if found else None
+def _hyperparameters(entries: Entries) -> dict[str, Any]:
+    """Name each plain value by its last key. The shallowest counts, and none where two of one depth disagree."""
+    optimisers = {path[:i] for path in entries for i, part in enumerate(path) if part == "param_groups"}
+    scalars = {
+        tuple(part for part in path if part not in _CONFIG_WRAPPERS): value
+        for path, value in entries.items()
+        if np.isscalar(value)
+        and not any(_NOT_THE_MODEL.search(part) and part != "opt" for part in path[:-1])
+        and path[:1] not in optimisers
+    }
+    found: dict[str, list[tuple[int, Any]]] = defaultdict(list)
+    for path, value in scalars.items():
+        # The alpha of act=nn.ELU() is the activation's own, and no setting of the model.
+        if path and path[:-1] not in scalars and not any(map(_OF_ANOTHER_MODULE.match, path[:-1])):
+            found[path[-1]].append((len(path), _with_slope(path, value, scalars)))
+    settings = {}
+    for name, values in found.items():
+        top = min(depth for depth, _ in values)
+        if len(shallowest := {value for depth, value in values if depth == top}) == 1:
+            settings[name] = shallowest.pop()
+    return settings
+
+
+def _with_slope(path: tuple[str, ...], value: Any, scalars: Entries) -> Any:
+    """Write a leaky ReLU of another slope than torch's default as a recipe does: leaky_relu_0.2."""
+    arguments = (*path[:-1], f"{path[-1]}_kwargs")
+    slope = scalars.get((*path, "negative_slope"), scalars.get((*arguments, "negative_slope"), 0.01))
+    return value if slope == 0.01 or "leaky" not in str(value).lower() else f"leaky_relu_{slope}"
+
+
+def _epoch(entries: Entries, file_name: str) -> int | None:
+    """Among a script's arguments, epoch is how long it was to train, and not how far it had come."""
+    paths = [path for path in entries if path[-1:] == ("epoch",) and not any(map(_SETTINGS_ENTRY.search, path[:-1]))]
+    for path in sorted(paths, key=len):
+        saved = entries[path]
+        number = saved.item() if isinstance(saved, Tensor | np.generic) and not saved.ndim else saved
+        if isinstance(number, int | float) and number % 1 == 0:
+            return int(number)
+    return epoch_in_name(file_name)

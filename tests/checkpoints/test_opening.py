@@ -14,6 +14,7 @@ from torch import nn
 from bridge.checkpoints.opening import open_checkpoint
 from bridge.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.evaluation.opening import holds_weights
 from bridge.files.source import Source
 from tests.checkpoints.making import plain_recipe, random_graph, randomised, saved
 
@@ -84,6 +85,79 @@ def test_the_epoch_is_the_files_own_and_else_its_names():
     assert open_checkpoint(saved(training_dict(), "epoch_3.pt")).epoch == 17
     assert open_checkpoint(saved(WEIGHTS, "epoch=3-step=40.ckpt")).epoch == 3
     assert open_checkpoint(saved(WEIGHTS)).epoch is None
+    assert open_checkpoint(saved(WEIGHTS, "sweep1_epoch50.pt")).epoch == 50
+    assert open_checkpoint(saved(WEIGHTS, "gcn_seed42.pt")).epoch is None
+    assert open_checkpoint(saved({"model": WEIGHTS, "epoch": torch.tensor(4)}, "best.pt")).epoch == 4
+    assert open_checkpoint(saved({"model": WEIGHTS, "args": argparse.Namespace(epoch=200)}, "ep9.pt")).epoch == 9
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        (
+            {"hyper_parameters": {"act": "elu", "jk": None, "kwargs": {"add_self_loops": False}}},
+            {"act": "elu", "add_self_loops": False},
+        ),
+        ({"opt": argparse.Namespace(jk="max", feature_scaler="l2")}, {"jk": "max", "feature_scaler": "l2"}),
+        ({"opt": {"param_groups": [{"lr": 0.1, "alpha": 0.99}]}, "scheduler": {"gamma": 0.5}}, {}),
+        ({"config": {"act": {"value": "gelu"}}}, {"act": "gelu"}),
+        ({"config": {"encoder": {"act": "relu", "hops": 2}, "head": {"act": "tanh", "hops": 2}}}, {"hops": 2}),
+        ({"config": {"act": "elu", "head": {"act": "tanh"}}}, {"act": "elu"}),
+        ({"config": {"act": "leaky_relu", "act_kwargs": {"negative_slope": 0.2}}}, {"act": "leaky_relu_0.2"}),
+        ({"hyper_parameters": {"act": nn.ELU(), "conv": nn.Linear}}, {"act": "ELU", "conv": "Linear"}),
+        ({"hyper_parameters": {"act": nn.LeakyReLU(0.2)}}, {"act": "leaky_relu_0.2"}),
+        ({"args": argparse.Namespace(act=nn.functional.gelu)}, {"act": "gelu"}),
+    ],
+)
+def test_saved_settings_are_found_however_they_are_wrapped(content, settings):
+    assert open_checkpoint(saved({"state_dict": WEIGHTS, **content})).hyperparameters == settings
+
+
+PARAMETERS = {"W1": torch.ones(10, 8), "b1": torch.ones(8), "W2": torch.ones(8, 3)}
+LABELS = torch.tensor(GRAPH.labels)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        training_dict(),
+        PARAMETERS,
+        {"gc1.W": torch.ones(10, 8), "gc1.a": torch.ones(16, 1)},
+        {"layers.0.kernel": torch.ones(10, 3)},
+        {"encode": torch.ones(10, 8), "decode": torch.ones(8, 3)},
+        {"model": {"projection": torch.ones(10, 3)}, "logits": LOGITS},
+        nn.Linear(10, 3).state_dict(),
+        {"out.weight": torch.ones(3, 10), "out.bias": torch.ones(3)},
+    ],
+)
+def test_a_checkpoint_is_known_whatever_its_keys_are_called(content):
+    assert holds_weights(saved(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LOGITS,
+        (LOGITS, LABELS),
+        {"logits": LOGITS, "labels": LABELS, "weight": torch.ones(60)},
+        {"logits": LOGITS, "weight": torch.ones(3), "bias": torch.ones(3)},
+        {"logits": LOGITS, "edge_index": torch.ones(2, 9, dtype=torch.int64), "weight": torch.ones(9)},
+        {"pred": LOGITS, "target": LOGITS, "weight": torch.ones(60, 3)},
+        {"test": {"logits": LOGITS[:9], "weight": torch.ones(9, 1)}, "val": {"logits": LOGITS[9:]}},
+        {"test.logits": LOGITS, "test.weight": torch.ones(60)},
+        {"z": LOGITS, "weight": torch.ones(60, 3)},
+        {"z": LOGITS, "embeddings": torch.ones(60, 8), "losses": torch.ones(200)},
+        {"model": {"logits": LOGITS, "weight": torch.ones(60)}},
+    ],
+)
+def test_outputs_are_not_taken_for_a_checkpoint(content):
+    assert not holds_weights(saved(content))
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, PARAMETERS])
+def test_outputs_and_class_weights_beside_a_model_are_no_part_of_it(weights):
+    content = {"model": weights, "logits": LOGITS, "weight": torch.ones(3)}
+    assert open_checkpoint(saved(content)).weights.keys() == weights.keys()
 
 
 def test_a_second_set_of_weights_is_pointed_out_and_can_be_chosen():
