@@ -1,21 +1,18 @@
 """Models over a dataset's numbered splits: each one's mean and spread, and whether two of them differ."""
 
 import itertools
-import json
 import math
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.analysis.bins import unused_name
 from bridge.analysis.comparison import Difference
-from bridge.analysis.pairing import check_same_task, paired_positions, relabelled, rows_in
-from bridge.analysis.series import check_distinct, common_splits, headline_metric, plan_without
+from bridge.analysis.pairing import check_same_task, check_settled, paired_positions, relabelled, rows_in
+from bridge.analysis.series import check_distinct, common_splits, headline_metric
 from bridge.analysis.significance import resampled_t_p
-from bridge.errors import InputError, some
+from bridge.errors import InputError
 from bridge.metrics.inputs import labelled_rows, usable_rows
 from bridge.metrics.table import METRICS, amount
 from bridge.predictions.ids import positions
@@ -87,60 +84,15 @@ class SplitSummary:
         return cells
 
 
-def by_model(runs: Mapping[str, Predictions]) -> dict[str, list[str]]:
-    """Group the runs' names by model, so that no mean mixes two. Each group is named by what its names share.
-
-    A model that was trained here is known by its plan. Files do not say how they were trained, so they are one model
-    only if their names agree too, as gcn_split0 and gcn_split1 do. Names also part two runs of a plan on one split.
-    """
-    alike: dict[str, list[str]] = defaultdict(list)
-    for name, run in runs.items():
-        layers = (run.origin.model or {}).get("layers")
-        alike[json.dumps([layers, _plan(run) or _stem(run)], sort_keys=True)].append(name)
-    groups: dict[str, list[str]] = {}
-    for names in alike.values():
-        parts: dict[str, list[str]] = defaultdict(list)
-        repeats = len({runs[name].origin.split_index for name in names}) < len(names)
-        for name in names:
-            parts[_stem(runs[name]) if repeats else ""].append(name)
-        for part in parts.values():
-            title = _stem(runs[part[0]])
-            if title in groups:
-                own, theirs = _plan(runs[part[0]]), _plan(runs[groups[title][0]])
-                changes = some((f"{key} {value}" for key, value in own.items() if theirs.get(key) != value), 3)
-                title += f" ({changes or 'other layers'})"
-            groups[unused_name(title, [*groups])] = part
-    return groups
-
-
-def _plan(run: Predictions) -> dict[str, object]:
-    return plan_without(run.origin, "split_index", "seed")
-
-
-def _stem(run: Predictions) -> str:
-    """The run's name, without its file's ending and the numbers of its split, its seed and its epoch."""
-    name, index = re.sub(r"\.[a-z]\w{1,10}$", "", run.origin.name), run.origin.split_index
-    name = re.sub(r"(?:[\W_]+|^)(seed|epoch)[\W_]?\d+", "", name, flags=re.I)
-    unnumbered = re.sub(rf"[\W_]*(split|fold)[\W_]?0*{index}(?!\d)", "", name, flags=re.I)
-    stem = unnumbered if unnumbered != name else re.sub(rf"[\W_]*(?<!\d)0*{index}$", "", name)
-    return stem.strip("/_- ") or "Model"
-
-
-def summaries(
-    runs: Mapping[str, Predictions], groups: Mapping[str, list[str]], split: str | None = None
-) -> dict[str, SplitSummary]:
-    """Summarise each group of `by_model` that has several runs, the best first."""
-    if len(groups) > 1 and all(len(names) < 2 for names in groups.values()):
-        raise InputError(
-            f"These runs are of {len(groups)} different models ({some(groups)}), and a mean needs two splits of one. "
-            "Add more splits. Files are one model only if they are named alike, such as gcn_split0 and gcn_split1."
-        )
-    groups = {model: names for model, names in groups.items() if len(names) > 1} or groups
-    runs = {name: runs[name] for names in groups.values() for name in names}
-    for run in runs.values():
-        _check_own_split(run, next(iter(runs.values())))
-    split = split or main_split(common_splits(list(runs.values())))
-    found = {model: across_splits([runs[name] for name in names], split) for model, names in groups.items()}
+def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]], split: str) -> dict[str, SplitSummary]:
+    """Summarise models that were counted on the same splits, the best first."""
+    members = [runs[name] for names in groups.values() for name in names]
+    for run in members:
+        check_own_split(run, members[0])
+    found = {
+        model: replace(across_splits([runs[name] for name in names], split), headline_metric=headline_metric(members))
+        for model, names in groups.items()
+    }
     return dict(sorted(found.items(), key=lambda item: -item[1].merit))
 
 
@@ -164,7 +116,8 @@ def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSu
     if len(runs) < 2:
         raise InputError("A mean over splits needs at least two runs. Give one for each split.")
     for run in runs:
-        _check_own_split(run, runs[0])
+        check_settled(run)
+        check_own_split(run, runs[0])
         rows_in(run, on or run.main_split)
     indices = [run.origin.split_index or 0 for run in runs]
     check_distinct(runs, indices, "are on the same split", "Give one run for each split.")
@@ -184,7 +137,7 @@ def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSu
     return SplitSummary(tuple(sorted(indices)), on or main_split(spreads), headline_metric(runs), spreads)
 
 
-def _check_own_split(run: Predictions, first: Predictions) -> None:
+def check_own_split(run: Predictions, first: Predictions) -> None:
     name = run.origin.name
     check_same_task(first, run)
     found = _positions(run, first)

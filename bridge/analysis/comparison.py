@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.paired_tests import item_p, paired_test
-from bridge.analysis.pairing import paired_positions
+from bridge.analysis.pairing import check_settled, paired_positions
 from bridge.analysis.significance import holm
 from bridge.analysis.slices import LEVEL, slices
 from bridge.metrics.table import METRICS, amount
@@ -95,7 +95,9 @@ class Comparison:
 
 
 def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
-    """Pair two runs by id. Raises InputError unless the split has the same items and labels in both."""
+    """Pair two runs by id. Raises InputError unless both are settled, and have the same items and labels."""
+    for run in (a, b):
+        check_settled(run)
     in_b = paired_positions(a, b, split)
     rows, metrics_a, metrics_b = a.splits[split], a.metrics[split], b.metrics[split]
     errors_a, errors_b = metrics_a.item_errors, metrics_b.item_errors[in_b]

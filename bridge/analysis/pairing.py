@@ -37,6 +37,13 @@ def rows_in(run: Predictions, split: str) -> np.ndarray:
     return run.splits[split]
 
 
+def check_settled(run: Predictions) -> None:
+    if run.is_unsettled:
+        raise InputError(
+            f"{run.origin.name} is unsettled, so it has no one result to count. Answer its question first."
+        )
+
+
 def check_same_task(a: Predictions, b: Predictions) -> None:
     if task_title(a) != task_title(b):
         raise _refusal(a, b, f"one is {task_title(a)} and the other {task_title(b)}")

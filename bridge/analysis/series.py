@@ -2,15 +2,17 @@
 
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bridge.analysis.intervals import interval
-from bridge.analysis.pairing import paired_positions, rows_in, split_key
+from bridge.analysis.pairing import check_same_task, paired_positions, rows_in, split_key
 from bridge.errors import InputError, some
+from bridge.files.run_names import progress_of, seed_in_name, without_numbers
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Origin, Predictions
 
@@ -19,15 +21,18 @@ from bridge.predictions.record import Origin, Predictions
 class EpochCurve:
     metric: str
     epochs: np.ndarray  # rising
-    names: tuple[str, ...]  # of the runs, in that order
-    values: dict[str, np.ndarray]  # the metric at each epoch, for each split that every run has
-    best_epoch: int | None  # the first with the best val; None without a usable val
+    runs: tuple[Predictions, ...]  # in that order
+    values: dict[str, np.ndarray]  # the metric at each epoch, for each split that every run has; NaN if in doubt
+    spans: dict[str, np.ndarray]  # (n_epochs, 2): the lowest and highest that each of those may be
+    best_epoch: int | None  # the first with the best val; None without a usable val, or if it may be unsettled
+    unit: str  # what `epochs` counts: "epoch", or "step" where the files give only that
 
 
 def leaderboard(runs: Mapping[str, Predictions], split: str) -> pd.DataFrame:
     """Rank runs on the same items by their headline metric, the best first and the undefined last.
 
     The index is the mapping's keys. The columns are name, trust, n, and each main metric with its _low and _high.
+    Unsettled runs follow in the order given, with no interval, and with NaN for each metric that is in doubt.
     """
     _check_paired(list(runs.values()), split)
     if not runs:
@@ -39,53 +44,80 @@ def leaderboard(runs: Mapping[str, Predictions], split: str) -> pd.DataFrame:
         metrics = run.metrics[split]
         record: list[object] = [run.origin.name, run.origin.trust, metrics.n]
         for metric in main:
-            ends = interval(metrics, metric)
-            record += [metrics.value(metric), ends.low, ends.high]
+            ends = None if run.is_unsettled else interval(metrics, metric)
+            record += [run.value(split, metric), *((ends.low, ends.high) if ends else (math.nan, math.nan))]
         records.append(record)
     table = pd.DataFrame(records, index=pd.Index(list(runs), name="run"), columns=columns)
-    return table.loc[ranked_names(table.to_dict("index"), [run.headline_metric for run in runs.values()])]
+    unsettled = [name for name, run in runs.items() if run.is_unsettled]
+    return table.loc[ranked_names(table.to_dict("index"), [run.headline_metric for run in runs.values()], unsettled)]
 
 
-def ranked_names(figures: Mapping[str, Mapping[str, float]], headlines: Sequence[str]) -> list[str]:
-    """Order runs by the headline metric, and then by their other metrics, the best first and the undefined last."""
+def ranked_names(
+    figures: Mapping[str, Mapping[str, float]], headlines: Sequence[str], unsettled: Collection[str]
+) -> list[str]:
+    """Order runs by the headline metric, and then by their other metrics. The unsettled follow, in their own order."""
     headline = _shared_headline(headlines)
 
     def standing(name: str) -> list[float]:
-        metrics = sorted((one for one in figures[name] if one in METRICS), key=lambda metric: metric != headline)
+        metrics = sorted((key for key in figures[name] if key in METRICS), key=lambda metric: metric != headline)
         values = [METRICS[metric].oriented(figures[name][metric]) for metric in metrics]
         return [np.inf if np.isnan(value) else -value for value in values]
 
-    return sorted(figures, key=standing)
+    return [*sorted((name for name in figures if name not in unsettled), key=standing), *unsettled]
 
 
 def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     """Follow the headline metric over the checkpoints of one training run."""
     if len(runs) < 2:
         raise InputError("A curve over epochs needs at least two checkpoints of one training run.")
-    if others := [run.origin.name for run in runs if training_key(run.origin) != training_key(runs[0].origin)]:
+    progress = progress_of([run.origin.name for run in runs], [run.origin.epoch for run in runs])
+    if progress is None:
+        unknown = [run.origin.name for run in runs if run.origin.epoch is None]
+        raise InputError(
+            f"The epoch of {some(unknown)} is unknown. Put it in the name, as in gcn_epoch40.pt, or save it in the "
+            "checkpoint, under the key 'epoch'."
+        )
+    seeds = {seed_in_name(run.origin.name) for run in runs} - {None}
+    if len(seeds) > 1:
+        raise InputError(f"These runs are named for {len(seeds)} seeds. Give the checkpoints of one training run.")
+    if others := [run.origin.name for run in runs if _model_key(run.origin) != _model_key(runs[0].origin)]:
         raise InputError(
             f"{runs[0].origin.name} and {some(others, 2)} are different models, or were run with different recipes, so "
             "they form no curve. Give the checkpoints of one training run, as files."
         )
-    if unknown := [run.origin.name for run in runs if run.origin.epoch is None]:
-        raise InputError(f"The epoch of {some(unknown)} is unknown. Save it in the checkpoint, under the key 'epoch'.")
-    runs = sorted(runs, key=lambda run: run.origin.epoch or 0)
-    epochs = [run.origin.epoch for run in runs]
-    check_distinct(runs, epochs, "are of the same epoch", "Give the checkpoints of one training run.")
-    metric, values = headline_metric(runs), {}
+    runs, epochs = [runs[i] for i in np.argsort(progress.numbers, kind="stable")], sorted(progress.numbers)
+    check_distinct(runs, epochs, f"are of the same {progress.unit}", "Give the checkpoints of one training run.")
+    metric, values, spans = headline_metric(runs), {}, {}
     for split in common_splits(runs):
         _check_paired(runs, split)
-        values[split] = np.array([run.metrics[split].value(metric) for run in runs])
-    usable = "val" in values and not np.isnan(values["val"]).all()
-    best = epochs[np.nanargmax([METRICS[metric].oriented(value) for value in values["val"]])] if usable else None
-    return EpochCurve(metric, np.array(epochs), tuple(run.origin.name for run in runs), values, best)
+        values[split] = np.array([run.value(split, metric) for run in runs])
+        spans[split] = np.array([run.span(split, metric) for run in runs])
+    best = _best_on_val(runs, metric) if "val" in values else None
+    best_epoch = None if best is None else epochs[best]
+    return EpochCurve(metric, np.array(epochs), tuple(runs), values, spans, best_epoch, progress.unit)
+
+
+def _best_on_val(runs: Sequence[Predictions], metric: str) -> int | None:
+    """Return the position of the first settled run with the best val, if no unsettled one may match it."""
+    oriented = METRICS[metric].oriented
+    settled = np.array([math.nan if run.is_unsettled else oriented(run.value("val", metric)) for run in runs])
+    if np.isnan(settled).all():
+        return None
+    rivals = [oriented(end) for run in runs if run.is_unsettled for end in run.span("val", metric)]
+    return int(np.nanargmax(settled)) if all(end < np.nanmax(settled) for end in rivals) else None
 
 
 def training_key(origin: Origin) -> str:
     """What the checkpoints of one training run share, however long it went on."""
-    model = origin.model or {}
-    layers = [(layer["name"], layer.get("out")) for layer in model.get("layers", ())]
-    return json.dumps([layers, model.get("recipe"), plan_without(origin, "epochs", "patience")], sort_keys=True)
+    return json.dumps([_model_key(origin), seed_in_name(origin.name)], sort_keys=True)
+
+
+def _model_key(origin: Origin) -> list[object]:
+    """Predictions have only their names to tell two models apart."""
+    if origin.model is None:
+        return [without_numbers(origin.name)]
+    layers = [(layer["name"], layer.get("out")) for layer in origin.model.get("layers", ())]
+    return [layers, origin.model.get("recipe"), plan_without(origin, "epochs", "patience")]
 
 
 def plan_without(origin: Origin, *settings: str) -> dict[str, object]:
@@ -108,9 +140,12 @@ def common_splits(runs: Sequence[Predictions]) -> list[str]:
 
 
 def _check_paired(runs: Sequence[Predictions], split: str) -> None:
+    """A run whose split is in doubt shows no number, so its rows need not be the others'."""
     for run in runs:
         rows_in(run, split)
-    for a, b in itertools.combinations({split_key(run, split): run for run in runs}.values(), 2):
+        check_same_task(runs[0], run)
+    distinct = {split_key(run, split): run for run in runs if not run.is_split_in_doubt}
+    for a, b in itertools.combinations(distinct.values(), 2):
         paired_positions(a, b, split)
 
 

@@ -2,27 +2,46 @@
 
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
 from bridge.analysis.comparison import Difference, compare
 from bridge.analysis.series import leaderboard, over_epochs
+from bridge.cli.choices import recipe_choices
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import say, say_table
+from bridge.cli.unsettled_runs import question_records, say_unsettled
 from bridge.errors import InputError
-from bridge.evaluation.opening import absolute, open_epoch_runs, open_run, open_split_run, short_names
+from bridge.evaluation.epochs import open_epoch_runs
+from bridge.evaluation.opening import (
+    absolute,
+    check_recipe_is_taken,
+    first_split_number,
+    open_run,
+    open_split_run,
+    short_names,
+)
 from bridge.evaluation.results import Results, strict_json
+from bridge.evaluation.unsettled import ranges
 from bridge.files.source import Source
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions, on_split
+from bridge.predictions.record import Predictions, main_split, on_split
 from bridge.tables import comparison_tables
 from bridge.tables.run_tables import headline_order
+from bridge.tables.unsettled_runs import unsettled_among
 from bridge.workspace.runs import find_run, load_run
 
 Runs = Mapping[str, Results]
-Answer = tuple[dict[str, Any], pd.DataFrame, list[str]]  # as JSON, and as a table with lines below it
+
+
+@dataclass(frozen=True)
+class Answer:
+    split: str  # that an unsettled run's ranges are given on
+    record: dict[str, Any]  # for the JSON
+    table: pd.DataFrame
+    lines: list[str]  # below the table
 
 
 def run(options: Namespace) -> int:
@@ -32,13 +51,26 @@ def run(options: Namespace) -> int:
         raise InputError("Over epochs, every split is shown and the best epoch is chosen on val. Leave out --on.")
     opened = _files(options)
     runs = {reference: Results(opened.get(reference) or _saved(reference)) for reference in options.runs}
-    record, table, lines = {"splits": _splits, "epochs": _epochs, None: _ranking}[options.across](runs, options.on)
+    answer = {"splits": _splits, "epochs": _epochs, None: _ranking}[options.across](runs, options.on)
+    unsettled = unsettled_among({name: results.run for name, results in runs.items()}, answer.split)
     warnings = [{"run": name, **asdict(doubt)} for name, results in runs.items() for doubt in results.warnings]
     if options.json:
-        print(strict_json(record | {"warnings": warnings}))
-    else:
-        say_table(list(table), table.to_numpy().tolist())
-        say(*lines, *("Warning ({kind}) on {run}: {message}".format(**warning) for warning in warnings))
+        listed = [
+            {
+                "run": entry.name,
+                "on": entry.split,
+                "ranges": entry.ranges,
+                "questions": question_records(entry.questions),
+            }
+            for entry in unsettled
+        ]
+        print(strict_json(answer.record | {"unsettled": listed, "warnings": warnings}))
+        return 0
+    if not answer.table.empty:
+        say_table(list(answer.table), answer.table.to_numpy().tolist())
+    say(*answer.lines)
+    say_unsettled(unsettled, saved=runs.keys() - opened.keys(), is_one_model=options.across == "epochs")
+    say(*("Warning ({kind}) on {run}: {message}".format(**warning) for warning in warnings))
     return 0
 
 
@@ -50,16 +82,18 @@ def _files(options: Namespace) -> dict[str, Predictions]:
             f"There is no file {options.runs[0]!r}, and saved runs keep their own dataset and split. Check the paths, "
             "or leave those flags out."
         )
-    dataset = optional_dataset(options)
-    names = short_names(paths.values())
+    names, choices = short_names(paths.values()), recipe_choices(options)
     files = {reference: Source(names[path], path) for reference, path in paths.items()}
+    check_recipe_is_taken(files.values(), choices)
+    dataset = optional_dataset(options)
     if options.across == "epochs":
-        return dict(zip(files, open_epoch_runs(list(files.values()), dataset, split), strict=True))
+        return dict(zip(files, open_epoch_runs(list(files.values()), dataset, split, choices=choices), strict=True))
     if options.across == "splits" and not split.is_automatic:
         raise InputError("Across splits, each file is counted on its own split. Leave out the choice of one.")
+    how: dict[str, Any] = {"choices": choices, "first_split": first_split_number(names.values(), dataset)}
     if options.across == "splits" and dataset:
-        return {reference: open_split_run(source, dataset) for reference, source in files.items()}
-    return {reference: open_run(source, dataset, split) for reference, source in files.items()}
+        return {reference: open_split_run(source, dataset, **how) for reference, source in files.items()}
+    return {reference: open_run(source, dataset, split, **how) for reference, source in files.items()}
 
 
 def _saved(reference: str) -> Predictions:
@@ -70,47 +104,52 @@ def _saved(reference: str) -> Predictions:
 
 
 def _ranking(runs: Runs, split: str | None) -> Answer:
-    """Rank all the runs, and test each later one against the first."""
+    """Rank the settled runs, and test each later one against the first."""
     by_name = {name: results.run for name, results in runs.items()}
     split = split or comparison_tables.shared_splits(list(by_name.values()))[0]
-    board, (first, *others) = leaderboard(by_name, split), by_name
-    described_split = by_name[first].origin.split
-    pairs, lines = [], [f"Split: {described_split}."] * bool(described_split)
-    for name in others:
-        found = compare(by_name[first], by_name[name], split)
-        counts = {key: len(rows) for key, (_, rows) in comparison_tables.outcomes(by_name[first], found).items()}
-        tests = {metric: found.differences[metric] for metric in headline_order(by_name[first])}
-        described = {metric: _test(one) for metric, one in tests.items()}
-        pairs.append({"a": first, "b": name, **described, **counts})
-        outcome = comparison_tables.outcome_sentence(by_name[first], found)
-        lines.append(f"{name} (B) against {first} (A){on_split(split)}: {outcome}")
-        lines += [f"  {METRICS[metric].title}: {one.sentence}" for metric, one in tests.items()]
-        lines += [f"  {line}" for line in comparison_tables.threshold_lines(by_name[first], by_name[name], split)]
-    record = {"on": split, "leaderboard": board.reset_index().to_dict("records"), "pairs": pairs}
-    return (
-        record,
-        comparison_tables.leaderboard_table(board, runs),
-        [*lines, comparison_tables.SEED_CAVEAT],
-    )
+    board = leaderboard(by_name, split)
+    settled = [name for name, run in by_name.items() if not run.is_unsettled]
+    pairs, lines = [], []
+    if settled and (described_split := by_name[settled[0]].origin.split):
+        lines.append(f"Split: {described_split}.")
+    for name in settled[1:]:
+        a, b = by_name[settled[0]], by_name[name]
+        found = compare(a, b, split)
+        is_known, outcomes = comparison_tables.has_outcomes(a, b), comparison_tables.outcomes(a, found)
+        counts = {key: len(rows) if is_known else None for key, (_, rows) in outcomes.items()}
+        tests = {metric: found.differences[metric] for metric in headline_order(a)}
+        pairs.append({"a": settled[0], "b": name, **{metric: _test(test) for metric, test in tests.items()}, **counts})
+        outcome = comparison_tables.outcome_sentence(a, found) if is_known else ""
+        lines.append(f"{name} (B) against {settled[0]} (A){on_split(split)}: {outcome}".rstrip())
+        lines += [f"  {METRICS[metric].title}: {test.sentence}" for metric, test in tests.items()]
+        lines += [f"  {line}" for line in comparison_tables.threshold_lines(a, b, split)]
+    if pairs:
+        lines.append(comparison_tables.SEED_CAVEAT)
+    rows = board.reset_index().to_dict("records")
+    for row in rows:
+        run = by_name[row["run"]]
+        row |= {
+            "ranges": ranges(run, split, run.metrics[split].main),
+            "questions": question_records(run.origin.questions),
+        }
+    record = {"on": split, "leaderboard": rows, "pairs": pairs}
+    return Answer(split, record, comparison_tables.leaderboard_table(board, runs), lines)
 
 
 def _splits(runs: Runs, split: str | None) -> Answer:
     found = comparison_tables.OverSplits.of({name: results.run for name, results in runs.items()}, split)
-    models: list[dict[str, Any]] = [
-        {"name": name, "runs": found.runs[name], "split_indices": one.split_indices, "splits": asdict(one)["spreads"]}
-        | {"markdown": one.markdown(name), "latex": one.latex(name)}
-        for name, one in found.summaries.items()
+    models = [
+        {"name": model, "runs": found.selection.counted[model], "split_indices": summary.split_indices}
+        | {"splits": asdict(summary)["spreads"], "markdown": summary.markdown(model), "latex": summary.latex(model)}
+        for model, summary in found.summaries.items()
     ]
-    pairs = [{"a": name, "b": found.best, one.metric: _test(one)} for name, one in found.differences.items()]
-    placed = ", ".join(f"{name} on {results.run.origin.split_index}" for name, results in runs.items())
-    split, rows = found.summaries[found.best].split, found.summaries[found.best].markdown_header.splitlines()
-    rows += [model[form] for form in ("markdown", "latex") for model in models]
-    lines = [f"Splits: {placed}.", *found.sentences, f"Rows to paste{on_split(split)}:", *rows]
-    return (
-        {"on": split, "models": models, "pairs": pairs, "left_out": found.left_out},
-        comparison_tables.spread_table(found.summaries),
-        lines,
-    )
+    pairs = [{"a": model, "b": found.best, test.metric: _test(test)} for model, test in found.differences.items()]
+    lines = found.sentences
+    if models:
+        placed = ", ".join(f"{name} on {runs[name].run.origin.split_index}" for name in found.counted)
+        lines = [f"Splits: {placed}.", *lines, f"Rows to paste{found.scope}:", *found.markdown_rows, *found.latex_rows]
+    record = {"on": found.split, "models": models, "pairs": pairs, "left_out": found.left_out}
+    return Answer(found.split, record, comparison_tables.spread_table(found.summaries), lines)
 
 
 def _test(difference: Difference) -> dict[str, Any]:
@@ -119,5 +158,6 @@ def _test(difference: Difference) -> dict[str, Any]:
 
 def _epochs(runs: Runs, _: str | None) -> Answer:
     curve = over_epochs([results.run for results in runs.values()])
-    record = {"metric": curve.metric, "epochs": curve.epochs, "splits": curve.values, "best_epoch": curve.best_epoch}
-    return record, comparison_tables.epoch_text_table(curve, 4), [comparison_tables.best_epoch_sentence(curve)]
+    record = {"metric": curve.metric, "unit": curve.unit, "epochs": curve.epochs, "splits": curve.values}
+    table, sentence = comparison_tables.epoch_text_table(curve, 4), comparison_tables.best_epoch_sentence(curve)
+    return Answer(main_split(curve.values), record | {"best_epoch": curve.best_epoch}, table, [sentence])

@@ -1,36 +1,123 @@
-"""Open a file that may be a checkpoint or predictions, alone or as one of a series."""
+"""Open a file that may be a checkpoint or predictions, on the split that it carries or names."""
 
+import contextlib
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from bridge.checkpoints.recipe import Choices
+from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
-from bridge.datasets.splits import SplitChoice
-from bridge.errors import InputError, without_reading_controls
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
+from bridge.errors import InputError, counted, without_reading_controls
 from bridge.evaluation.scoring import score_file
+from bridge.evaluation.split_doubts import split_question
+from bridge.files.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
 from bridge.predictions.record import Predictions
-
-CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".tar")
 
 Factory = Callable[..., Any] | None
 
 
 def open_run(
-    source: Source, dataset: Dataset | None, split: SplitChoice, factory: Factory = None, layout: Layout | None = None
+    source: Source,
+    dataset: Dataset | None,
+    split: SplitChoice,
+    factory: Factory = None,
+    layout: Layout | None = None,
+    *,
+    choices: Choices | None = None,
+    first_split: int = 0,
 ) -> Predictions:
+    """The split is the one given, else the file's own, else the one in its name, counted from `first_split`.
+
+    `choices` apply only to a checkpoint that `takes_recipe`.
+    """
+    chosen = split_for(source, dataset, split, first_split)
     if not holds_weights(source):
-        return score_file(source, dataset, layout=layout, split=split) if layout else _as_it_is(source, dataset, split)
-    if dataset is None:
+        run = _scored(source, dataset, chosen, layout, first_split).with_origin(epoch=epoch_in_name(source.name))
+    elif dataset is None:
         raise InputError(
             f"{source.name} is a checkpoint, so it needs a dataset. Choose one (--dataset, or Dataset on the page)."
         )
-    from bridge.evaluation.inference import evaluate_checkpoint
+    else:
+        from bridge.evaluation.inference import evaluate_checkpoint
 
-    return evaluate_checkpoint(source, dataset, split.unless_automatic(dataset), factory=factory)
+        choices = choices if choices and takes_recipe(source) else None
+        run = evaluate_checkpoint(source, dataset, chosen.unless_automatic(dataset), choices=choices, factory=factory)
+    if first_split and chosen != split:
+        note = f"the names count the splits from {first_split}, so this is split {chosen.index}"
+        return run.with_origin(notes=(*run.origin.notes, note))
+    return with_named_split_checked(run, source, dataset, split)
+
+
+def split_for(source: Source, dataset: Dataset | None, split: SplitChoice, first_split: int = 0) -> SplitChoice:
+    """Counted on another split, gcn_split3.pt would be tested on nodes that it was trained on."""
+    number = split_in_name(source.name)
+    if number is None or not split.is_automatic or dataset is None or len(dataset.splits) < 2:
+        return split
+    return split if checkpoint_has_split(source, dataset) else SplitChoice(number - first_split)
+
+
+def with_named_split_checked(
+    run: Predictions, source: Source, dataset: Dataset | None, split: SplitChoice
+) -> Predictions:
+    """A file that names a split which its dataset lacks was trained on splits of its script's own."""
+    number = split_in_name(source.name)
+    if not number or not split.is_automatic or dataset is None or len(dataset.splits) > 1 or run.is_split_in_doubt:
+        return run
+    if run.origin.split != split.on(dataset).description or checkpoint_has_split(source, dataset):
+        return run
+    sign = (
+        f"The name {source.name} says split {number}, but {dataset.name} has {counted(len(dataset.splits), 'split')}. "
+        "Look for where the script makes its masks."
+    )
+    return run.with_origin(trust="unsettled", questions=(split_question(dataset, sign), *run.origin.questions))
+
+
+def first_split_number(names: Iterable[str], dataset: Dataset | None) -> int:
+    """Files named up to split10, with no split0, count the ten splits of their dataset from 1."""
+    numbers = {split_in_name(name) for name in names} - {None}
+    return int(dataset is not None and len(numbers) > 1 and len(dataset.splits) in numbers and 0 not in numbers)
+
+
+def open_split_run(
+    source: Source, dataset: Dataset, factory: Factory = None, *, choices: Choices | None = None, first_split: int = 0
+) -> Predictions:
+    """Open a file on the split that it was trained on, which it must carry or name."""
+    run = open_run(source, dataset, AUTOMATIC_SPLIT, factory, choices=choices, first_split=first_split)
+    if split_in_name(source.name) is not None or checkpoint_has_split(source, dataset):
+        return run
+    # Predictions that carry one split keep it, whichever is asked for.
+    if run.origin.model is None and (
+        len(dataset.splits) < 2 or all(_split_taken(source, dataset, index) == run.origin.split for index in (0, 1))
+    ):
+        return run
+    raise InputError(
+        f"{source.name} does not say which split it was trained on. Put the number in its name, counting from 0, "
+        "as in gcn_split3.pt, or save the masks in the file."
+    )
+
+
+def _split_taken(source: Source, dataset: Dataset, index: int) -> str:
+    return _as_it_is(source, dataset, SplitChoice(index)).origin.split
+
+
+def _scored(
+    source: Source, dataset: Dataset | None, split: SplitChoice, layout: Layout | None, first_split: int
+) -> Predictions:
+    """Where the file holds several splits of its own, its name says which is meant."""
+
+    def on(choice: SplitChoice) -> Predictions:
+        if layout:
+            return score_file(source, dataset, layout=layout, split=choice)
+        return _as_it_is(source, dataset, choice)
+
+    run, number = on(split), split_in_name(source.name)
+    holds_several = dataset is None and run.origin.split_index is not None
+    return on(SplitChoice(number - first_split)) if number and holds_several and split.is_automatic else run
 
 
 def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Predictions:
@@ -43,38 +130,48 @@ def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Pr
         raise InputError(str(error) if source.name in str(error) else f"{source.name}: {error}") from error
 
 
-def open_split_run(source: Source, dataset: Dataset, factory: Factory = None) -> Predictions:
-    """Open a file on the split that it was trained on, which it must carry or name."""
-    index = split_in_name(source.name)
-    run = open_run(source, dataset, SplitChoice(index), factory)
-    if index is not None or _carries_split(source, dataset, run):
-        return run
+def holds_weights(source: Source) -> bool:
+    if source.suffix not in CHECKPOINT_SUFFIXES:
+        return False
+    from bridge.checkpoints.detection import has_weights
+    from bridge.files.torch_files import load_entries
+
+    return has_weights(load_entries(source))
+
+
+def takes_recipe(source: Source) -> bool:
+    """Predictions have no recipe, and a checkpoint that was trained here holds its own."""
+    if not holds_weights(source):
+        return False
+    from bridge.checkpoints.opening import open_checkpoint
+
+    checkpoint = open_checkpoint(source)
+    return not (checkpoint.own or checkpoint.trained)
+
+
+def check_recipe_is_taken(sources: Iterable[Source], choices: Choices) -> None:
+    if not choices:
+        return
+    for source in sources:
+        with contextlib.suppress(InputError):  # a bad file is reported when its turn comes
+            if takes_recipe(source):
+                return
     raise InputError(
-        f"{source.name} does not say which split it was trained on. Put the number in its name, counting from 0, "
-        "as in gcn_split3.pt, or save the masks in the file."
+        "--recipe and --set apply to checkpoints that are rebuilt from their weights, and none is given. Predictions, "
+        "saved runs and models that were trained here take neither. Leave them out."
     )
 
 
-def open_epoch_runs(
-    sources: Sequence[Source], dataset: Dataset | None, split: SplitChoice, factory: Factory = None
-) -> list[Predictions]:
-    """Open the files of one training run. Early weights say little of their recipe, so all take the last one's."""
-    if dataset is None or not sources or not all(map(holds_weights, sources)):
-        return [open_run(source, dataset, split, factory) for source in sources]
+def checkpoint_has_split(source: Source, dataset: Dataset) -> bool:
+    if not holds_weights(source):
+        return False
     from bridge.checkpoints.opening import open_checkpoint
-    from bridge.checkpoints.recipe import parsed
-    from bridge.evaluation.inference import evaluate_checkpoint
+    from bridge.evaluation.saved_split import saved_parts
 
-    last, chosen = max(sources, key=lambda source: open_checkpoint(source).epoch or 0), split.unless_automatic(dataset)
-    latest = evaluate_checkpoint(last, dataset, chosen, factory=factory)
-    recipe = {name: parsed(name, value) for name, value in (latest.origin.model or {}).get("recipe", {}).items()}
-
-    def earlier(source: Source) -> Predictions:
-        run = evaluate_checkpoint(source, dataset, chosen, choices=recipe, factory=factory)
-        # Being near chance, or no better on train, is no sign of another split so early.
-        return run.with_origin(doubts=tuple(doubt for doubt in run.origin.doubts if doubt.kind != "split"))
-
-    return [latest if source is last else earlier(source) for source in sources]
+    checkpoint = open_checkpoint(source)
+    if checkpoint.own or checkpoint.trained:
+        return True
+    return isinstance(dataset, Graph) and saved_parts(checkpoint, dataset) is not None
 
 
 def absolute(path: str) -> Path:
@@ -82,43 +179,23 @@ def absolute(path: str) -> Path:
 
 
 def short_names(files: Iterable[Path]) -> dict[Path, str]:
-    """Name each file by its path below the folder that holds them all, since a folder may name the model or split."""
-    files = list(files)
-    common = os.path.commonpath([file.parent for file in files]) if files else ""
-    return {file: file.relative_to(common).as_posix() for file in files}
+    """Name each file by its path below the folder that holds them all, since a folder may name the model or split.
 
-
-def split_in_name(file_name: str) -> int | None:
-    """A bare number could be a seed or a depth, so only one that is called a split counts.
-
-    >>> split_in_name("gcn_l2_split-03.pt"), split_in_name("gcn_7.pt")
-    (3, None)
+    If that folder, or one above it, is the only place that names their split, the names begin there.
     """
-    found = re.findall(r"(?:split|fold)[\W_]?(\d{1,4})", file_name, re.I)
-    return int(found[-1]) if found else None
+    if not (files := list(files)):
+        return {}
+    top = Path(os.path.commonpath([file.parent for file in files]))
+    if any(split_in_name(file.relative_to(top).as_posix()) is None for file in files):
+        top = next((folder.parent for folder in (top, *top.parents) if _names_a_split(folder)), top)
+    return {file: file.relative_to(top).as_posix() for file in files}
+
+
+def _names_a_split(folder: Path) -> bool:
+    """A folder that the user is working in, and did not type, counts only if it is called nothing but a split."""
+    is_typed = not Path.cwd().is_relative_to(folder)
+    return split_in_name(folder.name) is not None and (is_typed or not model_in_name(folder.name))
 
 
 def in_natural_order(sources: Sequence[Source]) -> list[Source]:
-    return sorted(sources, key=lambda one: natural_key(one.name))
-
-
-def natural_key(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
-
-
-def _carries_split(source: Source, dataset: Dataset, run: Predictions) -> bool:
-    """Predictions that carry a split keep it whichever is asked for. A checkpoint is asked what it stored."""
-    if run.origin.model is None:
-        return len(dataset.splits) < 2 or open_run(source, dataset, SplitChoice(1)).origin.split == run.origin.split
-    from bridge.checkpoints.opening import open_checkpoint
-
-    checkpoint = open_checkpoint(source)
-    return bool(checkpoint.splits or checkpoint.trained)
-
-
-def holds_weights(source: Source) -> bool:
-    if source.suffix not in CHECKPOINT_SUFFIXES:
-        return False
-    from bridge.files.torch_files import load_entries
-
-    return any(path and re.search(r"(^|\.)weight$", path[-1]) for path in load_entries(source))
+    return sorted(sources, key=lambda source: (natural_key(source.name), source.name, source.digest))

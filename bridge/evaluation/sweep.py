@@ -2,24 +2,26 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from bridge.analysis.series import leaderboard, ranked_names
-from bridge.datasets.graph import Graph
+from bridge.checkpoints.recipe import Choices
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.errors import InputError
-from bridge.evaluation.opening import CHECKPOINT_SUFFIXES, absolute, natural_key, open_run, short_names, split_in_name
+from bridge.evaluation.opening import absolute, open_run, short_names, takes_recipe
 from bridge.evaluation.results import Results
+from bridge.evaluation.unsettled import ranges
 from bridge.files.formats import SUFFIXES
+from bridge.files.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, natural_key, split_in_name
 from bridge.files.source import Source
-from bridge.predictions.record import Predictions, digest_of
+from bridge.predictions.record import Predictions
 
-Summary = dict[str, Any]  # plain JSON: all that the leaderboard needs of a run
+Summary = dict[str, Any]  # all that the leaderboard needs of a run
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,43 +30,35 @@ class Setting:
 
     dataset: Dataset | None = None
     split: SplitChoice = AUTOMATIC_SPLIT
+    choices: Choices = field(default_factory=dict)
+    first_split: int = 0  # the number from which the files' names count the splits
 
     def key(self, source: Source) -> str:
         """Identify a result by the content of all that it rests on, wherever the files lie."""
-        parts = (source.digest, source.suffix, self._split_for(source.name).index, self._shared_key)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+        named_split = split_in_name(source.name) if self.split.is_automatic else None
+        by_name = (source.suffix, epoch_in_name(source.name), named_split, named_split is not None and self.first_split)
+        choices = sorted(self.choices.items()) if self.choices and takes_recipe(source) else []
+        return hashlib.sha256(repr((source.digest, by_name, choices, self._shared_key)).encode()).hexdigest()[:12]
 
     def evaluate(self, source: Source) -> tuple[Predictions, Summary]:
-        run = open_run(source, self.dataset, self._split_for(source.name))
+        run = open_run(source, self.dataset, self.split, choices=self.choices, first_split=self.first_split)
         return run, _summary(run)
-
-    def _split_for(self, file_name: str) -> SplitChoice:
-        """Counted on another split, gcn_split3.pt would be tested on nodes that it was trained on."""
-        has_several = self.dataset is not None and len(self.dataset.splits) > 1
-        return SplitChoice(split_in_name(file_name)) if self.split.is_automatic and has_several else self.split
 
     @cached_property
     def _shared_key(self) -> tuple[object, ...]:
-        key: tuple[object, ...] = (own_version(), self.split.file and self.split.file.digest, self.split.seed)
-        if dataset := self.dataset:
-            splits = [{name: digest_of(rows) for name, rows in parts.items()} for parts in dataset.splits]
-            key += (
-                dataset.digest,
-                dataset.name,
-                dataset.class_names,
-                dataset.targets and dataset.targets.names,
-                splits,
-            )
-        if isinstance(dataset, Graph):
-            key += ({name: digest_of(values) for name, values in dataset.columns.items()},)
-        return key
+        split_file = self.split.file and (self.split.file.digest, self.split.file.suffix)
+        return own_version(), self.dataset and self.dataset.digest, self.split.index, split_file, self.split.seed
 
 
+@cache
 def own_version() -> str:
+    """Name the code that evaluates. A checkout changes while its version stays, so its source counts too."""
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    digest = hashlib.sha256(source).hexdigest()[:8]
     try:
-        return version("bridge-eval")
+        return f"{version('bridge-eval')} (source {digest})"
     except PackageNotFoundError:
-        return "from a checkout"
+        return f"from a checkout (source {digest})"
 
 
 def files_in(paths: Iterable[str], inputs: Iterable[str | None] = ()) -> dict[str, Path]:
@@ -104,6 +98,7 @@ def _summary(run: Predictions) -> Summary:
         "main_split": run.main_split,
         "headline_metric": run.headline_metric,
         "figures": {split: table.to_dict("records")[0] for split, table in figures.items()},
+        "ranges": {split: ranges(run, split, metrics.main) for split, metrics in run.metrics.items()},
         "warnings": [asdict(doubt) for doubt in Results(run).warnings],
     }
 
@@ -111,14 +106,16 @@ def _summary(run: Predictions) -> Summary:
 def ranked_groups(summaries: Mapping[str, Summary], on: str | None) -> list[tuple[str, list[str]]]:
     """Rank only runs that were counted on the same items. Return each group's split and names, the largest first.
 
-    Each summary needs its run's `split_keys` too.
+    Unsettled runs come last in their group, and do not count to its size. Each summary needs its `split_keys` too.
     """
     groups: dict[tuple[str, str], list[str]] = {}
     for name, summary in summaries.items():
         split = on or summary["main_split"]
         groups.setdefault((split, summary["split_keys"][split]), []).append(name)
+    unsettled = {name for name, summary in summaries.items() if summary["trust"] == "unsettled"}
     ranked = []
     for (split, _), names in groups.items():
         figures = {name: summaries[name]["figures"][split] for name in names}
-        ranked.append((split, ranked_names(figures, [summaries[name]["headline_metric"] for name in names])))
-    return sorted(ranked, key=lambda group: -len(group[1]))
+        headlines = [summaries[name]["headline_metric"] for name in names]
+        ranked.append((split, ranked_names(figures, headlines, [name for name in names if name in unsettled])))
+    return sorted(ranked, key=lambda group: -len(set(group[1]) - unsettled))

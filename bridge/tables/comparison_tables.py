@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.across_splits import SplitSummary, by_model, paired_over_splits, summaries
+from bridge.analysis.across_splits import SplitSummary, paired_over_splits, summaries
 from bridge.analysis.answers import answers, score_columns
 from bridge.analysis.comparison import Comparison, Difference
 from bridge.analysis.intervals import Interval
+from bridge.analysis.model_groups import Selection, select_runs
 from bridge.analysis.nodes import node_table
+from bridge.analysis.pairing import rows_in
 from bridge.analysis.series import EpochCurve
 from bridge.errors import InputError, counted, some
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS, number
 from bridge.predictions.record import BY_INTEREST, Predictions, on_split
+from bridge.tables.question_tables import shown_value
 from bridge.tables.run_tables import with_span
 
 SEED_CAVEAT = "The tests compare these trained models on these rows. Another training seed may differ more."
@@ -26,34 +29,66 @@ SEED_CAVEAT = "The tests compare these trained models on these rows. Another tra
 class OverSplits:
     """Each model's runs and their summary, and the best model's headline metric against each other's."""
 
-    runs: dict[str, list[str]]
-    summaries: dict[str, SplitSummary]
+    split: str
+    selection: Selection
+    summaries: dict[str, SplitSummary]  # the best first; empty if every model is unsettled
     differences: dict[str, Difference]
 
     @classmethod
     def of(cls, runs: Mapping[str, Predictions], split: str | None = None) -> "OverSplits":
-        found = summaries(runs, groups := by_model(runs), split)
-        (best, summary), *others = found.items()
-        members = {model: [runs[name] for name in names] for model, names in groups.items()}
-        measure = summary.split, summary.headline_metric
-        return cls(groups, found, {one: paired_over_splits(members[one], members[best], *measure) for one, _ in others})
+        split = split or shared_splits(list(runs.values()))[0]
+        for run in runs.values():
+            rows_in(run, split)
+        selection = select_runs(runs, split)
+        found = summaries(runs, selection.counted, split)
+        members = [[runs[name] for name in selection.counted[model]] for model in found]
+        differences = {
+            model: paired_over_splits(its_runs, members[0], split, found[model].headline_metric)
+            for model, its_runs in list(zip(found, members, strict=True))[1:]
+        }
+        return cls(split, selection, found, differences)
 
     @property
     def best(self) -> str:
         return next(iter(self.summaries))
 
     @property
+    def counted(self) -> list[str]:
+        return [name for names in self.selection.counted.values() for name in names]
+
+    @property
     def left_out(self) -> list[str]:
-        return [name for model, names in self.runs.items() if model not in self.summaries for name in names]
+        groups = [*self.selection.left_out.values(), *self.selection.unsettled.values()]
+        return [name for names in groups for name in names]
 
     @property
     def sentences(self) -> list[str]:
-        where = on_split(self.summaries[self.best].split)
-        lone = f"Left out, since each is the only run of its model: {some(self.left_out)}."
-        return [lone] * bool(self.left_out) + [
-            f"{self.best} against {model}, {METRICS[one.metric].in_sentence}{where} ({one.method}): {one.sentence}"
-            for model, one in self.differences.items()
-        ]
+        lines = [f"Left out, since {why}: {some(names)}." for why, names in self.selection.left_out.items() if names]
+        if self.selection.unsettled:
+            lines.append(
+                f"No mean and no rank until every run of the model is settled: {some(self.selection.unsettled)}."
+            )
+        for model, difference in self.differences.items():
+            measure = f"{METRICS[difference.metric].in_sentence}{on_split(self.split)} ({difference.method})"
+            lines.append(f"{self.best} against {model}, {measure}: {difference.sentence}")
+        return lines
+
+    @property
+    def scope(self) -> str:
+        """Say what the rows to paste were counted on."""
+        indices = self.summaries[self.best].split_indices
+        is_a_run = len(indices) > 2 and indices[-1] - indices[0] == len(indices) - 1
+        listed = f"{indices[0]} to {indices[-1]}" if is_a_run else ", ".join(map(str, indices))
+        return f"{on_split(self.split)}, over splits {listed}"
+
+    @property
+    def markdown_rows(self) -> list[str]:
+        header = self.summaries[self.best].markdown_header.splitlines()
+        return [*header, *(summary.markdown(model) for model, summary in self.summaries.items())]
+
+    @property
+    def latex_rows(self) -> list[str]:
+        return [summary.latex(model) for model, summary in self.summaries.items()]
 
 
 def shared_splits(runs: Sequence[Predictions]) -> list[str]:
@@ -79,8 +114,11 @@ def _trust_of(results: Results) -> str:
 
 
 def leaderboard_table(board: pd.DataFrame, runs: Mapping[str, Results]) -> pd.DataFrame:
+    """List the runs that have a rank."""
     return pd.DataFrame(
-        {"Run": name, **figure_cells(dict(record)), "Trust": _trust_of(runs[name])} for name, record in board.iterrows()
+        {"Run": name, **figure_cells(dict(record)), "Trust": _trust_of(runs[name])}
+        for name, record in board.iterrows()
+        if not runs[name].run.is_unsettled
     )
 
 
@@ -91,6 +129,11 @@ def figure_cells(record: Mapping[str, Any]) -> dict[str, str]:
         ends = Interval(record[f"{metric}_low"], record[f"{metric}_high"], "")
         cells[METRICS[metric].title] = with_span(record[metric], ends, metric)
     return cells
+
+
+def has_outcomes(a: Predictions, b: Predictions) -> bool:
+    """Without a threshold, a score on a scale of its own is neither right nor wrong."""
+    return not (a.scores.needs_threshold or b.scores.needs_threshold)
 
 
 def outcomes(a: Predictions, comparison: Comparison) -> dict[str, tuple[str, np.ndarray]]:
@@ -115,6 +158,11 @@ def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
     """For two classes, accuracy can hide that one run finds far fewer positives, above all at another threshold."""
     if a.task != "classification" or a.n_classes != 2:
         return []
+    if not has_outcomes(a, b):
+        return [
+            "Accuracy, precision and recall need a threshold for scores on a scale of their own. Score the file with "
+            "one, and save the run."
+        ]
     figures = [
         f"{name} A {number(a.metrics[split].value(name))}, B {number(b.metrics[split].value(name))}"
         for name in ("precision", "recall")
@@ -172,17 +220,22 @@ def per_split_table(runs: Mapping[str, Results], split: str) -> pd.DataFrame:
 
 
 def epoch_table(curve: EpochCurve) -> pd.DataFrame:
-    return pd.DataFrame({"Epoch": curve.epochs, "Run": curve.names, **curve.values})
+    """A value that is in doubt is NaN."""
+    names = [run.origin.name for run in curve.runs]
+    return pd.DataFrame({curve.unit.capitalize(): curve.epochs, "Run": names, **curve.values})
 
 
 def epoch_text_table(curve: EpochCurve, digits: int = 3) -> pd.DataFrame:
-    shown = METRICS[curve.metric].shown
-    return epoch_table(curve).map(lambda cell: shown(cell, digits) if isinstance(cell, float) else cell)
+    cells = {split: [shown_value(run, split, curve.metric, digits) for run in curve.runs] for split in curve.values}
+    return epoch_table(curve).assign(**cells)
 
 
 def best_epoch_sentence(curve: EpochCurve) -> str:
+    if curve.best_epoch is None and "val" in curve.values and any(run.is_unsettled for run in curve.runs):
+        return f"No {curve.unit} is chosen while the best may be one that is unsettled."
     if curve.best_epoch is None:
-        return "No epoch is chosen, since that needs a val split."
-    i = curve.epochs.tolist().index(curve.best_epoch)
-    figures = ", ".join(f"{split} {METRICS[curve.metric].shown(values[i])}" for split, values in curve.values.items())
-    return f"Epoch {curve.best_epoch} ({curve.names[i]}) is best on val. {METRICS[curve.metric].title}: {figures}."
+        return f"No {curve.unit} is chosen, since that needs a val split."
+    i, metric = curve.epochs.tolist().index(curve.best_epoch), METRICS[curve.metric]
+    figures = ", ".join(f"{split} {metric.shown(values[i])}" for split, values in curve.values.items())
+    best = f"{curve.unit.capitalize()} {curve.best_epoch} ({curve.runs[i].origin.name})"
+    return f"{best} is best on val. {metric.title}: {figures}."

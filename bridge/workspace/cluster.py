@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 from bridge.datasets.graph import Graph
 from bridge.errors import InputError
-from bridge.evaluation.opening import CHECKPOINT_SUFFIXES
 from bridge.evaluation.sweep import Setting, own_version
+from bridge.files.run_names import CHECKPOINT_SUFFIXES
 from bridge.files.source import Source
 from bridge.workspace.sweep import Outcome, attempt
 

@@ -12,7 +12,7 @@ from bridge.evaluation.sweep import Setting, Summary
 from bridge.files.home import bridge_home
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
-from bridge.workspace.manifest import read_manifest, write_manifest
+from bridge.workspace.manifest import Manifest, origin_in, read_manifest, write_manifest
 from bridge.workspace.storage import write_run
 
 Outcome = tuple[Predictions, Summary] | str  # or why the file failed
@@ -42,8 +42,9 @@ def in_this_process(setting: Setting, sources: Sequence[Source]) -> Iterator[tup
 def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers, report: Callable[[str, str], None]) -> Sweep:
     """Save each run as it ends, and keep only its summary in memory. `report` hears of each file and its fate."""
     found, waiting, copies = Sweep(), dict[str, Source](), dict[str, list[str]]()
+    keys: dict[str, str] = {}
 
-    def settle(name: str, result: Summary | str, fate: str) -> None:
+    def record(name: str, result: Summary | str, fate: str) -> None:
         if isinstance(result, str):
             found.failures[name] = result
         else:
@@ -52,24 +53,24 @@ def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers, report:
 
     for name, path in files.items():
         try:
-            key = setting.key(source := _readable(name, path))
+            key = keys[name] = setting.key(source := _readable(name, path))
         except InputError as error:
-            settle(name, str(error), "failed")
+            record(name, str(error), "failed")
             continue
         if summary := _saved_summary(key):
-            settle(name, summary, "already done")
+            record(name, summary, "already done")
         else:
             waiting.setdefault(key, source)
             copies.setdefault(key, []).append(name)
     for source, outcome in workers(setting, list(waiting.values())) if waiting else ():
-        first, *others = copies[key := setting.key(source)]
+        first, *others = copies[key := keys[source.name]]
         if not isinstance(outcome, str) and _has_changed(source, files[first]):
             outcome = f"{source.name} changed while it was being evaluated. Sweep again once it is written."
         result = outcome if isinstance(outcome, str) else _save(key, outcome[0].with_origin(name=first), outcome[1])
         found.n_evaluated += not isinstance(result, str)
-        settle(first, result, "evaluated")
+        record(first, result, "evaluated")
         for name in others:
-            settle(name, result, f"the same as {first}")
+            record(name, result, f"the same as {first}")
     found.summaries = {name: found.summaries[name] for name in files if name in found.summaries}
     found.failures = {name: found.failures[name] for name in files if name in found.failures}
     return found
@@ -94,17 +95,21 @@ def _save(key: str, run: Predictions, summary: Summary) -> Summary:
     write_run(run, folder := bridge_home() / "runs" / key)
     manifest = read_manifest(folder) | {"sweep": json.loads(strict_json(summary))}
     write_manifest(manifest, folder)
-    return summary | {"id": key, "split_keys": manifest["summary"]["split_keys"]}
+    return _summary_in(manifest, key)
 
 
 def _saved_summary(key: str) -> Summary | None:
     """A run that is absent, damaged or was cut off before its summary is evaluated again."""
     try:
-        manifest = read_manifest(bridge_home() / "runs" / key)
-        figures = {
-            split: {name: math.nan if value is None else value for name, value in values.items()}
-            for split, values in manifest["sweep"]["figures"].items()
-        }
-        return manifest["sweep"] | {"figures": figures, "id": key, "split_keys": manifest["summary"]["split_keys"]}
+        return _summary_in(read_manifest(bridge_home() / "runs" / key), key)
     except (InputError, KeyError):
         return None
+
+
+def _summary_in(manifest: Manifest, key: str) -> Summary:
+    figures = {
+        split: {name: math.nan if value is None else value for name, value in values.items()}
+        for split, values in manifest["sweep"]["figures"].items()
+    }
+    known = {"id": key, "split_keys": manifest["summary"]["split_keys"], "questions": origin_in(manifest).questions}
+    return manifest["sweep"] | {"figures": figures} | known

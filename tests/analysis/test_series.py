@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bridge.analysis.across_splits import Spread, across_splits, by_model
+from bridge.analysis.across_splits import Spread, across_splits
 from bridge.analysis.intervals import interval
+from bridge.analysis.model_groups import by_model
 from bridge.analysis.series import leaderboard, over_epochs
 from bridge.errors import InputError
 from bridge.predictions.record import Doubt

@@ -1,5 +1,6 @@
 """A leaderboard, and two of its runs against each other."""
 
+import weakref
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,56 +16,60 @@ from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
 from bridge.tables import comparison_tables, run_tables
 from bridge.ui.charts import chart
+from bridge.ui.compare.chosen import Chosen
 from bridge.ui.compare.doubts import warnings_of
-from bridge.ui.compare.inputs import Chosen
+from bridge.ui.compare.unsettled import unsettled_card
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
 from bridge.ui.state import remembered
 from bridge.ui.widgets import choice, csv_button, pinned_choice, plain, text_table
 
+MAX_CURVES = 30
+
 
 def side_by_side(chosen: Chosen) -> None:
-    runs = chosen.runs
-    by_name = {name: results.run for name, results in runs.items()}
+    runs, by_name = chosen.runs, chosen.predictions
     splits = comparison_tables.shared_splits(list(by_name.values()))
     with (card := st.card("Leaderboard", height="content")):
         with card.header_extras:
             split = choice("Compared on", splits[::-1], "split", splits[0], in_url=True)
             board = remembered("board", (*runs.items(), split), lambda: leaderboard(by_name, split), "Ranking")
             csv_button(lambda: board, "leaderboard")
-        text_table(comparison_tables.leaderboard_table(board, runs).drop(columns="n"))
-        first = by_name[board.index[0]]
-        st.caption(f"On the same {first.metrics[split].n:,} {first.rows_named(split)}, with 95% intervals.")
+        ranked = {name: by_name[name] for name in board.index if not by_name[name].is_unsettled}
+        if ranked:
+            text_table(comparison_tables.leaderboard_table(board, runs).drop(columns="n"))
+            best = next(iter(ranked.values()))
+            st.caption(f"On the same {best.metrics[split].n:,} {best.rows_named(split)}, with 95% intervals.")
+        else:
+            st.write("No run is settled yet, so none has a rank.")
         warnings_of(runs)
+    unsettled_card(chosen, split)
     if len(runs) < 2:
         st.info("Add another run on the same data and split. Files whose rows are in another order need an id column.")
-    else:
-        _pair(by_name, chosen.ids, list(board.index), split)
-    metrics, best = {name: by_name[name].metrics[split] for name in board.index}, by_name[board.index[0]]
-    if best.task == "regression":
-        return
-    cards = st.grid(2, min_column_width=400)
-    averaged = (
-        None
-        if best.metrics[split].is_binary
-        else f"Averaged over the {'labels' if best.task == 'multilabel' else 'classes'}"
-    )
-    with cards.card("ROC curves", caption=averaged):
+    if len(ranked) > 1:
+        _pair(ranked, chosen.ids, split)
+    if ranked and best.task != "regression":
+        _curves(ranked, split)
+
+
+def _curves(ranked: Mapping[str, Predictions], split: str) -> None:
+    metrics = {name: run.metrics[split] for name, run in list(ranked.items())[:MAX_CURVES]}
+    best, remarks = next(iter(ranked.values())), []
+    if not best.metrics[split].is_binary:
+        remarks.append(f"Averaged over the {'labels' if best.task == 'multilabel' else 'classes'}")
+    if len(ranked) > MAX_CURVES:
+        remarks.append(f"The best {MAX_CURVES} runs")
+    cards, caption = st.grid(2, min_column_width=400), ". ".join(remarks) or None
+    with cards.card("ROC curves", caption=caption):
         chart(overlaid_curves(metrics, "roc"), "compared_roc", "The runs' ROC curves")
-    with cards.card("Precision and recall", caption=averaged):
+    with cards.card("Precision and recall", caption=caption):
         chart(overlaid_curves(metrics, "precision_recall"), "compared_pr", "The runs' precision-recall curves")
 
 
-def _pair(runs: Mapping[str, Predictions], ids: Mapping[str, str], ranked: list[str], split: str) -> None:
+def _pair(ranked: Mapping[str, Predictions], ids: Mapping[str, str], split: str) -> None:
     with st.card("Is B better than A?", height="content"):
-        left, right = st.columns(2)
-        titles = {ids.get(name, name): name for name in ranked}
-        with left:
-            second = next(one for one in [*titles][1::-1] if one != st.query_params.get("b"))
-            key_a = pinned_choice("Run A", titles, "a", second)
-        with right:
-            key_b = pinned_choice("Run B", titles, "b", next(one for one in titles if one != key_a))
-        a, b = runs[titles[key_a]], runs[titles[key_b]]
+        name_a, name_b = _saved_pair(list(ranked), ids) if ids else _pair_of_files(ranked)
+        a, b = ranked[name_a], ranked[name_b]
         found = remembered("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
         address.follow("compare", found)
         for metric in run_tables.headline_order(a):
@@ -76,8 +81,38 @@ def _pair(runs: Mapping[str, Predictions], ids: Mapping[str, str], ranked: list[
         for line in comparison_tables.threshold_lines(a, b, split):
             st.write(plain(line))
         st.caption(f"{comparison_tables.SEED_CAVEAT} For that, train each on several splits, and see Across splits.")
-    chosen = _where_they_differ(a, b, split) if features(a) else None
-    _changed_nodes(a, b, found, chosen)
+    if comparison_tables.has_outcomes(a, b):
+        _changed_nodes(a, b, found, _where_they_differ(a, b, split) if features(a) else None)
+
+
+def _saved_pair(ranked: list[str], ids: Mapping[str, str]) -> tuple[str, str]:
+    """At first, the best run is B and the next is A. The address holds their ids, so that a link keeps the pair."""
+    left, right = st.columns(2)
+    titles = {ids[name]: name for name in ranked}
+    with left:
+        second = next(run_id for run_id in [*titles][1::-1] if run_id != st.query_params.get("b"))
+        id_a = pinned_choice("Run A", titles, "a", second)
+    with right:
+        id_b = pinned_choice("Run B", titles, "b", next(run_id for run_id in titles if run_id != id_a))
+    return titles[id_a], titles[id_b]
+
+
+def _pair_of_files(ranked: Mapping[str, Predictions]) -> tuple[str, str]:
+    """A pick lasts as long as the same runs are compared. Without one, the pair follows the ranking."""
+    runs = {name: weakref.ref(run) for name, run in ranked.items()}
+    if st.session_state.get("picked_among") != runs:
+        st.session_state["picked_among"], st.session_state["picked_pair"] = runs, {}
+    picks, names = st.session_state["picked_pair"], list(ranked)
+
+    def picker(label: str, default: str) -> str:
+        st.session_state[key := f"picker:{label}"] = picks.get(label, default)
+        return st.selectbox(label, names, key=key, on_change=lambda: picks.update({label: st.session_state[key]}))
+
+    left, right = st.columns(2)
+    with left:
+        name_a = picker("Run A", next(name for name in names[1::-1] if name != picks.get("Run B")))
+    with right:
+        return name_a, picker("Run B", next(name for name in names if name != name_a))
 
 
 def _where_they_differ(a: Predictions, b: Predictions, split: str) -> SliceDifference | None:

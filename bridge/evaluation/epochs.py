@@ -1,0 +1,68 @@
+"""Open the files of one training. Early weights say little of their recipe or split, so the last speaks for all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from bridge.checkpoints.recipe import Choices, parsed
+from bridge.datasets.graph_set import Dataset
+from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.opening import Factory, checkpoint_has_split, holds_weights, open_run
+from bridge.files.run_names import progress_of, split_in_name
+from bridge.files.source import Source
+from bridge.predictions.questions import SPLIT, Reading
+from bridge.predictions.record import Predictions
+
+
+def open_epoch_runs(
+    sources: Sequence[Source],
+    dataset: Dataset | None,
+    split: SplitChoice,
+    factory: Factory = None,
+    *,
+    choices: Choices | None = None,
+) -> list[Predictions]:
+    """Return a run for each file. What is unsettled about the last is unsettled about them all."""
+    if not sources:
+        return []
+    progress = progress_of([source.name for source in sources], [_saved_epoch(source) for source in sources])
+    last = sources[progress.numbers.index(max(progress.numbers)) if progress else -1]
+    latest = open_run(last, dataset, split, factory, choices=choices)
+    return [latest if source is last else _earlier(source, latest, dataset, split, factory) for source in sources]
+
+
+def _saved_epoch(source: Source) -> int | None:
+    if not holds_weights(source):
+        return None
+    from bridge.checkpoints.opening import open_checkpoint
+
+    return open_checkpoint(source).epoch
+
+
+def _earlier(
+    source: Source, latest: Predictions, dataset: Dataset | None, split: SplitChoice, factory: Factory
+) -> Predictions:
+    is_open = split.is_automatic and split_in_name(source.name) is None
+    if is_open and dataset and latest.origin.split_index and not checkpoint_has_split(source, dataset):
+        split = SplitChoice(latest.origin.split_index)
+
+    def read_as(model: dict[str, Any] | None, settings: Choices) -> Predictions:
+        recipe = {name: parsed(name, value) for name, value in {**(model or {}).get("recipe", {}), **settings}.items()}
+        run = open_run(source, dataset, split, factory, choices=recipe)
+        if model and run.origin.model and "sources" in model:  # the user did not choose these settings
+            return run.with_origin(model=run.origin.model | {"sources": model["sources"]})
+        return run
+
+    def reread(reading: Reading) -> Reading:
+        run = read_as(reading.model, reading.settings)
+        return replace(reading, scores=run.scores, model=run.origin.model or {})
+
+    run = read_as(latest.origin.model, {})
+    # Being no better on train than on val is no sign of another split so early.
+    doubts = tuple(doubt for doubt in run.origin.doubts if doubt.kind != "split")
+    if latest.is_unsettled:
+        run = replace(run, readings=tuple(map(reread, latest.readings)))
+        return run.with_origin(trust="unsettled", questions=latest.origin.questions, doubts=doubts)
+    questions = tuple(question for question in run.origin.questions if question.setting != SPLIT)
+    trust = latest.origin.trust if run.is_unsettled and not questions else run.origin.trust
+    return run.with_origin(trust=trust, questions=questions, doubts=doubts)
