@@ -23,7 +23,7 @@ from bridge.predictions.record import Trust
 from bridge.training.options import OPTIONS
 from bridge.workspace.runs import save_run
 from tests.checkpoints.making import word_graph
-from tests.runs import TASKS, make_run
+from tests.runs import TASKS, make_run, make_unsettled
 
 ROOT = Path(__file__).parents[1]
 SOURCES = {path: path.read_text() for folder in ("bridge", "pages") for path in (ROOT / folder).rglob("*.py")}
@@ -110,7 +110,7 @@ def printed(tmp_path, monkeypatch, capsys):
 
 
 def test_json_of_one_run(printed):
-    records = [json.loads(Results(make()).as_json()) for make in (make_run, *TASKS.values())]
+    records = [json.loads(Results(make()).as_json()) for make in (make_run, make_unsettled, *TASKS.values())]
     records.append(json.loads(Results(make_run(n_classes=2, origin={"threshold": 0.3})).as_json()))
     records += [printed("evaluate epoch0.pt --dataset graph.npz"), printed("train --dataset graph.npz --epochs 1")]
     assert keys_in(records) - PLACEHOLDERS == listed("score, evaluate and train", 1)

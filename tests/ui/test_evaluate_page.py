@@ -13,6 +13,7 @@ from streamlit.testing.v1 import AppTest
 from bridge.checkpoints.recipe import recipe_file
 from bridge.evaluation import inference
 from tests.browser.driving import ROOT
+from tests.runs import make_unsettled
 
 
 def opened():
@@ -78,11 +79,39 @@ def test_the_users_own_split_is_one_upload_away(shared):
         .upload("m.pt", (shared / "cases" / case["file"]).read_bytes())
         .run()
     )
-    assert any(warning.value.startswith("**Split") for warning in page.warning)
+    assert (page.button(key="answer:split:own").disabled, len(page.metric)) == (False, 0)
     split = shared / "cases" / case["flags"][case["flags"].index("--splits") + 1]
     labelled(page.file_uploader, "Split file").upload(split.name, split.read_bytes()).run()
     assert float(accuracy(page)) == pytest.approx(case["expected"]["test"]["accuracy"], abs=0.01)
-    assert not any(warning.value.startswith("**Split") for warning in page.warning)
+
+
+@pytest.fixture
+def unsettled(monkeypatch):
+    """The page on a checkpoint with four readings, and the run that it gives."""
+    run = make_unsettled(2500)
+    page = opened().run()
+    monkeypatch.setattr(inference, "evaluate_checkpoint", lambda *_, **__: run)
+    return labelled(page.file_uploader, "Upload a checkpoint").upload("model.pt", b"weights").run(), run
+
+
+def test_a_typed_figure_chooses_a_reading_until_it_is_erased(unsettled):
+    page, run = unsettled
+    whole_range, chosen = accuracy(page), f"{run.reading_runs[2].metrics['test'].accuracy:.3f}"
+    assert " to " in whole_range
+    assert labelled(page.selectbox, "Self-loops").label == "Self-loops"  # not "now yes", which is only the likeliest
+    assert accuracy(labelled(page.text_input, "My script printed").set_value(chosen).run()) == chosen
+    assert accuracy(labelled(page.text_input, "My script printed").set_value("").run()) == whole_range
+
+
+def test_every_tab_opens_under_a_reading_that_does_not_carry_over_to_another_file(unsettled):
+    page, _ = unsettled
+    labelled(page.selectbox, "Look at one reading").set_value(2).run()
+    for tab in ("How sure", "Where it fails", "Nodes", "Map", "Model"):
+        page.session_state["tab"] = tab
+        assert not page.run().exception
+        assert "under one reading" in page.info[0].value
+    labelled(page.file_uploader, "Upload a checkpoint").upload("other.pt", b"other weights").run()
+    assert (len(page.tabs), len(page.info)) == (0, 0)
 
 
 def test_checkpoints_come_from_the_folder_given_at_start_up(shared, tmp_path, monkeypatch):

@@ -63,6 +63,17 @@ def test_a_run_of_version_1_always_opens(bridge_home):
     assert (saved.data_key, saved.split_keys["test"]) == (data_key(run), split_key(run, "test"))
 
 
+def test_an_unsettled_run_of_version_2_always_opens(bridge_home):
+    shutil.copytree(FIXTURES / "version-2/unsettled-run", bridge_home / "runs" / "0123456789ab")
+    (saved,), run = list_runs().runs, load_run("0123456789ab")
+    (question,) = run.origin.questions
+    assert (run.origin.trust, question.setting) == ("unsettled", "self_loops")
+    assert [option.flag for option in question.options] == ["--self-loops", "--no-self-loops"]
+    assert [reading.settings for reading in run.readings] == [{"self_loops": "yes"}, {"self_loops": "no"}]
+    assert [reading.scores.predicted.tolist() for reading in run.readings] == [[0, 1, 0, 0], [1, 1, 1, 0]]
+    assert run.span("test", "accuracy") == saved.ranges["test"]["accuracy"] == (0.25, 0.75)
+
+
 @pytest.mark.parametrize("change", [{"version": 3}, {"level": "subgraph"}, {"task": "ranking"}])
 def test_a_newer_run_asks_for_an_upgrade(tmp_path, change):
     write_run(make_run(), tmp_path / "run")
