@@ -26,7 +26,7 @@ from bridge.errors import InputError
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.recipe_doubts import Outcome
 from bridge.evaluation.reloading import evaluate_saved
-from bridge.evaluation.saved_split import automatic_split, saved_parts
+from bridge.evaluation.saved_split import as_trained, automatic_split, saved_parts
 from bridge.evaluation.split_doubts import with_split_checked
 from bridge.files.source import Source
 from bridge.metrics.classification import Metrics
@@ -61,7 +61,9 @@ def evaluate_checkpoint(
     settings as `recipe.parsed` returns them. `factory` builds the user's own model, in place of a rebuilt one.
     """
     wanted_device, choices = choose_device(device), dict(choices or {})
-    checkpoint, graph = matched(open_checkpoint(source, choices.get("weights_key", "")), graph)
+    checkpoint, graph = matched(
+        open_checkpoint(source, choices.get("weights_key", "")), graph, is_split_given=split is not None
+    )
     if checkpoint.trained:
         if choices or factory:
             raise InputError(
@@ -132,6 +134,8 @@ def evaluate_checkpoint(
         run = replace(run, readings=readings)
         asked = run.with_origin(trust="unsettled", questions=questions)
         run = asked if any(math.isnan(asked.value(run.main_split, metric)) for metric in JUDGED_METRICS) else run
+    if own:
+        return as_trained(run, checkpoint, graph, counted_split, is_given=split is not None)
     return with_split_checked(run, graph, counted_split, is_given=split is not None, saved=saved_split)
 
 

@@ -27,7 +27,9 @@ def with_split_checked(
     if saved is not None:
         return run if agrees(saved, split.parts) else run.with_doubts([Doubt("split", _differs(saved, split))])
     is_whole = (
-        run.task == "classification" and run.scores.ranks and usable_rows(run.scores.values)[run.labels >= 0].all()
+        run.task == "classification"
+        and run.scores.has_probabilities
+        and usable_rows(run.scores.values)[run.labels >= 0].all()
     )
     sign = _generated(split) or (_trained_elsewhere(run, graph, split) if is_whole else None)
     if sign is None:

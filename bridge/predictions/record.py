@@ -62,6 +62,7 @@ class Origin:
     threshold: float | None = None  # that the user chose, for two classes
     plain_rows: bool = False  # a table that speaks of no graph, whose rows are therefore not called nodes
     questions: tuple[Question, ...] = ()  # what would settle an unsettled result, the most telling first
+    named_links: bool = False  # pairs whose two classes mean no link and link, under names of the user's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +91,7 @@ class Predictions:
     readings: tuple[Reading, ...] = ()  # of a checkpoint, where several are plausible; `scores` are the first's
 
     def __post_init__(self) -> None:
-        threshold = 0.5 if self.origin.threshold is None else self.origin.threshold
-        if self.scores.threshold != threshold:
-            object.__setattr__(self, "scores", replace(self.scores, threshold=threshold))
+        object.__setattr__(self, "scores", self.scores.at(self.origin.threshold))
 
     @property
     def n_classes(self) -> int:
@@ -109,7 +108,8 @@ class Predictions:
 
     @property
     def is_links(self) -> bool:
-        return (self.level, self.task, self.class_names) == ("edge", "classification", LINK_CLASSES)
+        is_edges = (self.level, self.task) == ("edge", "classification")
+        return is_edges and (self.class_names == LINK_CLASSES or self.origin.named_links)
 
     @property
     def headline_metric(self) -> str:
@@ -117,7 +117,7 @@ class Predictions:
             return "rmse"
         if not self.scores.ranks:
             return "f1" if self.task == "multilabel" else "accuracy"
-        if self.is_links or self.task == "multilabel":
+        if self.is_links or self.task == "multilabel" or self.scores.needs_threshold:
             return "roc_auc"
         return get_metric_type(self.origin.dataset or "") if self.level == "node" else "accuracy"
 
