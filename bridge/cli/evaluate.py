@@ -13,6 +13,7 @@ from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.stated_figures import parse_stated
 from bridge.evaluation.typed import pair
+from bridge.evaluation.unsettled import at_threshold
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
 from bridge.tables.question_tables import expect_hint, question_lines
@@ -26,7 +27,7 @@ def run(options: Namespace) -> int:
     split = split_choice(options).unless_automatic(graph)
     factory = load_factory(options.model) if options.model is not None else None
     evaluated = evaluate_checkpoint(source, graph, split, choices=choices, factory=factory, device=options.device)
-    checked = with_expectations(evaluated, expected)
+    checked = at_threshold(with_expectations(evaluated, expected), options.threshold)
     return deliver(checked, options, floors, files=_files(checked, options))
 
 

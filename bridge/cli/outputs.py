@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bridge.analysis.thresholds import with_threshold
 from bridge.cli.destinations import write
 from bridge.cli.terminal import say, say_table, tell
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
+from bridge.evaluation.unsettled import at_threshold
 from bridge.predictions.record import TRUST_MEANINGS, Predictions
 from bridge.tables import model_tables, question_tables, run_tables, task_tables
 from bridge.workspace.runs import save_run
@@ -37,7 +37,7 @@ def deliver(
     checkpoint: bytes | None = None,
 ) -> int:
     """`files` holds a path and its content for each further output flag. `checkpoint` is kept with a saved run."""
-    run, ceilings = with_threshold(run, options.threshold), _ceilings(options)
+    run, ceilings = at_threshold(run, options.threshold), _ceilings(options)
     results, failures = Results(run), shortfalls(run, [*floors, *ceilings])
     if options.save is not None:
         tell(f"Saved as run {save_run(run, options.save, checkpoint)}.")

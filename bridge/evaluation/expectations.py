@@ -23,7 +23,7 @@ def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Prediction
         if not matches:
             return _with_notes(run, [_too_weak(figure) for figure in figures])
         run = with_split_settled(run)
-    if len(matches) < len(candidates) and (run.is_unsettled or matches[0] > 0):
+    if len(matches) < len(candidates):
         run = _with_choice(run, [run.readings[i] for i in matches], figures)
     if run.is_unsettled:
         return _with_notes(run, [f"{len(matches)} readings that differ all give {_listed(figures)}"])
@@ -55,7 +55,8 @@ def _with_choice(run: Predictions, matching: Sequence[Reading], figures: Sequenc
         if all(reading.settings.get(name) == value for reading in matching)
     ]
     narrowed = with_readings(run, matching)
-    if narrowed.is_unsettled:
+    only_confirms = not run.is_unsettled and likeliest is run.readings[0]
+    if narrowed.is_unsettled or only_confirms:
         return narrowed
     sources = {name: CHOSEN if name in chosen else source for name, source in likeliest.model["sources"].items()}
     note = f"{_listed(figures)} chose one of {len(run.readings)} plausible readings ({likeliest.description})"

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bridge.analysis.thresholds import with_threshold
+from bridge.checkpoints.recipe import SETTINGS
 from bridge.predictions.questions import JUDGED_METRICS, SPLIT, Option, Question, Reading
 from bridge.predictions.record import Predictions
 
@@ -43,15 +45,32 @@ def with_readings(run: Predictions, readings: Sequence[Reading]) -> Predictions:
         embeddings=run.embeddings if likeliest is run.readings[0] else None,
         readings=tuple(readings),
     )
-    if not run.is_unsettled:
-        return narrowed
+    return _asked_anew(narrowed)
+
+
+def at_threshold(run: Predictions, threshold: float | None) -> Predictions:
+    """Apply a threshold to every reading. Readings that agree at the usual one may differ at this one."""
+    moved = with_threshold(run, threshold)
+    return moved if threshold is None or not run.readings or _readings_agree(moved) else _asked_anew(moved)
+
+
+def _asked_anew(run: Predictions) -> Predictions:
     about_split = [question for question in run.origin.questions if question.setting == SPLIT]
-    about_recipe = [question for question in run.origin.questions if question.setting != SPLIT]
-    if _readings_agree(narrowed):
-        return with_questions(narrowed, about_split)
-    still_open = [_narrowed(question, readings) for question in about_recipe]
-    still_open = [question for question in still_open if len(question.options) > 1]
-    return with_questions(narrowed, about_split + (still_open or about_recipe))
+    if _readings_agree(run):
+        return with_questions(run, about_split) if run.is_unsettled else run
+    asked = [_narrowed(question, run.readings) for question in run.origin.questions if question.setting != SPLIT]
+    still_open = [question for question in asked if len(question.options) > 1]
+    return with_questions(run, about_split + (still_open or _plain_questions(run.readings)))
+
+
+def _plain_questions(readings: Sequence[Reading]) -> list[Question]:
+    questions = []
+    for name, setting in SETTINGS.items():
+        values = dict.fromkeys(reading.settings[name] for reading in readings if name in reading.settings)
+        options = tuple(Option(value, value, f"--set {name}={value}") for value in values)
+        if len(options) > 1:
+            questions.append(Question(name, f"{setting.title}: which did your script use?", setting.help, options))
+    return questions
 
 
 def with_questions(run: Predictions, questions: Sequence[Question]) -> Predictions:
@@ -109,7 +128,7 @@ def _common(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _readings_agree(run: Predictions) -> bool:
-    on_this_split = run.with_origin(questions=())
+    on_this_split = run.with_origin(trust="unsettled", questions=())
     return not ranges(on_this_split, run.main_split, JUDGED_METRICS)
 
 

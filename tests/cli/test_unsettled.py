@@ -184,6 +184,18 @@ def test_a_threshold_applies_to_every_reading(evaluate):
     assert "Thresholds" not in evaluate(run, "--threshold", 0.8).out
 
 
+def test_readings_that_differ_only_at_the_users_threshold_are_asked_about(evaluate):
+    run = make_unsettled(n_classes=2, signals={("yes", "relu"): 2.0, ("no", "relu"): 2.0})
+    run = with_scores(run, 1, run.scores.values / 4).with_origin(trust="reconstructed", questions=())
+    assert evaluate(run, "--threshold", 0.5, "--json").json["trust"] == "reconstructed"
+    result = evaluate(run, "--threshold", 0.9, "--json").json
+    assert (result["trust"], result["splits"]["test"]["accuracy"]) == ("unsettled", None)
+    assert [(question["setting"], question["options"]) for question in result["questions"]] == [
+        ("self_loops", ["yes", "no"])
+    ]
+    assert evaluate(run, "--threshold", 0.9, "--save-logits", "logits.npy").status == 2
+
+
 @pytest.mark.parametrize("run", [RUN, with_split_in_doubt(RUN), with_split_in_doubt(RUN.reading_runs[1])])
 def test_a_saved_run_opens_as_unsettled_as_it_was(evaluate, run):
     printed = evaluate(run, "--save", run.origin.name, "--json").json

@@ -7,9 +7,9 @@ from typing import Literal
 import streamlit as st
 
 from bridge.analysis.projection import sources
-from bridge.analysis.thresholds import with_threshold
 from bridge.errors import for_the_page
 from bridge.evaluation.results import Results
+from bridge.evaluation.unsettled import at_threshold
 from bridge.files.source import Source
 from bridge.predictions.record import TRUST_MEANINGS, Doubt, Trust
 from bridge.report.page import report_html
@@ -69,6 +69,8 @@ def results_view(
     answers = dict(take_back or {})
     if has_split_control and (chosen := chosen_split()):
         answers[chosen] = partial(choose_split, None)
+    if run.is_unsettled and run.scores.has_probabilities and run.scores.threshold != 0.5:
+        answers[f"Threshold: {run.scores.threshold}"] = partial(address.set_threshold, 0.5)
     given_answers(answers)
     warnings = _warnings(results)
     if not run.is_unsettled:
@@ -125,7 +127,7 @@ def _at_chosen_threshold(results: Results) -> Results:
     if chosen == run.origin.threshold:
         forget("threshold")
         return results
-    return remembered("threshold", (results, chosen), lambda: Results(with_threshold(run, chosen)), "", 1)
+    return remembered("threshold", (results, chosen), lambda: Results(at_threshold(run, chosen)), "", 1)
 
 
 def _heading(results: Results, saved: bool, checkpoint: Source | None) -> None:
