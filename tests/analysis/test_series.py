@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from bridge.analysis.across_splits import Spread, across_splits
+from bridge.analysis.comparison import compare
 from bridge.analysis.intervals import interval
 from bridge.analysis.model_groups import by_model
 from bridge.analysis.series import leaderboard, over_epochs
 from bridge.errors import InputError
 from bridge.predictions.record import Doubt
-from tests.runs import make_run, with_logits, with_rows
+from tests.runs import make_run, make_unsettled, with_logits, with_rows, with_split_in_doubt
 
 
 def on_split(index, **changes):
@@ -115,3 +116,41 @@ def test_two_models_form_no_curve_and_are_named_by_what_differs():
         over_epochs([trained(0, width=8), trained(0, width=16)])
     runs = {f"{width} {i}": trained(i, width=width) for width in (8, 16) for i in range(2)}
     assert by_model(runs) == {"model": ["8 0", "8 1"], "model (width 16)": ["16 0", "16 1"]}
+
+
+def test_an_unsettled_run_comes_last_with_no_number_even_if_every_reading_would_win():
+    runs = {
+        "unsettled": make_unsettled(),
+        "elsewhere": with_split_in_doubt(make_run(seed=1, signal=9)),
+        "weak": make_run(signal=0),
+    }
+    table = leaderboard(runs, "test")
+    assert table.index.tolist() == ["weak", "unsettled", "elsewhere"]
+    assert table.iloc[1:].drop(columns=["name", "trust", "n"]).isna().all(axis=None)
+    with pytest.raises(InputError, match="unsettled"):
+        compare(runs["weak"], runs["unsettled"], "test")
+
+
+@pytest.mark.parametrize(("signal", "best"), [(9, 2), (2, None), (0, None)])
+def test_an_epoch_is_best_only_if_no_reading_of_an_unsettled_one_could_be(signal, best):
+    unsettled = make_unsettled(origin={"epoch": 1})
+    curve = over_epochs([unsettled, make_run(signal=signal, origin={"epoch": 2, "model": unsettled.origin.model})])
+    val = unsettled.splits["val"]
+    each = [
+        (reading.scores.values[val].argmax(axis=1) == unsettled.labels[val]).mean() for reading in unsettled.readings
+    ]
+    assert (curve.best_epoch, curve.spans["val"][0].tolist()) == (best, [min(each), max(each)])
+    assert np.isnan(curve.values["val"][0])
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (("gcn_seed1_epoch10.pt", "gcn_seed2_epoch20.pt"), "2 seeds"),
+        (("gcn_seed42.pt", "gcn_seed43.pt"), "epoch of .* is unknown"),
+        (("GCN_epoch10.npy", "GCN+_epoch20.npy"), "different models"),
+    ],
+)
+def test_names_that_show_two_trainings_form_no_curve(names, cause):
+    with pytest.raises(InputError, match=cause):
+        over_epochs([make_run(name=name) for name in names])

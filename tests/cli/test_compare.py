@@ -9,6 +9,7 @@ from scipy.stats import t as student
 from bridge.datasets import load_dataset
 from bridge.models import GCN
 from bridge.training import evaluate_model, train
+from bridge.workspace.runs import list_runs
 
 N = 90
 LABELS = np.arange(N) % 3
@@ -187,3 +188,86 @@ def test_saved_runs_take_no_other_split(bridge_eval, graph):
         bridge_eval("score", f"{i}.npy", "--dataset", graph, "--save", f"run{i}")
     assert "Split: split 0 (of 0 to 2) in graph.npz" in bridge_eval("compare", "run0", "run1").out
     assert "keep their own dataset and split" in bridge_eval("compare", "run0", "run1", "--split-index", 2).err
+
+
+def accuracies_in(outcome):
+    return {row["run"]: row["accuracy"] for row in outcome.json["leaderboard"]}
+
+
+@pytest.mark.parametrize("command", ["compare", "sweep"])
+@pytest.mark.parametrize("pattern", ["{}_split2.npy", "split2/{}.npy", "exp_split2/out/{}.npy"])
+def test_files_are_ranked_on_the_split_that_they_or_their_folder_name(bridge_eval, graph, command, pattern):
+    names = [pattern.format(model) for model in "ab"]
+    Path(names[0]).parent.mkdir(parents=True, exist_ok=True)
+    right = {name: save_logits(name, i)[PARTS[2] == 2].mean() for i, name in enumerate(names)}
+    assert accuracies_in(bridge_eval(command, *names, "--dataset", graph, "--json")) == pytest.approx(right)
+
+
+def test_names_that_count_the_splits_from_one_are_read_so(bridge_eval, graph):
+    right = [save_logits(f"gcn_fold{i + 1}.npy", i)[PARTS[i] == 2].mean() for i in range(3)]
+    names = sorted(map(str, Path().glob("gcn*")))
+    (model,) = bridge_eval("compare", *names, "--dataset", graph, "--across", "splits", "--json").json["models"]
+    assert model["splits"]["test"]["accuracy"]["mean"] == pytest.approx(np.mean(right))
+    swept = accuracies_in(bridge_eval("sweep", *names, "--dataset", graph, "--json"))
+    assert swept == pytest.approx(dict(zip(names, right, strict=True)))
+
+
+def test_the_masks_in_a_checkpoint_outrank_its_name(bridge_eval, graph):
+    torch.manual_seed(0)
+    masks = {f"{name}_mask": torch.tensor(PARTS[0] == part) for part, name in enumerate(("train", "val", "test"))}
+    torch.save({"model": GCN(3, 8, 3, 1, 0.0).state_dict(), **masks}, "gcn_fold1.pt")
+    bridge_eval("sweep", "gcn_fold1.pt", "--dataset", graph)
+    assert [run.split_index for run in list_runs().runs] == [0]
+
+
+def test_a_name_picks_among_the_splits_that_the_file_holds(bridge_eval):
+    masks, right = {f"{name}_masks": part == PARTS for part, name in enumerate(("train", "val", "test"))}, []
+    for i in range(3):
+        right.append(save_logits("logits.npy", i)[PARTS[i] == 2].mean())
+        np.savez(f"gcn_split{i}.npz", logits=np.load("logits.npy"), labels=LABELS, **masks)
+    (model,) = bridge_eval("compare", *Path().glob("gcn*"), "--across", "splits", "--json").json["models"]
+    assert model["splits"]["test"]["accuracy"]["mean"] == pytest.approx(np.mean(right))
+
+
+def test_a_split_that_the_dataset_lacks_is_asked_about(bridge_eval, graph):
+    arrays = {name: array[0] if name.endswith("masks") else array for name, array in np.load(graph).items()}
+    np.savez("one.npz", **arrays)
+    right = [save_logits(name, 0)[PARTS[0] == 2].mean() for name in ("gcn.npy", "gcn_split4.npy")]
+    arguments = ("compare", "gcn.npy", "gcn_split4.npy", "--dataset", "one.npz", "--json")
+    assert list(accuracies_in(bridge_eval(*arguments)).values()) == [right[0], None]
+    assert list(accuracies_in(bridge_eval(*arguments, "--split-index", 0)).values()) == right
+
+
+@pytest.mark.parametrize(
+    ("pattern", "unit"), [("sweep1_epoch{}", "epoch"), ("gcn_seed42_{}", "epoch"), ("run2-step{}", "step")]
+)
+def test_saved_outputs_form_a_curve_by_their_names(bridge_eval, graph, pattern, unit):
+    val = {epoch: save_logits(pattern.format(epoch), epoch)[PARTS[0] == 1].mean() for epoch in (5, 50, 100)}
+    found = bridge_eval("compare", *Path().glob("*.npy"), "--dataset", graph, "--across", "epochs", "--json").json
+    assert (found["unit"], dict(zip(found["epochs"], found["splits"]["val"], strict=True))) == (unit, val)
+
+
+def test_early_outputs_are_not_doubted_for_having_no_lead_on_train(bridge_eval, shared):
+    np.save("gcn_epoch200.npy", np.load(shared / "cases/checkpoints/cora_gcn.logits.npy"))
+    np.save("gcn_epoch0.npy", early := np.random.default_rng(0).normal(size=(2708, 7)))
+    found = bridge_eval("compare", *Path().glob("gcn*"), "--dataset", "cora", "--across", "epochs", "--json").json
+    cora = load_dataset("cora")
+    expected = (early.argmax(axis=1) == cora.labels)[cora.splits[0]["val"]].mean()
+    assert (found["splits"]["val"][0], found["best_epoch"], found["unsettled"]) == (expected, 200, [])
+
+
+def test_predictions_with_an_array_called_weight_are_scored(bridge_eval):
+    right = {}
+    for i, name in enumerate(("a.pt", "b.pt")):
+        right[name] = save_logits("logits.npy", i).mean()
+        logits = torch.tensor(np.load("logits.npy"))
+        torch.save({"logits": logits, "labels": torch.tensor(LABELS), "weight": torch.ones(N)}, name)
+    assert accuracies_in(bridge_eval("compare", *right, "--json")) == pytest.approx(right)
+
+
+def test_scores_with_no_threshold_are_not_counted_as_fixed_or_broken(bridge_eval):
+    for name, scores in (("a", (900, 300, 400, 100)), ("b", (900, 800, 400, 100))):
+        Path(f"{name}.csv").write_text("label,score\n1,{}\n1,{}\n0,{}\n0,{}\n".format(*scores))
+    (pair,) = bridge_eval("compare", "a.csv", "b.csv", "--json").json["pairs"]
+    assert (pair["fixed"], pair["broken"], pair["roc_auc"]["a"], pair["roc_auc"]["b"]) == (None, None, 0.75, 1)
+    assert "need a threshold" in bridge_eval("compare", "a.csv", "b.csv").out

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from bridge.checkpoints.recipe import recipe_file
 from bridge.evaluation.sweep import Setting
 from bridge.workspace.runs import delete_run, list_runs, load_run
+from tests.checkpoints.making import plain_recipe
 
 N = 300
 LABELS = np.arange(N) % 3
@@ -150,10 +152,14 @@ def test_checkpoints_and_predictions_are_ranked_by_the_datasets_own_metric(bridg
     for suffix in (".pt", ".logits.npy"):
         Path(f"gin{suffix}").symlink_to(f"{stem}{suffix}")
     dataset, logits = np.load(shared / "datasets/heterophilous/minesweeper.npz"), np.load("gin.logits.npy")
-    test = dataset["test_masks"][0]
+    test = dataset["test_masks"][3]
     auc = roc_auc_score(dataset["node_labels"][test], logits[test, 1] - logits[test, 0])
+    Path("recipe.json").write_text(
+        recipe_file(plain_recipe(aggregator="sum", mirror_edges=True, gin_activation="relu"))
+    )
+    flags = ("--dataset", "minesweeper", "--split-index", 3, "--recipe", "recipe.json", "--json")
     for _ in range(2):
-        *gins, hard = bridge_eval("sweep", ".", "--dataset", "minesweeper", "--json").json["leaderboard"]
+        *gins, hard = bridge_eval("sweep", ".", *flags).json["leaderboard"]
         assert {row["trust"]: row["roc_auc"] for row in gins} == pytest.approx(
             {"scored": auc, "reconstructed": auc}, abs=1e-4
         )
