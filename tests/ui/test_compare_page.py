@@ -9,7 +9,7 @@ from bridge.datasets import load_dataset
 from bridge.predictions.record import Doubt
 from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
-from tests.runs import make_run
+from tests.runs import make_run, make_unsettled
 
 
 def compared(mode, files):
@@ -91,3 +91,29 @@ def test_saved_epochs_form_a_curve_only_under_one_recipe_and_keep_their_warnings
     page = of_saved_runs("Over epochs")
     assert page.multiselect[0].value == ["at 50", "at 100"]
     assert "**at 50.** Hm" in [one.value for one in page.markdown]
+
+
+def test_every_saved_run_counts_however_many_there_are():
+    accuracies = {}
+    for model in range(4):
+        for index in range(9):
+            run = make_run(60, model_seed=10 * model + index, splits=make_run(60, seed=index).splits)
+            save_run(run.with_origin(split_index=index), f"m{'abcd'[model]}, split {index}")
+            right = run.scores.values.argmax(axis=1) == run.labels
+            accuracies.setdefault(f"m{'abcd'[model]}", []).append(100 * right[run.splits["test"]].mean())
+    rows = [row.split(" & ")[:2] for row in of_saved_runs("Across splits").code[1].value.splitlines()]
+    assert dict(rows) == {
+        model: rf"{np.mean(values):.2f} $\pm$ {np.std(values, ddof=1):.2f}" for model, values in accuracies.items()
+    }
+
+
+def test_a_saved_unsettled_run_is_listed_apart_with_its_range_and_is_in_no_pair():
+    save_run(make_run(signal=1), "first"), save_run(make_run(signal=2), "second")
+    save_run(run := make_unsettled(), "open")
+    test = run.splits["test"]
+    each = [(reading.scores.values[test].argmax(axis=1) == run.labels[test]).mean() for reading in run.readings]
+    page = of_saved_runs("Side by side")
+    ranked, unsettled = (table.value.replace(r"\\", "", regex=True) for table in page.table)
+    assert ranked["Run"].tolist() == page.selectbox(key="pinned:a").options == ["second", "first"]
+    assert unsettled.iloc[0].tolist()[:2] == ["open", f"{min(each):.3f} to {max(each):.3f}"]
+    assert any("Did your script add self" in text.value for text in page.markdown)
