@@ -40,12 +40,16 @@ def any_dataset_input(problems: Problems, *, optional: bool = False) -> Dataset 
     names = [name for name, entry in CATALOGUE.items() if entry.on_disk or not read_only]
     # The address holds the label, and so does the browser, so labels stay as they were when the visit began.
     absent = st.session_state.setdefault("absent", {name for name in names if not CATALOGUE[name].on_disk})
+    key = "against" if optional else "dataset"
+    if key in st.session_state and key not in st.query_params:
+        # Streamlit would drop a dataset that a link chose, on going straight to another page with this control.
+        st.session_state[key] = st.session_state[key]
     name = st.selectbox(
         "Dataset",
         [*[NO_DATASET] * optional, *[OWN] * (not read_only), *local, *names],
         index=0 if optional else (not read_only) + len(local),
         format_func=lambda name: f"{name} (to download)" if name in absent else name,
-        key="against" if optional else "dataset",
+        key=key,
         bind="query-params",
         persist_state="session",
     )
