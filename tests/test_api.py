@@ -19,7 +19,7 @@ from bridge.cli.arguments import parser
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
 from bridge.models import GCN
-from bridge.predictions.record import Trust
+from bridge.predictions.record import Doubt, Trust
 from bridge.training.options import OPTIONS
 from bridge.workspace.runs import save_run
 from tests.checkpoints.making import word_graph
@@ -119,8 +119,11 @@ def test_json_of_one_run(printed):
 def test_json_of_compare_and_sweep(printed):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")
+    save_run(make_run(), "settled")
+    save_run(make_unsettled(origin={"doubts": (Doubt("reading", "A remark."),)}), "unsettled")
     commands = ["epoch0.pt epoch1.pt", "epoch0.pt epoch1.pt --across epochs", "split0.npy split1.npy --across splits"]
-    records = [printed(f"compare {command} --dataset graph.npz") for command in commands] + [printed("compare r0 r1")]
+    records = [printed(f"compare {command} --dataset graph.npz") for command in commands]
+    records += [printed("compare r0 r1"), printed("compare settled unsettled")]
     assert keys_in(records) - PLACEHOLDERS - METRICS.keys() == listed("compare", 1)
     Path("bad.csv").write_text("a\n1\n")
     record = printed("sweep epoch0.pt split0.npy bad.csv --dataset graph.npz")

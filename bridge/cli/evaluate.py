@@ -1,18 +1,19 @@
 """bridge-eval evaluate"""
 
 from argparse import Namespace
-from typing import Any
+from dataclasses import replace
 
-from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file, recipe_file
+from bridge.checkpoints.recipe import recipe_file
 from bridge.checkpoints.user_code import load_factory
+from bridge.cli.choices import recipe_choices
 from bridge.cli.destinations import check_destinations, logits_file
 from bridge.cli.inputs import required_dataset, split_choice
 from bridge.cli.outputs import checked_floors, deliver
 from bridge.errors import InputError
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.evaluation.opening import absolute, short_names, split_for, with_named_split_checked
 from bridge.evaluation.stated_figures import parse_stated
-from bridge.evaluation.typed import pair
 from bridge.evaluation.unsettled import at_threshold
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
@@ -22,11 +23,13 @@ from bridge.tables.question_tables import expect_hint, question_lines
 def run(options: Namespace) -> int:
     floors, expected = checked_floors(options), [parse_stated(text) for text in options.expect]
     check_destinations(options)
-    source, choices = Source.at(options.checkpoint), _choices(options)
-    graph = required_dataset(options)
-    split = split_choice(options).unless_automatic(graph)
+    path = absolute(options.checkpoint)
+    source, choices = replace(Source.at(options.checkpoint), name=short_names([path])[path]), recipe_choices(options)
+    graph, chosen = required_dataset(options), split_choice(options)
+    split = split_for(source, graph, chosen).unless_automatic(graph)
     factory = load_factory(options.model) if options.model is not None else None
     evaluated = evaluate_checkpoint(source, graph, split, choices=choices, factory=factory, device=options.device)
+    evaluated = with_named_split_checked(evaluated, source, graph, chosen)
     checked = at_threshold(with_expectations(evaluated, expected), options.threshold)
     return deliver(checked, options, floors, files=_files(checked, options))
 
@@ -51,15 +54,3 @@ def _check_settled(run: Predictions, flag: str) -> None:
         raise InputError(
             f"The result is unsettled, so {flag} would save a guess. {' '.join(question_lines(run))} {expect_hint(run)}"
         )
-
-
-def _choices(options: Namespace) -> dict[str, Any]:
-    from_file = read_recipe_file(Source.at(options.recipe).read(), options.recipe) if options.recipe is not None else {}
-    by_set = [(name.replace("-", "_"), text) for name, text in map(pair, options.set)]
-    by_flag = [(name, text) for name, text in vars(options).items() if name in SETTINGS]
-    given: dict[str, Any] = {}
-    for name, text in (*by_set, *by_flag):
-        value = parsed(name, text)
-        if given.setdefault(name, value) != value:
-            raise InputError(f"The flags give {name} different values. Leave one of them out.")
-    return from_file | given

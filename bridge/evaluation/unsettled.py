@@ -75,7 +75,8 @@ def _plain_questions(readings: Sequence[Reading]) -> list[Question]:
 
 def with_questions(run: Predictions, questions: Sequence[Question]) -> Predictions:
     """Leave an unsettled run with these questions. With none, it is settled."""
-    return run.with_origin(trust="unsettled" if questions else "reconstructed", questions=tuple(questions))
+    settled = "reconstructed" if run.origin.model else "scored"
+    return run.with_origin(trust="unsettled" if questions else settled, questions=tuple(questions))
 
 
 def with_split_settled(run: Predictions) -> Predictions:

@@ -11,9 +11,10 @@ from bridge.checkpoints.recipe import Choices
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.expectations import with_expectations
-from bridge.evaluation.opening import CHECKPOINT_SUFFIXES
+from bridge.evaluation.opening import split_for, with_named_split_checked
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import stated
+from bridge.files.run_names import CHECKPOINT_SUFFIXES
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
 from bridge.ui.baseline import baseline_checkpoint, is_baseline
@@ -64,13 +65,14 @@ def listed_source(path: Path) -> Source:
 
 
 def checkpoint_results(source: Source, graph: Dataset, split: SplitChoice, choices: Choices) -> Results:
-    chosen = None if split.is_automatic else split_on(graph, split)
-
     def evaluate() -> Predictions:
         from bridge.evaluation.inference import evaluate_checkpoint
 
         factory = None if is_baseline(source) else users_factory()
-        return evaluate_checkpoint(source, graph, chosen, choices=choices, factory=factory)
+        named = split_for(source, graph, split)
+        chosen = None if named.is_automatic else split_on(graph, named)
+        run = evaluate_checkpoint(source, graph, chosen, choices=choices, factory=factory)
+        return with_named_split_checked(run, source, graph, split)
 
     def results() -> Results:
         is_cached = is_baseline(source) and not choices

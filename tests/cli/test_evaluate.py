@@ -3,6 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+
+from tests.checkpoints.making import edges_of, trained_gcn, word_graph
 
 
 @pytest.fixture
@@ -48,6 +51,16 @@ def test_a_saved_recipe_gives_the_same_logits_and_flags_override_it(cora_gcn):
         cora_gcn("--recipe", "r.json", "--activation", "relu", "--no-self-loops").json["splits"]["test"]["accuracy"]
         == 0.773
     )
+
+
+@pytest.mark.parametrize("name", ["gcn_split1.pt", "split1/gcn.pt"])
+def test_a_checkpoint_is_counted_on_the_split_that_its_path_names(bridge_eval, name):
+    graph = word_graph(n_splits=2)
+    masks = {f"{part}_masks": [np.isin(graph.ids, each[part]) for each in graph.splits] for part in graph.splits[0]}
+    np.savez("graph.npz", x=graph.features, y=graph.labels, edges=edges_of(graph).numpy(), **masks)
+    Path(name).parent.mkdir(exist_ok=True)
+    torch.save(trained_gcn(graph, graph.splits[1]["train"])[0], name)
+    assert bridge_eval("evaluate", name, "--dataset", "graph.npz", "--json").json["split_index"] == 1
 
 
 @pytest.mark.parametrize(
