@@ -1,5 +1,7 @@
 """Small graphs and sets of graphs for tests, from networkx."""
 
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 
@@ -32,3 +34,21 @@ def communities(n_classes=3, size=30, seed=0):
     features = np.eye(6)[labels] + np.random.default_rng(seed).normal(scale=0.5, size=(len(labels), 6))
     names, ids, splits = tuple("abcdef"[:n_classes]), np.arange(len(labels)), (stratified_parts(labels, 0),)
     return Graph("communities", features.astype(np.float32), labels, names, ids, edges, undirected=True, splits=splits)
+
+
+def subgraph(graph, rows):
+    """Keep these nodes, in this order. Ids that were row numbers count from 0 again."""
+    new_row = np.full(graph.n_nodes, -1)
+    new_row[rows] = np.arange(len(rows))
+    edges = new_row[graph.stored_edges]
+    splits = tuple(
+        {name: np.flatnonzero(np.isin(rows, part)) for name, part in parts.items()} for parts in graph.splits
+    )
+    return replace(
+        graph,
+        features=graph.features[rows],
+        labels=graph.labels[rows],
+        ids=graph.ids[rows] if graph.ids.dtype.kind == "T" else np.arange(len(rows)),
+        stored_edges=edges[:, (edges >= 0).all(axis=0)],
+        splits=splits,
+    )

@@ -4,24 +4,37 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
-from bridge.checkpoints.recipe import Choices, parsed
+from bridge.checkpoints.recipe import Choices, from_version_1, parsed
+from bridge.checkpoints.training_data import (
+    Entries,
+    Match,
+    TrainingData,
+    damaged,
+    read_row_order,
+    read_training_data,
+    training_data_record,
+)
 from bridge.datasets.graph import Graph
 from bridge.datasets.row_order import RowOrder
 from bridge.datasets.splits import Split
 from bridge.errors import newer_version
 from bridge.models.gcn import GCN
 
-FORMAT, VERSION = "bridge-eval checkpoint", 1
+FORMAT, VERSION = "bridge-eval checkpoint", 2
 
 
 @dataclass(frozen=True)
 class OwnMetadata:
     settings: dict[str, Any]
     dataset: str
-    digest: str  # of the graph
-    row_order: RowOrder | None
+    digest: str  # the graph's content digest; after `matched`, the whole digest of the graph that it was fitted to
+    row_order: RowOrder | None  # in version 1
+    data: TrainingData | None  # from version 2 on
+    scale: np.ndarray | None  # the (2, n_features) means and standard deviations, if the features were standardised
+    match: Match | None = None  # set by `matched`
 
 
 def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, split: Split, epoch: int) -> bytes:
@@ -34,40 +47,41 @@ def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, sp
         "recipe": {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()},
         "trained_on": {"dataset": graph.name, "digest": graph.content_digest},
         "split": {name: torch.tensor(rows) for name, rows in split.parts.items()},
-        "row_order": row_order_record(RowOrder.of(graph)),
         "epoch": epoch,
+        **training_data_record(TrainingData.of(graph, split.parts)),
     }
+    if settings.get("feature_norm") == "standard" and graph.features is not None:
+        record["statistics"] = {"features": torch.tensor(_standard_scale(graph.features))}
     content = io.BytesIO()
     torch.save(record, content)
     return content.getvalue()
 
 
-def row_order_record(order: RowOrder | None) -> dict[str, Any] | None:
-    if order is None:
-        return None
-    return {"key": order.key, "nodes": torch.tensor(order.nodes), "edges": torch.tensor(order.edges)}
+def _standard_scale(features: np.ndarray) -> np.ndarray:
+    spread = np.where(np.ptp(features, axis=0) == 0, 1, features.std(axis=0, dtype=np.float64))
+    return np.stack([features.mean(axis=0, dtype=np.float64), spread])
 
 
-def read_row_order(entries: dict[tuple[str, ...], Any]) -> RowOrder | None:
-    """It is optional. Without it, only the very same files count as the graph that a model was trained on."""
-    key, *found = (entries.get(("row_order", name)) for name in ("key", "nodes", "edges"))
-    rows = [one.numpy() for one in found if isinstance(one, torch.Tensor) and (one.dtype, one.ndim) == (torch.int64, 1)]
-    return RowOrder(key, *rows) if isinstance(key, str) and len(rows) == 2 else None
-
-
-def has_format(entries: dict[tuple[str, ...], Any], wanted: str, known_version: int, file_name: str) -> bool:
-    """Say whether a torch file is of one of our formats, and refuse a version of it that we do not know."""
+def format_version(entries: Entries, wanted: str, newest: int, file_name: str) -> int | None:
+    """Return the version of a torch file that is of one of our formats, and refuse one that we do not know."""
     kind, version = entries.get(("format",)), entries.get(("version",))
     if not isinstance(kind, str) or kind != wanted:
-        return False
-    if not isinstance(version, int) or version != known_version:
+        return None
+    if not isinstance(version, int) or not 1 <= version <= newest:
         raise newer_version(file_name)
-    return True
+    return version
 
 
-def read_own_metadata(entries: dict[tuple[str, ...], Any], file_name: str) -> OwnMetadata | None:
-    if not has_format(entries, FORMAT, VERSION, file_name):
+def read_own_metadata(entries: Entries, file_name: str) -> OwnMetadata | None:
+    if (version := format_version(entries, FORMAT, VERSION, file_name)) is None:
         return None
     settings = {path[1]: parsed(path[1], value) for path, value in entries.items() if path[:-1] == ("recipe",)}
     dataset, digest = (str(entries.get(("trained_on", key), "")) for key in ("dataset", "digest"))
-    return OwnMetadata(settings, dataset, digest, read_row_order(entries))
+    if version == 1:
+        return OwnMetadata(from_version_1(settings), dataset, digest, read_row_order(entries), None, None)
+    data, scale = read_training_data(entries, file_name), entries.get(("statistics", "features"))
+    if scale is None:
+        return OwnMetadata(settings, dataset, digest, None, data, None)
+    if not (isinstance(scale, torch.Tensor) and scale.shape == (2, len(data.columns)) and (scale[1] > 0).all()):
+        raise damaged(file_name, "its statistics are not means and standard deviations")
+    return OwnMetadata(settings, dataset, digest, None, data, scale.double().numpy())

@@ -9,12 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.checkpoints.own_format import has_format, read_row_order, row_order_record
+from bridge.checkpoints.own_format import format_version
+from bridge.checkpoints.training_data import (
+    Entries,
+    Match,
+    TrainingData,
+    damaged,
+    read_row_order,
+    read_training_data,
+    training_data_record,
+)
 from bridge.datasets.row_order import RowOrder
-from bridge.errors import InputError, some
+from bridge.errors import some
 from bridge.predictions.splits import SPLITS, Parts
 
-FORMAT, VERSION = "bridge-eval trained model", 1
+FORMAT, VERSION = "bridge-eval trained model", 2
 _FACTS = {
     "plan": dict,
     "dataset": str,
@@ -25,6 +34,7 @@ _FACTS = {
     "split_description": str,
     "split_index": int | None,
     "epoch": int,
+    "stopped_by_hand": bool,
 }
 
 
@@ -33,7 +43,7 @@ class SavedModel:
     weights: dict[str, Tensor]
     statistics: dict[str, np.ndarray]
     parts: Parts
-    pairs: np.ndarray | None  # for links, the (2, n) pairs whose rows `parts` holds
+    pairs: np.ndarray | None  # for links and edges, the (2, n) pairs whose rows `parts` holds
     plan: dict[str, Any]
     dataset: str
     digest: str
@@ -43,7 +53,11 @@ class SavedModel:
     split_description: str
     split_index: int | None
     epoch: int
-    row_order: RowOrder | None
+    stopped_by_hand: bool
+    data: TrainingData | None  # from version 2 on
+    row_order: RowOrder | None = None  # in version 1
+    version: int = VERSION
+    match: Match | None = None  # set by `matched`
 
     def as_bytes(self) -> bytes:
         record = {
@@ -54,19 +68,15 @@ class SavedModel:
             "statistics": {name: torch.tensor(values) for name, values in self.statistics.items()},
             "split": {name: torch.tensor(rows) for name, rows in self.parts.items()},
             "pairs": None if self.pairs is None else torch.tensor(self.pairs),
-            "row_order": row_order_record(self.row_order),
+            **(training_data_record(self.data) if self.data else {}),
         }
         torch.save(record, content := io.BytesIO())
         return content.getvalue()
 
 
-def damaged(file_name: str, cause: str) -> InputError:
-    return InputError(f"{file_name} is damaged or was altered: {cause}. Download it again, or train it again.")
-
-
-def read_saved_model(entries: dict[tuple[str, ...], Any], file_name: str) -> SavedModel | None:
+def read_saved_model(entries: Entries, file_name: str) -> SavedModel | None:
     """Check the form of what a file holds, or return None for another format. Its fit to a dataset is checked later."""
-    if not has_format(entries, FORMAT, VERSION, file_name):
+    if (version := format_version(entries, FORMAT, VERSION, file_name)) is None:
         return None
 
     def tensors(group: str, dtype: torch.dtype) -> dict[str, Tensor]:
@@ -86,13 +96,20 @@ def read_saved_model(entries: dict[tuple[str, ...], Any], file_name: str) -> Sav
         raise damaged(file_name, "its pairs are not (2, n) nodes")
     weights, facts = tensors("state_dict", torch.float32), _facts(entries.get(("facts",)), file_name)
     return SavedModel(
-        weights, statistics, parts, None if pairs is None else pairs.numpy(), **facts, row_order=read_row_order(entries)
+        weights,
+        statistics,
+        parts,
+        None if pairs is None else pairs.numpy(),
+        **facts,
+        data=None if version == 1 else read_training_data(entries, file_name),
+        row_order=read_row_order(entries),
+        version=version,
     )
 
 
 def _facts(text: Any, file_name: str) -> dict[str, Any]:
     try:
-        record = json.loads(text)
+        record = {"stopped_by_hand": False} | json.loads(text)  # version 1 did not record it
         facts = {name: record[name] for name in _FACTS}
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise damaged(file_name, "its plan cannot be read") from error

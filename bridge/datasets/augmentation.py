@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.datasets.graph import row_normalised
+from bridge.datasets.scaling import scaled
 from bridge.datasets.topology import Topology, binary_matrix
 from bridge.errors import InputError
 
 MAX_TWO_HOP_EDGES = 20_000_000
+_ROW_NORMS = {"row-normalise": "row", "l1-normalise": "l1"}
 
 # Counts enter by their logarithm and PageRank as a multiple of its mean, so that all are of the order of 1.
 DERIVED: dict[str, Callable[[Topology], np.ndarray]] = {
@@ -42,7 +43,8 @@ class Wiring:
 def with_derived(features: np.ndarray | None, topology: Topology, steps: Sequence[str]) -> np.ndarray:
     """Return the given features, if any, and then the columns of each step that derives some."""
     given = np.zeros((topology.n_nodes, 0), dtype=np.float32) if features is None else features
-    given = row_normalised(given) if "row-normalise" in steps else given
+    for step in _ROW_NORMS.keys() & set(steps):
+        given = scaled(given, _ROW_NORMS[step])
     derived = [derive(topology).astype(np.float32) for step, derive in DERIVED.items() if step in steps]
     return np.column_stack([given, *derived])
 

@@ -104,11 +104,6 @@ class Graph:
         return tensors
 
 
-def row_normalised(features: np.ndarray) -> np.ndarray:
-    sums = np.abs(features).sum(axis=1, keepdims=True)
-    return features / np.where(sums == 0, 1, sums)
-
-
 def mirrored(edges: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Add the reverse of each edge that lacks one, and mark those edges.
 

@@ -1,7 +1,8 @@
 """A set of graphs, each of which is one item to classify or to regress, held as one graph of many parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bridge.datasets.digests import digest_of_fields
 from bridge.datasets.graph import Graph
 from bridge.datasets.targets import Targets
 from bridge.errors import counted
+from bridge.metrics.inputs import UNLABELLED
 from bridge.predictions.record import digest_of
 from bridge.predictions.splits import Parts
 
@@ -68,6 +70,7 @@ class GraphSet:
 
 
 Dataset = Graph | GraphSet
+AnyDataset = TypeVar("AnyDataset", bound=Dataset)
 
 
 def own_targets(dataset: Dataset) -> Targets | None:
@@ -75,6 +78,16 @@ def own_targets(dataset: Dataset) -> Targets | None:
     if dataset.targets or not dataset.class_names:
         return dataset.targets
     return Targets("classification", dataset.labels, dataset.class_names)
+
+
+def with_own_targets(dataset: AnyDataset, targets: Targets | None) -> AnyDataset:
+    """The reverse of `own_targets`. A dataset that has these already is returned itself, with what it has cached."""
+    own = own_targets(dataset)
+    if targets is None or (own and own.names == targets.names and np.array_equal(own.values, targets.values, True)):
+        return dataset
+    if targets.task == "classification":
+        return replace(dataset, labels=targets.values, class_names=targets.names, targets=None)
+    return replace(dataset, labels=np.full(len(dataset.labels), UNLABELLED), class_names=(), targets=targets)
 
 
 def stratified_folds(strata: np.ndarray, seed: int = 0) -> tuple[Parts, ...]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
 from bridge.datasets.download import Progress
-from bridge.datasets.graph import Graph, row_normalised
+from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import DGL_SUFFIXES, read_dgl_file
+from bridge.datasets.scaling import scaled
 from bridge.datasets.tu import is_tu, read_tu, tu_files
 from bridge.errors import InputError
 from bridge.files.formats import SUFFIXES
@@ -25,12 +26,13 @@ def load_dataset(
 ) -> Graph:
     """Return a graph for `GCN`, `train` and `evaluate_model`, as its files store it unless the options change it.
 
-    `self_loops` adds a loop at each node that has none, and `row_normalise` divides each node's features by their sum.
+    `self_loops` adds a loop at each node that has none, and `row_normalise` makes each node's features sum to 1.
+    Where any is negative, all are first shifted to start at 0, as by PyG's NormalizeFeatures.
     `graph.ndata` holds the tensors feat, label, train_mask, val_mask and test_mask.
     """
     graph = open_dataset(str(name_or_path))
     if row_normalise and graph.features is not None:
-        graph = replace(graph, features=row_normalised(graph.features))
+        graph = replace(graph, features=scaled(graph.features, "row"))
     graph = _with_loops(graph) if self_loops else graph
     if graph.splits or split_index:
         pick_version(graph.splits or ({},), split_index, graph.name)

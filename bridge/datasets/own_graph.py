@@ -21,6 +21,7 @@ _ENDS = [
 ]  # fmt: skip
 FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
 _TYPES = ("edge_type edge_types etype relation rel node_type node_types ntype etypes ntypes",)
+_FEATURE_NAMES = ("feature_names feature_name feat_names x_names",)
 _BY_ID = "edge index"  # directed like an edge_index, but of ids
 Arrays = Mapping[str, np.ndarray]
 
@@ -49,6 +50,7 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         found_labels = some(listed, 3), np.column_stack([free.pop(column) for column in listed])
     # Beside an edge_label_index, as PyG's link splits have, the labels are those of other pairs.
     edge_labels = None if "edge_label_index" in map(names.key, free) else take(EDGE_LABELS, "edge labels")
+    listed_features = take(_FEATURE_NAMES, "feature names")
     id_column = _id_column(free, found_edges[1], table)
     if id_column:
         ids = checked_ids(free.pop(id_column), id_column)
@@ -68,7 +70,9 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
     splits = find_splits(free, addresses)
     free = {key: one for key, one in free.items() if key not in splits.sources and names.key(key) not in PANDAS_INDEX}
     feature_names = _feature_names(free, len(labels), table)
-    features = _features([free.pop(one) for one in feature_names], len(labels), name) if feature_names else None
+    parts = {column: free.pop(column) for column in feature_names}
+    features = _features(list(parts.values()), len(labels), name) if parts else None
+    column_names = _column_names(parts, listed_features, name)
     columns = {key: as_column(one) for key, one in free.items() if as_column(one).shape == labels.shape}
     edge_targets, edge_note = read_edge_targets(*edge_labels, edges.shape[1]) if edge_labels else (None, "")
     by_spelling = classes and found_labels and found_labels[1].dtype.kind == "T" and not listed
@@ -99,6 +103,7 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         notes=notes,
         targets=None if classes else targets,
         edge_targets=edge_targets,
+        feature_names=column_names,
     )
 
 
@@ -169,6 +174,19 @@ def _features(parts: list[np.ndarray], n_nodes: int, name: str) -> np.ndarray:
     if n_bad := int((~np.isfinite(features).all(axis=1)).sum()):
         raise InputError(f"{name} has missing or infinite features for {counted(n_bad, 'node')}. Fill them in.")
     return features
+
+
+def _column_names(parts: Arrays, listed: tuple[str, np.ndarray] | None, name: str) -> tuple[str, ...]:
+    """A table's columns have their headers. Those of a matrix have names only if the file lists them."""
+    if all(part.ndim == 1 for part in parts.values()):
+        return tuple(parts)
+    found = tuple(map(names.as_text, listed[1].ravel().tolist())) if listed else ()
+    width = sum(part[0].size for part in parts.values())
+    if listed and not len(found) == len(set(found)) == width:
+        raise InputError(
+            f"In {name}, {listed[0]!r} does not name the {width:,} features once each. Correct or remove it."
+        )
+    return found
 
 
 def _weights(name: str, weights: np.ndarray, n_edges: int) -> np.ndarray:

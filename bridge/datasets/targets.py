@@ -6,6 +6,8 @@ import numpy as np
 
 from bridge.errors import InputError, counted
 from bridge.metrics.inputs import MAX_CLASSES, UNLABELLED, as_column, is_whole
+from bridge.predictions.labels import number_names
+from bridge.predictions.names import is_integer
 from bridge.predictions.record import Task
 
 
@@ -21,10 +23,33 @@ class Targets:
         return self.values != UNLABELLED if self.values.ndim == 1 else ~np.isnan(self.values).all(axis=1)
 
     @property
+    def are_numbered(self) -> bool:
+        """Whether these are classes whose names are whole numbers."""
+        return self.task == "classification" and all(map(is_integer, self.names))
+
+    @property
     def summary(self) -> str:
         if self.task == "classification":
             return counted(len(self.names), "class", "classes")
         return counted(len(self.names), "label" if self.task == "multilabel" else "numeric target")
+
+
+def as_numbers(classes: Targets, name: str = "label") -> Targets:
+    """Turn numbered classes into one numeric target."""
+    return regression_targets(np.array([*map(float, classes.names), np.nan])[classes.values], name)
+
+
+def as_positions(classes: Targets) -> Targets:
+    """Give each numbered class the place that its name says, with empty classes in the gaps.
+
+    >>> spread = as_positions(Targets("classification", np.array([1, -1, 0]), ("1", "3")))
+    >>> spread.values.tolist(), spread.names
+    ([3, -1, 1], ('0', '1', '2', '3'))
+    """
+    numbers = [int(name) for name in classes.names]
+    if numbers == list(range(len(numbers))):
+        return classes
+    return Targets("classification", np.array([*numbers, UNLABELLED])[classes.values], number_names(max(numbers) + 1))
 
 
 def numeric_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) -> Targets | None:

@@ -2,20 +2,21 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from bridge.checkpoints.trained_format import SavedModel, damaged
-from bridge.datasets.graph import Graph
+from bridge.checkpoints.reordering import parts_among
+from bridge.checkpoints.trained_format import SavedModel
+from bridge.checkpoints.training_data import Match, damaged
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.links import pair_keys
 from bridge.datasets.splits import Split
-from bridge.errors import InputError, counted, some
-from bridge.evaluation.trained import run_of
+from bridge.errors import InputError, some
+from bridge.evaluation.as_trained import with_match
+from bridge.evaluation.split_doubts import split_question
+from bridge.evaluation.trained import run_of, stopped_by_hand
 from bridge.models.devices import choose_device, on_device
-from bridge.predictions.labels import number_names
-from bridge.predictions.record import Doubt, Origin, Predictions
-from bridge.predictions.splits import agrees
-from bridge.training.options import OPTIONS, TASKS, Plan
+from bridge.predictions.questions import SPLIT, Option, Question
+from bridge.predictions.record import Origin, Predictions
+from bridge.predictions.splits import Parts, agrees
+from bridge.training.options import FIRST_FIELDS, OPTIONS, TASKS, Plan
 from bridge.training.plan import LEVELS, checked, has_own_splits, tasks_for, uses_own_features
 from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem, posed
@@ -24,19 +25,18 @@ from bridge.training.problems import Problem, posed
 def evaluate_saved(
     saved: SavedModel, file_name: str, dataset: Dataset, split: Split | None = None, device: str = "auto"
 ) -> Predictions:
-    """With no `split`, use the saved one on the dataset that the model was trained on, and the first on any other."""
-    wanted_device, is_same = choose_device(device), saved.digest == dataset.digest
-    plan = _plan(saved, file_name, dataset, is_same)
-    if split is not None and LEVELS[plan.task] == "edge":
+    """Take the model and the dataset as `matched` returns them.
+
+    With no `split`, use the saved one on the data that the model was trained on, and the first on any other.
+    """
+    wanted_device, plan = choose_device(device), _plan(saved, file_name, dataset)
+    if (match := saved.match) is None:
+        raise ValueError("the checkpoint was not matched with the dataset")
+    problem = _problem(saved, match, file_name, dataset, plan, split)
+    if not problem.parts:
         raise InputError(
-            f"{file_name} predicts edges, and carries its own split of them. Leave the split on automatic."
+            f"{dataset.name} has no labelled {problem.level} in any split. Check the labels and the split."
         )
-    if is_same:
-        problem = posed(dataset, plan, split or _saved_split(saved, file_name, dataset, plan), saved.pairs)
-    else:
-        first = replace(plan, split_index=0) if has_own_splits(plan, dataset) else plan
-        problem = posed(dataset, first, split)
-    _check_targets(saved, file_name, problem, dataset)
     prepared = Prepared(problem, plan, saved.statistics)
     if {name: one.shape[1] for name, one in saved.statistics.items()} != prepared.statistic_widths:
         raise damaged(file_name, "its statistics do not fit its plan")
@@ -44,90 +44,76 @@ def evaluate_saved(
         raise damaged(file_name, "its weights do not fit its plan")
     network = prepared.network()
     network.load_state_dict(saved.weights)
-    doubts = _split_doubts(saved, problem, dataset, is_same)
-    origin = Origin(file_name, "verified", doubts=doubts, epoch=saved.epoch)
+    origin = Origin(file_name, "verified", epoch=saved.epoch)
     run, device_words = on_device(lambda where: run_of(network, prepared, dataset, origin, where), wanted_device)
-    return run.with_origin(device=device_words)
+    run = stopped_by_hand(run, "in training") if saved.stopped_by_hand else run
+    match = replace(match, seen=_seen_items(saved, match, problem, dataset))
+    question = _split_question(dataset, plan, match.doubt)
+    return with_match(run.with_origin(device=device_words), match, question, is_split_given=split is not None)
 
 
-def _plan(saved: SavedModel, file_name: str, dataset: Dataset, is_same: bool) -> Plan:
-    if saved.plan.keys() != OPTIONS.keys():
-        raise damaged(file_name, f"its plan lacks or adds {some(sorted(saved.plan.keys() ^ OPTIONS.keys()))}")
+def _plan(saved: SavedModel, file_name: str, dataset: Dataset) -> Plan:
+    """A field that came after the checkpoint was saved takes its default."""
+    if unknown := sorted(saved.plan.keys() - OPTIONS.keys()):
+        raise InputError(f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}. Upgrade to open it.")
+    if lacking := sorted(FIRST_FIELDS - saved.plan.keys()):
+        raise damaged(file_name, f"its plan lacks {some(lacking)}")
     try:
         plan = Plan(**saved.plan)
     except InputError as error:
         raise damaged(file_name, str(error).partition(". ")[0]) from error
-    trained_on = f"{file_name} was trained on {saved.dataset[:80]}"
     if plan.task not in tasks_for(dataset):
         raise InputError(
-            f"{trained_on} for the task {TASKS[plan.task]!r}, which {dataset.name} does not allow. Choose that dataset."
-        )
-    if "id" in plan.features and not is_same:
-        raise InputError(
-            f"{trained_on} with one-hot ids, which mean nothing on another graph, and {dataset.name} differs "
-            "from it in its nodes, edges or labels. Give the same graph, in any order of rows, or train without ids."
-        )
-    if saved.n_features and saved.n_features != dataset.n_features:
-        raise InputError(
-            f"{trained_on} with {counted(saved.n_features, 'feature')}, but {dataset.name} has "
-            f"{dataset.n_features:,}. Choose a dataset with the same features."
+            f"{file_name} was trained on {saved.dataset[:80]} for the task {TASKS[plan.task]!r}, which "
+            f"{dataset.name} does not allow. Choose that dataset."
         )
     if not saved.n_features and uses_own_features(plan, dataset):
         plan = replace(plan, own_features=False)
+    if saved.version == 1 and dataset.features is not None and dataset.features.min(initial=0) < 0:
+        # Version 1 divided by the sum of absolute values. Without negative features, the two steps are the same.
+        plan = replace(plan, features=tuple(step.replace("row-normalise", "l1-normalise") for step in plan.features))
     fitted = checked(replace(plan, split_index=0), dataset)
     return replace(fitted, split_index=plan.split_index)
 
 
-def _saved_split(saved: SavedModel, file_name: str, dataset: Dataset, plan: Plan) -> Split:
-    n_items = len(dataset.labels)
-    if plan.task == "edge" and isinstance(dataset, Graph):
-        n_items = dataset.stored_edges.shape[1]
-    elif plan.task == "link":
-        if saved.pairs is None or not _are_rows(saved.pairs, dataset.n_nodes):
-            raise damaged(file_name, f"its pairs are not nodes of {dataset.name}")
-        n_items = saved.pairs.shape[1]
-        if len(np.unique(pair_keys(saved.pairs, dataset.n_nodes))) < n_items:
-            raise damaged(file_name, "it lists a pair twice")
-    rows = np.concatenate(list(saved.parts.values()))
-    if not _are_rows(rows, n_items) or len(np.unique(rows)) < len(rows):
-        raise damaged(file_name, f"its split is not one of {dataset.name}")
-    return Split(saved.parts, saved.split_description[:200], "own", saved.split_index)
+def _problem(
+    saved: SavedModel, match: Match, file_name: str, dataset: Dataset, plan: Plan, split: Split | None
+) -> Problem:
+    if split is not None and LEVELS[plan.task] == "edge":
+        if match.keeps_split or (split.index is None and split.source != "none"):
+            raise InputError(
+                f"{file_name} predicts edges, and carries its own split of them. Leave the split on automatic."
+            )
+        return posed(dataset, replace(plan, split_index=split.index or 0))
+    if split is None and match.keeps_split:
+        return posed(dataset, plan, _saved_split(saved, file_name, dataset), saved.pairs)
+    return posed(dataset, replace(plan, split_index=0) if has_own_splits(plan, dataset) else plan, split)
 
 
-def _are_rows(rows: np.ndarray, n_rows: int) -> bool:
-    return bool(rows.size and rows.min() >= 0 and rows.max() < n_rows)
+def _saved_split(saved: SavedModel, file_name: str, dataset: Dataset) -> Split:
+    """The saved description may name one of the dataset's splits, which it then must still be."""
+    index, description = saved.split_index, saved.split_description[:200]
+    if index is not None:
+        is_current = 0 <= index < len(dataset.splits) and agrees(saved.parts, dataset.splits[index])
+    else:  # generated, or else the dataset's own with a val that was set aside
+        test = {name: rows for name, rows in saved.parts.items() if name == "test"}
+        is_current = "generated" in description or any(agrees(test, parts) for parts in dataset.splits)
+    if is_current:
+        return Split(saved.parts, description, "own", index)
+    return Split(saved.parts, f"the split saved in {file_name}", "own")
 
 
-def _check_targets(saved: SavedModel, file_name: str, problem: Problem, dataset: Dataset) -> None:
-    """Names that are only positions say nothing, so for those the count decides."""
-    theirs, ours = tuple(map(str, saved.target_names)), problem.targets.names
-    unnamed = len(theirs) == len(ours) and number_names(len(ours)) in (theirs, ours)
-    if saved.target_kind != problem.targets.task or not (theirs == ours or unnamed):
-        raise InputError(
-            f"{file_name} predicts {some(theirs)} ({saved.target_kind[:20]}), but {dataset.name} has {some(ours)} "
-            f"({problem.targets.task}). Choose a dataset with the same targets, in the same order."
-        )
-    if not problem.parts:
-        raise InputError(
-            f"{dataset.name} has no labelled {problem.level} in any split. Check the labels and the split."
-        )
+def _seen_items(saved: SavedModel, match: Match, problem: Problem, dataset: Dataset) -> Parts:
+    """Turn the saved rows into the problem's, where its items are pairs that it made itself."""
+    if problem.source is not None:
+        return replace(problem, split=replace(problem.split, parts=match.seen)).parts
+    if problem.pairs is None or saved.pairs is None:
+        return match.seen
+    return parts_among(pair_keys(problem.pairs, dataset.n_nodes), pair_keys(saved.pairs, dataset.n_nodes), match.seen)
 
 
-def _split_doubts(saved: SavedModel, problem: Problem, dataset: Dataset, is_same: bool) -> tuple[Doubt, ...]:
-    parts = problem.split.parts
-    if not is_same:
-        message = (
-            f"The model was trained on other data ({saved.dataset[:80]}), so its split does not carry over. If "
-            f"{dataset.name} shares {problem.level}s with that data, some that are counted here may have been in train."
-        )
-    elif not agrees(saved.parts, parts):
-        counted_here = parts.get("test", parts.get("all", np.zeros(0)))
-        n_seen = len(np.intersect1d(saved.parts["train"], counted_here))
-        message = (
-            f"The model was trained on a split other than {problem.split.description}: {n_seen:,} of the "
-            f"{len(counted_here):,} {problem.level}s counted here were in its training set. Leave the split on "
-            "automatic (no --split-index or --splits, or Split on the page) to use the saved one."
-        )
-    else:
-        return ()
-    return (Doubt("split", message),)
+def _split_question(dataset: Dataset, plan: Plan, look_for: str) -> Question:
+    if LEVELS[plan.task] != "edge":
+        return split_question(dataset, look_for)
+    option = Option("0", "Yes: generate a split of its edges", "--split-index 0")
+    return Question(SPLIT, f"Are the edges of {dataset.name} all new to the model?", look_for, (option,))

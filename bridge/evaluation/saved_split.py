@@ -8,14 +8,15 @@ from bridge.checkpoints.opening import Checkpoint
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import Split, choose_split
 from bridge.errors import InputError
-from bridge.evaluation.split_doubts import with_split_checked
+from bridge.evaluation.as_trained import with_match
+from bridge.evaluation.split_doubts import split_question
 from bridge.predictions.record import Predictions
 from bridge.predictions.splits import Parts, agrees, find_splits
 
 
 def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:
     """Return the saved rows, or None where there are none, or they are not one split of this graph."""
-    if not checkpoint.splits or (checkpoint.own and checkpoint.own.digest != graph.digest):
+    if not checkpoint.splits:
         return None
     try:
         versions = find_splits(checkpoint.splits, np.arange(graph.n_nodes)).versions
@@ -39,4 +40,6 @@ def automatic_split(saved: Parts | None, graph: Graph, file_name: str) -> Split:
 
 def as_trained(run: Predictions, checkpoint: Checkpoint, graph: Graph, split: Split, *, is_given: bool) -> Predictions:
     """Finish the run of a baseline, whose checkpoint says what it was trained on."""
-    return with_split_checked(run, graph, split, is_given=is_given, saved=saved_parts(checkpoint, graph))
+    if not (checkpoint.own and (match := checkpoint.own.match)):
+        raise ValueError("the checkpoint was not matched with the graph")
+    return with_match(run, match, split_question(graph, match.doubt), is_split_given=is_given)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.trained_format import SavedModel
+from bridge.checkpoints.training_data import TrainingData
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
-from bridge.datasets.row_order import RowOrder
 from bridge.errors import InputError, counted
 from bridge.evaluation.on_pairs import pairs_on
 from bridge.metrics.scores import Scores
@@ -58,12 +58,12 @@ def train_plan(
     curves.device, n_epochs = device_words, len(curves.train_loss)
     stopped = curves.cut_short or (stop is not None and stop.is_set() and n_epochs < plan.epochs)
     when = "within the first epoch" if curves.cut_short else f"after {counted(n_epochs, 'epoch')}"
-    notes = (*run.origin.notes, *[f"stopped by hand {when}"] * stopped)
+    run = stopped_by_hand(run, when) if stopped else run
     saved = SavedModel(
         weights=network.state_dict(),
         statistics=prepared.statistics,
         parts=problem.split.parts,
-        pairs=problem.pairs if plan.task == "link" else None,
+        pairs=problem.pairs,
         plan=asdict(plan),
         dataset=dataset.name,
         digest=dataset.content_digest,
@@ -73,9 +73,15 @@ def train_plan(
         split_description=problem.split.description,
         split_index=problem.split.index,
         epoch=curves.best_epoch,
-        row_order=RowOrder.of(dataset) if isinstance(dataset, Graph) else None,
+        stopped_by_hand=stopped,
+        data=TrainingData.of(dataset, problem.split.parts if plan.task in ("node", "graph") else {}),
     )
-    return Trained(saved.as_bytes(), run.with_origin(device=device_words, notes=notes), curves)
+    return Trained(saved.as_bytes(), run.with_origin(device=device_words), curves)
+
+
+def stopped_by_hand(run: Predictions, when: str) -> Predictions:
+    notes, model = (*run.origin.notes, f"stopped by hand {when}"), run.origin.model or {}
+    return run.with_origin(notes=notes, model=model | {"stopped_by_hand": True})
 
 
 def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origin, device: torch.device) -> Predictions:

@@ -39,7 +39,8 @@ _STATISTICS = {
     "mean-clustering": "Mean clustering coefficient",
 }
 _FEATURES = {
-    "row-normalise": "Divide own features by their row's sum",
+    "row-normalise": "Make each row of own features sum to 1",
+    "l1-normalise": "Divide own features by their row's absolute sum",
     "constant": "Constant",
     "id": "One-hot id",
     "degree": "Degree",
@@ -75,7 +76,10 @@ def _option(default: Any, section: Section, title: str, help: str, values: Any =
 # fmt: off
 @dataclass(frozen=True)
 class Plan:
-    """Each value is checked as the plan is made, and may be given as text. `plan.checked` fits it to a dataset."""
+    """Each value is checked as the plan is made, and may be given as text. `plan.checked` fits it to a dataset.
+
+    A checkpoint that lacks a field is read with its default. So a new field's default is what happened without it.
+    """
 
     task: str = _option("node", "Task", "Task", "what the model learns to predict", TASKS)
     statistic: str = _option("diameter", "Task", "Statistic", "computed for each graph, as its target", _STATISTICS)
@@ -135,6 +139,13 @@ class Plan:
 
 
 OPTIONS: dict[str, Option] = {one.name: one.metadata["option"] for one in fields(Plan)}
+# Every checkpoint holds these, so one that lacks any is damaged. Never add to them.
+_FIRST_FIELDS = (
+    "task statistic as_numbers split_index own_features features edge_weights structure sampling fanouts "
+    "walk_length model depth width attention_heads skips norm dropout input_dropout head pooling clusters "
+    "class_weights epochs patience best_by lr weight_decay batch_size seed"
+)
+FIRST_FIELDS = frozenset(_FIRST_FIELDS.split())
 
 
 def flag_of(name: str) -> str:

@@ -9,9 +9,8 @@ import numpy as np
 
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet, own_targets
-from bridge.datasets.targets import Targets, regression_targets
+from bridge.datasets.targets import Targets, as_numbers
 from bridge.errors import InputError, counted
-from bridge.predictions.names import is_integer
 from bridge.predictions.record import Level
 from bridge.training.options import MODELS, OPTIONS, TASKS, Plan, flag_of, spelled
 from bridge.training.options import Option as Option
@@ -23,7 +22,8 @@ LEVELS: dict[str, Level] = {
     **dict.fromkeys(("graph", "statistic", "isomorphism"), "graph"),
 }
 LABELLED_TASKS = ("node", "edge", "graph")
-SCALING_STEPS = ("row-normalise", "standardise")
+ROW_SCALINGS = ("row-normalise", "l1-normalise")
+SCALING_STEPS = (*ROW_SCALINGS, "standardise")
 # For a task or a statistic, the feature step that would hand the model its target.
 _GIVEAWAYS = {
     "clustering": "clustering",
@@ -99,7 +99,7 @@ def given_targets(plan: Plan, dataset: Dataset) -> Targets | None:
         return None
     targets = dataset.edge_targets if plan.task == "edge" and isinstance(dataset, Graph) else own_targets(dataset)
     if targets and plan.as_numbers and _are_numbered(targets):
-        return regression_targets(np.array([*map(float, targets.names), np.nan])[targets.values], "label")
+        return as_numbers(targets)
     return targets
 
 
@@ -144,6 +144,8 @@ def checked(plan: Plan, dataset: Dataset) -> Plan:
     for name, value in [("features", step) for step in plan.features] + [("head", plan.head)] * ("head" in names):
         if objection := _objection(name, value, plan, dataset):
             raise InputError(objection)
+    if set(ROW_SCALINGS) <= set(plan.features):
+        raise InputError("row-normalise and l1-normalise are two ways to scale the same rows. Choose one.")
     if _lacks_features(plan, dataset):
         raise InputError("The model would have no features. Add a feature step, such as constant, degree or id.")
     if plan.model == "gat" and plan.width % plan.attention_heads:
@@ -211,8 +213,8 @@ def _objection(name: str, value: str, plan: Plan, dataset: Dataset) -> str | Non
             return f"The feature step {value} gives away the very target of this task. Leave it out."
         if value == "id" and isinstance(dataset, GraphSet):
             return "One-hot ids mean nothing from one graph of a set to the next. Choose another feature step."
-        if value == "row-normalise" and not uses_own_features(plan, dataset):
-            return "row-normalise scales the dataset's own features, and none are in use. Leave it out."
+        if value in ROW_SCALINGS and not uses_own_features(plan, dataset):
+            return f"{value} scales the dataset's own features, and none are in use. Leave it out."
     targets = given_targets(plan, dataset) if (name, value) == ("head", "dot") else None
     if targets and len(targets.names) > (2 if targets.task == "classification" else 1):
         return f"A dot product is one number, but the edges have {targets.summary}. Choose the head bilinear."
@@ -228,4 +230,4 @@ def _allowed_task(dataset: Dataset, task: str) -> str:
 
 
 def _are_numbered(targets: Targets) -> bool:
-    return targets.task == "classification" and len(targets.names) > 2 and all(map(is_integer, targets.names))
+    return targets.are_numbered and len(targets.names) > 2

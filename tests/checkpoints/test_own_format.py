@@ -27,7 +27,7 @@ def split_messages(run):
 
 def test_it_loads_with_plain_torch_into_the_public_gcn():
     record = torch.load(io.BytesIO(own_checkpoint().read()), weights_only=True)
-    assert record["version"] == 1
+    assert record["version"] == 2
     torch.testing.assert_close(record["state_dict"], MODEL.state_dict())
 
 
@@ -61,11 +61,3 @@ def test_only_a_choice_that_changes_the_recipe_costs_the_trust():
     changes = {"self_loops": False, "residual": True, "layer_order": ("layers.0:linear", "layers.1", "layers.2")}
     for name, value in changes.items():
         assert evaluate_checkpoint(own_checkpoint(), GRAPH, choices={name: value}).origin.trust == "reconstructed"
-
-
-def test_on_another_graph_it_is_not_verified_and_its_rows_are_not_used():
-    other = random_graph(seed=5)
-    run = evaluate_checkpoint(own_checkpoint(), other)
-    assert run.origin.trust == "reconstructed"
-    assert "the model was trained on another graph (random)" in run.origin.notes
-    np.testing.assert_equal(run.splits, other.splits[0])

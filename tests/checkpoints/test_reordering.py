@@ -1,11 +1,8 @@
 """A checkpoint of ours, on the same two tables with their rows in another order."""
 
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from bridge import InputError
 from bridge.datasets.graph_tables import read_graph
@@ -15,7 +12,6 @@ from bridge.evaluation.trained import train_plan
 from bridge.files.source import Source
 from bridge.training.baseline import train_baseline
 from bridge.training.plan import Plan
-from tests.checkpoints.making import saved
 from tests.graphs import communities
 
 SOURCE = communities()
@@ -68,24 +64,13 @@ def test_an_undirected_edge_may_be_listed_either_way_or_both(links):
     assert_same_run(links, graph_of(), graph_of(edges=pd.concat([EDGES[:50], turned[20:]])))
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"edges": EDGES[1:]},
-        {"edges": EDGES.assign(weight=EDGES.weight[::-1].to_numpy())},
-        {"nodes": NODES.assign(id=NAMES[::-1])},
-        {"nodes": NODES.assign(feat_0=0.5)},
-        {"nodes": NODES.assign(label=SOURCE.labels[::-1])},
-        {"edges": EDGES.assign(label=EDGES.index % 2)},
-    ],
-)
-def test_any_real_change_makes_another_graph(links, change):
+def test_each_node_keeps_its_row_of_the_id_table_when_others_are_lost():
+    checkpoint = train_plan(graph_of(), Plan(model="mlp", features="id", width=8, epochs=2)).checkpoint
+    fewer = graph_of(NODES[1:], EDGES[EDGES.source != "n0"], seed=1)
+    before, after = (by_id(evaluate_checkpoint(Source("model.pt", checkpoint), one)) for one in (graph_of(), fewer))
+    pd.testing.assert_frame_equal(after, before.drop("n0"), rtol=1e-4, atol=1e-5)
+
+
+def test_one_hot_ids_refuse_a_node_that_they_do_not_know(links):
     with pytest.raises(InputError, match="one-hot ids"):
-        evaluate_checkpoint(Source("model.pt", links), graph_of(**change))
-
-
-def test_a_damaged_order_is_refused(links):
-    record = torch.load(io.BytesIO(links), weights_only=True)
-    record["row_order"]["nodes"][:2] = 0
-    with pytest.raises(InputError, match="damaged"):
-        evaluate_checkpoint(saved(record), graph_of(seed=1))
+        evaluate_checkpoint(Source("model.pt", links), graph_of(pd.concat([NODES, NODES[:1].assign(id="new")])))

@@ -1,5 +1,6 @@
 import io
 import json
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 
 from bridge import InputError
 from bridge.datasets.loading import open_any_dataset
-from bridge.datasets.splits import choose_split
+from bridge.datasets.splits import choose_split, stratified_parts
+from bridge.evaluation import reloading
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.trained import train_plan
 from bridge.files.source import Source
@@ -57,12 +59,39 @@ def test_a_model_trained_on_a_gpu_gives_the_same_outputs_on_a_cpu(dataset, value
     np.testing.assert_allclose(outputs, trained.run.scores.values, rtol=1e-3, atol=1e-3)
 
 
-def test_another_graph_is_scaled_by_the_stored_statistics_and_its_split_is_doubted():
-    trained, features = trained_on(GRAPH, model="mlp", features="standardise"), GRAPH.features.copy()
+def test_another_graph_is_scaled_by_the_stored_statistics():
+    named = replace(GRAPH, feature_names=tuple("uvwxyz"))
+    trained, features = trained_on(named, model="mlp", features="standardise"), GRAPH.features.copy()
     features[1:] += 100
-    run = reloaded(trained.checkpoint, replace(GRAPH, features=features))
+    run = reloaded(trained.checkpoint, replace(named, features=features))
     np.testing.assert_allclose(run.scores.values[0], trained.run.scores.values[0], rtol=1e-6)
-    assert [doubt.kind for doubt in run.origin.doubts] == ["split"]
+
+
+def test_a_field_that_came_after_the_checkpoint_takes_its_default(monkeypatch):
+    trained = trained_on(GRAPH)
+    record = torch.load(io.BytesIO(trained.checkpoint), weights_only=True)
+    facts = json.loads(record["facts"])
+    del facts["plan"]["skips"]
+    torch.save(record | {"facts": json.dumps(facts)}, content := io.BytesIO())
+    with pytest.raises(InputError, match=r"damaged.*lacks skips"):
+        reloaded(content.getvalue(), GRAPH)
+    monkeypatch.setattr(reloading, "FIRST_FIELDS", reloading.FIRST_FIELDS - {"skips"})
+    np.testing.assert_array_equal(reloaded(content.getvalue(), GRAPH).scores.values, trained.run.scores.values)
+
+
+def test_a_model_that_was_stopped_by_hand_says_so_when_it_is_evaluated_again():
+    stop = threading.Event()
+    stopped = train_plan(GRAPH, Plan(width=8, epochs=9), watcher=lambda *_: stop.set(), stop=stop)
+    assert stopped.run.origin.model["stopped_by_hand"] is True
+    assert reloaded(stopped.checkpoint, GRAPH).origin.model["stopped_by_hand"] is True
+    assert "stopped_by_hand" not in reloaded(trained_on(GRAPH).checkpoint, GRAPH).origin.model
+
+
+def test_a_saved_split_is_not_called_the_datasets_once_that_has_other_masks():
+    trained = trained_on(GRAPH)
+    run = reloaded(trained.checkpoint, replace(GRAPH, splits=(stratified_parts(GRAPH.labels, 5),)))
+    np.testing.assert_equal(run.splits, trained.run.splits)
+    assert (run.origin.split, run.origin.split_index) == ("the split saved in model.pt", None)
 
 
 def test_another_split_is_doubted_with_the_count_of_what_was_seen():
@@ -77,7 +106,7 @@ def test_another_split_is_doubted_with_the_count_of_what_was_seen():
         ({"features": "id"}, communities(seed=1), {}, "one-hot ids"),
         ({}, TRADE, {}, "with 6 features, but demo-trade has 8"),
         ({}, SHAPES, {}, "does not allow"),
-        ({}, replace(communities(seed=1), class_names=("c", "b", "a")), {}, "in the same order"),
+        ({}, replace(communities(seed=1), class_names=("c", "b", "a")), {}, "nothing shows"),
         ({}, GRAPH, {"choices": {"self_loops": True}}, "holds its whole plan"),
         ({"task": "link"}, GRAPH, {"split": choose_split(GRAPH)}, "its own split"),
     ],
@@ -95,12 +124,12 @@ def with_plan(record, **changes):
 @pytest.mark.parametrize(
     ("alter", "message"),
     [
-        (lambda record: record.update(version=2), "newer bridge-eval"),
+        (lambda record: record.update(version=3), "newer bridge-eval"),
         (lambda record: record.update(facts="[]"), "plan cannot be read"),
         (lambda record: with_plan(record, width=10**9), "damaged.*width"),
         (lambda record: with_plan(record, width=2048, depth=100), "parameters, and the limit"),
         (lambda record: with_plan(record, width=2048), "weights do not fit"),
-        (lambda record: with_plan(record, colour="red"), "colour"),
+        (lambda record: with_plan(record, colour="red"), "newer bridge-eval, with colour"),
         (lambda record: record["state_dict"].popitem(), "weights do not fit"),
         (lambda record: record["state_dict"]["head.bias"].fill_(torch.nan), "not all finite"),
         (lambda record: record["statistics"].clear(), "statistics do not fit"),

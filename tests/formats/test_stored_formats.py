@@ -46,10 +46,10 @@ def test_exported_predictions_open_whole():
 def test_each_format_of_a_newer_version_asks_for_an_upgrade(tmp_path):
     for name in ("baseline.pt", "nodes.pt"):
         with pytest.raises(InputError, match="newer bridge-eval"):
-            evaluate_checkpoint(saved(torch.load(ONE / name, weights_only=True) | {"version": 2}), GRAPH)
+            evaluate_checkpoint(saved(torch.load(ONE / name, weights_only=True) | {"version": 99}), GRAPH)
     with pytest.raises(InputError, match="newer bridge-eval"):
-        read_recipe_file((ONE / "recipe.json").read_bytes().replace(b'"version": 1', b'"version": 2'), "recipe.json")
-    np.savez(tmp_path / "new.npz", **{**np.load(ONE / "exported.npz"), "bridge_export_version": [2]})
+        read_recipe_file((ONE / "recipe.json").read_bytes().replace(b'"version": 1', b'"version": 99'), "recipe.json")
+    np.savez(tmp_path / "new.npz", **{**np.load(ONE / "exported.npz"), "bridge_export_version": [99]})
     with pytest.raises(InputError, match="newer bridge-eval"):
         score_file(Source.at(tmp_path / "new.npz"))
 
