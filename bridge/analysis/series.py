@@ -80,7 +80,7 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     seeds = {seed_in_name(run.origin.name) for run in runs} - {None}
     if len(seeds) > 1:
         raise InputError(f"These runs are named for {len(seeds)} seeds. Give the checkpoints of one training run.")
-    if others := [run.origin.name for run in runs if _model_key(run.origin) != _model_key(runs[0].origin)]:
+    if others := [run.origin.name for run in runs if _model_of(run.origin) != _model_of(runs[0].origin)]:
         raise InputError(
             f"{runs[0].origin.name} and {some(others, 2)} are different models, or were run with different recipes, so "
             "they form no curve. Give the checkpoints of one training run, as files."
@@ -109,15 +109,20 @@ def _best_on_val(runs: Sequence[Predictions], metric: str) -> int | None:
 
 def training_key(origin: Origin) -> str:
     """What the checkpoints of one training run share, however long it went on."""
-    return json.dumps([_model_key(origin), seed_in_name(origin.name)], sort_keys=True)
+    return json.dumps(_model_of(origin) | {"seed": seed_in_name(origin.name)}, sort_keys=True)
 
 
-def _model_key(origin: Origin) -> list[object]:
+def differ_only_in_recipe(key: str, other: str) -> bool:
+    """Take two `training_key`s. Checkpoints that were evaluated one by one may have been given different recipes."""
+    return key != other and json.loads(key) | {"recipe": None} == json.loads(other) | {"recipe": None}
+
+
+def _model_of(origin: Origin) -> dict[str, object]:
     """Predictions have only their names to tell two models apart."""
     if origin.model is None:
-        return [without_numbers(origin.name)]
+        return {"name": without_numbers(origin.name)}
     layers = [(layer["name"], layer.get("out")) for layer in origin.model.get("layers", ())]
-    return [layers, origin.model.get("recipe"), plan_without(origin, "epochs", "patience")]
+    return {"layers": layers, "recipe": origin.model.get("recipe"), "plan": plan_without(origin, "epochs", "patience")}
 
 
 def plan_without(origin: Origin, *settings: str) -> dict[str, object]:

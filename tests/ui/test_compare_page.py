@@ -90,6 +90,7 @@ def test_saved_epochs_form_a_curve_only_under_one_recipe_and_keep_their_warnings
         save_run(make_run(origin=origin), f"at {epoch}")
     page = of_saved_runs("Over epochs")
     assert page.multiselect[0].value == ["at 50", "at 100"]
+    assert "No epoch is chosen\\, since the curve lacks at 2" in page.markdown[0].value
     assert "**at 50.** Hm" in [one.value for one in page.markdown]
 
 

@@ -33,6 +33,9 @@ class Answers:
         else:
             self.given[question.setting] = question.text, option
 
+    def take_back(self, setting: str) -> None:
+        self.given.pop(setting, None)
+
 
 def answers_for(owners: dict[Hashable, str], split: SplitChoice) -> dict[Hashable, Answers]:
     """Return the answers of each owner, which has a name to show, and forget those of any other.
@@ -43,7 +46,7 @@ def answers_for(owners: dict[Hashable, str], split: SplitChoice) -> dict[Hashabl
     answers = {owner: before.get(owner) or Answers(name) for owner, name in owners.items()}
     if not split.is_automatic:
         for said in answers.values():
-            said.given.pop(SPLIT, None)
+            said.take_back(SPLIT)
     st.session_state["compared_answers"] = answers
     return answers
 
@@ -60,8 +63,8 @@ def given_answers(answers: Iterable[Answers]) -> None:
             st.button(
                 plain(f"{said.whose}: {text} {option.label}"),
                 key=f"take_back:{i}:{said.whose}:{setting}",
-                on_click=said.given.pop,
-                args=(setting, None),
+                on_click=said.take_back,
+                args=(setting,),
                 icon=":material/close:",
                 icon_position="right",
                 help="Take it back",

@@ -15,6 +15,7 @@ class Chosen:
     ids: dict[str, str] = field(default_factory=dict)  # of the saved ones, by that name. Links hold these.
     answers: dict[str, Answers] = field(default_factory=dict)  # of the files, by that name; a model's files share one
     all_answers: tuple[Answers, ...] = ()  # also of files that failed, since an answer may be the cause
+    missing_epochs: tuple[str, ...] = ()  # saved runs of the same training that cannot go on its curve
 
     @property
     def predictions(self) -> dict[str, Predictions]:

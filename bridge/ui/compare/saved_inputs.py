@@ -7,8 +7,9 @@ from functools import partial
 
 import streamlit as st
 
+from bridge.analysis.series import differ_only_in_recipe
 from bridge.evaluation.results import Results
-from bridge.files.run_names import progress_of
+from bridge.files.run_names import progress_of, without_numbers
 from bridge.predictions.record import main_split
 from bridge.ui.compare.chosen import ACROSS_SPLITS, OVER_EPOCHS, SIDE_BY_SIDE, Chosen
 from bridge.ui.state import remembered
@@ -40,12 +41,26 @@ def saved_input(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen:
     ids = {label: run.id for label, run in by_label.items()}
     picked = st.multiselect("Runs", list(ids), list(ids), key=f"runs:{mode}:{hash(tuple(ids.items()))}")
     opened = {label: problems.attempt(_opened, run, len(runs)) for label, run in by_label.items() if label in picked}
-    return Chosen({label: results for label, results in opened.items() if results}, ids)
+    missing = _other_epochs(runs, saved) if mode == OVER_EPOCHS else ()
+    return Chosen({label: results for label, results in opened.items() if results}, ids, missing_epochs=missing)
 
 
 def has_a_pair(saved: list[SavedRun]) -> bool:
     groups = [_group(run, SIDE_BY_SIDE) for run in saved]
     return len(set(groups)) < len(groups)
+
+
+def _other_epochs(runs: list[SavedRun], saved: list[SavedRun]) -> tuple[str, ...]:
+    """Name the checkpoints that belong on this curve, but were evaluated with another recipe."""
+    first, shown = runs[0], {(run.name, run.epoch) for run in runs}
+    return tuple(
+        run.name
+        for run in saved
+        if run.data_key == first.data_key
+        and differ_only_in_recipe(run.training_key, first.training_key)
+        and without_numbers(run.name) == without_numbers(first.name)
+        and (run.name, run.epoch) not in shown
+    )
 
 
 def _opened(run: SavedRun, n_runs: int) -> Results:

@@ -1,8 +1,11 @@
 """Models over several splits, or one over its epochs."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from bridge.analysis.series import EpochCurve, over_epochs
+from bridge.errors import some
 from bridge.figures.curves import epochs_figure
 from bridge.figures.epoch_ranges import add_ranges
 from bridge.figures.style import SPLIT_COLOURS
@@ -45,6 +48,13 @@ def _means(found: comparison_tables.OverSplits) -> None:
 
 def epochs_view(chosen: Chosen) -> None:
     curve = over_epochs(list(chosen.predictions.values()))
+    sentence = comparison_tables.best_epoch_sentence(curve)
+    if chosen.missing_epochs:
+        curve = replace(curve, best_epoch=None)
+        sentence = (
+            f"No {curve.unit} is chosen, since the curve lacks {some(chosen.missing_epochs)}, which had another recipe. "
+            "To run them all under one, choose Files in the sidebar and give the checkpoints together."
+        )
     unsettled_card(chosen, main_split(curve.values), with_table=False)
     if all(run.is_split_in_doubt for run in curve.runs):
         return
@@ -52,7 +62,7 @@ def epochs_view(chosen: Chosen) -> None:
         table = comparison_tables.epoch_table(curve)
         with card.header_extras:
             csv_button(lambda: table, "epochs")
-        st.write(plain(comparison_tables.best_epoch_sentence(curve)))
+        st.write(plain(sentence))
         warnings_of(chosen.runs)
         _curve(curve)
         text_table(comparison_tables.epoch_text_table(curve))
