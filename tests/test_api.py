@@ -4,6 +4,7 @@ import argparse
 import inspect
 import json
 import re
+import signal
 from importlib import import_module
 from pathlib import Path
 from typing import get_args
@@ -13,14 +14,18 @@ import pytest
 import torch
 
 from bridge.analysis import health
+from bridge.checkpoints import own_format, recipe, trained_format
 from bridge.checkpoints.recipe import SETTINGS
-from bridge.cli import main
+from bridge.cli import main, train
 from bridge.cli.arguments import parser
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
 from bridge.models import GCN
+from bridge.predictions.reader import EXPORT_VERSION
 from bridge.predictions.record import Doubt, Trust
+from bridge.tables.model_tables import SOURCE_WORDS
 from bridge.training.options import OPTIONS
+from bridge.workspace import manifest
 from bridge.workspace.runs import save_run
 from tests.checkpoints.making import word_graph
 from tests.runs import TASKS, make_run, make_unsettled
@@ -74,10 +79,18 @@ def test_words_variables_and_addresses():
     checks = {kind for by_kind in health._CHECKS.values() for kind in by_kind}
     assert listed("Warnings", 0) == in_source(r'Doubt\(\s*"(\w+)"') | checks
     assert listed("Environment", 0) == in_source(r'"(BRIDGE_[A-Z_]+)"')
-    bound = in_source(r'key="(\w+)"(?: if optional else "\w+")?,\s+(?:on_change="rerun", )?bind="query-params"')
-    bound |= in_source(r'key="\w+" if optional else "(\w+)"') | in_source(r'"(\w+)"(?:, [\w.\[\]]+)?, in_url=True')
+    bound = in_source(r'key="(\w+)",\s+(?:on_change="rerun", )?bind="query-params"')
+    bound |= set(*in_source(r'key = "(\w+)" if optional else "(\w+)"'))
+    bound |= in_source(r'"(\w+)"(?:, [\w.\[\]]+)?, in_url=True')
     bound |= in_source(r'pinned_choice\(\s*"[\w ]+", [\w()]+, "(\w+)"')
     assert listed("Addresses", 0) == bound | in_source(r'query_params(?:\[|\.get\()"(\w+)"')
+
+
+def test_stored_formats_and_the_sources_of_settings():
+    versions = [EXPORT_VERSION, recipe.VERSION, own_format.VERSION, trained_format.VERSION, manifest.VERSION]
+    assert [int(row[1]) for row in rows("Stored formats")] == versions
+    (sentence,) = re.findall("The source of a setting is .*", (ROOT / "docs/api.md").read_text())
+    assert set(re.findall("`(.+?)`", sentence)) == SOURCE_WORDS.keys()
 
 
 def keys_in(value):
@@ -109,21 +122,22 @@ def printed(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_json_of_one_run(printed):
+def test_json_of_one_run(printed, monkeypatch):
+    monkeypatch.setattr(train, "show_progress", lambda *_: signal.raise_signal(signal.SIGINT))
     records = [json.loads(Results(make()).as_json()) for make in (make_run, make_unsettled, *TASKS.values())]
     records.append(json.loads(Results(make_run(n_classes=2, origin={"threshold": 0.3})).as_json()))
-    records += [printed("evaluate epoch0.pt --dataset graph.npz"), printed("train --dataset graph.npz --epochs 1")]
+    records += [printed("evaluate epoch0.pt --dataset graph.npz"), printed("train --dataset graph.npz --epochs 3")]
     assert keys_in(records) - PLACEHOLDERS == listed("score, evaluate and train", 1)
 
 
 def test_json_of_compare_and_sweep(printed):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")
-    save_run(make_run(), "settled")
+        save_run(make_run(model_seed=i), f"c{i}")
     save_run(make_unsettled(origin={"doubts": (Doubt("reading", "A remark."),)}), "unsettled")
     commands = ["epoch0.pt epoch1.pt", "epoch0.pt epoch1.pt --across epochs", "split0.npy split1.npy --across splits"]
     records = [printed(f"compare {command} --dataset graph.npz") for command in commands]
-    records += [printed("compare r0 r1"), printed("compare settled unsettled")]
+    records += [printed("compare r0 r1"), printed("compare c0 c1 unsettled")]
     assert keys_in(records) - PLACEHOLDERS - METRICS.keys() == listed("compare", 1)
     Path("bad.csv").write_text("a\n1\n")
     record = printed("sweep epoch0.pt split0.npy bad.csv --dataset graph.npz")
