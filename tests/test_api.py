@@ -130,15 +130,18 @@ def test_json_of_one_run(printed, monkeypatch):
     assert keys_in(records) - PLACEHOLDERS == listed("score, evaluate and train", 1)
 
 
-def test_json_of_compare_and_sweep(printed):
+def test_json_of_compare_and_sweep(printed, monkeypatch):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")
         save_run(make_run(model_seed=i), f"c{i}")
-    save_run(make_unsettled(origin={"doubts": (Doubt("reading", "A remark."),)}), "unsettled")
+    unsettled = make_unsettled(origin={"doubts": (Doubt("reading", "A remark."),)})
+    save_run(unsettled, "unsettled")
     commands = ["epoch0.pt epoch1.pt", "epoch0.pt epoch1.pt --across epochs", "split0.npy split1.npy --across splits"]
     records = [printed(f"compare {command} --dataset graph.npz") for command in commands]
     records += [printed("compare r0 r1"), printed("compare c0 c1 unsettled")]
     assert keys_in(records) - PLACEHOLDERS - METRICS.keys() == listed("compare", 1)
     Path("bad.csv").write_text("a\n1\n")
-    record = printed("sweep epoch0.pt split0.npy bad.csv --dataset graph.npz")
-    assert keys_in(record) - PLACEHOLDERS - METRICS.keys() == listed("sweep", 1)
+    records = [printed("sweep split0.npy bad.csv --dataset graph.npz")]
+    monkeypatch.setattr("bridge.evaluation.sweep.open_run", lambda *_, **__: unsettled)
+    records.append(printed("sweep epoch0.pt --dataset graph.npz"))
+    assert keys_in(records) - PLACEHOLDERS - METRICS.keys() == listed("sweep", 1)
