@@ -25,7 +25,6 @@ from bridge.datasets.identity import ABSENT, identify
 from bridge.datasets.links import pair_keys
 from bridge.datasets.targets import Targets, as_numbers, as_positions
 from bridge.errors import InputError, counted
-from bridge.metrics.inputs import MAX_CLASSES
 from bridge.predictions.labels import number_names
 from bridge.predictions.splits import Parts, agrees
 
@@ -71,7 +70,7 @@ def matched(checkpoint: Checkpoint, dataset: Dataset, *, is_split_given: bool = 
 def _with_classes_by_position(checkpoint: Checkpoint, graph: Graph) -> Dataset:
     """A script may have used the labels 1, 2 and 3 as they are, with an idle output for class 0."""
     targets = own_targets(graph)
-    if not (targets and targets.are_numbered and all(0 <= int(name) < MAX_CLASSES for name in targets.names)):
+    if not (targets and targets.could_be_positions):
         return graph
     shapes = [weight.shape for weight in checkpoint.weights.values()]
     widths = {shape[0] for shape in shapes if len(shape) == 1} or {size for shape in shapes for size in shape}

@@ -10,7 +10,7 @@ from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, own_targets, with_own_targets
 from bridge.datasets.row_order import RowOrder
 from bridge.datasets.targets import Targets, as_numbers, as_positions
-from bridge.metrics.inputs import MAX_CLASSES, UNLABELLED
+from bridge.metrics.inputs import UNLABELLED
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,5 +60,4 @@ def _earlier_readings(dataset: Dataset, n_outputs: int) -> Iterator[Dataset]:
 def _as_then(targets: Targets | None) -> Targets | None:
     if not (targets and targets.are_numbered):
         return targets
-    numbers = [int(name) for name in targets.names]
-    return as_positions(targets) if min(numbers) >= 0 and max(numbers) < MAX_CLASSES else as_numbers(targets)
+    return as_positions(targets) if targets.could_be_positions else as_numbers(targets)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bridge.datasets.first_lines import are_counts, with_header_as_edge, without_narrow_counts
 from bridge.datasets.graph import Graph
-from bridge.datasets.own_graph import FEATURE_COLUMN, Arrays, check_one_type, edge_columns, graph_from_arrays
+from bridge.datasets.own_features import FEATURE_COLUMN, Arrays
+from bridge.datasets.own_graph import check_one_type, edge_columns, graph_from_arrays
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, target_columns
 from bridge.errors import InputError, some, without_reading_controls
 from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
@@ -24,16 +26,28 @@ def read_graph(sources: Sequence[Source]) -> Graph:
 
 
 def _graph(sources: Sequence[Source], name: str) -> Graph:
-    tables = [read_arrays(source) for source in sources]
+    trimmed = [without_narrow_counts(source) for source in sources]
+    tables: list[Arrays] = [read_arrays(source) for source in trimmed]
+    for i, source in enumerate(sources[:2]):
+        if source.suffix in (".csv", ".tsv", ".txt", ".xlsx"):
+            tables[i] = with_header_as_edge(tables[i], tables[:i] + tables[i + 1 :])
     if len(tables) == 1:
         if sources[0].suffix in (*ARRAY_SUFFIXES, ".json") or not (edge_columns(tables[0]) or _unnamed_ends(tables[0])):
             return graph_from_arrays(tables[0], name)
         tables.append({})
     edges, nodes, ends = _edges_and_nodes(tables, sources)
+    has_counts = trimmed != list(sources)
+    if ends == ("column 0", "column 1") and not has_counts:
+        n_listed = len(next(iter(nodes.values()))) if nodes else None
+        if has_counts := are_counts(edges, n_listed, name):
+            edges = {column: values[1:] for column, values in edges.items()}
     check_one_type(edges)
     sides = alike([edges[end] for end in ends])
     rest = [column for column in edges if column not in ends and names.key(column) not in PANDAS_INDEX]
-    weights = names.named(rest, (*names.EDGE_WEIGHTS, "column_2 2"), "edge weights")
+    is_third_text = (
+        "column 2" in edges and edges["column 2"].dtype.kind == "T" and not names.stray_text(edges["column 2"])
+    )
+    weights = None if is_third_text else names.named(rest, (*names.EDGE_WEIGHTS, "column_2 2"), "edge weights")
     arrays = {**nodes, "edges": np.stack(sides, axis=1)} | ({"edge_weight": edges[weights]} if weights else {})
     label = names.named(rest, EDGE_LABEL_COLUMNS, "edge labels")
     labels = (label,) if label else target_columns({column: edges[column] for column in rest})
@@ -42,7 +56,9 @@ def _graph(sources: Sequence[Source], name: str) -> Graph:
     unused = [column for column in rest if column not in (weights, *labels)]
     notes = (f"edge columns not used: {some(unused)}",) * bool(unused)
     notes += (f"edges from {ends[0]} to {ends[1]}",) * (not edge_columns(edges))
-    if ends[0] == "column 0":  # pandas heads unnamed columns 0,1, which looks just like an edge
+    if has_counts:
+        notes += ("a first line of counts was left out",)
+    elif ends[0] == "column 0":  # pandas heads unnamed columns 0,1, which looks just like an edge
         notes += (f"the edge table has no header, so its first row ({sides[0][0]} to {sides[1][0]}) is an edge",)
     return graph_from_arrays(arrays, name, notes, table=True)
 

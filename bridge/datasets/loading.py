@@ -1,6 +1,7 @@
 """Load a dataset by its name or its path."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +11,19 @@ import numpy as np
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
 from bridge.datasets.download import Progress
 from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
+from bridge.datasets.graph_set import Dataset, own_targets, with_own_targets
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import DGL_SUFFIXES, read_dgl_file
 from bridge.datasets.scaling import scaled
+from bridge.datasets.targets import as_positions
 from bridge.datasets.tu import is_tu, read_tu, tu_files
 from bridge.errors import InputError
 from bridge.files.formats import SUFFIXES
 from bridge.files.source import Source
 from bridge.predictions.splits import pick_version
+
+BUILT_IN = "builtin:"
+_GRAPH_FILE = re.compile(r"(.*[\W_])?(edges|edge_?list)|edge|nodes?|graph")
 
 
 def load_dataset(
@@ -30,13 +35,21 @@ def load_dataset(
     Where any is negative, all are first shifted to start at 0, as by PyG's NormalizeFeatures.
     `graph.ndata` holds the tensors feat, label, train_mask, val_mask and test_mask.
     """
-    graph = open_dataset(str(name_or_path))
+    graph = _with_labels_as_stored(open_dataset(str(name_or_path)))
     if row_normalise and graph.features is not None:
         graph = replace(graph, features=scaled(graph.features, "row"))
     graph = _with_loops(graph) if self_loops else graph
     if graph.splits or split_index:
         pick_version(graph.splits or ({},), split_index, graph.name)
     return replace(graph, split_index=split_index)
+
+
+def _with_labels_as_stored(graph: Graph) -> Graph:
+    """Labels such as 1, 2 and 3 stay the places of a model's outputs. Codes such as 10, 20 and 30 cannot be that."""
+    targets = own_targets(graph)
+    if targets and targets.could_be_positions and max(map(int, targets.names)) < 2 * graph.n_classes:
+        return with_own_targets(graph, as_positions(targets))
+    return graph
 
 
 def _with_loops(graph: Graph) -> Graph:
@@ -62,27 +75,50 @@ def read_dataset(sources: Sequence[Source]) -> Dataset:
 
 
 def open_any_dataset(name_or_path: str, edges: str | None = None, progress: Progress | None = None) -> Dataset:
-    """Open a name from the catalogue, a file, a node table beside `edges`, or a folder of two tables or of TU files."""
-    if edges is None and (entry := find_entry(name_or_path)):
-        return entry.load_any(progress)
+    """Open a name from the catalogue, a file, a node table beside `edges`, or a folder of two tables or of TU files.
+
+    A folder that holds a graph wins over the built-in dataset of its name, which `builtin:NAME` still opens.
+    """
     path = Path(name_or_path).expanduser()
-    if not path.exists() and find_entry(name_or_path):
-        raise InputError(f"{name_or_path} comes with its own edges. Leave out --edges, which goes with a node table.")
+    if (entry := find_entry(name_or_path.removeprefix(BUILT_IN))) and not _holds_graph(path):
+        if edges:
+            raise InputError(f"{entry.name} comes with its own edges. Leave out --edges, which goes with a node table.")
+        return entry.load_any(progress)
     if not path.exists():
         close = difflib.get_close_matches(name_or_path.lower(), CATALOGUE, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(CATALOGUE)}."
         raise InputError(f"{name_or_path!r} is neither a known dataset nor a path. {hint}")
+    if edges and (path.is_dir() or path.suffix.lower() in (*DGL_SUFFIXES, ".zip")):
+        raise InputError(f"{path} comes with its own edges. Leave out --edges, which goes with a node table.")
     if path.is_dir():
-        if is_tu(files := tu_files(path)):
-            return read_tu(files)
-        tables = [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES]
-        tables = [file for file in tables if "node" in file.stem.lower() or "edge" in file.stem.lower()]
-        if len(tables) != 2:
-            raise InputError(
-                f"The folder {path} needs exactly two tables, named such as nodes.csv and edges.csv, "
-                "or files in the TU format."
-            )
-        return replace(read_graph([Source.at(file) for file in tables]), name=path.resolve().name)
+        return _read_folder(path)
     if path.suffix.lower() in DGL_SUFFIXES:
         return read_dgl_file(path)
     return read_dataset([Source.at(file) for file in (path, edges) if file])
+
+
+def _holds_graph(path: Path) -> bool:
+    """Tell a folder of data from one of checkpoints or results that is named after their dataset."""
+    if not path.is_dir():
+        return False
+    stems = [file.stem.lower() for file in _tables_in(path)]
+    return is_tu(tu_files(path)) or any(_GRAPH_FILE.fullmatch(stem) for stem in stems)
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.iterdir()) if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+
+
+def _read_folder(folder: Path) -> Dataset:
+    if is_tu(files := tu_files(folder)):
+        return read_tu(files)
+    name = folder.resolve().name
+    tables = [file for file in _tables_in(folder) if "node" in file.stem.lower() or "edge" in file.stem.lower()]
+    if len(tables) != 2:
+        other = f" For the built-in dataset, give {BUILT_IN}{name}." if find_entry(name) else ""
+        raise InputError(
+            f"The folder {folder} needs exactly two tables, named such as nodes.csv and edges.csv, "
+            f"or files in the TU format. Give any other graph by the path of its file.{other}"
+        )
+    graph = read_graph([Source.at(file) for file in tables])
+    return replace(graph, name=f"{name}/" if find_entry(name) else name)  # so that no result passes for the built-in's

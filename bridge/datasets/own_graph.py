@@ -1,29 +1,27 @@
 """Build a Graph from a user's named arrays."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 
 from bridge.datasets.graph import Graph
+from bridge.datasets.own_features import FEATURE_COLUMN, Arrays, read_features
 from bridge.datasets.own_labels import EDGE_LABELS, read_edge_targets, read_targets, target_columns
-from bridge.errors import InputError, counted, some
+from bridge.errors import InputError, some
 from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.predictions import names
 from bridge.predictions.ids import alike, checked_ids, edge_rows, lists_by_column, plain_ids, positions
 from bridge.predictions.layout import PANDAS_INDEX, find_ids
-from bridge.predictions.splits import find_splits
+from bridge.predictions.missing_values import find_label_mask
+from bridge.predictions.splits import Parts, find_splits
 
 _ENDS = [
     ("source", "target"), ("src", "dst"), ("src", "tgt"), ("src", "dest"), ("source", "destination"), ("from", "to"),
     ("u", "v"), ("row", "col"), ("head", "tail"), ("start", "end"), ("node_1", "node_2"), ("node1", "node2"),
     ("id_1", "id_2"), ("id1", "id2"), ("column_0", "column_1"), ("0", "1"),
 ]  # fmt: skip
-FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
 _TYPES = ("edge_type edge_types etype relation rel node_type node_types ntype etypes ntypes",)
-_FEATURE_NAMES = ("feature_names feature_name feat_names x_names",)
 _BY_ID = "edge index"  # directed like an edge_index, but of ids
-Arrays = Mapping[str, np.ndarray]
 
 
 def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *, table: bool = False) -> Graph:
@@ -50,7 +48,6 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         found_labels = some(listed, 3), np.column_stack([free.pop(column) for column in listed])
     # Beside an edge_label_index, as PyG's link splits have, the labels are those of other pairs.
     edge_labels = None if "edge_label_index" in map(names.key, free) else take(EDGE_LABELS, "edge labels")
-    listed_features = take(_FEATURE_NAMES, "feature names")
     id_column = _id_column(free, found_edges[1], table)
     if id_column:
         ids = checked_ids(free.pop(id_column), id_column)
@@ -60,19 +57,25 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         raise InputError(f"{name} has {len(ids):,} ids but {n:,} labels. Give one of each for every node.")
     if not len(ids):
         raise InputError(f"{name} has no nodes. Check that the script finished writing it.")
-    targets = read_targets(*found_labels, listed) if found_labels else None
-    classes = targets if targets and targets.task == "classification" else None
-    labels = classes.values if classes else np.full(len(ids), UNLABELLED)
     addresses = np.arange(len(ids)) if _are_positions(*found_edges, len(ids)) else ids
     edges = edge_rows(found_edges[1], addresses, found_edges[0])
     undirected = not lists_by_column(found_edges[1], found_edges[0])
+    has_numbers = found_labels is not None and found_labels[1].dtype.kind != "T"
+    mask = find_label_mask(free, found_labels[1]) if found_labels and has_numbers else None
+    if mask:
+        del free[mask[0]]
     weights = take(names.EDGE_WEIGHTS[: 1 if table else None], "edge weights")
     splits = find_splits(free, addresses)
     free = {key: one for key, one in free.items() if key not in splits.sources and names.key(key) not in PANDAS_INDEX}
-    feature_names = _feature_names(free, len(labels), table)
-    parts = {column: free.pop(column) for column in feature_names}
-    features = _features(list(parts.values()), len(labels), name) if parts else None
-    column_names = _column_names(parts, listed_features, name)
+    targets, codes = None, list[str]()
+    if found_labels:
+        targets, codes = read_targets(
+            *found_labels, listed, mask[1] if mask else None, _in_any(splits.versions, len(ids))
+        )
+    classes = targets if targets and targets.task == "classification" else None
+    labels = classes.values if classes else np.full(len(ids), UNLABELLED)
+    features = read_features(free, labels, name, table=table)
+    free = {key: values for key, values in free.items() if key not in features.sources}
     columns = {key: as_column(one) for key, one in free.items() if as_column(one).shape == labels.shape}
     edge_targets, edge_note = read_edge_targets(*edge_labels, edges.shape[1]) if edge_labels else (None, "")
     by_spelling = classes and found_labels and found_labels[1].dtype.kind == "T" and not listed
@@ -80,8 +83,10 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         f"labels from {found_labels[0]}" if found_labels and targets else "no node labels",
         *([f"the labels are read as {targets.summary}, not as classes"] if targets and not classes else []),
         *(["classes numbered in sorted order"] if by_spelling else []),
+        *([f"read as unlabelled: {some(codes)}"] if codes else []),
+        *([f"the labels that {mask[0]} marks as missing are left out"] if mask else []),
         *([edge_note] if edge_note else []),
-        f"features from {some(feature_names, 3)}" if feature_names else "no features",
+        *features.notes,
         *([f"ids from {id_column}"] if id_column else []),
         "each edge holds both ways" if undirected else "edges as directed",
         *([f"other columns kept for slicing: {some(columns)}"] if columns else []),
@@ -91,7 +96,7 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
     )
     return Graph(
         name=name,
-        features=features,
+        features=features.values,
         labels=labels,
         class_names=classes.names if classes else (),
         ids=ids,
@@ -103,8 +108,15 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         notes=notes,
         targets=None if classes else targets,
         edge_targets=edge_targets,
-        feature_names=column_names,
+        feature_names=features.column_names,
     )
+
+
+def _in_any(splits: list[Parts], n_nodes: int) -> np.ndarray | None:
+    """Mark the nodes that are in any split, unless none has a train part: then the others may be that."""
+    if not any("train" in parts for parts in splits):
+        return None
+    return np.isin(np.arange(n_nodes), np.concatenate([rows for parts in splits for rows in parts.values()]))
 
 
 def _unlisted_ids(arrays: Arrays, edges: tuple[str, np.ndarray], table: bool) -> np.ndarray:
@@ -148,45 +160,6 @@ def check_one_type(arrays: Arrays) -> None:
             f"This is a heterogeneous graph ({some(kinds) or 'it has several edge_index arrays'}), which is not "
             "supported. Remove the types, or score the model's outputs instead: bridge.export(path, logits, labels)."
         )
-
-
-def _feature_names(arrays: Arrays, n_nodes: int, table: bool) -> list[str]:
-    """Return one matrix, or else the columns named as features, or else a table's every numeric column."""
-    matrices = [name for name, values in arrays.items() if values.ndim > 1 or not table]
-    if matrix := names.named(matrices, names.FEATURES, "features"):
-        return [matrix]
-    named = [name for name in arrays if FEATURE_COLUMN.fullmatch(names.key(name))]
-    for name in named or (arrays if table else ()):
-        if stray := names.stray_text(arrays[name]):
-            raise InputError(f"The feature {name!r} holds text such as {stray!r}. Give plain numbers, or remove it.")
-    if named and all(name[-1].isdigit() for name in named) and len({name.rstrip("0123456789") for name in named}) == 1:
-        return sorted(named, key=lambda name: int(re.split(r"\D", name)[-1]))
-    if named or not table:
-        return named
-    return [name for name, values in arrays.items() if values.dtype.kind != "T" and len(values) == n_nodes]
-
-
-def _features(parts: list[np.ndarray], n_nodes: int, name: str) -> np.ndarray:
-    if any(part.dtype.kind == "T" or part.ndim > 2 or len(part) != n_nodes for part in parts):
-        raise InputError(f"{name}: the features must be numbers, with one row for each of the {n_nodes:,} nodes.")
-    with np.errstate(over="ignore"):
-        features = np.concatenate([part.reshape(n_nodes, -1) for part in parts], axis=1, dtype=np.float32)
-    if n_bad := int((~np.isfinite(features).all(axis=1)).sum()):
-        raise InputError(f"{name} has missing or infinite features for {counted(n_bad, 'node')}. Fill them in.")
-    return features
-
-
-def _column_names(parts: Arrays, listed: tuple[str, np.ndarray] | None, name: str) -> tuple[str, ...]:
-    """A table's columns have their headers. Those of a matrix have names only if the file lists them."""
-    if all(part.ndim == 1 for part in parts.values()):
-        return tuple(parts)
-    found = tuple(map(names.as_text, listed[1].ravel().tolist())) if listed else ()
-    width = sum(part[0].size for part in parts.values())
-    if listed and not len(found) == len(set(found)) == width:
-        raise InputError(
-            f"In {name}, {listed[0]!r} does not name the {width:,} features once each. Correct or remove it."
-        )
-    return found
 
 
 def _weights(name: str, weights: np.ndarray, n_edges: int) -> np.ndarray:

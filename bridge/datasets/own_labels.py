@@ -7,20 +7,52 @@ import numpy as np
 
 from bridge.datasets.targets import Targets, numeric_targets
 from bridge.errors import InputError, some
-from bridge.metrics.inputs import check_class_count, check_not_signed, without_one_hot
+from bridge.metrics.inputs import as_column, check_class_count, check_not_signed, without_one_hot
 from bridge.predictions import names
-from bridge.predictions.labels import by_position, names_in, number_names, numbered
+from bridge.predictions.ids import coded
+from bridge.predictions.labels import by_position, code_names, names_in, number_names, numbered
+from bridge.predictions.missing import without_missing_labels
+from bridge.predictions.missing_values import without_missing_ticks, without_missing_values
 
 EDGE_LABELS = ("edge_label edge_labels edge_y edge_target edge_targets",)
 EDGE_LABEL_COLUMNS = (*EDGE_LABELS, "label labels y", "class rating")  # where all columns are the edges'
 _TARGET_COLUMN = re.compile(r"(label|target|y)(_.+|\d+)")
 
 
-def read_targets(name: str, values: np.ndarray, listed: tuple[str, ...] = ()) -> Targets | None:
-    """Return None where nothing is labelled. `listed` names the classes or the targets."""
+def read_targets(
+    name: str,
+    values: np.ndarray,
+    listed: tuple[str, ...] = (),
+    is_missing: np.ndarray | None = None,
+    in_split: np.ndarray | None = None,
+) -> tuple[Targets | None, list[str]]:
+    """Return the targets, or None where nothing is labelled, and the words and codes that were read as unlabelled.
+
+    `listed` names the classes or the targets. `is_missing` marks cells, and `in_split` the rows that are in any split.
+    """
+    if is_missing is not None:
+        values = np.where(is_missing, "" if values.dtype.kind == "T" else np.nan, values)
+    values = as_column(values)
+    if values.ndim == 1:
+        values, codes = without_missing_labels(values, listed, () if listed else _words_in_no_split(values, in_split))
+    else:
+        values, codes = (values, []) if values.dtype.kind == "T" else without_missing_ticks(values)
     names_classes = values.ndim == 1 and len(listed) > 1
-    numeric = None if names_classes else numeric_targets(values, name, listed)
-    return numeric or _classes(values, listed)
+    if not names_classes and (numeric := numeric_targets(values, name, listed)):
+        if numeric.task != "regression":
+            return numeric, codes
+        kept, more = without_missing_values(numeric.values, is_masked=is_missing is not None)
+        return Targets(numeric.task, kept, numeric.names), [*codes, *more]
+    return _classes(values, listed), codes
+
+
+def _words_in_no_split(labels: np.ndarray, in_split: np.ndarray | None) -> tuple[str, ...]:
+    """A word such as `todo`, which no node of any split has, is no class: nothing would learn it or be scored on it."""
+    if in_split is None or labels.dtype.kind != "T":
+        return ()
+    words, codes = coded(labels)
+    is_used = np.bincount(codes[in_split], minlength=len(words)) > 0
+    return tuple(filter(None, words[~is_used].tolist())) if is_used[words != ""].sum() > 1 else ()
 
 
 def target_columns(table: Mapping[str, np.ndarray]) -> tuple[str, ...]:
@@ -35,21 +67,26 @@ def read_edge_targets(name: str, values: np.ndarray, n_edges: int) -> tuple[Targ
     if len(values) != n_edges:
         return None, f"edge labels not used: there are {len(values):,} for {n_edges:,} edges"
     try:
-        targets = read_targets(name, values)
+        targets, codes = read_targets(name, values)
     except InputError as error:
         return None, f"edge labels not used: {error}"
-    return targets, f"edge labels: {targets.summary}" if targets else "edge labels not used: all are blank"
+    if targets is None:
+        return None, "edge labels not used: all are blank"
+    return targets, f"edge labels: {targets.summary}" + (f", with {some(codes)} as unlabelled" if codes else "")
 
 
 def _classes(labels: np.ndarray, class_names: tuple[str, ...]) -> Targets | None:
     labels = without_one_hot(labels)
-    if not class_names:
-        check_not_signed(labels, "Number two classes 0 and 1.")
-    if labels.dtype.kind == "T" and not class_names:
+    if class_names:
+        labels = by_position(labels, class_names)
+    elif labels.dtype.kind == "T":
         class_names = names_in(labels)
         if (stray := names.stray_text(labels)) in class_names:  # as text, 10 would be numbered before 2
             raise InputError(f"The labels are numbers, but include {stray!r}. Leave unlabelled nodes empty, or -1.")
-    labels = numbered(by_position(labels, class_names), class_names)
+    else:
+        check_not_signed(labels, "Number two classes 0 and 1.")
+        class_names = codes if labels.dtype != bool and len(codes := code_names(labels)) > 1 else ()
+    labels = numbered(labels, class_names)
     if not labels.size or labels.max() < 0:
         return None
     check_class_count(max(len(class_names), int(labels.max()) + 1))

@@ -71,6 +71,11 @@ def choose_split(graph: Dataset, index: int = 0, file: Source | None = None, see
         return read_split(file, graph.ids, graph.name, index, graph.labels)
     if seed is not None:
         return generated_split(graph.labels, seed)
+    if not graph.splits and index:
+        raise InputError(
+            f"{graph.name} has no splits, so there is no split {index}. Leave the index out, or give a split of "
+            "your own (--splits FILE, or Split on the page)."
+        )
     if not graph.splits:
         return whole_split(len(graph.labels))
     parts = pick_version(graph.splits, index, graph.name)

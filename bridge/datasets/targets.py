@@ -10,6 +10,8 @@ from bridge.predictions.labels import number_names
 from bridge.predictions.names import is_integer
 from bridge.predictions.record import Task
 
+FEW_CODES = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Targets:
@@ -26,6 +28,11 @@ class Targets:
     def are_numbered(self) -> bool:
         """Whether these are classes whose names are whole numbers."""
         return self.task == "classification" and all(map(is_integer, self.names))
+
+    @property
+    def could_be_positions(self) -> bool:
+        """Whether a script could have used the names of these classes as the places of its outputs."""
+        return self.are_numbered and all(0 <= int(name) < MAX_CLASSES for name in self.names)
 
     @property
     def summary(self) -> str:
@@ -65,10 +72,7 @@ def numeric_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) 
         return None
     known = values[values == values]
     if values.ndim == 1:
-        could_be_classes = (
-            is_whole(known) and known.max(initial=0) < MAX_CLASSES and len(np.unique(known[known < 0])) < 3
-        )
-        return None if could_be_classes else regression_targets(values, name, names)
+        return None if _could_be_classes(known) else regression_targets(values, name, names)
     if not np.isin(known, (0, 1)).all():
         if values.dtype.kind == "i" and np.isin(known, (-1, 0, 1)).all():
             raise InputError(f"{name!r} holds -1, 0 and 1. Give several labels as 0 or 1, with NaN where unknown.")
@@ -76,6 +80,16 @@ def numeric_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) 
     if len(known) == values.size and values.sum(axis=1).max() <= 1:
         return None
     return Targets("multilabel", values.astype(np.float64), _target_names(values.shape[1], name, names))
+
+
+def _could_be_classes(known: np.ndarray) -> bool:
+    """Large whole numbers, such as years, are classes only where a few of them repeat."""
+    if not is_whole(known) or len(np.unique(known[known < 0])) >= 3:
+        return False
+    if known.max(initial=0) < MAX_CLASSES:
+        return True
+    counts = np.unique(known, return_counts=True)[1]
+    return 1 < len(counts) <= FEW_CODES and (counts.min() > 1 or len(known) >= 5 * len(counts))
 
 
 def regression_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) -> Targets:

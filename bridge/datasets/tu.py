@@ -13,6 +13,8 @@ from bridge.datasets.targets import Targets, numeric_targets, regression_targets
 from bridge.errors import InputError, counted, some
 from bridge.files.source import Source
 from bridge.metrics.inputs import UNLABELLED, check_class_count, is_whole
+from bridge.predictions.missing import without_missing_labels
+from bridge.predictions.missing_values import without_missing_ticks, without_missing_values
 
 MAX_ONE_HOT_CELLS = 2**28
 _USED = ("A", "graph_indicator", "graph_labels", "graph_attributes", "node_labels", "node_attributes")
@@ -118,10 +120,13 @@ def _graph_labels(files: dict[str, Source], n_graphs: int) -> tuple[np.ndarray, 
     unlabelled = np.full(n_graphs, UNLABELLED)
     if "graph_labels" not in files:
         source = files.get("graph_attributes")
-        return unlabelled, (), regression_targets(_numbers(source, n_graphs), "attribute") if source else None
+        return unlabelled, (), _measured(_numbers(source, n_graphs), "attribute") if source else None
     values = _numbers(files["graph_labels"], n_graphs)
+    values = (
+        without_missing_labels(values[:, 0])[0][:, None] if values.shape[1] == 1 else without_missing_ticks(values)[0]
+    )
     if targets := numeric_targets(values, "label"):
-        return unlabelled, (), targets
+        return unlabelled, (), _measured(values, "label") if targets.task == "regression" else targets
     if values.shape[1] > 1:
         return unlabelled, (), Targets("multilabel", values, tuple(f"label {i}" for i in range(values.shape[1])))
     known = ~np.isnan(values[:, 0])
@@ -131,6 +136,10 @@ def _graph_labels(files: dict[str, Source], n_graphs: int) -> tuple[np.ndarray, 
         raise InputError(f"{files['graph_labels'].name} holds fewer than two classes. Correct it, or leave it out.")
     unlabelled[known] = labels
     return unlabelled, tuple(map(str, classes)), None
+
+
+def _measured(values: np.ndarray, name: str) -> Targets:
+    return regression_targets(without_missing_values(values)[0], name)
 
 
 def _features(files: dict[str, Source], n_nodes: int) -> np.ndarray | None:

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from bridge.datasets.graph import Graph
+from bridge.datasets.graph_set import own_targets, with_own_targets
 from bridge.datasets.libraries import from_library
+from bridge.datasets.targets import as_positions
 from bridge.errors import InputError, some
 from bridge.models.inputs import Inputs, bind, library_of
 from bridge.models.known_graphs import adjacency_of
@@ -23,7 +25,9 @@ def as_graph(graph: Any) -> Graph:
         raise InputError(
             f"The graph's masks hold {len(converted.splits)} splits. Keep one, such as train_mask[:, 0], in each."
         )
-    return converted
+    # The user's own loss takes each label for the place of an output, whatever gaps that leaves.
+    targets = own_targets(converted)
+    return with_own_targets(converted, as_positions(targets)) if targets and targets.could_be_positions else converted
 
 
 def labelled_rows(graph: Graph, split: str) -> np.ndarray:

@@ -180,7 +180,7 @@ def test_what_cannot_be_used_is_refused_by_name(change, cause):
     ("nodes", "cause"),
     [
         (NODES.replace("2.5", "#DIV/0!"), "feature 'a' holds text such as '#DIV/0!'"),
-        (NODES.replace("40,0", "40,unknown"), "include 'unknown'"),
+        (NODES.replace("40,0", "40,l"), "include 'l'"),
         (NODES.replace("40,", "30,"), "more than once"),
         (NODES.replace("10,", "11,"), r"lacks \(10\)"),
     ],

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from bridge import InputError
-from bridge.datasets.loading import read_dataset
+from bridge.datasets.loading import load_dataset, read_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.files.source import Source
 from bridge.models import GCN
@@ -69,3 +69,67 @@ def test_edge_labels_that_belong_to_other_pairs_are_left_out_by_name():
         graph = from_arrays(y=[0, 1, 0, 1], **arrays)
         assert graph.edge_targets is None
         assert any("not used" in note and "label" in note for note in graph.notes)
+
+
+def with_labels(labels, **columns):
+    rows = zip(range(len(labels)), labels, *columns.values(), strict=True)
+    nodes = "\n".join(",".join(map(str, row)) for row in [("id", "label", *columns), *rows])
+    return from_tables(nodes=nodes, edges="source,target\n0,1\n")
+
+
+@pytest.mark.parametrize(
+    ("labels", "class_names", "numbers"),
+    [
+        (["spam", "unknown", "ham", "?", "Unlabeled"], ("ham", "spam"), [1, -1, 0, -1, -1]),
+        (["1", "2", "unknown", "1"], ("1", "2"), [0, 1, -1, 0]),
+        (["+", "-", "-", "+"], ("-", "+"), [1, 0, 0, 1]),
+        (["Y", "-", "-", "Y"], ("-", "Y"), [1, 0, 0, 1]),
+        (["cat", "-", "dog", "cat"], ("cat", "dog"), [0, -1, 1, 0]),
+        ([30, 10, 20, -1], ("10", "20", "30"), [2, 0, 1, -1]),
+        ([2021, 2019, 2020] * 2, ("2019", "2020", "2021"), [2, 0, 1] * 2),
+        ([0, -100, 1, 2], ("0", "1", "2"), [0, -1, 1, 2]),
+    ],
+)
+def test_classes_are_those_that_the_labels_mean(labels, class_names, numbers):
+    graph = with_labels(labels)
+    assert (graph.class_names, graph.labels.tolist()) == (class_names, numbers)
+    edges = "source,target,label\n" + "".join(f"{i},{i + 1},{label}\n" for i, label in enumerate(labels))
+    targets = from_tables(edges=edges).edge_targets
+    assert (targets.names, targets.values.tolist()) == (class_names, numbers)
+
+
+def test_a_listed_class_may_be_called_unknown():
+    graph = from_arrays(y=["known", "unknown", "known", "?"], class_names=["unknown", "known"])
+    assert graph.labels.tolist() == [1, 0, 1, -1]
+
+
+@pytest.mark.parametrize("classes", [("a", "b"), ("0", "1")])
+def test_a_word_that_only_nodes_in_no_split_have_is_no_class(classes):
+    graph = with_labels([*classes, "todo", classes[0]], split=["train", "test", "", "val"])
+    assert (graph.class_names, graph.labels.tolist()) == (classes, [0, 1, -1, 0])
+
+
+def test_codes_and_masks_mark_missing_targets():
+    np.testing.assert_array_equal(from_arrays(y=[2.5, -999, 4, 0.5]).targets.values[:, 0], [2.5, np.nan, 4, 0.5])
+    ticks, expected = np.array([[1, 1], [0, 0], [0, 1], [1, 0]]), [[1, 1], [0, np.nan], [0, 1], [1, 0]]
+    is_known = ~np.isnan(expected)
+    for arrays in ({"y": np.where(is_known, ticks, -100)}, {"y": ticks, "y_mask": is_known}):
+        targets = from_arrays(**arrays).targets
+        assert targets.task == "multilabel"
+        np.testing.assert_array_equal(targets.values, expected)
+
+
+@pytest.mark.parametrize("n_outputs", [3, 4])
+def test_a_script_may_have_used_labels_from_one_as_they_are_or_less_one(n_outputs):
+    model = torch.nn.Linear(5, n_outputs)
+    model.weight.data, model.bias.data = torch.eye(4, 5)[4 - n_outputs :], torch.zeros(n_outputs)
+    torch.save(model.state_dict(), content := io.BytesIO())
+    graph = from_arrays(x=np.eye(5)[[1, 2, 3, 3]], y=[1, 2, 3, 1])
+    run = evaluate_checkpoint(Source("linear.pt", content.getvalue()), graph, choices={"propagation": "none"})
+    assert run.metrics["all"].accuracy == 0.75
+
+
+@pytest.mark.parametrize(("stored", "loaded"), [([3, 1, 2, -1], [3, 1, 2, -1]), ([30, 10, 20, -1], [2, 0, 1, -1])])
+def test_a_loaded_graph_keeps_labels_that_could_be_the_places_of_outputs(tmp_path, stored, loaded):
+    np.savez(tmp_path / "graph.npz", edge_index=[[0, 1, 2], [1, 2, 3]], y=stored)
+    assert load_dataset(tmp_path / "graph.npz").ndata["label"].tolist() == loaded
