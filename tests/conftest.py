@@ -12,6 +12,7 @@ def bridge_home(tmp_path, monkeypatch):
     home = tmp_path / "bridge-home"
     monkeypatch.setenv("BRIDGE_HOME", str(home))
     monkeypatch.setenv("BRIDGE_DATA_DIR", str(SHARED / "datasets"))
+    monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path / "dgl-home"))
     return home
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bridge.datasets import demos, task_demos
+from bridge.datasets import demos, geom_gcn, task_demos
 from bridge.datasets.checksums import CHECKSUMS
-from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch
+from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch, set_aside
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet
 from bridge.datasets.graph_tables import read_graph
@@ -22,7 +23,17 @@ _PLANETOID = f"{_RAW}/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37
 _HETEROPHILOUS = f"{_RAW}/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data"
 _OGB = "https://snap.stanford.edu/ogb/data/nodeproppred"
 _TU = "https://www.chrsmrrs.com/graphkerneldatasets"
-_DIRECTED_IN_LIBRARIES = ("chameleon", "squirrel", "actor", "texas", "cornell", "wisconsin")
+_GEOM_GCN = f"{_RAW}/graphdml-uiuc-jlu/geom-gcn"
+_DGL = "https://data.dgl.ai/dataset"
+# For each, the revision of Geom-GCN that PyG reads, and the folder below its root in which it keeps the files.
+_DIRECTED_IN_LIBRARIES = {
+    "chameleon": ("f1fc0d14b3b019c562737240d06ec83b07d16a8f", "chameleon/geom_gcn/raw"),
+    "squirrel": ("f1fc0d14b3b019c562737240d06ec83b07d16a8f", "squirrel/geom_gcn/raw"),
+    "actor": ("master", "actor/raw"),
+    "texas": ("master", "texas/raw"),
+    "cornell": ("master", "cornell/raw"),
+    "wisconsin": ("master", "wisconsin/raw"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Entry:
     files: tuple[RemoteFile, ...] = ()
     class_names: tuple[str, ...] = ()
     level: Literal["node", "graph"] = "node"  # one graph, or a set of graphs
+    offline_hint: str = ""  # another way to the files, for when they cannot be downloaded
 
     @property
     def is_demo(self) -> bool:
@@ -44,9 +56,26 @@ class Entry:
         return all(_unzipped(file) or file.on_disk() for file in self.files)
 
     def load_any(self, progress: Progress | None = None) -> Dataset:
-        dataset = self.build(self.name, [_unzipped(file) or fetch(file, progress) for file in self.files])
+        paths = self._fetched(progress)
+        try:
+            dataset = self.build(self.name, paths)
+        except InputError as error:
+            # A download that has no checksum is trusted only for as long as it can be read.
+            is_damaged = not isinstance(error.__cause__, MemoryError | PermissionError)
+            if not (is_damaged and (moved := set_aside(self.files, paths))):
+                raise
+            raise InputError(
+                f"The download of {self.name} cannot be read. {str(error).partition('. ')[0]}. It was set aside in "
+                f"{moved[0].parent}. Try again, and it is downloaded afresh."
+            ) from error
         class_names = self.class_names or dataset.class_names
         return replace(dataset, name=self.name, class_names=class_names, published=True, notes=())
+
+    def _fetched(self, progress: Progress | None) -> list[Path]:
+        try:
+            return [_unzipped(file) or fetch(file, progress) for file in self.files]
+        except InputError as error:
+            raise InputError(f"{error} {self.offline_hint}".strip()) from error
 
     def load(self, progress: Progress | None = None) -> Graph:
         return one_graph(self.load_any(progress))
@@ -65,7 +94,8 @@ def _unzipped(file: RemoteFile) -> Path | None:
     """A data folder may hold tu/NAME/ in place of tu/NAME.zip."""
     names = (file.path.removesuffix(".zip"), *file.other_folders)
     folders = (folder / name for folder in data_folders() for name in names)
-    return next((folder for folder in folders if folder.is_dir()), None)
+    found = (folder for folder in (*folders, *file.library_folders()) if folder.is_dir())
+    return next((folder for folder in found if (folder / file.must_hold).exists()), None)
 
 
 def _remote(folder: str, base: str, file_name: str) -> RemoteFile:
@@ -89,6 +119,31 @@ def _heterophilous(name: str, size: str, source: str = "") -> Entry:
     file = _remote("heterophilous", _HETEROPHILOUS, f"{name.replace('-', '_')}.npz")
     credit = f"{source}{'; files by ' if source else ''}Platonov et al., 2023."
     return Entry(name, size, credit, build, (file,))
+
+
+def _with_directed(name: str, size: str, source: str) -> tuple[Entry, ...]:
+    """The undirected graph, and the two directed ones that PyG and DGL load under its name."""
+    revision, pyg_folder = _DIRECTED_IN_LIBRARIES[name]
+    stem = "film" if name == "actor" else name
+    urls = [f"new_data/{stem}/{file}" for file in (geom_gcn.NODES, geom_gcn.EDGES)]
+    urls += [f"splits/{stem}_split_0.6_0.2_{i}.npz" for i in range(geom_gcn.N_SPLITS)]
+    pyg_files = [_remote(f"geom-gcn/{name}", *f"{_GEOM_GCN}/{revision}/{url}".rsplit("/", 1)) for url in urls]
+    pyg_files = [replace(file, other_folders=(pyg_folder,), must_hold=Path(file.path).name) for file in pyg_files]
+    dgl_file = _remote("dgl", _DGL, f"{name}.zip")
+    dgl_file = replace(dgl_file, library_folders=lambda: [geom_gcn.dgl_folder(name, f"{_DGL}/{name}.zip")])
+    files = {"pyg": tuple(pyg_files), "dgl": (replace(dgl_file, must_hold=geom_gcn.EDGES),)}
+    directed = [
+        Entry(
+            f"{name}-{library}",
+            size,
+            f"{source}; directed as by {title}'s loader.",
+            partial(geom_gcn.read_geom_gcn, library=library),
+            files[library],
+            offline_hint=f"Or give as the dataset the folder in which {title}'s loader left {geom_gcn.EDGES}.",
+        )
+        for library, title in geom_gcn.LIBRARIES.items()
+    ]
+    return _heterophilous(name, size, source), *directed
 
 
 def _tu(name: str, size: str, source: str) -> Entry:
@@ -130,14 +185,14 @@ _ENTRIES = (
     _heterophilous("questions", "48,921 nodes, 2 classes"),
     _heterophilous("roman-empire", "22,662 nodes, 18 classes"),
     _heterophilous("amazon-ratings", "24,492 nodes, 5 classes"),
-    _heterophilous("chameleon", "2,277 nodes, 5 classes", _WIKIPEDIA),
+    *_with_directed("chameleon", "2,277 nodes, 5 classes", _WIKIPEDIA),
     _heterophilous("chameleon-filtered", "890 nodes, 5 classes", _WIKIPEDIA),
-    _heterophilous("squirrel", "5,201 nodes, 5 classes", _WIKIPEDIA),
+    *_with_directed("squirrel", "5,201 nodes, 5 classes", _WIKIPEDIA),
     _heterophilous("squirrel-filtered", "squirrel without its duplicate nodes, 5 classes", _WIKIPEDIA),
-    _heterophilous("actor", "7,600 nodes, 5 classes", "Tang et al., 2009, as prepared by Pei et al., 2020"),
-    _heterophilous("texas", "183 nodes, 5 classes", _WEBKB),
-    _heterophilous("cornell", "183 nodes, 5 classes", _WEBKB),
-    _heterophilous("wisconsin", "251 nodes, 5 classes", _WEBKB),
+    *_with_directed("actor", "7,600 nodes, 5 classes", "Tang et al., 2009, as prepared by Pei et al., 2020"),
+    *_with_directed("texas", "183 nodes, 5 classes", _WEBKB),
+    *_with_directed("cornell", "183 nodes, 5 classes", _WEBKB),
+    *_with_directed("wisconsin", "251 nodes, 5 classes", _WEBKB),
     _ogb("169,343 nodes, 40 classes", "Microsoft Academic Graph, Wang et al., 2020", _ARXIV),
     _ogb("2,449,029 nodes, 47 classes", "Amazon products, Bhatia et al., 2016; Chiang et al., 2019", _PRODUCTS),
     _tu("mutag", "188 graphs, 2 classes", "Debnath et al., 1991; Kriege and Mutzel, 2012"),

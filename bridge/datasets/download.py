@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,13 +20,19 @@ class RemoteFile:
     url: str
     checksum: str | None  # SHA-256, or "git:" and a blob id where only that is known
     other_folders: tuple[str, ...] = ()  # where a zip may lie unpacked, besides under its own name
+    library_folders: Callable[[], list[Path]] = list  # the same, outside the data folders
+    must_hold: str = ""  # a file without which none of those folders will do
 
     def on_disk(self) -> Path | None:
         return next((folder / self.path for folder in data_folders() if (folder / self.path).is_file()), None)
 
     def matches(self, path: Path) -> bool:
+        """Check the checksum. Without one, tell at least a proxy's or a login's page from the file."""
+        if self.checksum is None and path.suffix in (".zip", ".npz"):
+            return zipfile.is_zipfile(path)
         if self.checksum is None:
-            return True
+            with path.open("rb") as stream:
+                return stream.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()[:1] not in (b"", b"<", b"{")
         content = path.read_bytes()
         blob_id = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
         return self.checksum in (hashlib.sha256(content).hexdigest(), f"git:{blob_id}")
@@ -41,9 +48,22 @@ def fetch(file: RemoteFile, progress: Progress | None = None) -> Path:
     path = file.on_disk()
     if path is None:
         return _download(file, progress)
-    if not file.matches(path):
+    if file.checksum and not file.matches(path):
         raise InputError(f"{path} is not the published file: its checksum differs. Replace it with {file.url}.")
+    if not file.checksum and not file.matches(path) and set_aside([file], [path]):
+        return _download(file, progress)
     return path
+
+
+def set_aside(files: Sequence[RemoteFile], paths: Sequence[Path]) -> list[Path]:
+    """Rename the downloads that no checksum vouches for. They are not deleted, since a user may have put them there."""
+    downloads = data_folders()[-1]
+    pairs = zip(files, paths, strict=True)
+    suspects = [path for file, path in pairs if not file.checksum and path == downloads / file.path]
+    try:
+        return [path.replace(path.with_name(f"{path.name}.unreadable")) for path in suspects]
+    except OSError as error:
+        raise InputError(f"A download in {suspects[0].parent} cannot be read or moved. Delete it.") from error
 
 
 def _download(file: RemoteFile, progress: Progress | None) -> Path:
@@ -58,7 +78,7 @@ def _download(file: RemoteFile, progress: Progress | None) -> Path:
         if file.matches(target):
             return target
         target.unlink()
-        cause = "its checksum is wrong"
+        cause = "its checksum is wrong" if file.checksum else "the reply was another file, such as a login page"
     except OSError as error:  # the errors of requests are OSErrors too
         cause = type(error).__name__
     raise InputError(

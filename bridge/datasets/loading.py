@@ -10,6 +10,7 @@ import numpy as np
 
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
 from bridge.datasets.download import Progress
+from bridge.datasets.geom_gcn import left_by_library, read_geom_gcn
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, own_targets, with_own_targets
 from bridge.datasets.graph_tables import read_graph
@@ -102,7 +103,7 @@ def _holds_graph(path: Path) -> bool:
     if not path.is_dir():
         return False
     stems = [file.stem.lower() for file in _tables_in(path)]
-    return is_tu(tu_files(path)) or any(_GRAPH_FILE.fullmatch(stem) for stem in stems)
+    return is_tu(tu_files(path)) or bool(left_by_library(path)) or any(_GRAPH_FILE.fullmatch(stem) for stem in stems)
 
 
 def _tables_in(folder: Path) -> list[Path]:
@@ -113,6 +114,9 @@ def _read_folder(folder: Path) -> Dataset:
     if is_tu(files := tu_files(folder)):
         return read_tu(files)
     name = folder.resolve().name
+    if found := left_by_library(folder):
+        name = next(part for part in reversed(found[0].resolve().parts) if part not in ("raw", "geom_gcn"))
+        return read_geom_gcn(f"{name}/", [found[0]], found[1])
     tables = [file for file in _tables_in(folder) if "node" in file.stem.lower() or "edge" in file.stem.lower()]
     if len(tables) != 2:
         other = f" For the built-in dataset, give {BUILT_IN}{name}." if find_entry(name) else ""

@@ -55,7 +55,8 @@ def unpickle(path: Path) -> Any:
 def read_planetoid(name: str, paths: list[Path]) -> Graph:
     """Give the node order, labels and split of DGL and PyG, with the features as stored."""
     _, y, tx, ty, allx, ally, neighbours = map(unpickle, paths[:-1])
-    test = np.array(paths[-1].read_text().split(), dtype=np.int64)
+    with Source.at(paths[-1]).parsing("the list of Planetoid's test nodes"):
+        test = np.array(paths[-1].read_text().split(), dtype=np.int64).reshape(len(ty))
     # CiteSeer's list skips 15 ids, which both libraries give zero features and class 0.
     n_nodes = int(test.max()) + 1
     features, labels = np.zeros((n_nodes, allx._shape[1]), dtype=np.float32), np.zeros(n_nodes, dtype=np.int64)

@@ -1,0 +1,87 @@
+"""Generated files in Geom-GCN's layout, read by us and by the libraries' own loaders."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from bridge import InputError
+from bridge.datasets.catalogue import CATALOGUE
+from bridge.datasets.geom_gcn import EDGES, NODES, dgl_folder
+from bridge.datasets.libraries import import_dgl
+from bridge.datasets.loading import open_dataset
+from tests.datasets.test_catalogue import pairs
+
+N_NODES = 15
+
+
+def write_files(folder, stem):
+    """The edges have repeats and loops. Actor lists its nodes in any order, each with its words."""
+    random, has_words = np.random.default_rng(0), stem in ("film", "actor")
+    folder.mkdir(parents=True)
+    lines = [f"node_id\tfeature{'(feature_amount:8)' if has_words else ''}\tlabel"]
+    for node in random.permutation(N_NODES) if has_words else range(N_NODES):
+        cell = random.choice(9, size=3) if has_words else random.integers(2, size=9)
+        lines.append(f"{node}\t{','.join(map(str, cell))}\t{random.integers(3)}")
+    (folder / NODES).write_text("\n".join(lines) + "\n")
+    edges = [*random.integers(N_NODES, size=(40, 2)).tolist(), (3, 3), (1, 2), (1, 2)]
+    (folder / EDGES).write_text("node_id\tnode_id\n" + "".join(f"{a}\t{b}\n" for a, b in edges))
+    for i in range(10):
+        part = random.permutation(N_NODES) % 3
+        masks = {f"{name}_mask": (part == k).astype(np.uint8) for k, name in enumerate(["train", "val", "test"])}
+        np.savez(folder / f"{stem}_split_0.6_0.2_{i}.npz", **masks)
+
+
+def check_same(ours, features, labels, edges, masks):
+    assert (ours.features.tolist(), ours.labels.tolist()) == (features.tolist(), labels.tolist())
+    assert pairs(ours.directed_edges(ours.undirected)[0]) == pairs(edges)
+    assert not ours.directed_in_libraries
+    assert len(ours.splits) == 10
+    for i, parts in enumerate(ours.splits):
+        for name, rows in parts.items():
+            assert rows.tolist() == masks[f"{name}_mask"][:, i].nonzero().ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "raw"), [("texas", "texas/raw"), ("chameleon", "chameleon/geom_gcn/raw"), ("actor", "actor/raw")]
+)
+def test_a_graph_is_directed_as_by_pygs_loader(tmp_path, monkeypatch, name, raw):
+    datasets = pytest.importorskip("torch_geometric.datasets")
+    write_files(tmp_path / raw, "film" if name == "actor" else name)
+    monkeypatch.setenv("BRIDGE_DATA_DIR", str(tmp_path))
+    loader = {"texas": datasets.WebKB, "chameleon": datasets.WikipediaNetwork}.get(name)
+    theirs = (loader(tmp_path, name) if loader else datasets.Actor(tmp_path / name))[0]
+    assert CATALOGUE[f"{name}-pyg"].on_disk
+    for reference in (f"{name}-pyg", tmp_path / name, tmp_path / raw):
+        check_same(open_dataset(str(reference)), theirs.x, theirs.y, theirs.edge_index, theirs)
+
+
+@pytest.mark.parametrize("name", ["texas", "chameleon", "actor"])
+def test_a_graph_is_directed_as_by_dgls_loader(bridge_home, name):
+    try:
+        dgl = import_dgl()
+    except InputError:
+        pytest.skip("DGL is absent")
+    entry = CATALOGUE[f"{name}-dgl"]
+    write_files(folder := dgl_folder(name, entry.files[0].url), name)
+    theirs = getattr(dgl.data, f"{name.title()}Dataset")(verbose=False)[0]
+    expected = theirs.ndata["feat"], theirs.ndata["label"], theirs.edges(), theirs.ndata
+    assert entry.on_disk
+    for reference in (entry.name, str(folder)):
+        check_same(open_dataset(reference), *expected)
+    shutil.make_archive(bridge_home / "datasets/dgl" / name, "zip", folder)
+    shutil.rmtree(folder)
+    assert entry.on_disk
+    check_same(entry.load(), *expected)
+
+
+def test_a_missing_split_does_not_renumber_the_others(tmp_path):
+    write_files(tmp_path / "raw", "texas")
+    (tmp_path / "raw/texas_split_0.6_0.2_3.npz").unlink()
+    with pytest.raises(InputError, match="split 3 is missing"):
+        open_dataset(str(tmp_path))
+
+
+def test_only_the_graphs_that_the_libraries_direct_are_marked(shared):
+    marked = {name: open_dataset(name).directed_in_libraries for name in ("texas", "chameleon-filtered")}
+    assert marked == {"texas": True, "chameleon-filtered": False}
