@@ -49,7 +49,10 @@ def _score(command: ArgumentParser) -> None:
     add("--groups", metavar="COLUMN", help="rank each true pair among the negatives of its own group")
     add("--split-column", metavar="COLUMN")
     add("--split-values", metavar="0=train,1=val", help="what the split column's values mean")
-    add("--kind", choices=["logits", "probabilities", "classes"], help="what the scores are")
+    kinds = ["logits", "probabilities", "scores", "classes"]
+    add("--kind", choices=kinds, help="what the scores are; scores: on a scale of their own, such as points")
+    missing = "labels that mean unlabelled, as in --missing=-1; empty: only blank cells; none: every label counts"
+    add("--missing", metavar="A,B|empty|none", help=missing)
     add("--class-names", metavar="A,B", help="in column order; the positive class last for a single score")
     add("--sheet", metavar="NAME", help="of an Excel file")
 
@@ -136,7 +139,8 @@ def _outputs(command: ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
     add("--report", metavar="FILE.html", help="write one offline HTML file")
     add("--save", metavar="NAME", help="keep the run, for the dashboard and for compare")
-    add("--threshold", type=float, metavar="P", help="for two classes: predict class 1 above this probability")
+    threshold = "for two classes: predict class 1 above this probability, or this score if it has a scale of its own"
+    add("--threshold", type=float, metavar="T", help=threshold)
     add("--min", action="append", default=[], metavar="test.accuracy=0.8", help="exit with status 1 below this")
     add("--max", action="append", default=[], metavar="test.rmse=0.5", help="exit with status 1 above this error")
 

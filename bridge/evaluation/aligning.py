@@ -18,10 +18,11 @@ from bridge.evaluation.split_doubts import doubts_of_replacing, with_split_check
 from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
 from bridge.predictions.classes import classify
+from bridge.predictions.echoes import echoes_scores
 from bridge.predictions.ids import check_no_unused_ids, rows_of
 from bridge.predictions.matching import match_classes
 from bridge.predictions.reader import Outputs
-from bridge.predictions.record import Doubt, Origin, Predictions
+from bridge.predictions.record import Origin, Predictions
 from bridge.predictions.splits import Parts, pick_version
 
 
@@ -39,20 +40,41 @@ def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) 
         graph = with_file_targets(graph, outputs, rows, name)
     if outputs.splits and not split.replaces_own:
         own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
-        run = replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
-        unheeded = f"{name} holds a split of its own, which was used, and not split {split.index} of {graph.name}."
-        is_unheeded = len(outputs.splits) == 1 and split.index not in (None, own.index)
-        return run.with_doubts([Doubt("reading", unheeded)] * is_unheeded)
+        if own.index is None:  # otherwise it equals one of the dataset's
+            check_split_is_settled(outputs, split)
+        if len(outputs.splits) == 1 and split.index not in (None, own.index):
+            raise InputError(
+                f"{name} holds a split of its own, which is not split {split.index} of {graph.name}. To count the "
+                "file's, leave the split on automatic (no --split-index, or Split on the page). To count the "
+                "dataset's, ignore the file's (--split-column none, or Columns on the page)."
+            )
+        return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+    if split.index is None:
+        check_split_is_settled(outputs, split)
     run = _score_on(graph, outputs, name, rows, chosen := split.on(graph))
     if outputs.splits:
         return run.with_doubts(doubts_of_replacing(run, rows[outputs.sole_train_rows]))
     return with_split_checked(run, graph, chosen, is_given=not split.is_automatic)
 
 
+def check_split_is_settled(outputs: Outputs, choice: SplitChoice) -> None:
+    if outputs.split_question and not choice.replaces_own:
+        raise InputError(outputs.split_question)
+
+
 def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
     notes, doubts = list(outputs.notes), list(outputs.doubts)
     if outputs.task == "classification":
-        classified = classify(outputs, graph.class_names)
+        classified = classify(outputs, graph.class_names, graph.labels[rows])
+        column, labels = outputs.label_column, classified.labels
+        if (
+            column
+            and labels is not None
+            and _differ(labels, graph.labels[rows])
+            and echoes_scores(column, classified.scores, labels, {})
+        ):
+            classified = replace(classified, labels=None)
+            notes.append(f"{column} only repeats the predictions, so the labels of {graph.name} were used")
         matched = match_classes(classified, graph.labels[rows], graph.class_names, name, graph.name)
         notes, doubts = [*notes, *matched.notes], [*doubts, *classified.doubts, *matched.doubts]
         scores, class_names = matched.scores, matched.class_names
@@ -69,6 +91,13 @@ def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split
     run = predictions_on(graph, split, scores, origin, embeddings, present)
     columns = {column: _spread(values, rows, graph.n_nodes) for column, values in outputs.columns.items()}
     return replace(run, class_names=class_names, columns=graph.columns | columns)
+
+
+def _differ(theirs: np.ndarray, ours: np.ndarray) -> bool:
+    """Say whether two sets of labels differ by more than their numbering."""
+    both = (theirs != UNLABELLED) & (ours != UNLABELLED)
+    n_pairs = len(np.unique(theirs[both] * (ours.max() + 1) + ours[both]))
+    return n_pairs > min(len(np.unique(theirs[both])), len(np.unique(ours[both])))
 
 
 def _graph_rows(outputs: Outputs, name: str, graph: Graph) -> np.ndarray:

@@ -9,7 +9,7 @@ from bridge.datasets.graph import Graph
 from bridge.datasets.targets import Targets
 from bridge.errors import InputError, counted, some
 from bridge.metrics.inputs import UNLABELLED, labelled_rows
-from bridge.predictions.labels import places_of
+from bridge.predictions.labels import filled_in_order, matched_places
 from bridge.predictions.reader import Outputs
 
 
@@ -27,9 +27,10 @@ def one_class(targets: np.ndarray) -> np.ndarray:
 
 
 def target_order(outputs: Outputs, targets: Targets) -> np.ndarray:
-    """Return the file's column for each of the dataset's targets: by name where they have the same names."""
-    by_name = places_of(targets.names, outputs.class_names)
-    return np.arange(len(targets.names)) if by_name is None else by_name
+    """Return the file's column for each of the dataset's targets: by name, and those that are left in order."""
+    if len(outputs.class_names) != len(targets.names):
+        return np.arange(len(targets.names))
+    return filled_in_order(matched_places(targets.names, outputs.class_names))
 
 
 def with_file_targets(graph: Graph, outputs: Outputs, rows: np.ndarray, name: str) -> Graph:
@@ -50,10 +51,15 @@ def with_file_targets(graph: Graph, outputs: Outputs, rows: np.ndarray, name: st
         )
     elif outputs.labels is not None:
         own, theirs = outputs.labels[:, target_order(outputs, targets)], targets.values[rows]
-        if n := int(relabelled(np.where(np.isnan(own), theirs, own), theirs).sum()):
+        if n := int(relabelled(np.where(np.isnan(own + theirs), theirs, own), theirs).sum()):
             raise InputError(
                 f"The true values in {name} differ from those of {graph.name} on {counted(n, 'node')}. Check the ids, "
                 "the order of the targets and their units, or use the dataset's "
                 "(--labels none, or Columns on the page)."
             )
+    if graph.targets and outputs.fillers is not None:
+        # The dataset may hold the very fillers that the file marks as missing.
+        fillers, values = outputs.fillers[:, target_order(outputs, targets)], targets.values.copy()
+        values[rows] = np.where(np.isinf(fillers) | np.isclose(fillers, values[rows]), np.nan, values[rows])
+        targets = replace(targets, values=values)
     return replace(graph, targets=targets, labels=one_class(targets.values))

@@ -1,7 +1,9 @@
 """Score a file of a model's outputs, by itself or against a dataset."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,20 +19,24 @@ from bridge.datasets.splits import (
     whole_split,
 )
 from bridge.errors import InputError, some
-from bridge.evaluation.aligning import aligned_with
+from bridge.evaluation.aligning import aligned_with, check_split_is_settled
 from bridge.evaluation.file_targets import one_class, target_names
 from bridge.evaluation.on_graph import counted_rows
 from bridge.evaluation.on_pairs import pair_columns_in, pairs_on
 from bridge.evaluation.split_doubts import doubts_of_replacing
-from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
+from bridge.files.formats import ARRAY_SUFFIXES, NamedArrays, read_arrays
 from bridge.files.source import Source
+from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
 from bridge.predictions.classes import Classified, classify
-from bridge.predictions.labels import known_pair, names_in, number_names, places_of, two_values
+from bridge.predictions.echoes import echoes_scores
+from bridge.predictions.ids import positions
+from bridge.predictions.labels import number_names, two_values
 from bridge.predictions.layout import Layout
-from bridge.predictions.reader import Outputs, read_outputs
-from bridge.predictions.record import LINK_CLASSES, NOUNS, Origin, Predictions, Task
-from bridge.predictions.splits import pick_version
+from bridge.predictions.link_classes import classify_pairs
+from bridge.predictions.reader import Outputs, Surroundings, read_outputs
+from bridge.predictions.record import LINK_CLASSES, NOUNS, Level, Origin, Predictions, Task
+from bridge.predictions.splits import Parts, pick_version
 
 _RECOGNISE_ALL = Layout()
 
@@ -55,10 +61,66 @@ def score_arrays(
     split: SplitChoice = AUTOMATIC_SPLIT,
 ) -> Predictions:
     """Score what `read_arrays` returned. The split is the one given, else the file's own, else the dataset's."""
-    dataset_task: Task | None = None if graph is None else graph.targets.task if graph.targets else "classification"
-    if graph is not None and not (layout.pairs or layout.level or layout.ids):
-        layout = replace(layout, pairs=pair_columns_in(graph, arrays))
-    outputs = read_outputs(arrays, layout, dataset_task)
+    try:
+        return _score(arrays, name, graph, layout, split)
+    except MemoryError as error:
+        raise InputError(f"{name} is too large to score in this machine's memory. Save fewer rows.") from error
+
+
+def has_one_split(source: Source, dataset: Dataset, layout: Layout | None = None) -> bool:
+    """Say whether a predictions file has a single split of its own, beside which no split index can be chosen."""
+    layout = layout or _RECOGNISE_ALL
+    with contextlib.suppress(InputError):  # scoring the file raises it again
+        arrays = read_arrays(source, layout.sheet)
+        return len(_read(arrays, source.name, one_graph(dataset), layout, AUTOMATIC_SPLIT).splits) == 1
+    return False
+
+
+def _read(
+    arrays: Mapping[str, np.ndarray], name: str, graph: Graph | None, layout: Layout, split: SplitChoice
+) -> Outputs:
+    around = Surroundings(rows_in_a_split=partial(_rows_in_a_split, name, graph, split))
+    if graph is not None:
+        task: Task = graph.targets.task if graph.targets else "classification"
+        around = replace(around, task=task, class_names=graph.class_names, n_nodes=graph.n_nodes)
+        if not (layout.pairs or layout.level or layout.ids):
+            layout = replace(layout, pairs=pair_columns_in(graph, arrays))
+    outputs = read_outputs(arrays, layout, around)
+    return replace(outputs, notes=[*outputs.notes, *arrays.notes]) if isinstance(arrays, NamedArrays) else outputs
+
+
+def _rows_in_a_split(
+    name: str,
+    graph: Graph | None,
+    choice: SplitChoice,
+    level: Level,
+    ids: np.ndarray | None,
+    n_rows: int,
+    own: list[Parts],
+) -> np.ndarray | None:
+    """Mark the file's rows that the split could count. Return None where it could count any."""
+    rows, versions = np.arange(n_rows), [] if choice.replaces_own else own
+    counts = np.ones(n_rows, dtype=bool)
+    if graph is not None and level == "node" and (ids is not None or n_rows == graph.n_nodes):
+        nodes = rows if ids is None else positions(ids, graph.ids)
+        counts = graph.labels[nodes] != UNLABELLED if graph.class_names else counts
+        if not versions:
+            rows, versions = nodes, [choice.on(graph).parts]
+    elif choice.file is not None:
+        versions = [read_split(choice.file, rows if ids is None else ids, name, choice.index or 0).parts]
+    if not any(versions):
+        return None
+    in_split = np.zeros(max(n_rows, graph.n_nodes if graph else 0), dtype=bool)
+    for parts in versions:
+        for members in parts.values():
+            in_split[members] = True
+    return counts & in_split[rows]
+
+
+def _score(
+    arrays: Mapping[str, np.ndarray], name: str, graph: Graph | None, layout: Layout, split: SplitChoice
+) -> Predictions:
+    outputs = _read(arrays, name, graph, layout, split)
     if outputs.splits and split.replaces_own:
         outputs = replace(outputs, notes=[*outputs.notes, "the file's own split replaced"])
     if graph is None:
@@ -95,7 +157,8 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         )
     if (outputs.level == "edge" and split_file is not None) or (outputs.groups is not None and seed is not None):
         raise InputError(f"Such a split cannot be laid over the pairs of {name}. Add a split column to the file.")
-    classified = _answers(outputs)
+    check_split_is_settled(outputs, choice)
+    classified, are_links = _answers(outputs)
     scores, labels = classified.scores, classified.labels
     assert labels is not None
     ids = np.arange(len(labels)) if outputs.ids is None else outputs.ids
@@ -107,6 +170,12 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         parts = pick_version(outputs.splits or [{}], index, name)
         split = own_split(parts, len(outputs.splits), index, name) if outputs.splits else whole_split(len(labels))
     splits, notes = counted_rows(split.parts, labels, scores, name, np.ones(len(labels), dtype=bool))
+    if outputs.label_column and echoes_scores(outputs.label_column, scores, labels, splits):
+        raise InputError(
+            f"{outputs.label_column!r} never differs from what the scores predict, so it may be the prediction and "
+            "not the truth. Choose the column of true labels, even if it is this one (--labels, or Columns on the "
+            "page), or the dataset that has them (--dataset, or Dataset on the page)."
+        )
     origin = Origin(
         name,
         "scored",
@@ -114,6 +183,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         split_index=index if len(outputs.splits) > 1 and not choice.replaces_own else None,
         notes=(*outputs.notes, *notes),
         doubts=(*outputs.doubts, *classified.doubts),
+        named_links=are_links and classified.class_names != LINK_CLASSES,
     )
     class_names = classified.class_names or number_names(scores.n_classes)
     train_nodes = split.parts.get("train", np.zeros(0, dtype=np.int64))
@@ -136,24 +206,9 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
     return run.with_doubts(doubts_of_replacing(run, outputs.sole_train_rows) if choice.replaces_own else ())
 
 
-def _answers(outputs: Outputs) -> Classified:
-    """Number the classes or name the targets. Pairs of two classes, with no names of their own, are links."""
+def _answers(outputs: Outputs) -> tuple[Classified, bool]:
+    """Number the classes or name the targets, and say whether the rows are links."""
     if outputs.task != "classification":
         scores = Scores(outputs.values, outputs.kind, outputs.values.shape[1])
-        return Classified(scores, outputs.labels, target_names(outputs), [])
-    if outputs.level != "edge":
-        return classify(outputs)
-    labels = outputs.labels
-    if labels is not None and labels.dtype.kind == "T" and places_of(names_in(labels), LINK_CLASSES) is not None:
-        outputs = replace(outputs, class_names=outputs.class_names or LINK_CLASSES)
-    found = classify(outputs)
-    listed = found.class_names
-    unnamed = listed in ((), ("0", "1"), ("-1", "1"), LINK_CLASSES) or known_pair(listed) == listed
-    if found.scores.n_classes == 2 and unnamed:
-        return replace(found, class_names=LINK_CLASSES)
-    if outputs.groups is not None:
-        raise InputError(
-            "Ranking groups are for links, whose labels are 0 and 1. Ignore them "
-            "(--groups none, or Columns on the page)."
-        )
-    return found
+        return Classified(scores, outputs.labels, target_names(outputs), []), False
+    return classify_pairs(outputs) if outputs.level == "edge" else (classify(outputs), False)

@@ -1,6 +1,7 @@
 """Tell whether a file's rows are nodes, pairs of nodes or graphs."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,8 @@ from bridge.metrics.inputs import as_column, is_whole
 from bridge.predictions import names
 from bridge.predictions.ids import alike, coded, lists_by_column, plain_ids, positions
 from bridge.predictions.layout import Layout
-from bridge.predictions.record import Doubt, Level
+from bridge.predictions.pair_names import are_of_two_kinds, end_key, named_ends
+from bridge.predictions.record import Level
 
 Arrays = Mapping[str, np.ndarray]
 _ENDS = ("source src from head u node1 node_1 node_a", "target dst tgt dest destination to tail v node2 node_2 node_b")
@@ -22,6 +24,7 @@ _LABELS = {
     "graph": "graph_label graph_labels",
 }
 _SURE_GROUPS, _LIKELY_GROUPS = "rank_group query_id qid", "group groups group_id query"
+_FEW_GROUPS = 10  # so few are kinds of pairs, to slice by
 _PAIRS_CURE = "Choose the two columns (--pairs A,B, or Pair columns under Columns on the page)"
 
 
@@ -33,17 +36,21 @@ class Items:
     pairs: np.ndarray | None = None  # (n, 2)
 
 
-def find_items(arrays: Arrays, layout: Layout) -> Items:
+def find_items(arrays: Arrays, layout: Layout, n_nodes: int | None = None) -> Items:
+    """`n_nodes` is that of the dataset, if the file is scored against one."""
     if layout.pairs and layout.level not in (None, "edge"):
         raise InputError(f"Pair columns were chosen, but the level is {layout.level}. Leave out one or the other.")
     is_open = layout.level is None and not layout.pairs
     has_node_ids = layout.ids not in (None, names.NONE) or names.named(arrays, names.IDS[:1], "node ids", "--ids")
     if layout.level == "edge" or layout.pairs or (is_open and not has_node_ids):
         columns = tuple(names.chosen(arrays, name) for name in layout.pairs) or _pair_columns(arrays, layout, is_open)
+        columns = columns or _other_pair_columns(arrays, layout, n_nodes)
         if columns:
             rest = {name: values for name, values in arrays.items() if name not in columns}
             layout = replace(_with_labels(rest, layout, "edge"), ids=names.NONE)
-            return Items("edge", layout, columns, _pairs(arrays, columns))
+            pairs = _pairs(arrays, columns)
+            has_graph = n_nodes is not None or names.named(rest, names.EDGES, "edges")
+            return Items("edge", layout, columns, pairs if has_graph else _with_kinds(pairs, columns))
         if not is_open:
             return Items("edge", replace(_with_labels(arrays, layout, "edge"), ids=names.NONE))  # rows are numbered
     if layout.level == "node":
@@ -56,23 +63,32 @@ def find_items(arrays: Arrays, layout: Layout) -> Items:
     return Items("node", layout)
 
 
-def find_groups(arrays: Arrays, wanted: str | None, labels: np.ndarray | None) -> tuple[str | None, list[Doubt]]:
-    """Name the column within whose groups true pairs are ranked. A mere `group` must hold one true pair in each."""
+def find_groups(arrays: Arrays, wanted: str | None, labels: np.ndarray | None, pairs: np.ndarray | None) -> str | None:
+    """Name the column within whose groups true pairs are ranked. A mere `group` may be one to slice by."""
     if wanted:
-        return None if wanted == names.NONE else names.chosen(arrays, wanted), []
+        return None if wanted == names.NONE else names.chosen(arrays, wanted)
     name = names.named(arrays, (_SURE_GROUPS, _LIKELY_GROUPS), "ranking groups", "--groups")
     if name is None or names.key(name) in _SURE_GROUPS.split():
-        return name, []
-    groups = as_column(arrays[name])
-    if labels is None or labels.dtype.kind == "T" or groups.shape != labels.shape:
-        return None, []
-    if np.array_equal(np.sort(groups[labels == 1]), np.unique(groups)):
-        return name, []
-    message = (
-        f"{name!r} was not used for ranking, since its groups do not hold one true pair each. To rank within them, "
-        "or to say that you do not, choose the column or none (--groups, or Ranking groups under Columns on the page)."
+        return name
+    if labels is None or as_column(arrays[name]).shape != labels.shape:
+        return None
+    groups, codes = coded(as_column(arrays[name]))
+    classes, class_codes = coded(labels)
+    sizes = [np.bincount(codes[class_codes == i], minlength=len(groups)) for i in range(min(len(classes), 3))]
+    has_one_true_pair = any((size == 1).mean() >= 0.8 for size in sizes)
+    if has_one_true_pair or (pairs is not None and any(_goes_with(codes, end) for end in pairs.T)):
+        return name
+    if len(groups) <= _FEW_GROUPS and names.key(name) != "query":
+        return None
+    raise InputError(
+        f"{name!r} could hold the groups within which true pairs are ranked, but they do not have one each. Choose "
+        "that column, or none to rank among all negatives (--groups, or Ranking groups under Columns on the page)."
     )
-    return None, [Doubt("reading", message)]
+
+
+def _goes_with(group_codes: np.ndarray, end: np.ndarray) -> bool:
+    """Say whether each group holds the candidates of a single node."""
+    return len(np.unique(coded(end)[1] * len(end) + group_codes)) == group_codes.max() + 1
 
 
 def _pair_columns(arrays: Arrays, layout: Layout, is_open: bool) -> tuple[str, ...]:
@@ -81,7 +97,7 @@ def _pair_columns(arrays: Arrays, layout: Layout, is_open: bool) -> tuple[str, .
     if (whole := names.named(arrays, tiers, "pairs", "--pairs")) and arrays[whole].ndim == 2:
         return (whole,)
     free = [name for name in arrays if name not in (layout.labels, *layout.scores, *layout.targets)]
-    ends = [[name for name in free if _end_key(name) in words.split()] for words in _ENDS]
+    ends = [[name for name in free if {end_key(name), names.key(name)} & {*words.split()}] for words in _ENDS]
     if not all(ends):
         return ()
     if len(ends[1]) > 1:  # beside src and dst, a target is the label
@@ -97,8 +113,45 @@ def _pair_columns(arrays: Arrays, layout: Layout, is_open: bool) -> tuple[str, .
     return columns if not is_open or _look_like_pairs(arrays, columns, layout) else ()
 
 
-def _end_key(name: str) -> str:
-    return names.key(name).removesuffix("_id").removesuffix("_idx").removesuffix("_node")
+def _other_pair_columns(arrays: Arrays, layout: Layout, n_nodes: int | None) -> tuple[str, ...]:
+    """Find ends under headers that a table of nodes could have too, such as the row and col of a grid."""
+    taken = {layout.labels, layout.split_column, *layout.scores, *layout.targets}
+    labels = " ".join(names.LABELS).split()
+    ids = {name: values for name, values in arrays.items() if name not in taken and names.key(name) not in labels}
+    ids = {name: values for name, values in ids.items() if values.size and _could_be_ids(values)}
+    found = named_ends(ids)
+    if layout.level is None and found:
+        if len(ids[found[0][0]]) == n_nodes or any(names.key(name) in names.IDS[1].split() for name in ids):
+            found = [pair for pair in found if n_nodes is None and _cannot_describe_a_row(pair)]
+        found = [pair for pair in found if _are_distinct_pairs(arrays, pair)]
+    if len(found) > 1:
+        raise InputError(
+            f"Each of {some(' and '.join(pair) for pair in found)} could name the pairs. {_PAIRS_CURE}, or the level "
+            "node (--level, or Columns on the page)."
+        )
+    return found[0] if found else ()
+
+
+def _cannot_describe_a_row(columns: tuple[str, str]) -> bool:
+    """Beside an id of the row's own, id1 and id2 are still a pair, but row and col may be its place."""
+    return are_of_two_kinds(columns) or all(re.search(r"id|node", name.lower()) for name in columns)
+
+
+def _are_distinct_pairs(arrays: Arrays, columns: tuple[str, str]) -> bool:
+    first, second = (arrays[name] for name in columns)
+    if len(first) != len(second) or any(
+        (end == "" if end.dtype.kind == "T" else end != end).any() for end in (first, second)
+    ):
+        return False
+    return _distinct_share(coded(first)[1] * len(first) + coded(second)[1]) > 0.5
+
+
+def _with_kinds(pairs: np.ndarray, columns: tuple[str, ...]) -> np.ndarray:
+    """Users and items are often each numbered from 0, and must not be taken for the same nodes."""
+    if not are_of_two_kinds(columns) or pairs.dtype.kind == "T":
+        return pairs
+    kinds = np.array([f"{end_key(name)} " for name in columns], dtype=np.dtypes.StringDType())
+    return kinds + pairs.astype(np.dtypes.StringDType())
 
 
 def _could_be_ids(values: np.ndarray) -> bool:

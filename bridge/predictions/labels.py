@@ -98,7 +98,8 @@ def by_name(labels: np.ndarray, class_names: tuple[str, ...], what: str) -> np.n
     if unknown:
         raise InputError(
             f"The {what} include {some(map(repr, unknown))}, but the classes are {some(class_names, 12)}. "
-            "Correct or empty them, or list the classes in column order (--class-names, or Class names on the page)."
+            "List the classes in column order (--class-names, or Class names on the page), or the words that mean "
+            "unlabelled (--missing, or Missing labels under Columns on the page)."
         )
     return np.array(numbers, dtype=np.int64)[codes]
 
@@ -124,6 +125,32 @@ def places_of(words: tuple[str, ...], class_names: tuple[str, ...]) -> np.ndarra
         if len(place) == len(class_names) and -1 not in places and len(set(places)) == len(places):
             return np.array(places, dtype=np.int64)
     return None
+
+
+def matched_places(words: tuple[str, ...], class_names: tuple[str, ...]) -> np.ndarray:
+    """As `places_of`, with -1 for each word that names no class.
+
+    >>> matched_places(("dog", "Cat", "eal"), ("cat", "eel", "dog")).tolist()
+    [2, 0, -1]
+    """
+    exact = {name: i for i, name in enumerate(class_names)}
+    places = [exact.get(word, -1) for word in words]
+    free = {loosely(name): i for i, name in enumerate(class_names) if i not in places}
+    for i, word in enumerate(words):
+        if places[i] < 0:
+            places[i] = free.pop(loosely(word), -1)
+    return np.array(places, dtype=np.int64)
+
+
+def filled_in_order(places: np.ndarray) -> np.ndarray:
+    """Give the words that have no place those that are left, in order.
+
+    >>> filled_in_order(np.array([2, -1, -1])).tolist()
+    [2, 0, 1]
+    """
+    filled = places.copy()
+    filled[places < 0] = np.setdiff1d(np.arange(len(places)), places)
+    return filled
 
 
 def loosely(name: str) -> str:

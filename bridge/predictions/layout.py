@@ -38,6 +38,7 @@ class Layout:
     targets: tuple[str, ...] = ()  # several true columns, in the order of the scores
     pairs: tuple[str, ...] = ()
     groups: str | None = None
+    missing: tuple[str, ...] = ()  # the labels that mean unlabelled; "none" counts them all
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,12 @@ class Roles:
 def find_roles(arrays: Mapping[str, np.ndarray], layout: Layout) -> Roles:
     scores = chosen_columns(arrays, layout.scores)
     free = {name: values for name, values in arrays.items() if name not in scores and name != layout.split_column}
-    labels = role(free, layout.labels, names.LABELS, "labels", "--labels")
-    labels = labels if labels or layout.labels else _worded_labels(free)
+    labels = find_labels(arrays, layout)
     free.pop(labels or "", None)
     ids = find_ids(free, layout.ids)
+    label_words = names_in(arrays[labels]) if labels and arrays[labels].dtype.kind == "T" else ()
     if scores:
-        return Roles(family_of(scores), labels, ids, None)
+        return Roles(family_of(scores, label_words), labels, ids, None)
     candidates = [
         name for name in free if names.key(name.rpartition(".")[2]) in " ".join(names.HARD_PREDICTIONS).split()
     ]
@@ -69,7 +70,6 @@ def find_roles(arrays: Mapping[str, np.ndarray], layout: Layout) -> Roles:
         for name, values in free.items()
         if name not in (ids, hard) and names.key(name) not in taken and not split_named(name)
     }
-    label_words = names_in(arrays[labels]) if labels and arrays[labels].dtype.kind == "T" else ()
     family = find_family(free, label_words)
     if family is None or (hard and not _explains(arrays, family, arrays[hard])):
         family = _guessed(arrays, free, hard) or (Family((hard,)) if hard else None)
@@ -80,6 +80,13 @@ def find_roles(arrays: Mapping[str, np.ndarray], layout: Layout) -> Roles:
             "and so on, or choose them (--scores, or Columns on the page)."
         )
     return Roles(family, labels, ids, hard)
+
+
+def find_labels(arrays: Mapping[str, np.ndarray], layout: Layout) -> str | None:
+    taken = {*chosen_columns(arrays, layout.scores), layout.split_column}
+    free = {name: values for name, values in arrays.items() if name not in taken}
+    labels = role(free, layout.labels, names.LABELS, "labels", "--labels")
+    return labels if labels or layout.labels else _worded_labels(free)
 
 
 def _worded_labels(arrays: Mapping[str, np.ndarray]) -> str | None:

@@ -7,8 +7,10 @@ import numpy as np
 from bridge.errors import InputError, counted, some
 from bridge.metrics.inputs import UNLABELLED
 from bridge.metrics.scores import Scores
-from bridge.predictions.classes import Classified, with_classes_swapped
-from bridge.predictions.labels import number_names, places_of
+from bridge.predictions.classes import Classified
+from bridge.predictions.fit import order_fits
+from bridge.predictions.labels import filled_in_order, matched_places, number_names, places_of
+from bridge.predictions.names import is_integer
 from bridge.predictions.record import Doubt
 
 
@@ -26,7 +28,8 @@ def match_classes(
     """`labels` and `class_names` are the dataset's, with one label for each of the file's rows."""
     _check_class_count(file.scores, labels, len(class_names), file_name, dataset)
     by_name = places_of(file.class_names, class_names) if file.class_names else None
-    target = np.arange(file.scores.n_classes) if by_name is None else by_name  # the dataset's number for each class
+    places = _places(file, class_names) if by_name is None else by_name
+    target = filled_in_order(places) if by_name is None else by_name  # the dataset's number for each class
     notes, doubts, seen = [], [], {}
     if file.labels is not None:
         seen = _pairs(file.labels, labels, file_name, dataset)
@@ -38,15 +41,35 @@ def match_classes(
         if by_name is not None and class_names != number_names(len(class_names)):
             message = f"The file and {dataset} give the same names to different classes. Those of {dataset} are shown."
             doubts.append(Doubt("reading", message))
-    elif by_name is not None and (by_name != np.arange(len(by_name))).any():
+    elif file.class_names and by_name is None:
+        unmatched = [i for i in np.flatnonzero(places < 0) if i not in seen]
+        pairs = some((f"{file.class_names[i]} as {class_names[target[i]]}" for i in np.flatnonzero(places < 0)), 4)
+        if len(unmatched) > 1 and not _fits(_renumbered(file.scores, target, len(class_names)), labels):
+            raise InputError(
+                f"The classes in {file_name} are not named as those of {dataset} ({some(class_names, 12)}), and do not "
+                f"fit them by position ({pairs}). List the dataset's names in the order of the file's columns "
+                "(--class-names, or Class names on the page)."
+            )
+        if unmatched:
+            notes.append(f"classes read as those of {dataset}: {pairs}")
+    elif (target != np.arange(len(target))).any():
         notes.append(f"classes reordered by name to match {dataset}")
-    elif file.class_names and by_name is None and len(seen) < len(class_names) - 1:
-        pairs = some((f"{theirs} as {ours}" for theirs, ours in zip(file.class_names, class_names, strict=False)), 4)
-        message = f"The file's class names are not those of {dataset}, so they were taken by position: {pairs}."
-        doubts.append(Doubt("reading", f"{message} Check that the order is the same."))
     if class_names == number_names(len(file.class_names)):  # the dataset has no names of its own
         class_names = tuple(file.class_names[i] for i in np.argsort(target)) if by_name is None else class_names
     return Matched(_renumbered(file.scores, target, len(class_names)), class_names, notes, doubts)
+
+
+def _places(file: Classified, class_names: tuple[str, ...]) -> np.ndarray:
+    """Return the dataset's number for each class whose name matches, and otherwise -1. 1, 2, 3 is not 0, 1, 2."""
+    if len(file.class_names) != len(class_names) or all(map(is_integer, file.class_names)):
+        return np.full(file.scores.n_classes, -1)
+    return matched_places(file.class_names, class_names)
+
+
+def _fits(scores: Scores, labels: np.ndarray) -> bool:
+    if not scores.ranks:
+        scores = Scores(np.eye(scores.n_classes, dtype=np.float32)[scores.predicted], "probabilities", scores.n_classes)
+    return order_fits(scores, labels)
 
 
 def _check_class_count(scores: Scores, labels: np.ndarray, n_classes: int, file_name: str, dataset: str) -> None:
@@ -92,5 +115,5 @@ def _renumbered(scores: Scores, target: np.ndarray, n_classes: int) -> Scores:
     if (target == np.arange(n_classes)).all():
         return scores
     if scores.values.shape[1] == 1:
-        return with_classes_swapped(scores)
+        return scores.swapped()
     return Scores(scores.values[:, np.argsort(target)], scores.kind, n_classes)

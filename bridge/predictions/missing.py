@@ -56,8 +56,8 @@ def without_missing_labels(
             return labels, []
         blanked = set(found)
         words = ["" if word in blanked else word for word in words]
-        are_classes = any(loosely(word) in kept and not names.is_integer(word) for word in words)
-        labels = (np.array(words, dtype=labels.dtype) if are_classes else _typed(words))[codes]
+        are_classes = any(loosely(word) in kept and not names.is_number(word) for word in words)
+        labels = (np.array(words, dtype=labels.dtype) if are_classes else typed_words(words))[codes]
         if labels.dtype.kind == "T":
             return labels, found
     distinct = np.unique(labels[labels == labels])
@@ -117,7 +117,8 @@ def _missing_numbers(distinct: np.ndarray) -> list[float]:
     return found + codes if is_lone or (all(map(is_usual_code, codes)) and not is_mirrored) else found
 
 
-def _typed(words: list[str]) -> np.ndarray:
+def typed_words(words: list[str]) -> np.ndarray:
+    """Return numbers if all the words that are not empty spell numbers, and otherwise the text."""
     import pyarrow as pa
 
     from bridge.files.cells import typed

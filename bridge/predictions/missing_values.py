@@ -45,14 +45,14 @@ def without_missing_values(
     may_ask = predicted is not None and not missing
     guesses = [None] * targets.shape[1] if predicted is None else list(predicted.T)
     for column, guess in zip(targets.T, guesses, strict=True):
-        while (code := _code_in(column, found, may_ask)) is not None:
+        while (code := _code_in(column, found, guess if may_ask else None)) is not None:
             column[column == code] = np.nan
             found.add(code)
         if not (is_masked or missing) and _zeros_are_missing(column, guess, may_ask):
             column[column == 0] = np.nan
             found.add(0.0)
     for column in targets.T if found else ():  # a code that one target gave away is a code in the others too
-        while (code := _code_in(column, found, may_ask=False)) is not None:
+        while (code := _code_in(column, found)) is not None:
             column[column == code] = np.nan
         if 0 in found and _lies_apart_from_zero(column[np.isfinite(column) & (column != 0)]):
             column[column == 0] = np.nan
@@ -85,7 +85,7 @@ def find_label_mask(
     found = {}
     for name, marks in arrays.items():
         if marks.dtype.kind != "T" and not (has_split and split_named(name)):
-            cells = _marked_cells(names.key(name.rpartition(".")[2]), marks, targets, are_labels)
+            cells = _marked_cells(names.key(name.rpartition(".")[2]), marks, targets, are_labels, has_split)
             if cells is not None:
                 found[name] = cells
     marking = {name: cells for name, cells in found.items() if cells.any()} or found
@@ -97,7 +97,9 @@ def find_label_mask(
     return name, cells
 
 
-def _marked_cells(key: str, marks: np.ndarray, targets: np.ndarray, are_labels: bool) -> np.ndarray | None:
+def _marked_cells(
+    key: str, marks: np.ndarray, targets: np.ndarray, are_labels: bool, has_split: bool
+) -> np.ndarray | None:
     means_present = bool(_PRESENT.fullmatch(key))
     if not (means_present or _ABSENT.fullmatch(key)):
         return None
@@ -117,6 +119,8 @@ def _marked_cells(key: str, marks: np.ndarray, targets: np.ndarray, are_labels: 
     could_be_mask = is_binary or key == "w" or marks.ndim == 2
     if could_be_column and not (are_labels and could_be_mask and _is_filler(cells, marked)):
         return None
+    if flags.ndim == 1 and has_split and len(np.unique(cells[marked])) > 1:
+        return None  # these are real labels, which were only hidden from the model
     return marked.reshape(targets.shape)
 
 
@@ -128,7 +132,8 @@ def _is_filler(cells: np.ndarray, marked: np.ndarray) -> bool:
     return bool(np.mean(cells == filler[0]) ** marked.sum() < 0.01)
 
 
-def _code_in(column: np.ndarray, known: set[float], may_ask: bool) -> float | None:
+def _code_in(column: np.ndarray, known: set[float], predicted: np.ndarray | None = None) -> float | None:
+    """Beside `predicted`, ask about a value that may be a code, unless the model foresees it as it does the others."""
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     if len(values) < 3:
         return None
@@ -139,7 +144,7 @@ def _code_in(column: np.ndarray, known: set[float], may_ask: bool) -> float | No
         verdict = _judge_code(code, int(counts[end]), rest, other_counts)
         if verdict == "missing" or (code in known and (is_usual_code(code) or code < 0 <= rest[0])):
             return code
-        if verdict == "open" and may_ask:
+        if verdict == "open" and predicted is not None and _is_unforeseen(code, column, predicted):
             raise _question(code, int(counts[end]))
     return None
 
@@ -174,16 +179,18 @@ def _zeros_are_missing(column: np.ndarray, predicted: np.ndarray | None, may_ask
     is_apart = _lies_apart_from_zero(column[is_other])
     if predicted is None:
         return is_apart
-    errors = np.abs(predicted - column)
-    on_zeros, elsewhere = errors[is_zero & np.isfinite(errors)], errors[is_other & np.isfinite(errors)]
-    if not (len(on_zeros) and len(elsewhere)):
-        return is_apart
-    error, usual = np.median(on_zeros), np.median(np.abs(column[is_other]))
-    if is_apart and error > usual / 2:
-        return True
-    if may_ask and error > _ERROR_RATIO * np.median(elsewhere) and error > usual / 2:
+    on_zeros = np.abs(predicted[is_zero & np.isfinite(predicted)])
+    if len(on_zeros) and np.median(on_zeros) <= np.median(np.abs(column[is_other])) / 2:
+        return False
+    if not is_apart and may_ask and _is_unforeseen(0, column, predicted):
         raise _question(0, int(is_zero.sum()))
-    return False
+    return is_apart
+
+
+def _is_unforeseen(value: float, column: np.ndarray, predicted: np.ndarray) -> bool:
+    errors = np.abs(predicted - column)
+    here, elsewhere = (errors[rows & np.isfinite(errors)] for rows in (column == value, column != value))
+    return bool(len(here) and len(elsewhere) and np.median(here) > _ERROR_RATIO * np.median(elsewhere))
 
 
 def _lies_apart_from_zero(values: np.ndarray) -> bool:

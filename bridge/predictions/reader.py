@@ -1,27 +1,27 @@
 """Read what a predictions file says by itself, before it is matched with a dataset."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
 import numpy as np
 
-from bridge.errors import InputError, counted, newer_version, some
-from bridge.metrics.inputs import as_column, check_class_count, is_whole, without_one_hot
+from bridge.errors import InputError, newer_version, some
+from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.metrics.scores import Kind
 from bridge.predictions import names
+from bridge.predictions.answers import Answers, Context, missing_notes, of_length, read_answers, truth_in
 from bridge.predictions.by_outcome import joined_by_outcome
 from bridge.predictions.by_split import joined_by_split
 from bridge.predictions.ids import checked_ids, edge_rows, nodes_named, plain_ids
 from bridge.predictions.items import find_groups, find_items
-from bridge.predictions.kinds import decide_kind
-from bridge.predictions.labels import by_position, names_in
-from bridge.predictions.layout import PANDAS_INDEX, Layout, Roles, find_ids, find_roles, find_serial
+from bridge.predictions.labels import by_position
+from bridge.predictions.layout import PANDAS_INDEX, Layout, Roles, chosen_columns, find_ids, find_serial
 from bridge.predictions.record import NOUNS, Doubt, Level, Task
 from bridge.predictions.score_columns import Family
-from bridge.predictions.splits import Parts, find_splits, lone_mask, unread_splits
-from bridge.predictions.target_columns import find_targets
-from bridge.predictions.task_doubts import edge_row_doubts, empty_row_doubts, ticked_label_doubts
+from bridge.predictions.splits import Parts, find_splits, lone_mask, unread_split
+from bridge.predictions.task_doubts import check_rows_are_nodes
 
 EXPORT_MARK = "bridge_export_version"  # says that "logits" was written by bridge.export
 EXPORT_VERSION = 1
@@ -51,6 +51,10 @@ class Outputs:
     task: Task = "classification"
     groups: np.ndarray | None = None
     node_ids: np.ndarray | None = None  # that `edges` numbers, where the rows are pairs
+    split_question: str | None = None  # to raise, unless the split is settled from outside the file
+    label_column: str | None = None  # where only its name says that it holds the truth
+    dropped_codes: tuple[str, ...] = ()  # labels that were inferred to mean unlabelled, with no word from the user
+    fillers: np.ndarray | None = None  # as `Answers.fillers`
 
     @property
     def sole_train_rows(self) -> np.ndarray:
@@ -59,62 +63,64 @@ class Outputs:
         return self.splits[0].get("train", no_rows) if len(self.splits) == 1 else no_rows
 
 
-@dataclass(frozen=True, eq=False)
-class _Answers:
-    """The scores and the labels, which each task reads in its own way."""
+@dataclass(frozen=True)
+class Surroundings:
+    """What is known from outside the file: its dataset, if it has one, and the split that the user chose."""
 
-    values: np.ndarray
-    kind: Kind
-    labels: np.ndarray | None
-    roles: Roles
-    truth: tuple[str, ...]
-    doubts: list[Doubt]
-    task: Task = "classification"
-    target_names: tuple[str, ...] = ()
+    task: Task | None = None  # of the dataset's nodes
+    class_names: tuple[str, ...] = ()
+    n_nodes: int | None = None
+    # From the level, the rows' ids and the file's own splits, marks the rows that can be counted.
+    rows_in_a_split: Callable[[Level, np.ndarray | None, int, list[Parts]], np.ndarray | None] | None = None
 
 
-def read_outputs(arrays: Mapping[str, np.ndarray], layout: Layout, dataset_task: Task | None = None) -> Outputs:
-    """`dataset_task` is that of the nodes of the dataset that the file is scored against, if there is one."""
+def read_outputs(arrays: Mapping[str, np.ndarray], layout: Layout, around: Surroundings) -> Outputs:
+    is_export = EXPORT_MARK in arrays
     arrays, layout = _without_marks(arrays, layout)
-    could_be_links = dataset_task is None and layout.level in (None, "edge") and not (layout.scores or layout.labels)
+    could_be_links = around.task is None and layout.level in (None, "edge") and not (layout.scores or layout.labels)
     if could_be_links and (found := joined_by_outcome(arrays, is_sure=layout.level == "edge")):
-        outputs = _read_table(found[0], replace(layout, level="edge"), [one for one in arrays if one not in found[1]])
-        return replace(outputs, notes=[f"true pairs and negatives joined from {some(found[1])}", *outputs.notes])
+        apart = [name for name in arrays if name not in found[1]]
+        outputs = _read_table(found[0], replace(layout, level="edge"), apart, around, is_export)
+        notes = [f"true pairs and negatives joined from {some(found[1])}", *outputs.notes]
+        return replace(outputs, notes=notes, label_column=None)
     arrays, apart = (arrays, []) if any(name in arrays for name in layout.scores) else joined_by_split(arrays)
-    return _read_table(arrays, layout, apart, dataset_task)
+    return _read_table(arrays, layout, apart, around, is_export)
 
 
 def _read_table(
-    arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[str], node_task: Task | None = None
+    arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[str], around: Surroundings, is_export: bool
 ) -> Outputs:
     """`apart` names the file's arrays that have no place in the table."""
-    items = find_items(arrays, layout)
+    items = find_items(arrays, layout, around.n_nodes)
+    is_truth_given = bool(is_export or layout.labels or layout.targets)
     layout, whole = items.layout, arrays
-    if items.level == "node" and node_task != "classification":
-        layout = replace(layout, task=layout.task or node_task)
+    if items.level != "node":
+        around = Surroundings(rows_in_a_split=around.rows_in_a_split)  # the dataset's labels are those of nodes
+    if around.task not in (None, "classification"):
+        layout = replace(layout, task=layout.task or around.task)
     arrays = {name: one for name, one in arrays.items() if name not in items.pair_columns}
-    answers = _target_answers(arrays, layout) or _class_answers(arrays, layout)
-    values, kind, labels, roles, doubts = answers.values, answers.kind, answers.labels, answers.roles, answers.doubts
+    in_split = _rows_in_a_split(arrays, layout, items.level, around)
+    answers = read_answers(arrays, layout, Context(items.level, is_export, in_split, around.task, around.class_names))
+    values, kind, labels, roles = answers.decision.values, answers.decision.kind, answers.labels, answers.roles
 
-    is_alone = node_task is None and items.level == "node" and all(one.ndim == 1 for one in arrays.values())
+    is_alone = around.task is None and items.level == "node" and all(one.ndim == 1 for one in arrays.values())
     if is_alone and not (roles.ids or layout.ids):
         others = {name: one for name, one in arrays.items() if name not in (*roles.scores.columns, *answers.truth)}
         roles = replace(roles, ids=find_serial(others))
 
     def column(name: str | None) -> np.ndarray | None:
-        return _of_length(len(values), name, whole[name]) if name else None
+        return of_length(len(values), name, whole[name]) if name else None
 
     ids = column(roles.ids)
     ids = None if ids is None else checked_ids(ids, roles.ids or "", NOUNS[items.level])
     row_ids, groups = np.arange(len(values)) if ids is None else ids, None
     if items.pairs is not None:
-        ids = _of_length(len(values), items.pair_columns[0], items.pairs)
+        ids = of_length(len(values), items.pair_columns[0], items.pairs)
     if items.level == "edge" and answers.task == "classification" and values.shape[1] <= 2:
-        groups, more = find_groups(whole, layout.groups, labels)
-        doubts += more
+        groups = find_groups(whole, layout.groups, labels, items.pairs)
     elif layout.groups not in (None, names.NONE):
         raise InputError("Ranking groups are for link prediction, which has pairs and two classes. Leave them out.")
-    taken = (*roles.scores.columns, *answers.truth, roles.ids, groups)
+    taken = {*roles.scores.columns, *answers.truth, *answers.masks, roles.ids, groups}
     free = {name: one for name, one in arrays.items() if name not in taken}
     splits = find_splits(free, row_ids, layout.split_column, dict(layout.split_values))
     edges, embeddings, listed = (names.named(free, tiers, what) for tiers, what in _EXTRAS)
@@ -135,22 +141,27 @@ def _read_table(
         "splits": splits.sources,
         "edges": [edges],
     }
-    notes = [_describe(answers), *(f"{what} from {some(found)}" for what, found in sources.items() if any(found))]
-    notes += [f"other columns kept for slicing: {some(columns)}"] * bool(columns)
+    notes = [answers.description, *answers.decision.notes]
+    notes += [f"{what} from {some(found)}" for what, found in sources.items() if any(found)]
+    notes += missing_notes(answers, layout)
+    if columns:
+        notes.append(f"other columns kept for slicing: {some(columns)}")
     if unused := apart + [name for name in rest if name not in columns and names.key(name) not in PANDAS_INDEX]:
         notes.append(f"not used: {some(unused)}")
+    split_question = None
     if not layout.split_column:
-        doubts += [Doubt("split", message) for message in unread_splits(rest, splits)]
-        doubts += [Doubt("reading", message) for message in lone_mask(free, splits, len(values))]
+        split_question = lone_mask(free, splits, len(values)) or unread_split(rest, splits, len(values))
     node_ids = nodes_named(free[edges], items.pairs, edges) if edges and items.pairs is not None else None
     graph_edges = edge_rows(free[edges], row_ids if node_ids is None else node_ids, edges) if edges else None
-    if graph_edges is not None and not layout.level and ids is None:
-        doubts += edge_row_doubts(graph_edges, len(values))
-    notes += ["no pair columns, so the rows are numbered"] * (items.level == "edge" and items.pairs is None)
+    if graph_edges is not None and ids is None and not (layout.level or is_export or around.n_nodes):
+        check_rows_are_nodes(graph_edges, len(values))
+    if items.level == "edge" and items.pairs is None:
+        notes.append("no pair columns, so the rows are numbered")
     class_names = tuple(map(names.as_text, free[listed].ravel().tolist())) if listed else ()
     if not layout.class_names and answers.task == "classification":
         labels = None if labels is None else by_position(labels, class_names)
         values = by_position(values[:, 0], class_names)[:, None] if kind == "classes" else values
+        class_names = class_names or _with_minus_one(answers, layout)
     return Outputs(
         values=values,
         kind=kind,
@@ -164,14 +175,50 @@ def _read_table(
         embeddings=column(embeddings),
         columns=columns,
         notes=notes,
-        doubts=doubts,
+        doubts=list(answers.decision.doubts),
         ids_are_row_numbers=ids is not None and not layout.ids and _is_shuffled_index(ids, roles),
         in_graph_order=layout.ids == names.NONE,
         level=items.level,
         task=answers.task,
-        groups=plain_ids(_of_length(len(values), groups, whole[groups]), groups) if groups else None,
+        groups=plain_ids(of_length(len(values), groups, whole[groups]), groups) if groups else None,
         node_ids=node_ids,
+        split_question=split_question,
+        label_column=answers.truth[0] if len(answers.truth) == 1 and not is_truth_given else None,
+        dropped_codes=() if layout.missing or is_export else _dropped_codes(answers, arrays),
+        fillers=answers.fillers,
     )
+
+
+def _rows_in_a_split(
+    arrays: Mapping[str, np.ndarray], layout: Layout, level: Level, around: Surroundings
+) -> np.ndarray | None:
+    """Look ahead at the split, since a row in none may hold any label. What is wrong with it is said later."""
+    with contextlib.suppress(InputError):
+        if around.rows_in_a_split and (truth := truth_in(arrays, layout)):
+            taken, n_rows = {*truth, *chosen_columns(arrays, layout.scores)}, len(arrays[truth[0]])
+            free = {name: values for name, values in arrays.items() if name not in taken}
+            name = find_ids(free, layout.ids)
+            ids = of_length(n_rows, name, plain_ids(free.pop(name), name)) if name else None
+            row_ids = np.arange(n_rows) if ids is None else ids
+            own = find_splits(free, row_ids, layout.split_column, dict(layout.split_values)).versions
+            return around.rows_in_a_split(level, ids, n_rows, own)
+    return None
+
+
+def _with_minus_one(answers: Answers, layout: Layout) -> tuple[str, ...]:
+    """Name the classes by their numbers, where the user says that -1 is one of them."""
+    labels, decision = answers.labels, answers.decision
+    if layout.missing != (names.NONE,) or labels is None or labels.dtype.kind == "T" or not (labels == -1).any():
+        return ()
+    numbers = np.r_[labels, decision.values[:, 0]] if decision.kind == "classes" else labels
+    return tuple(map(names.as_text, np.unique(numbers[numbers == numbers]).tolist()))
+
+
+def _dropped_codes(answers: Answers, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
+    labels = answers.labels
+    if answers.task != "classification" or labels is None or as_column(arrays[answers.truth[0]]).ndim > 1:
+        return ()
+    return (*answers.codes, "-1") if labels.dtype.kind in "if" and (labels == UNLABELLED).any() else answers.codes
 
 
 def _without_marks(arrays: Mapping[str, np.ndarray], layout: Layout) -> tuple[dict[str, np.ndarray], Layout]:
@@ -185,100 +232,8 @@ def _without_marks(arrays: Mapping[str, np.ndarray], layout: Layout) -> tuple[di
     return arrays, replace(layout, task=layout.task or task, level=layout.level or level)
 
 
-def _class_answers(arrays: Mapping[str, np.ndarray], layout: Layout) -> _Answers:
-    roles = find_roles(arrays, layout)
-    values = _score_matrix(arrays, roles.scores)
-    kind: Kind = "classes"
-    doubts: list[Doubt] = []
-    if values.dtype.kind != "T" and (roles.scores.columns != (roles.hard,) or layout.kind):
-        values, kind, doubts = decide_kind(values, roles.scores, layout.kind, arrays.get(roles.labels or ""))
-    if not (layout.scores or layout.kind):
-        _check_no_stray_integers(values, roles.scores)
-    doubts += _column_doubts(values, roles.scores, layout)
-    if not roles.labels:
-        return _Answers(values, kind, None, roles, (), doubts)
-    labels = without_one_hot(_of_length(len(values), roles.labels, arrays[roles.labels]))
-    doubts += [] if layout.task else empty_row_doubts(arrays[roles.labels], labels, roles.labels)
-    doubts += ticked_label_doubts(as_column(arrays[roles.labels]), roles.labels)
-    return _Answers(values, kind, labels, roles, (roles.labels,), doubts)
-
-
-def _target_answers(arrays: Mapping[str, np.ndarray], layout: Layout) -> _Answers | None:
-    if (found := find_targets(arrays, layout)) is None:
-        return None
-    free = {name: one for name, one in arrays.items() if name not in (*found.scores.columns, *found.truth)}
-    roles = Roles(found.scores, None, find_ids(free, layout.ids), None)
-    if not layout.scores:
-        _check_no_stray_integers(found.values, found.scores)
-    doubts = found.doubts + _column_doubts(found.values, found.scores, layout)
-    return _Answers(found.values, found.kind, found.labels, roles, found.truth, doubts, found.task, found.names)
-
-
-def _of_length(n_rows: int, name: str, values: np.ndarray) -> np.ndarray:
-    if len(values) != n_rows:
-        raise InputError(
-            f"{name!r} has {len(values):,} rows, but the scores have {n_rows:,}. Save both for the same nodes."
-        )
-    return values
-
-
 _EXTRAS = ((names.EDGES, "edges"), (names.EMBEDDINGS, "embeddings"), (names.CLASS_NAMES, "class names"))
 
 
 def _is_shuffled_index(ids: np.ndarray, roles: Roles) -> bool:
     return names.key(roles.ids or "") in PANDAS_INDEX and np.array_equal(np.sort(ids), np.arange(len(ids)))
-
-
-def _score_matrix(arrays: Mapping[str, np.ndarray], family: Family) -> np.ndarray:
-    parts = [arrays[name] for name in family.columns]
-    if any(part.ndim > 2 or not part.size or len(part) != len(parts[0]) for part in parts):
-        raise InputError(
-            f"The scores have shape {some(part.shape for part in parts)}. Save one row for each node, and one "
-            "column for each class; average or join attention heads and runs first."
-        )
-    if len(parts) > 1 and (texts := [name for name in family.columns if arrays[name].dtype.kind == "T"]):
-        raise InputError(f"{texts[0]!r} holds text, so it cannot be a score. Choose columns of numbers.")
-    values = np.column_stack(parts)
-    if values.dtype.kind == "T" and values.shape[1] > 1:
-        raise InputError(f"{family.columns[0]!r} holds lists of text, so it cannot be scored. Choose numbers.")
-    check_class_count(len(names_in(values)) if values.dtype.kind == "T" else values.shape[1])
-    return values if values.dtype.kind in "fT" else values.astype(np.promote_types(values.dtype, np.float32))
-
-
-def _check_no_stray_integers(values: np.ndarray, family: Family) -> None:
-    """Among columns with no names, one of integers may be ids or labels, unless all are one-hot predictions."""
-    if not family.is_nameless or values.shape[1] == 1:
-        return
-    filled = np.nan_to_num(values, posinf=0, neginf=0)
-    whole = [i for i, column in enumerate(filled.T) if column.max() > 0 and is_whole(column)]
-    if whole and not (filled.min() >= 0 and filled.sum(axis=1, dtype=np.float64).max() < 1.01):
-        raise InputError(
-            f"The columns have no names, and column {whole[0]} (from 0) holds only whole numbers, so it may be ids or "
-            "labels. Name the columns, choose them (--scores, --ids and --labels, or Columns on the page), or say "
-            "that all are scores (--kind, or Columns on the page)."
-        )
-
-
-def _column_doubts(values: np.ndarray, family: Family, layout: Layout) -> list[Doubt]:
-    if family.may_be_summary and values.shape[1] == 1 and not (layout.scores or family.is_called_a_probability):
-        message = (
-            f"{family.columns[0]!r} was taken as the model's output. If it is something else, such as the confidence "
-            "in the predicted class, the results are wrong: choose the scores (--scores, or Columns on the page)."
-        )
-        return [Doubt("reading", message)]
-    return []
-
-
-def _describe(answers: _Answers) -> str:
-    family, values, kind = answers.roles.scores, answers.values, answers.kind
-    if answers.task != "classification":
-        what = {"values": "predicted values", "classes": "yes-or-no predictions"}.get(kind, kind)
-        of = counted(values.shape[1], "target" if answers.task == "regression" else "label")
-        return f"{what} of {of} from {some(family.columns, 3)}"
-    if kind == "classes":
-        return f"predicted classes from {family.columns[0]}"
-    noun = "probability" if kind == "probabilities" else "log-probability" if "log-" in family.called else "logit"
-    if values.shape[1] == 1:
-        return f"one {noun} for two classes" + f" from {family.columns[0]}" * (family.columns[0] != "array")
-    unusual = family.guessed and not family.is_nameless
-    return counted(values.shape[1], f"{noun} column") + f" from {some(family.columns, 3)}" * unusual

@@ -21,13 +21,20 @@ _PREFIXES = {
     "scores": r"scores?|outputs?|out|predictions?|preds?|y[\W_]?hat|class|column|array|arr",
 }
 _BEFORE = r"(?:(?:y|pred|predicted|predict|class|model|raw|node|all|final|positive|pos)[\W_]?)?"
-_SEPARATOR = r"(?:[\W_](?:(?!-\d)[\W_])*|(?=\d)|(?-i:(?=[A-Z][a-z])))"  # leaves prob_-1 its sign
-_SUFFIX = rf"(?:{_SEPARATOR}(?:(?:class|label|y)[\W_]*(?=\d))?(?P<suffix>.+?)[)\]]?)?"
+_SIGN = r"-\d|[<>\u2264\u2265+~!$#]"  # belongs to the class, as in prob_-1 and prob_<=50K
+_SEPARATOR = rf"(?:(?=[<>\u2264\u2265])|[\W_](?:(?!{_SIGN})[\W_])*|(?=\d)|(?-i:(?=[A-Z][a-z])))"
+_SUFFIX = rf"(?:{_SEPARATOR}(?:(?:class|label|y)[\s_=:.-]*(?=\d|{_SIGN}))?(?P<suffix>.+?)[)\]]?)?"
 _PATTERNS = {kind: re.compile(f"(?P<prefix>{_BEFORE}(?:{words})){_SUFFIX}", re.I) for kind, words in _PREFIXES.items()}
+_SPELLED = {
+    kind: re.compile(rf"(?P<prefix>{_BEFORE}(?:{words}))[\W_](?:(?:class|label)[\W_])?(?P<suffix>.+)", re.I)
+    for kind, words in _PREFIXES.items()
+}
 _PERCENT = re.compile(r"[\W_]*(in\s)?(%|percent|pct)[)\]]?$", re.I)
 _SUMMARIES = {"max", "min", "mean", "std", "sum", "top", "top1", "true", "correct", "pred", "predicted", "label"}
 _SUMMARIES |= {"margin", "entropy", "diff", "value", "degree", "trueclass", "predclass", "predictedclass"}
+_SUMMARIES |= {"norm", "gap", "total", "avg", "var", "top2", "uncertainty", "rank", "loss", "calibrated", "temperature"}
 _OF_THE_WINNER = ("highest", "best", "argmax", "maximum", "winning", "winner", "chosen", "confidence", "class")
+_OF_ANY_SCORE = {"true", "pred", "predicted", "label", "class", "value", "confidence", "calibrated", "mean", "avg"}
 _NOT_SCORES = re.compile(r"emb|feat|hidden|unnamed|^[xhzf]$")
 
 
@@ -51,6 +58,12 @@ class Family:
         return len(self.columns) == 1 and not self.is_nameless and (self.guessed or suffix in _SUMMARIES - {"true"})
 
     @property
+    def is_called_a_summary(self) -> bool:
+        """As prob_max and entropy are. A confidence may be in either class, or in class 1."""
+        words = set(names.key(self.columns[0]).split("_")) | {loosely("".join(self.suffixes))}
+        return bool(words & _SUMMARIES.union(_OF_THE_WINNER) - _OF_ANY_SCORE)
+
+    @property
     def is_called_a_probability(self) -> bool:
         """As "Churn probability" is, whatever the classes are called, and "Max probability" is not."""
         *others, last = names.key(_PERCENT.sub("", self.columns[0])).split("_")
@@ -69,8 +82,26 @@ def find_family(arrays: Mapping[str, np.ndarray], label_words: Sequence[str]) ->
         tiers = wider or tiers
     named_as_classes = {name: name for name in numeric if loosely(name) in words and not names.is_integer(name)}
     if len(named_as_classes) == len(words) > 1 and not (tiers and any(_is_wide(one, arrays) for one in tiers[0])):
-        return _ordered(named_as_classes, "scores", words)
+        return _ordered(named_as_classes | _unseen_class(arrays, numeric, named_as_classes), "scores", words, arrays)
     return widest(tiers[0], arrays) if tiers else None
+
+
+def _unseen_class(arrays: Mapping[str, np.ndarray], numeric: list[str], found: Collection[str]) -> dict[str, str]:
+    """Beside columns that are named as the labels are, find those of classes that no row has: they make the sum 1."""
+    shape = arrays[next(iter(found))].shape
+    if any(arrays[name].shape != shape for name in found) or _sum_to_one(arrays, found):
+        return {}
+    shares = [name for name in numeric if name not in found and arrays[name].shape == shape]
+    shares = [name for name in shares if arrays[name].dtype.kind == "f" and not (abs(arrays[name] - 0.5) > 0.5).any()]
+    choices = [shares, *([name] for name in shares)]
+    return next(({name: name for name in more} for more in choices if _sum_to_one(arrays, [*found, *more])), {})
+
+
+def _sum_to_one(arrays: Mapping[str, np.ndarray], columns: Collection[str]) -> bool:
+    if not columns or len({arrays[name].shape for name in columns}) > 1:
+        return False
+    sums = np.sum([arrays[name][:1000] for name in columns], axis=0, dtype=np.float64)
+    return bool(np.isfinite(sums).any() and not (abs(sums - 1) > 0.02).any())
 
 
 def _families(arrays: Mapping[str, np.ndarray], numeric: list[str], called: str, words: set[str]) -> list[Family]:
@@ -79,11 +110,13 @@ def _families(arrays: Mapping[str, np.ndarray], numeric: list[str], called: str,
         if match := _match(called, name, words) or _match(called, name.rpartition(".")[2], words):
             whole = as_column(arrays[name]).ndim > 1 or not match["suffix"]
             groups[name if whole else match["prefix"].lower() + "_*"][name] = "" if whole else match["suffix"]
-    return [_ordered(group, called, words) for group in groups.values()]
+    return [_ordered(group, called, words, arrays) for group in groups.values()]
 
 
 def _match(called: str, name: str, label_words: Collection[str] = ()) -> re.Match[str] | None:
     """Match a name without its unit. A class may also come first, as in "Fraud probability (%)"."""
+    if label_words and (spelled := _SPELLED[called].fullmatch(name)) and loosely(spelled["suffix"]) in label_words:
+        return spelled  # whatever signs and brackets the class has
     name = _PERCENT.sub("", name.strip())
     turned = re.fullmatch(r"(.+?)[\W_]+([a-z]+)", name, re.I)
     is_turned = turned and classes_called(turned[1], label_words)
@@ -99,7 +132,7 @@ def guess_families(arrays: Mapping[str, np.ndarray]) -> list[Family]:
         usable = values.dtype.kind in "iuf" and values.ndim <= 2 and not _NOT_SCORES.search(stem.strip("_"))
         if usable and (number or not is_whole(np.nan_to_num(values))):
             groups[stem if number else name][name] = number
-    return [replace(_ordered(group, "scores", set()), guessed=True) for group in groups.values()]
+    return [replace(_ordered(group, "scores", set(), {}), guessed=True) for group in groups.values()]
 
 
 def score_name(name: str) -> tuple[str, str]:
@@ -112,33 +145,55 @@ def score_name(name: str) -> tuple[str, str]:
     return next(((called, match["suffix"] or "") for called, match in matches if match), ("", ""))
 
 
-def family_of(columns: Sequence[str]) -> Family:
+def family_of(columns: Sequence[str], label_words: Sequence[str] = ()) -> Family:
     """Describe the columns that the user chose. Numbers in their names give the order, and otherwise the user does."""
     if all(name.startswith(("column ", "arr_")) for name in columns):
         return Family(tuple(columns))
     for called in _PATTERNS:
-        matches = {name: _match(called, name) for name in columns}
+        matches = {name: _match(called, name, {*map(loosely, label_words)}) for name in columns}
         if all(matches.values()):
             suffixes = {name: match["suffix"] or "" for name, match in matches.items() if match}
             if all(map(names.is_integer, suffixes.values())):
-                return _ordered(suffixes, called, set())
+                return _ordered(suffixes, called, set(), {})
             return Family(tuple(columns), tuple(suffixes.values()), called)
     if all(map(names.is_integer, columns)):
         return Family(tuple(sorted(columns, key=int)))
     return Family(tuple(columns), tuple(columns) if len(columns) > 1 else ())
 
 
-def _ordered(suffixes: dict[str, str], called: str, label_words: set[str]) -> Family:
-    """Put columns in class order, leaving out a companion such as prob_max."""
-    numbered = {name: int(suffix) for name, suffix in suffixes.items() if names.is_integer(suffix)}
-    if len(numbered) > 1 and not any(loosely(suffixes[name]) in label_words for name in suffixes.keys() - numbered):
-        suffixes = {name: str(numbered[name]) for name in sorted(numbered, key=numbered.__getitem__)}
-    elif len(pair := known_pair(list(suffixes.values()))) == len(suffixes) == 2:
-        suffixes = dict(sorted(suffixes.items(), key=lambda item: item[1] == pair[1]))
-    else:
-        classes = {name: one for name, one in suffixes.items() if loosely(one) not in _SUMMARIES - label_words}
-        suffixes = classes or suffixes
-    return Family(tuple(suffixes), tuple(suffixes.values()), called)
+def _ordered(suffixes: dict[str, str], called: str, label_words: set[str], arrays: Mapping[str, np.ndarray]) -> Family:
+    """Put columns in class order, the numbered ones first, leaving out a companion such as prob_max."""
+    classes = _without_companions(suffixes, label_words, arrays)
+    numbered = {name: int(suffix) for name, suffix in classes.items() if names.is_integer(suffix)}
+    if len(numbered) > 1:
+        in_order = {name: str(numbered[name]) for name in sorted(numbered, key=numbered.__getitem__)}
+        classes = in_order | {name: suffix for name, suffix in classes.items() if name not in numbered}
+    elif len(pair := known_pair(list(classes.values()))) == len(classes) == 2:
+        classes = dict(sorted(classes.items(), key=lambda item: item[1] == pair[1]))
+    return Family(tuple(classes), tuple(classes.values()), called)
+
+
+def _without_companions(
+    suffixes: dict[str, str], label_words: set[str], arrays: Mapping[str, np.ndarray]
+) -> dict[str, str]:
+    """A column is a class unless its name or its values show it to be a summary of the others."""
+    sure = [name for name, suffix in suffixes.items() if names.is_integer(suffix) or loosely(suffix) in label_words]
+    if len(sure) == len(suffixes) or len(suffixes) == 1 or _sum_to_one(arrays, suffixes):
+        return suffixes
+    summaries = _SUMMARIES.union(_OF_THE_WINNER)
+    others = [name for name, suffix in suffixes.items() if name not in sure and loosely(suffix) not in summaries]
+    if len(sure) > 1:
+        are_complete = _sum_to_one(arrays, sure) and not _sum_to_one(arrays, sure + others)
+        others = [name for name in others if not (are_complete or _repeats_one_of(arrays, name, sure + others))]
+    return {name: suffix for name, suffix in suffixes.items() if name in sure or name in others} or suffixes
+
+
+def _repeats_one_of(arrays: Mapping[str, np.ndarray], name: str, columns: list[str]) -> bool:
+    """As the score of the predicted class does, under any name."""
+    if any(arrays[other].shape != arrays[name].shape for other in columns):
+        return True
+    repeats = [arrays[other][:1000] == arrays[name][:1000] for other in columns if other != name]
+    return bool(np.any(repeats, axis=0).all() and np.ptp(arrays[name][:1000].astype(np.float64)))
 
 
 def _width(family: Family, arrays: Mapping[str, np.ndarray]) -> int:

@@ -21,6 +21,8 @@ _SPELLINGS = {
 _NO_SPLIT = {"", "none", "nan", "na", "n_a", "null", "unused", "unlabeled", "unlabelled", "unassigned", "other", "rest"}
 _AROUND = r"masks?|idx|idxs|index|indexes|indices|inds?|ids?|nids?|nodes?|sets?|splits?|is|in|data|ndata"
 _JOINED = re.compile(f"(?:is|idx)?(?P<split>{'|'.join(_SPELLINGS)})(?:(?<=...)(?:masks?|idx|index|ids?|nodes|set))?")
+_TELLING = {"train", "training", "val", "valid", "test", "split", "fold", "kfold", "mask", "holdout", "heldout"}
+_FEW_WORDS = 8
 _TRUE, _FALSE = ["true", "t", "yes", "y", "x", "1"], ["false", "f", "no", "n", "", "0"]
 
 Parts = dict[str, np.ndarray]  # the sorted rows of train, val and test
@@ -51,6 +53,8 @@ def find_splits(
     if column == names.NONE:
         return FoundSplits([], ())
     parts: dict[str, str] = {}
+    if column and not meanings and _is_mask_column(arrays, column := names.chosen(arrays, column)):
+        arrays, column = {column: arrays[column]}, None
     for name in () if column else arrays:
         if (split := split_named(name)) and parts.setdefault(split, name) != name:
             both = [_versions(arrays[one], ids, one) for one in (parts[split], name)]
@@ -74,31 +78,52 @@ def find_splits(
     return FoundSplits(found, tuple(name for name in arrays if split_named(name)))
 
 
-def unread_splits(others: Mapping[str, np.ndarray], found: FoundSplits) -> list[str]:
-    """Warn of arrays that look like a split under a name that is not understood, where no test split was found."""
+def unread_split(others: Mapping[str, np.ndarray], found: FoundSplits, n_rows: int) -> str | None:
+    """Where no test split was found, ask about arrays that look like one under a name that is not understood."""
     if found.versions and "test" in found.versions[0]:
-        return []
-    telling = {"train", "val", "valid", "test", "split", "fold", "mask", "holdout"}
-    alike = [name for name in others if telling & set(names.key(name).split("_"))]
-    alike = [name for name in alike if others[name].dtype.kind == "T" or is_whole(np.nan_to_num(others[name]))]
-    alike += [name for name, values in others.items() if name not in alike and _has_split_words(values)]
-    message = (
-        f"{some(map(repr, alike))} may mark a split, but was not used. Name the masks train_mask, val_mask and "
-        "test_mask, or choose the column (--split-column, or Columns on the page)."
+        return None
+    alike = [
+        name for name, values in others.items() if _could_be_split(name, values, n_rows) or _has_split_words(values)
+    ]
+    if not alike:
+        return None
+    return (
+        f"{some(map(repr, alike))} may mark a split. Name the masks train_mask, val_mask and test_mask; or choose "
+        "the column, or none to count every row (--split-column, or Columns on the page)."
     )
-    return [message] if alike else []
 
 
-def lone_mask(arrays: Mapping[str, np.ndarray], found: FoundSplits, n_rows: int) -> list[str]:
-    """Warn where a table's whole split is one column with a bare name. Test may as well be a trial or an exam."""
+def lone_mask(arrays: Mapping[str, np.ndarray], found: FoundSplits, n_rows: int) -> str | None:
+    """Ask where a table's whole split is one column with a bare name. Test may as well be a trial or an exam."""
     if len(found.sources) != 1 or names.key(name := found.sources[0]) not in _SPELLINGS:
-        return []
+        return None
     n_marked = sum(map(len, found.versions[0].values()))
-    message = (
-        f"{name!r} was read as marking the {split_named(name)} set, so only {n_marked:,} of the {n_rows:,} rows are "
-        "counted. If it means something else, choose no split column (--split-column none, or Columns on the page)."
+    if n_marked == n_rows or any(values.shape != (n_rows,) for values in arrays.values()):
+        return None
+    return (
+        f"{name!r} may mark the {split_named(name)} set, so that only {n_marked:,} of the {n_rows:,} rows count, or "
+        "mean something else. Choose it as the split column, or none to count every row "
+        "(--split-column, or Columns on the page)."
     )
-    return [message] * (n_marked < n_rows and all(one.shape == (n_rows,) for one in arrays.values()))
+
+
+def _could_be_split(name: str, values: np.ndarray, n_rows: int) -> bool:
+    """A few values for each row, or a list of rows, under a telling name. Folds of equal size are all held out."""
+    words = set(re.findall(r"[a-z]+", names.key(name)))
+    if not words & _TELLING or not values.size or not (values.dtype.kind == "T" or is_whole(np.nan_to_num(values))):
+        return False
+    counts = np.bincount(coded(values.ravel())[1])
+    if n_rows not in values.shape:
+        return values.ndim == 1 and counts.max() == 1 and bool(words & _SPELLINGS.keys() or "holdout" in words)
+    are_folds = words & {"fold", "kfold"} and len(counts) > 2 and counts.min() >= 0.8 * counts.max()
+    return 1 < len(counts) <= _FEW_WORDS + 2 and not are_folds
+
+
+def _is_mask_column(arrays: Mapping[str, np.ndarray], name: str) -> bool:
+    values = arrays[name]
+    if values.dtype.kind == "T":
+        return bool(split_named(name) and np.isin(np.strings.lower(values), _TRUE + _FALSE).all())
+    return bool(split_named(name))
 
 
 def pick_version(versions: list[Parts] | tuple[Parts, ...], index: int, owner: str) -> Parts:
@@ -132,7 +157,9 @@ def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
 def _has_split_words(values: np.ndarray) -> bool:
     """Say whether a column of few words has one that names a split. Short ones are also states and the like."""
     words = np.unique(values[:2000]).tolist() if values.dtype.kind == "T" and values.ndim == 1 else []
-    named = [word for word in words if split_named(word)] if len(words) <= 8 else []
+    named = [word for word in words if split_named(word)] if len(words) <= _FEW_WORDS else []
+    if len(named) == 1 and len(words) > 2 and names.key(named[0]) == "train":
+        return False  # beside car and bus
     return any(len(word) > 2 for word in named) or len(named) == len(words) > 0
 
 

@@ -9,19 +9,19 @@ import numpy as np
 
 from bridge.errors import InputError, counted, some
 from bridge.metrics.inputs import MAX_CLASSES, as_column, check_class_count, check_yes_or_no, is_one_hot, is_whole
-from bridge.metrics.scores import Kind
 from bridge.predictions import names
-from bridge.predictions.kinds import decide_kind
+from bridge.predictions.kinds import Decision, decide_kind
 from bridge.predictions.labels import by_name, known_pair, names_in
 from bridge.predictions.layout import Layout, chosen_columns, find_roles, role
-from bridge.predictions.record import Doubt, Task
+from bridge.predictions.missing import MISSING_CONTROL, without_missing_labels
+from bridge.predictions.record import Task
 from bridge.predictions.score_columns import Family, family_of, score_name
 from bridge.predictions.task_doubts import (
     TASK_CURE,
+    check_all_paired,
     check_not_counts,
     check_not_soft_classes,
-    missing_code_doubts,
-    unmatched_doubts,
+    task_of_empty_rows,
 )
 
 Arrays = Mapping[str, np.ndarray]
@@ -32,6 +32,8 @@ _PREDICTED_VALUES = (
 # Words before or after a target's name. Of several kinds of scores, the first is used: logits lose the least.
 _TRUE_WORDS = r"y[\W_]?true|true|truth|actual|labels?|targets?|gt|y"
 _SCORE_WORDS = (r"logits?", r"probabilit(?:y|ies)|probas?|probs?|p", r"scores?|outputs?|out")
+_MOST_CODES = 20  # classes that are numbered by years or the like
+_SPREADS = {"std", "sd", "var", "sigma", "lower", "upper", "low", "high", "min", "max", "error", "uncertainty"}
 _PREDICTED_WORDS = r"y[\W_]?pred|y[\W_]?hat|predicted|predictions?|preds?"
 
 
@@ -42,22 +44,27 @@ class TargetColumns:
     task: Task
     scores: Family
     truth: tuple[str, ...]  # empty where a dataset is to give the labels
-    values: np.ndarray
-    kind: Kind
+    decision: Decision
     labels: np.ndarray | None
     names: tuple[str, ...]  # empty where the columns do not name the targets
-    doubts: list[Doubt]
 
 
-def find_targets(arrays: Arrays, layout: Layout) -> TargetColumns | None:
-    """Return None for a classifier's file. Where it could be of several tasks, ask."""
+def find_targets(
+    arrays: Arrays, layout: Layout, in_split: np.ndarray | None = None, *, has_classes: bool = False
+) -> TargetColumns | None:
+    """Return None for a classifier's file. Where it could be of several tasks, ask.
+
+    `in_split` marks the rows that can be counted. `has_classes` says that the file's dataset has classes.
+    """
     if layout.task == "classification":
         if layout.targets:
             raise InputError("Several targets are no classification. Choose one column as the labels, or another task.")
         return None
-    truth = _true_columns(arrays, layout)
+    truth = true_columns(arrays, layout)
     if layout.task is None and (not truth or (not layout.targets and _are_classes(arrays, truth, layout))):
-        return None
+        if not truth or has_classes or _task_of_one_hot(arrays, truth, layout, in_split) == "classification":
+            return None
+        layout = replace(layout, task="multilabel")
     family = _score_columns(arrays, truth, layout)
     values, labels = _matrix(arrays, family.columns), _matrix(arrays, truth) if truth else None
     if labels is not None and labels.shape != values.shape:
@@ -67,15 +74,14 @@ def find_targets(arrays: Arrays, layout: Layout) -> TargetColumns | None:
             "score for each target (--scores and --targets, or Columns on the page), or one whole number as the class."
         )
     task = layout.task or _task_of(labels, truth, family)
-    values, kind, doubts = _in_kind(task, values, labels, family, layout)
+    decision = _in_kind(task, values, labels, family, layout)
     labels = None if labels is None else labels.astype(np.float64)
-    doubts += missing_code_doubts(labels) if labels is not None and task == "regression" else []
     if truth and not (layout.targets or layout.scores or layout.labels or _is_usual(truth[0])):
-        doubts += unmatched_doubts(_siblings(arrays, truth) + _siblings(arrays, family.columns))
-    return TargetColumns(task, family, truth, values, kind, labels, _target_names(truth, family, values), doubts)
+        check_all_paired(_unpaired(arrays, truth, family))
+    return TargetColumns(task, family, truth, decision, labels, _target_names(truth, family, values))
 
 
-def _true_columns(arrays: Arrays, layout: Layout) -> tuple[str, ...]:
+def true_columns(arrays: Arrays, layout: Layout) -> tuple[str, ...]:
     if layout.targets:
         return tuple(chosen_columns(arrays, layout.targets))
     scores = chosen_columns(arrays, layout.scores)
@@ -88,9 +94,9 @@ def _true_columns(arrays: Arrays, layout: Layout) -> tuple[str, ...]:
     scored = predicted.keys() | {subject for words in _SCORE_WORDS for subject in _by_subject(arrays, words)}
     marked = _by_subject((name for name in free if name not in predicted.values()), _TRUE_WORDS)
     several = [name for subject, name in marked.items() if subject in scored]
-    several = several or [name for name in free if names.key(name) in predicted]
+    several = several or [name for name in free if _signed_key(name) in predicted]
     if not (several or one):
-        several = [name for name in free if names.key(name) in scored and _is_yes_or_no(free[name])]
+        several = [name for name in free if _signed_key(name) in scored and _is_yes_or_no(free[name])]
         several *= len(several) > 1
     return (one,) if one and len(several) < 2 else tuple(several)
 
@@ -109,8 +115,18 @@ def _as_numbers(values: np.ndarray) -> np.ndarray:
     """Read True and False, or yes and no, as 1 and 0. Leave all else as it is."""
     if values.dtype.kind != "T" or values.ndim != 1 or len(np.unique(values)) > 9:
         return values
+    if (values := without_missing_labels(values)[0]).dtype.kind != "T":
+        return values
     pair = known_pair(names_in(values))
     return np.array([0, 1, np.nan])[by_name(values, pair, "labels")] if pair else values
+
+
+def _unpaired(arrays: Arrays, truth: tuple[str, ...], family: Family) -> list[str]:
+    """List the targets that would go uncounted. A score with no truth cannot count, unless its truth is misspelt."""
+    lone_truths = [name for name in _siblings(arrays, truth) if _as_numbers(arrays[name]).dtype.kind != "T"]
+    if all(_subject(name, _TRUE_WORDS) for name in truth):
+        return lone_truths
+    return [name for name in _siblings(arrays, family.columns) if not _SPREADS & set(names.key(name).split("_"))]
 
 
 def _siblings(arrays: Arrays, columns: tuple[str, ...]) -> list[str]:
@@ -140,14 +156,30 @@ def _are_classes(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> bool
     parts = [arrays[name] for name in find_roles(arrays, replace(layout, labels=truth[0])).scores.columns]
     if len(parts) > 1 or as_column(parts[0]).ndim > 1 or parts[0].dtype.kind == "T":
         return True
-    if is_whole(np.nan_to_num(parts[0])) and distinct[0] >= -1 and distinct[-1] < MAX_CLASSES:
+    predicted = np.unique(parts[0][parts[0] == parts[0]])
+    are_codes = len(distinct) <= min(_MOST_CODES, len(labels) / 2) and np.isin(predicted, distinct).all()
+    if is_whole(predicted) and (are_codes or (distinct[0] >= -1 and distinct[-1] < MAX_CLASSES)):
         check_not_counts(labels[:, 0], as_column(parts[0]), truth[0])
         return True  # hard predictions
     raise InputError(
         f"{truth[0]!r} holds {len(distinct):,} different whole numbers, from {distinct[0]:.0f} to {distinct[-1]:.0f}, "
         f"beside a single score. If they are counts or ratings, choose the task regression ({TASK_CURE}). If they are "
-        "classes, save one score for each class."
+        "classes, save one score for each class, or list any that mean unlabelled "
+        f"(--missing, {MISSING_CONTROL})."
     )
+
+
+def _task_of_one_hot(arrays: Arrays, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None) -> Task:
+    if len(truth) == 1 and (arrays[truth[0]].dtype.kind == "T" or as_column(arrays[truth[0]]).ndim == 1):
+        return "classification"
+    labels = _matrix(arrays, truth)
+    rows = in_split if in_split is not None and len(in_split) == len(labels) else slice(None)
+    if labels[rows].any(axis=1).all():
+        return "classification"
+    scores = _matrix(arrays, _score_columns(arrays, truth, layout).columns)
+    if scores.shape != labels.shape:
+        return "classification"
+    return task_of_empty_rows(labels[rows], scores[rows], truth[0])
 
 
 def _is_spoilt_fractions(labels: np.ndarray) -> bool:
@@ -164,6 +196,12 @@ def _task_of(labels: np.ndarray | None, truth: tuple[str, ...], family: Family) 
     if np.isin(known, (0, 1)).all() and is_wide and not is_one_hot(complete):
         return "multilabel"
     are_shares = is_wide and known.min(initial=0) >= 0 and np.allclose(complete.sum(axis=1), 1, atol=0.02)
+    if is_wide and set(np.unique(known).tolist()) == {-1, 0, 1}:
+        raise InputError(
+            f"The labels ({some(truth, 3)}) hold -1, 0 and 1. If they are yes-or-no labels, say which number marks a "
+            f"missing one (--missing=-1 or --missing 0, {MISSING_CONTROL}). Choose the task regression if they are "
+            f"values ({TASK_CURE})."
+        )
     if family.called == "scores" and not are_shares and not np.isin(known, (-1, 0, 1)).all():
         check_not_soft_classes(labels, truth[0])
         return "regression"
@@ -178,7 +216,7 @@ def _score_columns(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> Fa
     """Match by name where the names allow it, and otherwise take the user's order, or that of one array."""
     free = {name: values for name, values in arrays.items() if name not in truth}
     chosen = chosen_columns(free, layout.scores)
-    subjects = [names.key(_subject(name, _TRUE_WORDS) or name) for name in truth]
+    subjects = [_signed_key(subject_of(name)) for name in truth]
     for words in (*_SCORE_WORDS, _PREDICTED_WORDS):
         found = _by_subject(chosen or free, words)
         if truth and all(subject in found for subject in subjects) and len(chosen) in (0, len(set(subjects))):
@@ -204,20 +242,30 @@ def _score_columns(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> Fa
     return family
 
 
+def subject_of(name: str) -> str:
+    """Return the target that a true column is named after."""
+    return _subject(name, _TRUE_WORDS) or name
+
+
+def _signed_key(subject: str) -> str:
+    """Keep CD4+ apart from CD4-, and <5 from >5."""
+    return names.key(subject) + "".join(re.findall(r"[<>+#]|-$", subject))
+
+
 def _subject(name: str, words: str) -> str:
     """Return what is left of a name without one of these words at either end, or else nothing.
 
     >>> _subject("true_logP", _TRUE_WORDS), _subject("Price (predicted)", _PREDICTED_WORDS)
     ('logP', 'Price')
     """
-    before = re.fullmatch(rf"(?:{words})(?:[\W_]+|(?=\d))(.+?)[)\]]?", name.strip(), re.I)
-    found = before or re.fullmatch(rf"(.+?)[\W_]+(?:{words})[)\]]?", name.strip(), re.I)
+    before = re.fullmatch(rf"(?:{words})(?:[\W_](?:(?![<>+])[\W_])*|(?=\d))(.+?)[)\]]?", name.strip(), re.I)
+    found = before or re.fullmatch(rf"(.+?[+#-]?)[\W_]+(?:{words})[)\]]?", name.strip(), re.I)
     return found[1] if found else ""
 
 
 def _by_subject(columns: Iterable[str], words: str) -> dict[str, str]:
     """Two columns with the same subject, such as pred_a and pred_A, match nothing."""
-    subjects = {name: names.key(_subject(name, words)) for name in columns}
+    subjects = {name: _signed_key(_subject(name, words)) for name in columns}
     counts = Counter(subjects.values())
     return {subject: name for name, subject in subjects.items() if subject and counts[subject] == 1}
 
@@ -238,22 +286,20 @@ def _matrix(arrays: Arrays, columns: tuple[str, ...]) -> np.ndarray:
     return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
 
 
-def _in_kind(
-    task: Task, values: np.ndarray, labels: np.ndarray | None, family: Family, layout: Layout
-) -> tuple[np.ndarray, Kind, list[Doubt]]:
+def _in_kind(task: Task, values: np.ndarray, labels: np.ndarray | None, family: Family, layout: Layout) -> Decision:
     if task == "regression":
         if layout.kind:
             raise InputError(
                 f"A regression predicts values, not {layout.kind}. Leave that open, or change the task "
                 "(--kind or --task, or Columns on the page)."
             )
-        return values, "values", []
+        return Decision(values, "values")
     if labels is not None:
         check_yes_or_no(labels, "The labels")
-    cells, kind, doubts = decide_kind(values.reshape(-1, 1), family, layout.kind)  # each label has one score
-    if kind == "classes":
-        check_yes_or_no(cells, "The predicted labels")
-    return cells.reshape(values.shape), kind, doubts
+    cells = decide_kind(values.reshape(-1, 1), family, layout.kind)  # each label has one score
+    if cells.kind == "classes":
+        check_yes_or_no(cells.values, "The predicted labels")
+    return replace(cells, values=cells.values.reshape(values.shape))
 
 
 def _target_names(truth: tuple[str, ...], family: Family, values: np.ndarray) -> tuple[str, ...]:

@@ -1,14 +1,12 @@
-"""Signs that a file was read as the wrong task, or that its targets were read only in part."""
+"""Questions for a file that could be of several tasks, or whose targets would be read only in part."""
 
 import numpy as np
 
 from bridge.errors import InputError, counted, some
-from bridge.metrics.inputs import UNLABELLED, as_column
-from bridge.predictions.record import Doubt
+from bridge.predictions.record import Task
 
 TASK_CURE = "--task or task= in Python, or Task under Columns on the page"
 MIN_ROWS = 20  # for a pattern to mean anything
-_MISSING_CODES = (-1, -9, -99, -100, -999, -9999, 999, 9999, 99999)
 
 
 def check_not_soft_classes(labels: np.ndarray, name: str) -> None:
@@ -37,57 +35,46 @@ def check_not_counts(labels: np.ndarray, predicted: np.ndarray, name: str) -> No
         )
 
 
-def empty_row_doubts(labels: np.ndarray, classes: np.ndarray, name: str) -> list[Doubt]:
-    """Rare labels that never meet in a row look one-hot."""
-    if as_column(labels).ndim == 1 or not (n := int((classes == UNLABELLED).sum())):
-        return []
-    message = (
-        f"{name!r} was read as one-hot classes, so {counted(n, 'row')} of zeros went uncounted. If each column is a "
-        f"yes-or-no label, choose the task multilabel, and otherwise classification ({TASK_CURE})."
+def task_of_empty_rows(labels: np.ndarray, scores: np.ndarray, name: str) -> Task:
+    """Tell one-hot classes, whose rows of zeros are unlabelled, from rare labels that never meet in a row."""
+    is_empty, usable = ~labels.any(axis=1), np.isfinite(scores).all(axis=1)
+    if not (is_empty & usable).any():
+        return "classification"
+    scores, is_empty = scores[usable].astype(np.float64), is_empty[usable]
+    are_shares = scores.min() >= 0 and scores.max() <= 1
+    totals = scores.sum(axis=1) if are_shares else np.exp(scores.clip(max=1)).sum(axis=1)
+    if (abs(totals[totals > 0] - 1) < 0.02).all():
+        return "classification"  # a softmax
+    says_none = scores.max(axis=1) <= (0.5 if are_shares else 0)
+    if (
+        len(scores) >= MIN_ROWS
+        and not is_empty.all()
+        and says_none[is_empty].mean() - says_none[~is_empty].mean() > 0.5
+    ):
+        return "multilabel"
+    shares = labels.mean(axis=0)
+    expected_meetings = len(labels) * (shares.sum() ** 2 - (shares**2).sum()) / 2
+    if expected_meetings >= 10 and not are_shares and says_none[is_empty].mean() < 0.25:
+        return "classification"
+    raise InputError(
+        f"{name!r} has at most one 1 in each row, and {counted(int(is_empty.sum()), 'row')} of zeros. If those rows "
+        "are unlabelled, choose the task classification. If each column is a yes-or-no label, choose multilabel "
+        f"({TASK_CURE})."
     )
-    return [Doubt("reading", message)]
 
 
-def ticked_label_doubts(labels: np.ndarray, name: str) -> list[Doubt]:
-    """In a spreadsheet, people mark the positives and leave the other cells empty."""
-    if labels.ndim != 1 or labels.dtype.kind not in "fT":
-        return []
-    is_blank = labels == "" if labels.dtype.kind == "T" else np.isnan(labels)
-    if not is_blank.any() or is_blank.all() or (labels[~is_blank] != labels[is_blank.argmin()]).any():
-        return []
-    message = (
-        f"{name!r} holds one value, and is empty in {counted(int(is_blank.sum()), 'row')}, which went uncounted. If "
-        "empty means no, these figures are wrong: fill those cells in."
-    )
-    return [Doubt("reading", message)]
+def check_all_paired(unpaired: list[str]) -> None:
+    if unpaired:
+        raise InputError(
+            f"No partner was found for {some(map(repr, unpaired))}. Name a true column and its score alike, or list "
+            "the targets to count and their scores (--targets and --scores, or Columns on the page)."
+        )
 
 
-def missing_code_doubts(labels: np.ndarray) -> list[Doubt]:
-    """A usual code for a missing value, which repeats beyond all other values of a target."""
-    for column in labels.T:
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        for end, inner in ((0, 1), (-1, -2)) * (len(values) >= MIN_ROWS):
-            stands_apart = abs(values[end] - values[inner]) >= 1 and counts[end] > 2 * np.median(counts)
-            if values[end] in _MISSING_CODES and stands_apart:
-                message = (
-                    f"{counted(int(counts[end]), 'true value')} are exactly {values[end]:g}, and were counted. If that "
-                    "marks a missing value, leave those cells empty or NaN."
-                )
-                return [Doubt("reading", message)]
-    return []
-
-
-def unmatched_doubts(columns: list[str]) -> list[Doubt]:
-    message = (
-        f"No partner was found for {some(map(repr, columns))}, so the figures cover only the other targets. Name a "
-        "true column and its score alike, or list both (--targets and --scores, or Columns on the page)."
-    )
-    return [Doubt("reading", message)] * bool(columns)
-
-
-def edge_row_doubts(edges: np.ndarray, n_rows: int) -> list[Doubt]:
-    message = (
-        "There are as many rows as edges, and the rows were read as nodes. Say which they are (--level node or "
-        "--level edge, or Level under Columns on the page)."
-    )
-    return [Doubt("reading", message)] * (edges.shape[1] == n_rows >= MIN_ROWS)
+def check_rows_are_nodes(edges: np.ndarray, n_rows: int) -> None:
+    """Where there are as many rows as edges, the rows are nodes only if the edges name nearly all of them."""
+    if edges.shape[1] == n_rows >= MIN_ROWS and edges.max() + 1 < 0.95 * n_rows:
+        raise InputError(
+            "There are as many rows as edges, so the rows could be nodes or edges. Say which (--level node or "
+            "--level edge, or Level under Columns on the page)."
+        )

@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import subprocess
 import sys
@@ -142,17 +143,57 @@ def test_named_hard_predictions_take_the_datasets_numbers():
     np.testing.assert_array_equal(run.scores.predicted, LABELS.clip(min=1))
 
 
-def test_other_names_are_taken_by_position_with_a_warning_unless_labels_confirm_them():
+def test_other_names_are_taken_by_position_only_where_the_scores_fit_that_order():
     frame = FRAME.set_axis(["logit_b", "logit_c", "logit_a"], axis=1)
-    (doubt,) = score_frame(frame).origin.doubts
-    assert (doubt.kind, "b as dog, c as cat" in doubt.message) == ("reading", True)
-    assert not score_frame(frame.assign(label=np.array(list("bca"))[LABELS])).origin.doubts
+    run = score_frame(frame)
+    assert (run.metrics["test"].accuracy, run.origin.doubts) == (RIGHT[TEST].mean(), ())
+    assert "b as dog, c as cat" in ", ".join(run.origin.notes)
+    in_alphabet = frame.sort_index(axis=1)
+    with pytest.raises(InputError, match="--class-names"):
+        score_frame(in_alphabet)
+    listed = score_frame(in_alphabet, layout=Layout(class_names=("eel", "dog", "cat")))
+    labelled = score_frame(in_alphabet.assign(label=np.array(list("bca"))[LABELS]))
+    assert listed.metrics["test"].accuracy == labelled.metrics["test"].accuracy == RIGHT[TEST].mean()
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_one_name_that_differs_leaves_the_others_matched_by_name(order):
+    frame = FRAME.set_axis(["logit_dog", "logit_cat", "logit_anguilla"], axis=1).iloc[:, list(order)]
+    np.testing.assert_array_equal(score_frame(frame).scores.values, LOGITS)
+    alone = score_frame(frame.assign(label=np.array(GRAPH.class_names)[LABELS]), None)
+    assert alone.metrics["all"].accuracy == RIGHT.mean()
+
+
+def test_named_labels_beside_unnamed_columns_take_the_datasets_order_only_if_it_fits():
+    labels = np.array(GRAPH.class_names)[LABELS]
+    assert score_frame(FRAME.assign(label=labels)).metrics["test"].accuracy == RIGHT[TEST].mean()
+    with pytest.raises(InputError, match="--class-names"):
+        score_frame(pd.DataFrame(LOGITS[:, [1, 0, 2]]).add_prefix("logit_").assign(label=labels))
+
+
+def test_a_target_that_repeats_the_predictions_gives_way_to_the_datasets_labels():
+    assert score_frame(FRAME.assign(target=LOGITS.argmax(axis=1))).metrics["test"].accuracy == RIGHT[TEST].mean()
+
+
+def test_any_label_may_stand_on_a_node_that_the_dataset_does_not_count():
+    graph = replace(GRAPH, splits=({"test": TEST},))
+    frame = FRAME.assign(node_id=NODES, label=np.where(np.isin(NODES, TEST), LABELS, 7)).iloc[SHUFFLED]
+    assert score_frame(frame, graph).metrics["test"].accuracy == RIGHT[TEST].mean()
+
+
+def test_files_meet_a_dataset_whose_classes_are_numbered_by_tens():
+    graph, predicted = replace(GRAPH, class_names=("10", "20", "30")), LOGITS.argmax(axis=1)
+    for frame in (
+        FRAME,
+        FRAME.assign(y=10 + 10 * LABELS),
+        pd.DataFrame({"pred": predicted}),
+        pd.DataFrame({"pred": 10 + 10 * predicted}),
+    ):
+        assert score_frame(frame, graph).metrics["test"].accuracy == RIGHT[TEST].mean()
 
 
 def test_the_files_own_split_wins():
-    run = score_arrays(
-        {"logits": LOGITS, "train_idx": NODES[:20], "test_idx": NODES[20:]}, "p", GRAPH, split=SplitChoice(1)
-    )
+    run = score_arrays({"logits": LOGITS, "train_idx": NODES[:20], "test_idx": NODES[20:]}, "p", GRAPH)
     assert run.metrics["test"].accuracy == RIGHT[20:].mean()
     assert (run.origin.split, run.origin.split_index) == ("the split in p, in place of that of toy", None)
     np.testing.assert_array_equal(run.train_nodes, NODES[:20])
@@ -216,7 +257,10 @@ def test_replacing_a_files_split_counts_the_train_nodes_that_become_test(graph):
 
 def test_a_split_index_is_heeded_or_else_answered():
     assert score_frame(with_own_split(1), split=SplitChoice(1)).origin.doubts == ()
-    assert "and not split 1 of toy" in score_frame(with_own_split(0), split=SplitChoice(1)).origin.doubts[0].message
+    with pytest.raises(InputError, match=r"not split 1 of toy.*--split-column none"):
+        score_frame(with_own_split(0), split=SplitChoice(1))
+    ignored = score_frame(with_own_split(0), split=SplitChoice(1), layout=Layout(split_column="none"))
+    assert ignored.metrics["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
     with pytest.raises(InputError, match="only split 0"):
         score_frame(FRAME, split=SplitChoice(1, split_file(with_own_split()[["node_id", "split"]])))
     with pytest.raises(InputError, match="a seed or an index"):
@@ -255,4 +299,4 @@ def test_a_model_that_is_surer_of_train_needs_no_lead_in_accuracy():
     for sureness, is_doubted in ((1, True), (np.where(NODES % 3, 1, 2)[:, None], False)):
         run = score_arrays({"logits": perfect * sureness}, "z.npy", wide)
         assert run.metrics["train"].accuracy == run.metrics["val"].accuracy
-        assert any(doubt.kind == "split" for doubt in run.origin.doubts) == is_doubted
+        assert run.is_split_in_doubt == is_doubted

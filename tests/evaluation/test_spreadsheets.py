@@ -1,5 +1,7 @@
 """Tables of two classes as people keep them, which could be misread without a word."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,8 +37,8 @@ def test_points_beside_two_classes_are_ranked(top, name, chosen):
     points = (top * P).round().astype(int)
     run = scored(TABLE.drop(columns="Score").assign(**{name: points}), scores=chosen)
     assert run.metrics["all"].roc_auc == pytest.approx(roc_auc_score(TRUTH, points))
-    assert "but accuracy and calibration do not" in warned(run)
-    assert ("in percent" in warned(run)) == (top <= 100)
+    assert np.isnan(run.metrics["all"].accuracy)
+    assert "--threshold" in warned(run)
 
 
 def test_the_cure_for_percent_works():
@@ -50,18 +52,27 @@ def test_predicted_classes_stay_classes_where_the_labels_happen_to_have_two():
     assert run.metrics["all"].accuracy == accuracy_score(TRUTH, np.arange(N) % 4)
 
 
-@pytest.mark.parametrize(("name", "is_warned"), [("Test", True), ("is_test", False)])
-def test_a_lone_column_named_test_is_a_guess(name, is_warned):
-    table = TABLE.assign(**{name: np.array(["No", "Yes"])[COIN]})
-    assert (f"only {COIN.sum()} of the {N} rows" in warned(scored(table))) == is_warned
+def test_a_lone_column_named_test_is_asked_about():
+    table = TABLE.assign(Test=np.array(["No", "Yes"])[COIN])
+    with pytest.raises(InputError, match=f"only {COIN.sum()} of the {N} rows"):
+        scored(table)
     assert scored(table, split_column="none").metrics["all"].n == N
+    for run in (scored(table, split_column="Test"), scored(table.rename(columns={"Test": "is_test"}))):
+        assert run.metrics["test"].accuracy == accuracy_score(TRUTH[COIN == 1], P[COIN == 1] > 0.5)
 
 
-@pytest.mark.parametrize(("tick", "class_names"), [("1", ()), ("yes", ()), ("x", ("no", "x"))])
-def test_labels_that_mark_only_the_positives_are_warned_of(tick, class_names):
-    run = scored(TABLE.assign(Actual=np.where(TRUTH, tick, "")), class_names=class_names)
-    assert f"is empty in {N - TRUTH.sum()} rows" in warned(run)
-    assert warned(scored(TABLE.assign(Actual=np.where(COIN, TRUTH.astype(str), "")))) == ""
+@pytest.mark.parametrize(("tick", "class_names"), [("1", ()), ("yes", ()), ("x", ()), ("x", ("no", "x"))])
+def test_labels_that_mark_only_the_positives_are_asked_about(tick, class_names):
+    table = TABLE.assign(Actual=np.where(TRUTH, tick, ""))
+    with pytest.raises(InputError, match=f"is empty in {N - TRUTH.sum()} cells.*--missing none"):
+        scored(table, class_names=class_names)
+    found = scored(table, class_names=class_names, missing=("none",)).metrics["all"]
+    assert (found.n, found.roc_auc) == (N, pytest.approx(roc_auc_score(TRUTH, P)))
+
+
+def test_blanks_are_unlabelled_beside_two_values_or_where_the_user_says_so():
+    assert scored(TABLE.assign(Actual=np.where(COIN, TRUTH.astype(str), ""))).metrics["all"].n == COIN.sum()
+    assert scored(TABLE.assign(Actual=np.where(TRUTH, "1", "")), missing=("empty",)).metrics["all"].n == TRUTH.sum()
 
 
 @pytest.mark.parametrize("words", [("0", "1"), ("genuine", "Fraud")])
@@ -76,8 +87,23 @@ def test_the_column_that_the_scores_fit_is_named(words):
     "last", [("", TRUTH.sum(), P.mean()), ("Gesamt", TRUTH.sum(), None), ("Fraud rate", TRUTH.mean(), P.mean())]
 )
 def test_a_row_of_totals_is_known_under_any_title(last):
-    with pytest.raises(InputError, match=r"The last row .* sums or the means"):
-        scored(pd.DataFrame([*TABLE.to_numpy().tolist(), last], columns=TABLE.columns))
+    found = scored(pd.DataFrame([*TABLE.to_numpy().tolist(), last], columns=TABLE.columns)).metrics["all"]
+    assert (found.n, found.roc_auc) == (N, pytest.approx(roc_auc_score(TRUTH, P)))
+
+
+@pytest.mark.parametrize("name", ["claims.csv", "claims.parquet", "claims.jsonl"])
+def test_rounded_totals_and_means_are_left_out_in_any_format(name, tmp_path):
+    summaries = [("Total", TRUTH.sum(), P.sum().round(1)), ("Average", TRUTH.mean().round(4), P.mean().round(4))]
+    table, path = pd.DataFrame([*TABLE.to_numpy().tolist(), *summaries], columns=TABLE.columns), tmp_path / name
+    writers = {
+        ".csv": table.to_csv,
+        ".parquet": table.to_parquet,
+        ".jsonl": partial(table.to_json, orient="records", lines=True),
+    }
+    writers[path.suffix](path, index=False)
+    run = score_file(Source.at(path))
+    assert (run.metrics["all"].n, run.metrics["all"].accuracy) == (N, accuracy_score(TRUTH, P > 0.5))
+    assert "2 rows of totals left out" in run.origin.notes
 
 
 def test_a_last_id_that_is_the_mean_of_the_others_is_no_total():
@@ -107,11 +133,11 @@ def test_refusals_name_the_third_label_and_the_likely_column():
         scored(TABLE.rename(columns={"Actual": "Readmitted"}))
 
 
-@pytest.mark.parametrize(
-    ("name", "is_guess"), [("Defect probability", False), ("Max probability", True), ("best_prob", True)]
-)
-def test_a_probability_of_something_is_no_guess(name, is_guess):
-    assert ("was taken as the model's output" in warned(scored(TABLE.rename(columns={"Score": name})))) == is_guess
+def test_a_probability_of_something_is_a_score_but_that_of_the_winner_is_not():
+    assert warned(scored(TABLE.rename(columns={"Score": "Defect probability"}))) == ""
+    for name in ("Max probability", "best_prob"):
+        with pytest.raises(InputError, match="confidence in the predicted class"):
+            scored(TABLE.rename(columns={"Score": name}))
 
 
 def test_the_users_digits_and_the_price_of_a_low_threshold_are_shown():

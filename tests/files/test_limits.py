@@ -1,6 +1,7 @@
 """Small files that would unpack to far more than the limit are refused before the memory is taken."""
 
 import io
+import json
 import struct
 import tracemalloc
 import zipfile
@@ -61,6 +62,8 @@ BOMBS = {
     "huge.npy": lambda: npy_header((10**6, 10**6)),
     "no_columns.npy": lambda: npy_header((10**12, 0)),
     "short_words.npy": lambda: npy_header((10**9,), "|S1"),
+    "many_rows.npy": lambda: npy_header((120_000_000,), "|b1"),
+    "many_rows.parquet": lambda: parquet(pa.chunked_array([pa.repeat(True, 10**6)] * 21)),
     "huge.npz": lambda: zipped({"logits.npy": npy_header((10**6, 10**6))}),
     "many.npz": lambda: zipped({f"{i}.npy": npy_header((10**8,)) for i in range(9)}),
     "zip.npz": lambda: declaring(zipped({"logits.npy": npy_header((1,))}), 4 * 10**9),
@@ -101,6 +104,27 @@ def test_a_zip_that_understates_its_size_is_damaged():
 def test_a_table_has_a_greatest_width():
     with pytest.raises(InputError, match="20,001 columns"):
         read_arrays(Source("wide.csv", b"1," * 20_000 + b"1\n"))
+
+
+@pytest.mark.parametrize("name", ["wide.json", "wide.jsonl", "wide.npz"])
+def test_the_greatest_width_holds_in_other_formats(name, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_COLUMNS", 50)
+    content = {
+        "wide.json": json.dumps({f"c{i}": [1, 2] for i in range(51)}).encode(),
+        "wide.jsonl": 2 * json.dumps({group: dict.fromkeys(range(17), 1) for group in "abc"}).encode(),
+        "wide.npz": zipped({f"c{i}.npy": npy_header((1,)) + bytes(4) for i in range(51)}),
+    }
+    with pytest.raises(InputError, match="51 columns"):
+        read_arrays(Source(name, content[name]))
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_row_may_be_very_long(as_list):
+    values = np.random.default_rng(0).random((3, 7000))
+    rows = [",".join(map(str, row)) for row in values]
+    lines = ["x", *(f'"[{row}]"' for row in rows)] if as_list else [",".join(f"x{i}" for i in range(7000)), *rows]
+    arrays = read_arrays(Source("wide.csv", "\n".join(lines).encode()))
+    np.testing.assert_array_equal(np.column_stack(list(arrays.values())), values)
 
 
 def test_a_local_path_is_the_way_in_for_a_larger_file(tmp_path, monkeypatch):

@@ -72,24 +72,26 @@ def test_hard_predictions_are_not_displaced_by_other_columns(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "doubt"),
+    ("text", "note"),
     [
-        ("label,logit_0 / 1,2.5 / 0,-1.5", "read as that of class 1"),
-        ("label,confidence / 1,0.9 / 0,0.8", "taken as the model's output"),
-        ("label,prob_max / 1,0.9 / 0,0.8", "taken as the model's output"),
-        ("label,logit / 1,0.9 / 0,0.2", "named logits"),
-        ("label,prob / 1,3.5 / 0,-1.5", "named probabilities"),
-        ("label,prob / 1,90.5 / 0,20", "percent"),
-        ("label,score / 1,7.5 / 0,2.5", "never changes sign"),
-        ("label,score / 1,0.9 / 0,0.2 / ,-1", "-1 for missing"),
-        ("label,out_0,out_1 / 1,0.5,0.9 / 0,0.4,0.2", "do not sum to 1"),
-        ("label,pred,prob / 1,1,0.4 / 0,0,0.1", "own predicted classes differ"),
-        ("label,score,new_test_mask / 1,0.9,1 / 0,0.1,0", "may mark a split"),
+        ("label,logit / 1,0.9 / 0,0.2", "named logits read as probabilities"),
+        ("label,prob / 1,3.5 / 0,-1.5", "named probabilities read as logits"),
+        ("label,prob / 1,90.5 / 0,20", "read as percent"),
+        ("label,score / 1,0.9 / 0,0.2 / ,-1", "-1 read as missing"),
+        ("label,confidence / 1,0.9 / 0,0.2", "one probability for two classes from confidence"),
+        ("id,label,score / a,1,0.9 / b,0,0.1 / Mean,0.5,0.5", "1 row of totals left out"),
     ],
 )
-def test_a_guess_is_said(text, doubt):
-    (found,) = score(text).origin.doubts
-    assert doubt in found.message
+def test_what_the_values_leave_no_doubt_about_is_inferred_and_noted(text, note):
+    run = score(text)
+    assert (run.metrics["all"].n, run.metrics["all"].accuracy, run.origin.doubts) == (2, 1, ())
+    assert note in ", ".join(run.origin.notes)
+
+
+def test_facts_about_a_right_number_are_warnings():
+    assert "own predicted classes differ" in score("label,pred,prob / 1,1,0.4 / 0,0,0.1").origin.doubts[0].message
+    run = score("label,out_0,out_1" + " / 1,0.5,0.9 / 0,0.4,0.2" * 10)
+    assert (run.scores.kind, "do not sum to 1" in run.origin.doubts[0].message) == ("probabilities", True)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,17 @@ def test_a_guess_is_said(text, doubt):
         ("label,Fraud probability / Legit,0.2 / Fraud,#REF! / Legit,0.1", "#REF!"),
         ("label,score,split / 1,0.9,0 / 0,0.2,1", "--split-values"),
         ("paper_id,label,score / " + " / ".join(f"{max(i, 1)},{i % 2},0.5" for i in range(20)), "more than once"),
-        ("id,label,score / a,1,0.9 / b,0,0.1 / Mean,0,0.5", "summary"),
+        ("id,label,score / a,1,0.9 / b,0,0.1 / Mean,0,0.7", "summary"),
+        ("label,logit_0 / 1,2.5 / 0,-1.5", "of class 0 or of class 1"),
+        ("label,confidence / 1,0.9 / 0,0.8", "confidence in the predicted class"),
+        ("label,prob_max / 1,0.9 / 0,0.4", "confidence in the predicted class"),
+        ("label,amount / 1,12.5 / 0,80.5", "does not rise with the labels"),
+        ("label,logit / 1,0.4 / 0,0.3", "--kind"),
+        ("label,prob / 1,1.1 / 0,-0.1", "runs from -0.1 to 1.1"),
+        ("label,out_0,out_1 / 1,0.5,0.9 / 0,0.4,0.2", "do not sum to 1"),
+        ("label,pred,prob / 1,1,0.1 / 0,0,0.8", "go against its scores"),
+        ("label,score,new_test_mask / 1,0.9,1 / 0,0.1,0", "may mark a split"),
+        ("label,score,Sample / 0,0.9,Test / 1,0.8,Holdout / 0,0.1,Train", "'Sample' may mark a split"),
         ("0,0.5 / 1,0.25 / 2,0.75", "may be ids or labels"),
         ("0,1 / 1,0 / 2,1", "may be ids or labels"),
         ("score / 0.9 / 0.1", "no labels"),
@@ -130,6 +142,9 @@ def test_what_cannot_be_decided_is_refused_with_its_cause(text, cause):
         ("label,p1,p0 / 1,0.9,0.1 / 0,0.2,0.8", {"scores": ("p1", "p0")}),
         ("t,a,b / 1,0.5,2 / 0,1,-3", {"scores": ("a", "b"), "labels": "T"}),
         ("label,v1,v0,x / 1,2,0.5,7 / 0,-3,1,7", {"scores": ("v*",)}),
+        ("label,confidence / 1,0.9 / 1,0.8", {"scores": ("confidence",)}),
+        ("label,score,new_test_mask / 1,0.9,1 / 0,0.1,0", {"split_column": "none"}),
+        ("label,score,Test / 1,0.9,yes / 0,0.9,no", {"split_column": "Test"}),
         ("label,logit / 1,0.2 / 1,0.1", {"kind": "logits"}),
         ("7,1,0.9 / 8,0,0.2", {"scores": ("column 2",), "labels": "column 1", "ids": "column 0"}),
         (
@@ -180,7 +195,10 @@ def test_the_notes_say_how_the_file_was_read():
 
 def test_a_thousand_classes_are_the_limit():
     assert score_named(logits=np.eye(1000) * 2, labels=np.arange(1000)).metrics["all"].roc_auc == 1
-    for arrays in ({"logits": np.ones((2, 1001)), "y": [0, 1]}, {"pred": [0, 1], "y": [0, 1000]}):
+    for arrays in (
+        {"logits": np.ones((2, 1001)), "y": [0, 1]},
+        {"pred": np.arange(1001) // 2, "y": np.arange(1001), "layout": Layout(task="classification")},
+    ):
         with pytest.raises(InputError, match="1,001 classes, and the limit is 1,000"):
             score_named(**arrays)
 
@@ -191,10 +209,9 @@ def test_an_analysts_words_for_the_truth_and_the_test_set_are_read():
     assert (run.metrics["val"].n, run.origin.doubts) == (1, ())
 
 
-def test_a_holdout_beside_a_test_set_is_neither_joined_to_it_nor_passed_over():
-    run = score("label,score,Sample / 0,0.9,Test / 1,0.8,Holdout / 0,0.1,Train")
-    assert list(run.splits) == ["all"]
-    assert "'Sample' may mark a split" in run.origin.doubts[0].message
+def test_folds_of_equal_size_and_a_vehicle_called_train_are_no_split():
+    rows = (f"{i % 2},{0.2 + 0.6 * (i % 2)},{i % 3},{['car', 'bus', 'train'][i % 3]}" for i in range(12))
+    assert score(" / ".join(["label,score,fold,vehicle", *rows])).metrics["all"].n == 12
 
 
 @pytest.mark.parametrize(("name", "auc"), [("Churn probability", 1), ("Stay probability", 0)])

@@ -105,20 +105,30 @@ def test_an_unclear_task_is_asked_for(scored, content, question, choices, metric
     assert run.metrics["all"].value(metric) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ({"y": np.where(np.arange(N) < 5, -999, y), "pred": guess}, "5 true values are exactly -999"),
-        (columns("label_{}", HAS) | columns("prob_{}", CHANCES[:, :2]), "'label_c'"),
-        (columns("true_{}", TRUE[:, :1]) | columns("pred_{}", GUESS), "'pred_b'"),
-        ({"y": np.eye(3)[U % 3] * has[:, None], "logits": LOGITS}, f"{(has == 0).sum()} rows of zeros"),
-        ({"edge_index": np.stack([U, V]), "labels": has, "logits": logit}, "as many rows as edges"),
-        ({"u": U, "v": V, "score": logit, "label": has, "group": U % 4}, "not used for ranking"),
-    ],
-)
-def test_a_doubtful_reading_is_said(scored, content, words):
-    (doubt,) = scored(content).origin.doubts
-    assert words in doubt.message
+def test_a_prediction_with_no_truth_leaves_the_other_targets_right(scored):
+    run = scored(columns("true_{}", TRUE[:, :1]) | columns("pred_{}", GUESS))
+    assert (run.metrics["all"].rmse, run.origin.doubts) == (pytest.approx(ONE_TARGET[2]), ())
+
+
+def test_rows_of_zeros_are_unlabelled_beside_a_softmax_and_negatives_beside_a_model_that_says_none(scored):
+    ticks, noise = np.eye(3)[U % 3] * has[:, None], LOGITS - 2 * HAS + 1
+    softmax = np.exp(LOGITS) / np.exp(LOGITS).sum(axis=1, keepdims=True)
+    for classes in (
+        scored({"y": ticks, "probs": softmax}),
+        scored({"y": ticks, "logits": LOGITS}, task="classification"),
+    ):
+        assert classes.metrics["all"].accuracy == sk.accuracy_score((U % 3)[has == 1], LOGITS.argmax(axis=1)[has == 1])
+    logits = 4 * ticks - 2.5 + noise
+    labels = scored({"y": ticks, "logits": logits})
+    assert (labels.task, labels.metrics["all"].value("roc_auc")) == (
+        "multilabel",
+        pytest.approx(sk.roc_auc_score(ticks, logits)),
+    )
+
+
+def test_a_few_groups_of_many_true_pairs_are_for_slicing(scored):
+    run = scored({"u": U, "v": V, "score": logit, "label": has, "group": (U + V) % 4})
+    assert (run.groups, list(run.columns), run.origin.doubts) == (None, ["group"], ())
 
 
 @pytest.mark.parametrize(
@@ -131,6 +141,12 @@ def test_a_doubtful_reading_is_said(scored, content, words):
         ({"y": HAS - (LOGITS < -2), "logits": LOGITS}, "Choose the task"),
         (columns("label_{}", HAS) | columns("prob_{}", CHANCES) | {"prob_c": ["x", *chance[1:]]}, "'prob_c'"),
         ({"source": U, "target": V, "score": chance}, "no labels for its pairs"),
+        (columns("label_{}", HAS) | columns("prob_{}", CHANCES[:, :2]), "No partner was found for 'label_c'"),
+        ({"mass": y, "mass_pred": guess, "Charge (C)": y, "charge_pred": guess}, "found for 'charge_pred'"),
+        ({"y": np.eye(3)[U % 3] * has[:, None], "logits": LOGITS}, f"{(has == 0).sum()} rows of zeros"),
+        ({"edge_index": np.stack([U, V]), "labels": has, "logits": logit}, "as many rows as edges"),
+        ({"u": U, "v": V, "score": logit, "label": has, "group": np.arange(N) % 15}, "--groups"),
+        ({"y": y, "area": TRUE[:, 1]}, "far from the true values"),
         ({"pos_score": y[:5], "neg_score": TRUE}, "shapes"),
     ],
 )
@@ -139,7 +155,7 @@ def test_what_would_give_a_wrong_number_is_refused(scored, content, message):
         scored(content)
 
 
-def test_only_blanks_are_unlabelled_in_regression(scored):
+def test_a_lone_minus_one_is_a_value_in_regression(scored):
     true = np.r_[-1, np.nan, y[2:]]
     expected = sk.mean_absolute_error(np.delete(true, 1), np.delete(guess, 1))
     assert scored({"y": true, "pred": guess}).metrics["all"].mae == pytest.approx(expected)

@@ -1,0 +1,51 @@
+"""Tell pairs whose two classes mean no link and link from edges of other classes."""
+
+import re
+from dataclasses import replace
+
+from bridge.errors import InputError
+from bridge.predictions import names
+from bridge.predictions.classes import Classified, classify
+from bridge.predictions.labels import known_pair, names_in, places_of
+from bridge.predictions.reader import Outputs
+from bridge.predictions.record import LINK_CLASSES
+
+_OPPOSITES = {"fake": "real", "absent": "present", "decoy": "true", "sampled": "observed"}
+
+
+def classify_pairs(outputs: Outputs) -> tuple[Classified, bool]:
+    """Say also whether they are links. Two classes are, unless nothing says which of them is the true pair."""
+    labels = outputs.labels
+    is_text = labels is not None and labels.dtype.kind == "T"
+    if labels is not None and is_text and not outputs.class_names:
+        words = names_in(labels)
+        outputs = replace(
+            outputs, class_names=LINK_CLASSES if places_of(words, LINK_CLASSES) is not None else _denial(words)
+        )
+    found = classify(outputs)
+    listed = found.class_names
+    if found.scores.n_classes == 2:
+        if listed in ((), ("0", "1"), ("-1", "1")) or known_pair(listed) == listed:
+            return replace(found, class_names=LINK_CLASSES), True
+        is_numbered = not is_text and not all(map(names.is_integer, listed))
+        if is_numbered or outputs.class_names or (outputs.values.shape[1] == 1 and found.scores.ranks):
+            return found, True
+    if outputs.groups is not None:
+        raise InputError(
+            "Ranking groups are for links, which have two classes. List those, with the true pairs last "
+            "(--class-names, or Class names on the page), or ignore the groups (--groups none, or Columns on the page)."
+        )
+    return found, False
+
+
+def _denial(words: tuple[str, ...]) -> tuple[str, ...]:
+    """Return two words of which the first denies the second, or else nothing.
+
+    >>> _denial(("Edge", "non-edge")), _denial(("friend", "rival"))
+    (('non-edge', 'Edge'), ())
+    """
+    for no, yes in (words, words[::-1]) if len(words) == 2 else ():
+        is_denied = re.fullmatch(rf"(no|non|not|un)_?{re.escape(names.key(yes))}", names.key(no))
+        if is_denied or _OPPOSITES.get(names.key(no)) == names.key(yes):
+            return no, yes
+    return ()
