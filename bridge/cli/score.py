@@ -5,7 +5,8 @@ from argparse import Namespace
 from bridge.cli.destinations import check_destinations
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.outputs import checked_floors, deliver
-from bridge.evaluation.scoring import score_file
+from bridge.evaluation.opening import split_for, with_named_split_checked
+from bridge.evaluation.scoring import has_one_split, score_file
 from bridge.evaluation.typed import comma_list, meanings
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
@@ -29,6 +30,11 @@ def run(options: Namespace) -> int:
         targets=comma_list(options.targets),
         pairs=comma_list(options.pairs),
         groups=options.groups,
+        missing=comma_list(options.missing),
     )
-    scored = score_file(source, optional_dataset(options), layout=layout, split=split_choice(options))
-    return deliver(scored, options, floors)
+    dataset, choice = optional_dataset(options), split_choice(options)
+    split = split_for(source, dataset, choice)
+    if dataset is not None and split != choice and has_one_split(source, dataset, layout):
+        split = choice  # the file's own split wins over the one in its name
+    scored = score_file(source, dataset, layout=layout, split=split)
+    return deliver(with_named_split_checked(scored, source, dataset, choice), options, floors)

@@ -15,8 +15,9 @@ from bridge.datasets.libraries import from_library
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.errors import InputError
-from bridge.evaluation.opening import open_run
+from bridge.evaluation.opening import holds_weights, open_run
 from bridge.evaluation.results import Results
+from bridge.evaluation.scoring import has_one_split
 from bridge.files.home import write_atomically
 from bridge.files.source import Source
 from bridge.metrics.inputs import as_array
@@ -69,9 +70,12 @@ def report(
         raise InputError("Labels, edges, class names and pairs come from the file or its dataset. Leave them out.")
     else:
         source, split_file = Source.at(logits_or_path), _as_file(splits)
-    if split_index is None and all(one is None for one in splits.values()) and isinstance(dataset, Graph):
-        split_index = dataset.split_index or None  # as it was loaded
-    split, layout = SplitChoice(split_index, split_file), Layout(task=task, level=level)
+    layout = Layout(task=task, level=level)
+    is_open = split_index is None and all(rows is None for rows in splits.values())
+    if is_open and isinstance(dataset, Graph) and dataset.split_index:
+        has_own = not holds_weights(source) and has_one_split(source, dataset, layout)
+        split_index = None if has_own else dataset.split_index  # as it was loaded
+    split = SplitChoice(split_index, split_file)
     return Report(report_html(Results(open_run(source, _dataset(dataset), split, layout=layout))))
 
 
