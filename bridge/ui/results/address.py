@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 import streamlit as st
 
-from bridge.analysis.thresholds import takes_threshold
+from bridge.analysis.thresholds import accepts_threshold
 from bridge.predictions.record import Predictions
 
 
@@ -38,7 +38,7 @@ def open_node(node_id: object) -> None:
 def threshold(run: Predictions) -> float | None:
     """Return the threshold that the user chose, now or when they saved the run, if any."""
     with contextlib.suppress(KeyError, ValueError):
-        if takes_threshold(run) and 0 <= (chosen := float(st.query_params["threshold"])) <= 1:
+        if accepts_threshold(run, chosen := float(st.query_params["threshold"])):
             return chosen
     return run.origin.threshold
 

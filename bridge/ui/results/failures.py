@@ -18,6 +18,9 @@ from bridge.ui.widgets import choice, csv_button, number_table, plain
 
 def failures_tab(results: Results, split: str) -> None:
     run, title = results.run, run_tables.item_title(results.run)
+    if run.scores.needs_threshold:
+        st.info(plain(locked(run)[0]))
+        return
     if not features(run):
         st.info(plain(f"There is nothing to slice these {run.noun}s by. {locked(run)[-1]}"))
         return

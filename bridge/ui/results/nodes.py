@@ -45,10 +45,16 @@ def nodes_tab(results: Results, split: str) -> None:
     run = results.run
     table, default_order = results.analysis(_whole_table, split), _DEFAULT_ORDERS[run.task]
     unlabelled = results.analysis(unlabelled_rows)
-    outcomes = ["all", *["mistakes", "right"] * (run.task != "regression"), *["unlabelled"] * bool(len(unlabelled))]
+    outcomes, sides = ["all"], ["true"] if run.task == "classification" else []
+    if run.scores.needs_threshold:  # so nothing is predicted yet
+        default_order = "highest scores first" if run.task == "classification" else "file order"
+    elif run.task != "regression":
+        outcomes += ["mistakes", "right"]
+        sides += ["predicted"] if sides else []
+    if len(unlabelled):
+        outcomes.append("unlabelled")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         outcome = st.selectbox("Show", outcomes) if len(outcomes) > 1 else "all"
-        sides = ("true", "predicted") * (run.task == "classification")
         wanted = {name: st.multiselect(f"{name.capitalize()} class", run.class_names) for name in sides}
         order = st.selectbox("Sort by", [default_order, *(f"{name} {way}" for name in table for way in "↑↓")])
         st.text_input(f"Open a {run.noun} by id", key="node_search", on_change=_search)
