@@ -22,7 +22,7 @@ with checkpoint_place:
     source = checkpoint_input(graph, split, problems)
 
 if graph and source:
-    ask_split_anew_for(source)
+    ask_split_anew_for(source, graph)
     with st.sidebar:
         expectation_place = st.container()
         with st.expander("Recipe"):

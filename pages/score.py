@@ -23,7 +23,7 @@ with st.sidebar:
     split = split_input(graph, problems, box="score_split_file", predictions=files[0] if files else None)
 
 if arrays is not None:
-    ask_split_anew_for(files[0])
+    ask_split_anew_for(files[0], graph)
     with layout_place:
         layout = layout_input(files[0], arrays, problems)
     if wants_dataset() and graph is None and not problems.found:

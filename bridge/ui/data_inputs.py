@@ -102,7 +102,7 @@ def split_input(
         options,
         key=key,
         on_change=lambda: _set_split(box, owner, st.session_state[key]),
-        help="Automatic takes the split saved in your file, or else the dataset's first. "
+        help="Automatic takes the split that your file holds or names (gcn_split3.pt), or else the dataset's first. "
         "A generated one is stratified, 60/20/20.",
     )
     seed_place, files, index = st.container(), [], None
@@ -131,11 +131,11 @@ def choose_split(value: str | None) -> None:
         _set_split(box, owner, f"Split {value}", answer_about=st.session_state.get("split_asked_about"))
 
 
-def ask_split_anew_for(file: Source) -> None:
-    """Take back an answer about the split that was given for another model's file. Call this after `split_input`."""
+def ask_split_anew_for(file: Source, graph: Dataset | None) -> None:
+    """Take back an answer about the split that was given for another file or graph. Call this after `split_input`."""
     box, owner, _ = st.session_state["split_drawn"]
-    st.session_state["split_asked_about"] = file.digest
-    if st.session_state.get(f"split_answer:{box}:{owner}") not in (None, file.digest):
+    st.session_state["split_asked_about"] = subject = f"{file.digest}:{graph and graph.digest}"
+    if st.session_state.get(f"split_answer:{box}:{owner}") not in (None, subject):
         _set_split(box, owner, AUTOMATIC)
         st.rerun()
 
@@ -174,9 +174,9 @@ def _split_file(box: str, owner: str, problems: Problems, *, counts: bool) -> li
     return files if counts else []
 
 
-def _split_number(file: Source) -> int:
+def _split_number(file: Source) -> int | None:
     label, key = "Which one, if the file holds several", f"split_number:{file.digest}"
-    return int(st.number_input(label, 0, key=key, persist_state="session"))
+    return st.number_input(label, 0, value=None, placeholder="automatic", key=key, persist_state="session")
 
 
 def _local_paths() -> dict[str, str]:

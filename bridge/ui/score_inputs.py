@@ -10,10 +10,12 @@ import streamlit as st
 
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.opening import split_for, with_named_split_checked
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings
 from bridge.files.formats import read_arrays
+from bridge.files.run_names import split_in_name
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
 from bridge.predictions.names import NONE
@@ -94,7 +96,9 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))
-    kind = st.selectbox("The scores are", ["logits", "probabilities", "classes"], index=None, **box("kind"))
+    kinds = ["logits", "probabilities", "scores", "classes"]
+    help = "Scores are on a scale of their own, such as points."
+    kind = st.selectbox("The scores are", kinds, index=None, help=help, **box("kind"))
     labels, ids, split_column = (
         st.selectbox(label, [*names, NONE], index=None, **box(label)) for label in ("Labels", "Ids", "Split column")
     )
@@ -118,7 +122,11 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
 
 def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:
     def score() -> Results:
-        return Results(score_arrays(arrays, source.name, graph, layout=layout, split=split))
+        run = score_arrays(arrays, source.name, graph, layout=layout, split=split_for(source, graph, split))
+        number, holds_several = split_in_name(source.name), graph is None and run.origin.split_index is not None
+        if number and holds_several and split.is_automatic:
+            run = score_arrays(arrays, source.name, layout=layout, split=SplitChoice(number))
+        return Results(with_named_split_checked(run, source, graph, split))
 
     key = (identity(source), layout, graph and (graph.name, graph.digest), split.key)
     return remembered("scoring", key, score, f"Scoring {source.name}", 2)

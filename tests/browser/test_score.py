@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import re
 
 import numpy as np
@@ -32,16 +33,18 @@ def test_a_page_opens_by_its_address_first_and_scores_logits(page, bridge_home, 
         page.keyboard.press("ArrowRight")
         box = page.get_by_role("spinbutton", name="Threshold")
         expect(box).to_have_value("0.51")
+        box.fill("0.3")  # and no Enter, so the server first hears of it with the click
+        assert json.loads(download(page, page.get_by_role("button", name="JSON")))["threshold"] == 0.3
+        settle(page)
         box.fill("0.7")
-        box.press("Enter")
+        report = download(page, page.get_by_role("button", name="Report")).decode()
         strict = logits[test] > np.log(0.7 / 0.3)
+        assert re.search(rf"0.7 \(chosen\)</td>\s*<td>{precision_score(labels[test], strict):.3f} ", report)
         expect(metric(page, "Precision")).to_have_text(f"{precision_score(labels[test], strict):.3f}")
         click_cell(page, 1, 0, 2, key="threshold_matrix")
         expect(page.locator(".st-key-node_list")).to_contain_text(f"{(labels[test] & ~strict).sum()} nodes in test")
         open_tab(page, "Overview")
         expect(metric(page, "Test accuracy")).to_have_text(f"{accuracy_score(labels[test], strict):.3f}")
-        report = download(page, page.get_by_role("button", name="Report")).decode()
-        assert re.search(rf"0.7 \(chosen\)</td>\s*<td>{precision_score(labels[test], strict):.3f} ", report)
 
         page.get_by_role("link", name="Runs").click()
         expect(page.get_by_text("None yet")).to_be_visible()
@@ -67,7 +70,7 @@ def test_awkward_names_stay_text_in_the_page_the_charts_the_csv_and_the_offline_
         nodes = page.locator(".st-key-node_list")
         expect(nodes).to_contain_text("true ![i](http:")
         expect(nodes).to_contain_text("predicted <b>bold</b>")
-        classes = download(page, page.locator("[class*='st-key-download-classes'] button").first).decode("utf-8-sig")
+        classes = download(page, page.locator("[class*=st-key-download_] button:visible").last).decode("utf-8-sig")
         assert [row[0] for row in csv.reader(io.StringIO(classes))][1:] == [*AWKWARD[:2], "'=1+1", AWKWARD[3]]
         (tmp_path / "report.html").write_bytes(download(page, page.get_by_role("button", name="Report")))
 
@@ -113,9 +116,9 @@ def test_columns_that_are_not_recognised_can_be_mapped(page, bridge_home, tmp_pa
         expect(metric(page, "Accuracy")).to_have_text("0.750")
         expect(metric(page, "ROC AUC")).to_have_text("1.000")
 
-        table.assign(alpha=[0.8, 0.6, 0.7, 0.9]).to_csv(tmp_path / "next month.csv", index=False)
-        upload(page, "Predictions", tmp_path / "next month.csv")  # the same header keeps the choices
-        expect(metric(page, "ROC AUC")).to_have_text("0.750")
-        table.assign(label=[1, 1, 0, 0], score=table["alpha"]).to_csv(tmp_path / "other.csv", index=False)
-        upload(page, "Predictions", tmp_path / "other.csv")
-        expect(metric(page, "ROC AUC")).to_have_text("0.000")
+        table.assign(alpha=[0.8, 0.6, 0.7, 0.9]).to_csv(tmp_path / "odd.csv", index=False)
+        upload(page, "Predictions", tmp_path / "odd.csv")  # the same name and header, but another file
+        expect(page.get_by_test_id("stAlertContentError")).to_be_visible()
+        expect(page.get_by_test_id("stMetric")).to_have_count(0)
+        expect(page.get_by_role("button", name="Report")).to_have_count(0)
+        expect(page.get_by_role("combobox", name="Labels", exact=True)).to_have_value("")
