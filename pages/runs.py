@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from bridge.files.source import Source
 from bridge.ui.results.view import results_view
 from bridge.ui.saved_runs import damaged_rows, deleted_rows, open_saved, run_rows, saved_results, undo_offer
 from bridge.ui.training.keeping import unsaved_reminder
@@ -9,16 +10,16 @@ from bridge.ui.widgets import Problems, download_button
 from bridge.workspace.runs import kept_checkpoint, list_runs
 
 listing, wanted, problems = list_runs(), st.query_params.get("run"), Problems()
-run = next((one for one in listing.runs if one.id == wanted), None)
+run = next((saved for saved in listing.runs if saved.id == wanted), None)
 
 if run and (results := problems.attempt(saved_results, run)):
+    path = kept_checkpoint(run.id)
+    checkpoint = problems.attempt(Source.at, path) if path else None
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         st.button("All runs", icon=":material/arrow_back:", type="tertiary", on_click=open_saved, args=(None,))
-        if checkpoint := kept_checkpoint(run.id):
-            download_button(
-                "Checkpoint", checkpoint.read_bytes, "checkpoint.pt", "application/octet-stream", quiet=True
-            )
-    results_view(f"run {run.id}", results, saved=True)
+        if checkpoint:
+            download_button("Checkpoint", checkpoint.read, checkpoint.name, "application/octet-stream", quiet=True)
+    results_view(f"run {run.id}", results, saved=True, checkpoint=checkpoint)
 else:
     if wanted and not run:
         st.error("The run that this link names is not here. It may have been deleted.", icon=":material/error:")

@@ -1,6 +1,7 @@
 """The list of saved runs, with their controls."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import TypeVar
 
 import streamlit as st
@@ -32,12 +33,12 @@ T = TypeVar("T")
 
 
 def saved_results(run: SavedRun) -> Results:
-    return _loaded(run.id, run.name)
+    return _loaded(run.id, run.name, run.saved_at)
 
 
 @st.cache_resource(max_entries=32, show_spinner="Opening the run")
-def _loaded(run_id: str, name: str) -> Results:
-    """The name is part of the key, so that a renamed run is read again."""
+def _loaded(run_id: str, name: str, saved_at: datetime) -> Results:
+    """The name and the time are part of the key, so that a run that was renamed or written anew is read again."""
     return Results(load_run(run_id))
 
 
@@ -54,8 +55,8 @@ def run_rows(runs: list[SavedRun]) -> None:
     for run in _one_page(runs, "runs_page"):
         with place.container(border=True, horizontal=True, vertical_alignment="center", key=f"run_{run.id}"):
             split = main_split(run.figures)
-            task = run.task_title * (run.task_title != "node classification")
-            threshold = f"threshold {run.threshold}" * (run.threshold is not None)
+            task = "" if run.task_title == "node classification" else run.task_title
+            threshold = "" if run.threshold is None else f"threshold {run.threshold}"
             described = "no split" if split == "all" else run.split
             facts = [
                 _headline(run, split),

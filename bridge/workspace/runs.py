@@ -13,15 +13,14 @@ from pathlib import Path
 
 from bridge.analysis.series import training_key
 from bridge.errors import InputError, some
-from bridge.files.home import bridge_home, write_atomically
+from bridge.files.home import bridge_home
 from bridge.predictions.questions import SPLIT
 from bridge.predictions.record import Predictions, Trust
 from bridge.workspace.graphs import drop_unused_graphs
 from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
-from bridge.workspace.storage import read_run, remove_run, write_run
+from bridge.workspace.storage import CHECKPOINT, read_run, remove_run, write_run
 
 DAYS_TO_RESTORE = 30
-_CHECKPOINT = "checkpoint.pt"
 _TIME = "%Y%m%dT%H%M%S.%f"  # in UTC
 
 
@@ -71,14 +70,12 @@ class Listing:
 def save_run(run: Predictions, name: str, checkpoint: bytes | None = None) -> str:
     """Save a new run, even if another has this name, and return its id. `checkpoint` is the model trained for it."""
     run_id = secrets.token_hex(6)
-    write_run(run.with_origin(name=_checked_name(name)), bridge_home() / "runs" / run_id)
-    if checkpoint is not None:
-        _keep_checkpoint(run_id, checkpoint)
+    write_run(run.with_origin(name=_checked_name(name)), bridge_home() / "runs" / run_id, checkpoint)
     return run_id
 
 
 def kept_checkpoint(run_id: str) -> Path | None:
-    path = _folder(run_id) / _CHECKPOINT
+    path = _folder(run_id) / CHECKPOINT
     return path if path.is_file() else None
 
 
@@ -159,14 +156,6 @@ def erase_expired_runs() -> None:
         if datetime.now(UTC) - run.deleted_at > timedelta(days=DAYS_TO_RESTORE):
             with contextlib.suppress(InputError):  # it stays listed, and is tried again
                 _erase(run)
-
-
-def _keep_checkpoint(run_id: str, checkpoint: bytes) -> None:
-    """Keep the model that was trained for a run in the run's folder."""
-    try:
-        write_atomically(_folder(run_id) / _CHECKPOINT, checkpoint)
-    except OSError as error:
-        raise InputError(f"The checkpoint could not be kept with the run ({error.strerror}). Download it.") from error
 
 
 def _erase(run: Deleted) -> None:

@@ -4,6 +4,7 @@ manifest.json   see manifest.py
 arrays.npz      scores, labels, ids, train_nodes, embeddings, groups and node_ids, and split_N, column_N and
                 reading_N (an unsettled run's scores under each reading) in the manifest's order
 edges.npy       if the run has a graph; see graphs.py
+checkpoint.pt   if its model was trained here. The manifest does not list it, since the run opens without it.
 """
 
 import contextlib
@@ -36,13 +37,13 @@ from bridge.workspace.manifest import (
     write_manifest,
 )
 
-ARRAYS, EDGES = "arrays.npz", "edges.npy"
+ARRAYS, EDGES, CHECKPOINT = "arrays.npz", "edges.npy", "checkpoint.pt"
 _TEXT = "_json"  # ends the name of a text array, kept as the bytes of a JSON list because NumPy would pickle it
 _DRAFT = ".run-draft"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
-def write_run(run: Predictions, folder: Path) -> None:
+def write_run(run: Predictions, folder: Path, checkpoint: bytes | None = None) -> None:
     """Write `run` as `folder`, in place of any run that is there."""
     contents = {ARRAYS: _packed(run)}
     if run.edges is not None:
@@ -55,6 +56,8 @@ def write_run(run: Predictions, folder: Path) -> None:
         _drop_abandoned_drafts(folder.parent)
         for name, content in contents.items():
             (write_shared if name == EDGES else write_atomically)(draft / name, content)
+        if checkpoint is not None:
+            write_atomically(draft / CHECKPOINT, checkpoint)
         write_manifest(manifest, draft)
         _move_into_place(draft, folder)
     except OSError as error:

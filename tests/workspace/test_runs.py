@@ -1,3 +1,4 @@
+import errno
 import os
 import re
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from bridge.analysis.pairing import data_key
 from bridge.errors import InputError
+from bridge.files.home import write_atomically
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
     Listing,
@@ -122,6 +124,18 @@ def test_a_graph_is_stored_once_and_goes_with_its_last_run(bridge_home):
     assert copies() == 1
     erase_run(ids[1])
     assert copies() == 0
+
+
+def test_a_run_is_not_saved_without_its_checkpoint(monkeypatch):
+    def fill_the_disk(path, content):
+        if content == b"weights":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_atomically(path, content)
+
+    monkeypatch.setattr("bridge.workspace.storage.write_atomically", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        save_run(make_run(), "mine", b"weights")
+    assert list_runs().runs == list_runs().damaged == []
 
 
 def test_a_deleted_run_comes_back_whole_under_its_id():
