@@ -7,7 +7,6 @@ import streamlit as st
 from bridge.metrics.threads import share_the_cores
 from bridge.ui.frame import explain_crash, page_frame
 from bridge.ui.gate import middleware
-from bridge.ui.training.keeping import ask_before_leaving
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -23,7 +22,6 @@ def main() -> None:
         st.Page(PAGES / "dataset.py", title="Dataset", icon=":material/hub:"),
     ]
     st.navigation(pages, position="top").run()
-    ask_before_leaving()
 
 
 share_the_cores()

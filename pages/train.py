@@ -7,7 +7,7 @@ from bridge.ui.data_inputs import any_dataset_input, dataset_arguments
 from bridge.ui.settings import settings
 from bridge.ui.training.jobs import trainings
 from bridge.ui.training.plan_editor import plan_input
-from bridge.ui.training.view import start_controls, training_view
+from bridge.ui.training.view import start_controls, training_input, training_view
 from bridge.ui.widgets import Problems
 
 if settings().read_only:
@@ -18,7 +18,7 @@ st.subheader("Train a model", anchor=False)
 problems = Problems()
 with st.sidebar:
     dataset = any_dataset_input(problems)
-    plan = dataset and plan_input(dataset, problems)
+    plan = plan_input(dataset, problems) if dataset else None
 
 if dataset and plan:
     problems.attempt(checked, plan, dataset)
@@ -26,8 +26,8 @@ if dataset and plan:
 elif not problems.found:
     st.info("Upload a graph in the sidebar. An edge table alone will do: it needs no labels and no features.")
 
-if trainings():
-    training_view()
+if shown := training_input(dataset):
+    training_view(shown, dataset, plan)
 elif dataset and plan:
     st.write("Choose the data, the task and the model in the sidebar; the defaults work. Or run it in a terminal:")
     st.code(command_line(plan, *dataset_arguments()), language="bash", wrap_lines=True)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from bridge.errors import InputError
+from bridge.ui.browsers import browser_state
 from bridge.ui.widgets import show_error
 
 _MARK = """<path d="M5 24 16 8 27 24Z" fill="none" stroke="#8A8F98" stroke-width="1.5"/><circle cx="5" cy="24" r="4.5"
@@ -29,6 +30,7 @@ def page_frame() -> None:
     st.set_page_config(page_title="bridge-eval", page_icon=_ICON, layout="wide")  # a named icon would be fetched
     st.logo(_LOGO, size="large")
     st.session_state["callbacks"] = {}
+    browser_state()  # a visit to any page counts
     st.html(f"<style>{_STYLE}</style>")
 
 

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from bridge.errors import InputError
+from bridge.ui.browsers import BrowserCookie
 from bridge.ui.settings import check_exposure, password, settings
 
 SESSION_SECONDS = 7 * 24 * 3600
@@ -31,6 +32,10 @@ button{background:#0072B2;color:#fff;border:0;cursor:pointer}p{color:#D55E00;mar
 
 
 def middleware() -> list[Middleware]:
+    return [*_guards(), Middleware(BrowserCookie)]
+
+
+def _guards() -> list[Middleware]:
     """Guard the server however it was started, and stop one that would be open to other machines by accident."""
     address = st.get_option("server.address")
     try:

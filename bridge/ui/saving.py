@@ -5,6 +5,7 @@ import streamlit as st
 from bridge.evaluation.results import Results
 from bridge.files.source import Source
 from bridge.predictions.record import Predictions
+from bridge.ui.browsers import browser_state
 from bridge.ui.widgets import Problems
 from bridge.workspace.runs import save_run
 
@@ -12,7 +13,7 @@ WHO_SEES_IT = "Everyone who can open this dashboard sees saved runs, with their 
 
 
 def save_form(results: Results, checkpoint: Source | None = None) -> None:
-    """`checkpoint` is a model that was trained here. It exists nowhere else, so it is kept with the run."""
+    """`checkpoint` is a model that was trained here. It may exist nowhere else, so it is kept with the run."""
     with st.form("save_run", border=False):
         name = st.text_input("Name of the run", results.run.origin.name, max_chars=200)
         st.caption(f"{WHO_SEES_IT} The checkpoint is kept with the run." if checkpoint else WHO_SEES_IT)
@@ -31,6 +32,6 @@ def save(run: Predictions, name: str, checkpoint: Source | None) -> str:
 
 
 def saved_here() -> dict[str, str | None]:
-    """The ids of the runs that this visitor saved, each with the digest of any checkpoint that it keeps."""
-    saved: dict[str, str | None] = st.session_state.setdefault("saved_here", {})
+    """The ids of the runs that this browser saved, each with the digest of any checkpoint that it keeps."""
+    saved: dict[str, str | None] = browser_state().setdefault("saved_here", {})
     return saved

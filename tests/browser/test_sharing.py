@@ -1,6 +1,9 @@
 import re
 import sys
+from contextlib import closing
 from dataclasses import replace
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from bridge.workspace.runs import list_runs, save_run
 from tests.browser.driving import chart, click_cell, click_first_row, metric, new_page, open_tab, server, settle
 from tests.runs import make_run
 
+PLAIN_STREAMLIT = {"command": (sys.executable, "-m", "streamlit", "run", "app.py"), "port_flag": "--server.port"}
 OPENS_A_SOCKET = """address => new Promise(done => {
     const socket = new WebSocket(address.replace('http', 'ws') + '/_stcore/stream');
     socket.onopen = () => done(true);
@@ -28,7 +32,7 @@ def two_runs():
     return first, second
 
 
-def test_two_runs_are_compared_renamed_and_deleted(page, bridge_home, two_runs):
+def test_two_runs_are_compared_renamed_deleted_and_restored(page, bridge_home, two_runs):
     careful, noisy = (
         run.scores.values.argmax(1)[run.splits["test"]] == run.labels[run.splits["test"]] for run in two_runs
     )
@@ -52,7 +56,23 @@ def test_two_runs_are_compared_renamed_and_deleted(page, bridge_home, two_runs):
         page.get_by_role("button", name="Delete").last.click()
         page.get_by_role("button", name="Delete for everyone").click()
         expect(page.get_by_text("careful", exact=True)).to_have_count(0)
-    assert [run.name for run in list_runs().runs] == ["renamed"]
+        assert [run.name for run in list_runs().runs] == ["renamed"]
+        page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_role("button", name="Open")).to_have_count(2)
+    assert [run.name for run in list_runs().runs] == ["renamed", "careful"]
+
+
+@pytest.mark.parametrize("started_by", [{}, PLAIN_STREAMLIT], ids=["serve", "streamlit run"])
+def test_a_server_with_no_password_answers_only_to_the_names_of_this_machine(bridge_home, started_by):
+    def status(host, path):
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", path, headers={"Host": f"{host}:{port}"})
+            return connection.getresponse().status
+
+    with server(bridge_home, **started_by) as address:
+        port = urlsplit(address).port
+        for path in ("/", "/runs", "/_stcore/host-config"):
+            assert [status(host, path) for host in ("localhost", "127.0.0.1", "other.invalid")] == [200, 200, 400]
 
 
 def test_a_link_opens_the_same_view_on_a_fresh_server_behind_a_password(page, browser, bridge_home, two_runs):
@@ -71,8 +91,7 @@ def test_a_link_opens_the_same_view_on_a_fresh_server_behind_a_password(page, br
     val = run.splits["val"]
     n_in_cell = ((run.labels[val] == 1) & (run.scores.values[val].argmax(1) == 1)).sum()
 
-    plain_streamlit = {"command": (sys.executable, "-m", "streamlit", "run", "app.py"), "port_flag": "--server.port"}
-    with server(bridge_home, BRIDGE_PASSWORD="open sesame", **plain_streamlit) as address:
+    with server(bridge_home, BRIDGE_PASSWORD="open sesame", **PLAIN_STREAMLIT) as address:
         visitor = new_page(browser)
         for path in ("/", "/score", "/compare", "/media/any.html", "/_stcore/host-config", link):
             assert visitor.goto(address + path).status == 401

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bridge.cli import main
-from bridge.workspace.runs import list_runs
+from bridge.workspace.runs import kept_checkpoint, list_runs
 from tests.browser.driving import click_cell, download, metric, new_page, pick, settle, upload
 
 
@@ -40,21 +40,31 @@ def test_a_model_is_trained_stopped_and_inspected_at_each_level(page, address, h
     expect(page.locator(".st-key-loss_curves .mark-line path").first).to_be_visible()
 
     monkeypatch.setenv("BRIDGE_HOME", str(home))
+    assert f"on {dataset}" not in [run.name for run in list_runs().runs]
+    page.get_by_role("button", name="Save run").click()
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("link", name="Saved as a run")).to_be_visible()
+    page.keyboard.press("Escape")
     (saved,) = (run for run in list_runs().runs if run.name == f"on {dataset}")
     expect(metric(page, "Test accuracy")).to_have_text(f"{saved.figures['test']['accuracy']:.3f}")
+    checkpoint = download(page, page.get_by_role("button", name="Download checkpoint"))
+    assert kept_checkpoint(saved.id).read_bytes() == checkpoint
     click_cell(page, 0, 0, 10 if items == "node" else 3)
     expect(page.locator(".st-key-node_list")).to_contain_text(re.compile(rf"\d+ {items}s? in test"))
 
 
-def test_training_outlasts_a_page_switch_and_its_command_and_checkpoint_repeat_it(
+def test_training_is_private_outlasts_a_reload_and_is_repeated_by_its_command_and_checkpoint(
     page, browser, address, tmp_path, capsys
 ):
     page.goto(f"{address}/train?dataset=demo-breast-cancer")
     start_endless_training(page, "long")
     other = new_page(browser)
-    other.goto(f"{address}/train")
+    other.goto(f"{address}/train?dataset=demo-breast-cancer")
     expect(other.get_by_text("the defaults work")).to_be_visible()
+    expect(other.get_by_text("Your trainings")).to_have_count(0)
     other.context.close()
+    page.reload()
+    expect(page.get_by_role("button", name="Stop").last).to_be_visible()
     page.get_by_role("link", name="Dataset").click()
     expect(metric(page, "Nodes")).to_have_text("569")
     page.get_by_role("link", name="Train").click()

@@ -1,9 +1,8 @@
-"""The trainings of one visitor. They run in the background, so they outlast reruns and visits to other pages."""
+"""The trainings of one browser. They run in the background, and outlast a reload or a closed tab."""
 
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
-
-import streamlit as st
 
 from bridge.datasets.graph_set import Dataset
 from bridge.errors import InputError
@@ -13,12 +12,13 @@ from bridge.files.source import Source
 from bridge.training.curves import TrainingResult
 from bridge.training.options import Plan
 from bridge.ui.baseline import is_baseline
+from bridge.ui.browsers import browser_state
 from bridge.ui.data_inputs import dataset_arguments
 from bridge.ui.saving import saved_here
 from bridge.workspace.jobs import Job
 from bridge.workspace.runs import run_ids
 
-MAX_TRAININGS = 10  # in one visitor's memory; the oldest that is saved makes room for the next
+MAX_TRAININGS = 10  # for one browser; the oldest that is saved makes room for the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class TrainedModel:
 class Training:
     job: Job
     dataset_arguments: tuple[str, str | None]  # as --dataset and --edges
-    number: int  # from 1, in this visit
+    number: int  # from 1, for each browser
 
     @property
     def models(self) -> list[TrainedModel]:
@@ -51,11 +51,14 @@ class Training:
             for (plan, name), trained in zip(self.job.steps, self.job.results, strict=False)
         ]
 
+    def is_on(self, dataset: Dataset | None) -> bool:
+        return dataset is not None and self.job.dataset.digest == dataset.digest
+
     def saved_ids(self) -> dict[TrainedModel, str]:
         """Give the saved run that keeps each model, for those that have one which nobody has deleted."""
         listed, found = run_ids(), {}
         for position, model in enumerate(self.models):
-            by_hand = [run_id for run_id, digest in saved_here().items() if digest == model.checkpoint.digest]
+            by_hand = [run_id for run_id, digest in saved_here().copy().items() if digest == model.checkpoint.digest]
             for run_id in (self.job.run_ids.get(position), *by_hand):
                 if run_id in listed:
                     found[model] = str(run_id)
@@ -66,13 +69,13 @@ class Training:
         return [model for model in self.models if model not in saved]
 
     def is_at_risk(self) -> bool:
-        """Say whether closing the tab would lose a model."""
+        """Say whether discarding it would lose a model."""
         return not self.job.save if self.job.running else bool(self.unsaved_models())
 
 
 def trainings() -> list[Training]:
     """The oldest first."""
-    kept: list[Training] = st.session_state.setdefault("trainings", [])
+    kept: list[Training] = browser_state().setdefault("trainings", [])
     return kept
 
 
@@ -80,23 +83,26 @@ def start_training(job: Job) -> None:
     spare = [training for training in trainings() if not training.is_at_risk()]
     is_full = len(trainings()) >= MAX_TRAININGS
     if is_full and not spare:
-        raise InputError(f"This tab holds {MAX_TRAININGS} trainings that are not saved. Save or discard one first.")
+        raise InputError(f"You have {MAX_TRAININGS} trainings that are not saved. Save or discard one first.")
     job.start()
     if is_full:
         discard(spare[0])
-    number = st.session_state["n_trainings"] = st.session_state.get("n_trainings", 0) + 1
-    trainings().append(Training(job, dataset_arguments(), number))
+    number = browser_state()["n_trainings"] = browser_state().get("n_trainings", 0) + 1
+    trainings().append(training := Training(job, dataset_arguments(), number))
+    if not job.save:  # once its browser is forgotten, nobody could stop it or see its result
+        weakref.finalize(training, job.stop)
 
 
 def discard(training: Training) -> None:
-    trainings().remove(training)
+    if training in trainings():  # another tab may have been first
+        trainings().remove(training)
 
 
 def trained_checkpoints(dataset: Dataset | None) -> dict[str, Source]:
     return {
         f"Trained here, {training.number}: {model.name}": model.checkpoint
         for training in trainings()
-        if dataset and training.job.dataset.digest == dataset.digest
+        if training.is_on(dataset)
         for model in training.models
     }
 
@@ -108,5 +114,5 @@ def is_trained_here(checkpoint: Source) -> bool:
 
 
 def is_own_run(run_id: str) -> bool:
-    """Say whether this visitor saved a run, by hand or through a training."""
+    """Say whether this browser saved a run, by hand or through a training."""
     return run_id in saved_here() or any(run_id in training.job.run_ids.copy().values() for training in trainings())

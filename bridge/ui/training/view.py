@@ -12,7 +12,7 @@ from bridge.ui.live_chart import live_lines
 from bridge.ui.results.view import results_view
 from bridge.ui.saving import WHO_SEES_IT
 from bridge.ui.training.jobs import TrainedModel, Training, start_training, trainings
-from bridge.ui.training.keeping import UNTIL_THE_TAB_CLOSES, saving_status
+from bridge.ui.training.keeping import WHILE_UNSAVED, saving_status
 from bridge.ui.widgets import Problems, download_button, plain, show_error
 from bridge.workspace.jobs import Job
 
@@ -22,7 +22,7 @@ def start_controls(dataset: Dataset, plan: Plan, problems: Problems, *, busy: bo
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name of the run", placeholder=suggested, max_chars=200, key="run_name").strip()
         n_splits = _splits_input(dataset, plan)
-        help = f"Saves it even if you have closed this tab by then. {WHO_SEES_IT}"
+        help = f"Saves it with its checkpoint, even if you have left by then. {WHO_SEES_IT}"
         save = st.toggle("Save the run when it ends", help=help, key="save_when_done")
         if st.button("Train", type="primary", icon=":material/play_arrow:", disabled=busy or problems.found):
             problems.attempt(start_training, Job(dataset, plan, name or suggested, save=save, n_splits=n_splits))
@@ -39,13 +39,32 @@ def _splits_input(dataset: Dataset, plan: Plan) -> int:
     return st.selectbox("Splits", counts, width=110, help=help, key="n_splits", persist_state="session")
 
 
-def training_view() -> None:
-    """Show the latest training, or an earlier one that the visitor picks."""
+def training_input(dataset: Dataset | None) -> Training | None:
+    """Offer every training. At first the one under way is chosen, or else the latest on the sidebar's data."""
     by_label = {f"{training.number}: {training.job.title}": training for training in reversed(trainings())}
-    training = trainings()[-1]
-    if len(by_label) > 1:
-        key = f"shown_training:{training.number}"
-        training = by_label[st.selectbox("Trainings in this tab", list(by_label), key=key, width=480)]
+    fitting = [label for label, training in by_label.items() if training.job.running or training.is_on(dataset)]
+    if not by_label or (len(by_label) == 1 and fitting):
+        return trainings()[0] if fitting else None
+    label = st.selectbox(
+        "Your trainings",
+        list(by_label),
+        index=list(by_label).index(fitting[0]) if fitting else None,
+        placeholder=f"{counted(len(by_label), 'training')} on other data",
+        key=f"shown_training:{list(by_label)}:{fitting}:{dataset and dataset.digest}",
+        width=480,
+    )
+    if trainings()[-1].job.running and by_label.get(label or "") is not trainings()[-1]:
+        _redraw_when_done(trainings()[-1].job)
+    return by_label.get(label or "")
+
+
+def training_view(training: Training, dataset: Dataset | None, plan: Plan | None) -> None:
+    """`dataset` and `plan` are the sidebar's, which may have changed since the training began."""
+    if not training.is_on(dataset):
+        name = training.job.dataset.name
+        st.info(plain(f"This training is not on the sidebar's data. It used an earlier choice, {name}."))
+    elif plan not in [step_plan for step_plan, _ in training.job.steps]:
+        st.info("This training has other settings than the sidebar. Press Train to use the sidebar's.")
     if training.job.running:
         _live(training.job)
         return
@@ -53,8 +72,6 @@ def training_view() -> None:
         show_error(training.job.error)
     if training.models:
         _finished(training)
-    if trainings()[-1].job.running:
-        _redraw_when_done(trainings()[-1].job)
 
 
 @st.fragment(run_every=1)
@@ -74,9 +91,9 @@ def _live(job: Job) -> None:
         )
         st.progress(done / job.plan.epochs, f"{plain(job.name)}: {state}")
         st.button("Stop", on_click=job.stop, disabled=job.stopping, icon=":material/stop:")
-    saving = "It is saved when it ends." if job.save else f"It is not saved. {UNTIL_THE_TAB_CLOSES}"
+    saving = "It is saved when it ends." if job.save else f"It is not saved. {WHILE_UNSAVED}"
     st.caption(
-        f"Stop keeps the best epoch so far, which a dot marks. Training goes on while you visit other pages. {saving}"
+        f"Stop keeps the best epoch so far, which a dot marks. Training goes on if you leave this page. {saving}"
     )
     _curves(job.curves)
 
