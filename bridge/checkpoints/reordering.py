@@ -19,11 +19,12 @@ from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import Match, TrainingData, damaged
 from bridge.checkpoints.version_1 import recognised
 from bridge.datasets.catalogue import CATALOGUE
+from bridge.datasets.class_count import with_classes_for, without_idle_classes
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet, own_targets, with_own_targets
 from bridge.datasets.identity import ABSENT, identify
 from bridge.datasets.links import pair_keys
-from bridge.datasets.targets import Targets, as_numbers, as_positions
+from bridge.datasets.targets import Targets, as_numbers
 from bridge.errors import InputError, counted
 from bridge.predictions.labels import number_names
 from bridge.predictions.splits import Parts, agrees
@@ -52,41 +53,42 @@ class _Found:
         return 2 * int((self.rows != ABSENT).sum()) >= min(len(self.rows), len(self.dataset.labels))
 
 
-def matched(checkpoint: Checkpoint, dataset: Dataset, *, is_split_given: bool = False) -> tuple[Checkpoint, Dataset]:
+def matched(
+    checkpoint: Checkpoint, dataset: Dataset, *, is_split_given: bool = False, given: Parts | None = None
+) -> tuple[Checkpoint, Dataset]:
     """Bring a checkpoint and a dataset into agreement. One of our own is refused on data that it does not fit.
 
-    The dataset keeps its rows, and gets the model's columns and classes. `Match.output_order` leads back.
+    `given` is the split that the user chose. The dataset keeps its rows, and gets the model's columns and
+    classes. `Match.output_order` leads back.
     """
-    if checkpoint.trained:
-        saved, dataset = _matched_model(checkpoint.trained, checkpoint.name, dataset, is_split_given)
+    if (saved := checkpoint.trained) is not None:
+        if saved.plan.get("task") == "node" and isinstance(dataset, Graph):
+            dataset = _without_untrained(dataset, len(saved.target_names), given)
+        saved, dataset = _matched_model(saved, checkpoint.name, dataset, is_split_given)
         return replace(checkpoint, trained=saved), dataset
     if isinstance(dataset, GraphSet) or not dataset.class_names:
         return checkpoint, dataset  # evaluation says why this cannot work
     if checkpoint.own:
-        return _matched_baseline(checkpoint, checkpoint.own, dataset, is_split_given)
-    return checkpoint, _with_classes_by_position(checkpoint, dataset)
-
-
-def _with_classes_by_position(checkpoint: Checkpoint, graph: Graph) -> Dataset:
-    """A script may have used the labels 1, 2 and 3 as they are, with an idle output for class 0."""
-    targets = own_targets(graph)
-    if not (targets and targets.could_be_positions):
-        return graph
+        return _matched_baseline(checkpoint, checkpoint.own, dataset, is_split_given, given)
     shapes = [weight.shape for weight in checkpoint.weights.values()]
     widths = {shape[0] for shape in shapes if len(shape) == 1} or {size for shape in shapes for size in shape}
-    by_position = as_positions(targets)
-    fits = len(by_position.names) in widths and graph.n_classes not in widths
-    return with_own_targets(graph, by_position) if fits else graph
+    return checkpoint, with_classes_for(dataset, widths, given)
+
+
+def _without_untrained(graph: Graph, n_outputs: int, given: Parts | None) -> Graph:
+    """Training leaves out the classes that are in no split."""
+    return without_idle_classes(graph, given) if graph.n_classes > n_outputs else graph
 
 
 def _matched_baseline(
-    checkpoint: Checkpoint, own: OwnMetadata, graph: Graph, is_split_given: bool
+    checkpoint: Checkpoint, own: OwnMetadata, graph: Graph, is_split_given: bool, given: Parts | None
 ) -> tuple[Checkpoint, Dataset]:
     name, trained_on = checkpoint.name, f"{checkpoint.name} was trained on {own.dataset[:80]}"
     matrices = [weight for weight in checkpoint.weights.values() if weight.ndim == 2]
     if not matrices:
         raise damaged(name, "its weights do not fit a GCN")
     n_features, n_outputs = len(own.data.columns) if own.data else len(matrices[0]), matrices[-1].shape[1]
+    graph = _without_untrained(graph, n_outputs, given)
     found = _find(own, name, graph, n_features, n_outputs)
     trained_names = found.class_names or number_names(n_outputs)
     targets = Targets("classification", graph.labels, graph.class_names)

@@ -33,6 +33,7 @@ class Graph:
     edge_targets: Targets | None = None  # one for each stored edge
     feature_names: tuple[str, ...] = ()  # one for each column, or empty where they have no names
     directed_in_libraries: bool = False  # undirected here, while DGL and PyG load a directed graph under this name
+    class_order_is_assumed: bool = False  # the labels are names or codes, which a script may have numbered otherwise
 
     @property
     def n_nodes(self) -> int:

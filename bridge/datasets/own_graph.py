@@ -11,6 +11,7 @@ from bridge.errors import InputError, some
 from bridge.metrics.inputs import UNLABELLED, as_column
 from bridge.predictions import names
 from bridge.predictions.ids import alike, checked_ids, edge_rows, lists_by_column, plain_ids, positions
+from bridge.predictions.labels import number_names
 from bridge.predictions.layout import PANDAS_INDEX, find_ids
 from bridge.predictions.missing_values import find_label_mask
 from bridge.predictions.splits import Parts, find_splits
@@ -109,6 +110,7 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         targets=None if classes else targets,
         edge_targets=edge_targets,
         feature_names=features.column_names,
+        class_order_is_assumed=bool(classes and not listed and classes.names != number_names(len(classes.names))),
     )
 
 

@@ -47,12 +47,13 @@ def read_targets(
 
 
 def _words_in_no_split(labels: np.ndarray, in_split: np.ndarray | None) -> tuple[str, ...]:
-    """A word such as `todo`, which no node of any split has, is no class: nothing would learn it or be scored on it."""
+    """Among numbers, a word such as `todo` that no node of any split has is no mistake, and no class."""
     if in_split is None or labels.dtype.kind != "T":
         return ()
-    words, codes = coded(labels)
-    is_used = np.bincount(codes[in_split], minlength=len(words)) > 0
-    return tuple(filter(None, words[~is_used].tolist())) if is_used[words != ""].sum() > 1 else ()
+    words, used = coded(labels)[0].tolist(), set(coded(labels[in_split])[0].tolist()) - {""}
+    if len(used) < 2 or not all(map(names.is_number, used)):
+        return ()
+    return tuple(word for word in words if word and not names.is_number(word))
 
 
 def target_columns(table: Mapping[str, np.ndarray]) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge.datasets.class_count import with_classes_for
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import (
     Split,
@@ -12,6 +13,7 @@ from bridge.datasets.splits import (
     own_split,
 )
 from bridge.errors import InputError, counted
+from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.split_doubts import doubts_of_replacing, with_split_checked
@@ -20,6 +22,7 @@ from bridge.metrics.scores import Scores
 from bridge.predictions.classes import classify
 from bridge.predictions.echoes import echoes_scores
 from bridge.predictions.ids import check_no_unused_ids, rows_of
+from bridge.predictions.labels import classes_called, number_names
 from bridge.predictions.matching import match_classes
 from bridge.predictions.reader import Outputs
 from bridge.predictions.record import Origin, Predictions
@@ -38,6 +41,8 @@ def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) 
     rows = _graph_rows(outputs, name, graph)
     if outputs.task != "classification":
         graph = with_file_targets(graph, outputs, rows, name)
+    elif outputs.kind != "classes":
+        graph = with_classes_for(graph, outputs.values.shape[1:], _given_parts(graph, outputs, rows, split))
     if outputs.splits and not split.replaces_own:
         own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
         if own.index is None:  # otherwise it equals one of the dataset's
@@ -57,12 +62,34 @@ def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) 
     return with_split_checked(run, graph, chosen, is_given=not split.is_automatic)
 
 
+def _given_parts(graph: Graph, outputs: Outputs, rows: np.ndarray, split: SplitChoice) -> Parts | None:
+    if split.replaces_own:
+        return split.on(graph).parts
+    if not outputs.splits:
+        return None
+    return {part: rows[np.concatenate([parts[part] for parts in outputs.splits])] for part in outputs.splits[0]}
+
+
 def check_split_is_settled(outputs: Outputs, choice: SplitChoice) -> None:
     if outputs.split_question and not choice.replaces_own:
         raise InputError(outputs.split_question)
 
 
 def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
+    if _states_its_classes(outputs, graph):
+        return _scored(graph, outputs, name, rows, split)
+    return in_models_order(lambda numbered: _scored(numbered, outputs, name, rows, split), graph)
+
+
+def _states_its_classes(outputs: Outputs, graph: Graph) -> bool:
+    """What a file says by labels or by names is never overruled by a better fit."""
+    if outputs.labels is not None or outputs.class_names or outputs.values.dtype.kind == "T":
+        return True
+    suffixes = outputs.family.suffixes
+    return suffixes != number_names(len(suffixes)) and any(classes_called(end, graph.class_names) for end in suffixes)
+
+
+def _scored(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
     notes, doubts = list(outputs.notes), list(outputs.doubts)
     if outputs.task == "classification":
         classified = classify(outputs, graph.class_names, graph.labels[rows])

@@ -6,8 +6,7 @@ import numpy as np
 
 from bridge.checkpoints.training_data import Match
 from bridge.errors import InputError, counted
-from bridge.metrics.inputs import UNLABELLED
-from bridge.metrics.scores import Scores
+from bridge.evaluation.class_order import in_order
 from bridge.predictions.questions import Question
 from bridge.predictions.record import Doubt, Predictions
 
@@ -18,27 +17,12 @@ def with_match(run: Predictions, match: Match, question: Question, *, is_split_g
     """`question` is asked if it is not known what the model was trained on, and the user chose no split."""
     run = run.with_origin(notes=(*run.origin.notes, *match.notes))
     if match.output_order is not None:
-        run = _in_order(run, match.output_order)
+        run = in_order(run, match.output_order)
     if is_split_given:
         return _with_leak_counted(run, match)
     if match.doubt:
         return run.with_origin(trust="unsettled", questions=(question, *run.origin.questions))
     return run if match.keeps_split else _without_seen(run, match)
-
-
-def _in_order(run: Predictions, order: np.ndarray) -> Predictions:
-    def ordered(scores: Scores) -> Scores:
-        is_one_logit = scores.values.shape[1] < len(order)
-        return replace(scores, values=-scores.values if is_one_logit else scores.values[:, order])
-
-    labels = np.r_[np.argsort(order), UNLABELLED][run.labels] if run.labels.ndim == 1 else run.labels[:, order]
-    return replace(
-        run,
-        scores=ordered(run.scores),
-        labels=labels,
-        class_names=tuple(run.class_names[output] for output in order),
-        readings=tuple(replace(reading, scores=ordered(reading.scores)) for reading in run.readings),
-    )
 
 
 def _with_leak_counted(run: Predictions, match: Match) -> Predictions:
@@ -57,8 +41,8 @@ def _with_leak_counted(run: Predictions, match: Match) -> Predictions:
 def _without_seen(run: Predictions, match: Match) -> Predictions:
     """On other data, the few items that the model learnt from, or was chosen by, are held out of val and test."""
     train, val = (match.seen.get(name, _NO_ROWS) for name in ("train", "val"))
-    barred = {"train": _NO_ROWS, "val": train}
-    splits = {name: np.setdiff1d(rows, barred.get(name, np.r_[train, val])) for name, rows in run.splits.items()}
+    barred: dict[str, np.ndarray] = {"train": _NO_ROWS, "val": train}
+    splits = {name: np.setdiff1d(rows, barred.get(name, np.concatenate([train, val]))) for name, rows in run.splits.items()}
     if not (n_seen := sum(len(run.splits[name]) - len(rows) for name, rows in splits.items())):
         return run
     if not len(splits[run.main_split]):

@@ -8,6 +8,7 @@ import torch
 
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import TrainingData
+from bridge.datasets.class_count import without_idle_classes
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.errors import InputError, counted
@@ -42,6 +43,8 @@ def train_plan(
 ) -> Trained:
     """Train until the epochs or the patience run out or `stop` is set, and keep the epoch that was best on val."""
     wanted_device, plan = choose_device(device), checked(plan, dataset)
+    if plan.task == "node" and isinstance(dataset, Graph) and not plan.as_numbers:
+        dataset = without_idle_classes(dataset)
     prepared = Prepared(problem := posed(dataset, plan), plan)
     check_trainable(problem)
     prepared.weight_shapes()  # refuses a model that is too large, before it takes any memory
@@ -115,7 +118,7 @@ def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origi
 
 
 def _feature_notes(prepared: Prepared, dataset: Dataset) -> list[str]:
-    """Every numeric column of a node table is a feature, a phone number too, so the result says which were used."""
+    """The features of a node table are found by their names or their numbers, so the result says which they are."""
     is_used = prepared.problem.features is not None
     return [note for note in dataset.notes if note.startswith("features from ") and is_used]
 

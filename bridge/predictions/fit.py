@@ -1,4 +1,4 @@
-"""How well score columns fit classes. This checks an order that the file does not state, and never searches for one."""
+"""How well score columns fit classes, where a file does not state their order."""
 
 import numpy as np
 
@@ -11,8 +11,11 @@ _SAMPLE = 20_000
 
 def class_fit(scores: Scores, labels: np.ndarray) -> np.ndarray:
     """Return (classes, columns): by how many standard errors a class's rows rank above the others in each column."""
-    rows = _sample(scores, labels)
-    ranking, labels, k = scores.take(rows).ranking, labels[rows], scores.n_classes
+    rows, k = _sample(scores, labels), scores.n_classes
+    scores, labels = scores.take(rows), labels[rows]
+    if not scores.ranks:
+        scores = Scores(np.eye(k, dtype=np.float32)[scores.predicted], "probabilities", k)
+    ranking = scores.ranking
     counts = np.bincount(labels, minlength=k)
     errors = np.sqrt(counts * (len(rows) - counts) / max(1, len(rows)))
     fit = np.zeros((k, k))
@@ -41,14 +44,23 @@ def order_is_refuted(scores: Scores, labels: np.ndarray) -> bool:
     return _lead_of_best_order(scores, labels) > 2 * CLEAR
 
 
+def best_order(scores: Scores, labels: np.ndarray) -> np.ndarray:
+    """Return the column of each class, in the matching that fits best."""
+    return _assignment(class_fit(scores, labels))
+
+
 def _lead_of_best_order(scores: Scores, labels: np.ndarray) -> float:
     """The most that a class gains when the columns are matched to the classes in the best way."""
     fit = class_fit(scores, labels)
+    return float((fit[np.arange(len(fit)), _assignment(fit)] - fit.diagonal()).max())
+
+
+def _assignment(fit: np.ndarray) -> np.ndarray:
     if (fit.diagonal() >= fit.max(axis=1)).all():
-        return 0.0
+        return np.arange(len(fit))
     from scipy.optimize import linear_sum_assignment
 
-    return float((fit[linear_sum_assignment(fit, maximize=True)] - fit.diagonal()).max())
+    return linear_sum_assignment(fit + 1e-6 * np.eye(len(fit)), maximize=True)[1]  # a tie keeps the order
 
 
 def _sample(scores: Scores, labels: np.ndarray) -> np.ndarray:

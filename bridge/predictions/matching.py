@@ -44,7 +44,7 @@ def match_classes(
     elif file.class_names and by_name is None:
         unmatched = [i for i in np.flatnonzero(places < 0) if i not in seen]
         pairs = some((f"{file.class_names[i]} as {class_names[target[i]]}" for i in np.flatnonzero(places < 0)), 4)
-        if len(unmatched) > 1 and not _fits(_renumbered(file.scores, target, len(class_names)), labels):
+        if len(unmatched) > 1 and not order_fits(_renumbered(file.scores, target, len(class_names)), labels):
             raise InputError(
                 f"The classes in {file_name} are not named as those of {dataset} ({some(class_names, 12)}), and do not "
                 f"fit them by position ({pairs}). List the dataset's names in the order of the file's columns "
@@ -64,12 +64,6 @@ def _places(file: Classified, class_names: tuple[str, ...]) -> np.ndarray:
     if len(file.class_names) != len(class_names) or all(map(is_integer, file.class_names)):
         return np.full(file.scores.n_classes, -1)
     return matched_places(file.class_names, class_names)
-
-
-def _fits(scores: Scores, labels: np.ndarray) -> bool:
-    if not scores.ranks:
-        scores = Scores(np.eye(scores.n_classes, dtype=np.float32)[scores.predicted], "probabilities", scores.n_classes)
-    return order_fits(scores, labels)
 
 
 def _check_class_count(scores: Scores, labels: np.ndarray, n_classes: int, file_name: str, dataset: str) -> None:

@@ -24,8 +24,8 @@ _OF_TWO_KINDS = {
     "query": "doc document candidate",
 }
 _NODES = "id idx index node vertex user item entity protein gene drug paper author account person name"
-_PLACES = (("1", "2"), ("0", "1"), ("a", "b"), ("i", "j"), ("u", "v"), ("x", "y"), ("left", "right"), ("from", "to"))
-_PLACES += (("src", "dst"), ("source", "target"), ("head", "tail"), ("first", "second"))
+_PLACES = [("1", "2"), ("0", "1"), ("a", "b"), ("i", "j"), ("u", "v"), ("x", "y"), ("left", "right"), ("from", "to")]
+_PLACES += [("src", "dst"), ("source", "target"), ("head", "tail"), ("first", "second")]
 _ID_WORDS = {"id", "ids", "idx", "index", "node", "nid", "name"}
 
 

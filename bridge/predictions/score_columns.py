@@ -100,7 +100,7 @@ def _unseen_class(arrays: Mapping[str, np.ndarray], numeric: list[str], found: C
 def _sum_to_one(arrays: Mapping[str, np.ndarray], columns: Collection[str]) -> bool:
     if not columns or len({arrays[name].shape for name in columns}) > 1:
         return False
-    sums = np.sum([arrays[name][:1000] for name in columns], axis=0, dtype=np.float64)
+    sums = np.array([arrays[name][:1000] for name in columns], dtype=np.float64).sum(axis=0)
     return bool(np.isfinite(sums).any() and not (abs(sums - 1) > 0.02).any())
 
 

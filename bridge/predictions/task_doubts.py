@@ -37,7 +37,7 @@ def check_not_counts(labels: np.ndarray, predicted: np.ndarray, name: str) -> No
 
 def task_of_empty_rows(labels: np.ndarray, scores: np.ndarray, name: str) -> Task:
     """Tell one-hot classes, whose rows of zeros are unlabelled, from rare labels that never meet in a row."""
-    is_empty, usable = ~labels.any(axis=1), np.isfinite(scores).all(axis=1)
+    is_empty, usable = np.count_nonzero(labels, axis=1) == 0, np.isfinite(scores).all(axis=1)
     if not (is_empty & usable).any():
         return "classification"
     scores, is_empty = scores[usable].astype(np.float64), is_empty[usable]

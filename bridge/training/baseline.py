@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.own_format import checkpoint_bytes
+from bridge.datasets.class_count import without_idle_classes
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import Split
 from bridge.errors import InputError
@@ -22,6 +23,7 @@ def train_baseline(graph: Graph, split: Split, watcher: Watcher | None = None) -
     graph.check_has_classes()
     if not {"train", "val"} <= split.parts.keys():
         raise InputError("Training needs train and val nodes. Under Split, upload your own split or generate one.")
+    graph = without_idle_classes(graph, split.parts) if graph.splits else graph
     inputs = Inputs(graph, torch.device("cpu"))
     feature_norm = _suitable_scaling(inputs.features("none").numpy())
     looped = inputs.adjacency(mirror=True, weighted=True).with_one_loop

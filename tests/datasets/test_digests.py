@@ -33,6 +33,7 @@ CHANGES = {
     "edge_targets": NUMBERS,
     "feature_names": tuple("uvwxyz"),
     "directed_in_libraries": True,
+    "class_order_is_assumed": True,
 }
 
 

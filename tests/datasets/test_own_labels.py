@@ -103,10 +103,9 @@ def test_a_listed_class_may_be_called_unknown():
     assert graph.labels.tolist() == [1, 0, 1, -1]
 
 
-@pytest.mark.parametrize("classes", [("a", "b"), ("0", "1")])
-def test_a_word_that_only_nodes_in_no_split_have_is_no_class(classes):
-    graph = with_labels([*classes, "todo", classes[0]], split=["train", "test", "", "val"])
-    assert (graph.class_names, graph.labels.tolist()) == (classes, [0, 1, -1, 0])
+def test_among_numbers_a_word_that_only_nodes_in_no_split_have_is_no_class():
+    graph = with_labels(["0", "1", "todo", "0"], split=["train", "test", "", "val"])
+    assert (graph.class_names, graph.labels.tolist()) == (("0", "1"), [0, 1, -1, 0])
 
 
 def test_codes_and_masks_mark_missing_targets():

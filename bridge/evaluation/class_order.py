@@ -1,0 +1,70 @@
+"""We number a graph's named labels in sorted order. A script may have numbered them as they came, or in any way."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.datasets.graph import Graph
+from bridge.datasets.graph_set import with_own_targets
+from bridge.datasets.targets import Targets
+from bridge.errors import InputError, some
+from bridge.metrics.classification import Metrics
+from bridge.metrics.inputs import UNLABELLED
+from bridge.metrics.scores import Scores
+from bridge.predictions.fit import CLEAR, best_order, order_fits
+from bridge.predictions.record import Predictions
+
+CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
+TRAINED_LOSS = 0.9  # of a uniform guess's. An untrained model ranks some order well by luck, but its loss is no lower.
+
+
+def in_models_order(run_on: Callable[[Graph], Predictions], graph: Graph) -> Predictions:
+    """Score a model, and again if the labels outside test show that its outputs are in another order."""
+    run = run_on(graph)
+    if not graph.class_order_is_assumed:
+        return run
+    counted = np.concatenate(list(run.splits.values()))
+    outside = np.setdiff1d(counted, run.splits.get("test", []))
+    before = _metrics(run, outside if len(outside) else counted)
+    if order_fits(before.scores, before.labels):
+        return run
+    outputs = best_order(before.scores, before.labels)
+    class_names = tuple(run.class_names[number] for number in np.argsort(outputs))
+    labels = np.r_[outputs, UNLABELLED][run.labels]
+    other = run_on(with_own_targets(graph, Targets("classification", labels, class_names)))
+    if len(outside) and run.scores.has_probabilities:
+        loss = _metrics(other, outside).log_loss
+        if loss < TRAINED_LOSS * math.log(run.n_classes) and (before.log_loss - loss) * len(outside) > CLEAR_GAIN:
+            note = f"the labels outside test show that the outputs are in the order {some(class_names, 12)}"
+            return in_order(other, outputs).with_origin(notes=(*other.origin.notes, note))
+    n_wrong, n_left = (int((~_metrics(each, counted).right).sum()) for each in (run, other))
+    if n_left < n_wrong / 2 and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):
+        raise InputError(
+            f"{graph.name} does not say how its classes were numbered, and {run.origin.name} fits the order "
+            f"{some(class_names, 12)} better than {some(run.class_names, 12)}. Give the graph's labels as your script "
+            "numbered them or, for predictions, list the classes in order (--class-names, or Class names on the page)."
+        )
+    return run
+
+
+def in_order(run: Predictions, order: np.ndarray) -> Predictions:
+    """`order` holds the model's output for each of the dataset's classes or targets."""
+
+    def ordered(scores: Scores) -> Scores:
+        is_one_score = scores.values.shape[1] < len(order)
+        return scores.swapped() if is_one_score else replace(scores, values=scores.values[:, order])
+
+    labels = np.r_[np.argsort(order), UNLABELLED][run.labels] if run.labels.ndim == 1 else run.labels[:, order]
+    return replace(
+        run,
+        scores=ordered(run.scores),
+        labels=labels,
+        class_names=tuple(run.class_names[output] for output in order),
+        readings=tuple(replace(reading, scores=ordered(reading.scores)) for reading in run.readings),
+    )
+
+
+def _metrics(run: Predictions, rows: np.ndarray) -> Metrics:
+    return Metrics(run.scores.take(rows), run.labels[rows])
