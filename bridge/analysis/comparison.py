@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.analysis.paired_tests import item_p, paired_test
+from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.pairing import check_settled, paired_positions
-from bridge.analysis.significance import holm
-from bridge.analysis.slices import LEVEL, slices
+from bridge.analysis.significance import LEVEL, holm
+from bridge.analysis.slices import slices
 from bridge.metrics.table import METRICS, amount
 from bridge.predictions.record import Predictions
 
@@ -44,8 +44,12 @@ class Difference:
         if math.isnan(self.difference):
             return "undefined for at least one of the runs"
         if math.isnan(self.p):
-            return f"{self._size}; these {self.noun}s allow no test"
+            return f"{self._size}; these {self.noun}s allow no test{self._why}"
         return f"{self._size}; {'unlikely to be' if self.significant else 'could be'} chance ({p_text(self.p)})"
+
+    @property
+    def _why(self) -> str:
+        return f" ({self.method.removeprefix('no test: ')})" if self.method.startswith("no test: ") else ""
 
     @property
     def _size(self) -> str:
@@ -122,8 +126,8 @@ def slice_differences(a: Predictions, b: Predictions, split: str, feature: str) 
     """Compare the task's item metric in each of run a's slices by one of `features(a)`."""
     in_b, groups = paired_positions(a, b, split), slices(a, split, feature)
     metrics_a, metrics_b = a.metrics[split], b.metrics[split]
-    paired = metrics_a.item_errors, metrics_b.item_errors[in_b], metrics_a.item_weights
-    p_values = holm(np.array([item_p(metrics_a, *(values[one.positions] for values in paired)) for one in groups]))
+    differences = metrics_b.item_errors[in_b] - metrics_a.item_errors
+    p_values = holm(np.array([item_test(metrics_a, differences[one.positions], one.positions)[0] for one in groups]))
     return [
         SliceDifference(
             feature, one.label, one.rows, one.n, one.value, metrics_b.item_mean(in_b[one.positions]), float(p)

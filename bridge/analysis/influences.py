@@ -1,10 +1,12 @@
-"""How far each row moves a metric of regression or of multi-label targets.
+"""How far each row moves a metric.
 
-A metric of resampled rows is close to the metric plus the sum of their influences, so a bootstrap ranks nothing again.
+A metric of resampled rows is close to the metric plus the sum of their influences, whose squares sum to its variance.
 Subtracting two models' influences gives those of the difference between them.
 """
 
+import math
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,16 +14,36 @@ from bridge.metrics.classification import Metrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import Ranked, placements
 from bridge.metrics.regression import RegressionMetrics
+from bridge.metrics.threads import MAX_THREADS, in_threads
+
+_influences: WeakKeyDictionary[Metrics, np.ndarray] = WeakKeyDictionary()
+
+
+def error_sums(metrics: RegressionMetrics, metric: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return two (n,) arrays, the ratio of whose sums is the MAE, the MSE (for "rmse" too) or 1 - R²."""
+    if metric != "r2":
+        errors = np.abs(metrics.residuals) if metric == "mae" else metrics.residuals**2
+        return errors.sum(axis=1), metrics.item_weights
+    defined = ~np.isnan(metrics.r2_by_target)
+    errors, spreads = metrics.residuals[:, defined] ** 2, metrics.deviations[:, defined] ** 2
+    # Each target's spread counts as much as its share of the unexplained variance.
+    unexplained = errors.sum(axis=0) / spreads.sum(axis=0)
+    shares = unexplained / (unexplained.sum() or 1)
+    return (errors / spreads.sum(axis=0)).mean(axis=1), (spreads / spreads.sum(axis=0)) @ shares
 
 
 def error_influence(metrics: RegressionMetrics, metric: str) -> np.ndarray:
     """Return the (n,) influences on "mae", "mse" or "r2", which must be defined."""
-    if metric == "r2":
-        defined = ~np.isnan(metrics.r2_by_target)
-        errors, spreads = metrics.residuals[:, defined] ** 2, metrics.deviations[:, defined] ** 2
-        return (((1 - metrics.r2_by_target[defined]) * spreads - errors) / spreads.sum(axis=0)).mean(axis=1)
-    errors = np.abs(metrics.residuals) if metric == "mae" else metrics.residuals**2
-    return (errors.sum(axis=1) - metrics.value(metric) * metrics.item_weights) / metrics.item_weights.sum()
+    errors, wholes = error_sums(metrics, metric)
+    total = wholes.sum() or 1
+    influence = (errors - errors.sum() / total * wholes) / total
+    return -influence if metric == "r2" else influence
+
+
+def unseen_label_error(metrics: MultilabelMetrics, metric: str) -> float:
+    """Return the standard error that one more positive of each label adds, if it is unlike those that were seen."""
+    positives = (metrics.labels == 1).sum(axis=0)
+    return math.hypot(*1 / (positives[positives > 0] + 1)) / metrics.macro_average(metric).n_classes
 
 
 def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
@@ -37,6 +59,28 @@ def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
         moves[positive] = value - mean if n_positive == 1 else moves[positive] * (n_positive / (n_positive - 1)) ** 0.5
         influence[rows] += moves
     return influence / metrics.macro_average(metric).n_classes
+
+
+def auc_influence(metrics: Metrics) -> np.ndarray:
+    """Return how far each of the (n,) nodes moves the AUC. Their squares sum to its variance, DeLong's for two classes.
+
+    Subtracting two models' influences on the same nodes gives those of the difference between their AUCs.
+    """
+    if metrics in _influences:
+        return _influences[metrics]
+    labels, ranked, influence = metrics.labels, metrics.ranked, np.zeros(metrics.n)
+    for classes in np.array_split(list(ranked), 1 + len(ranked) // MAX_THREADS):  # a few at a time, to bound memory
+        jobs = [(metrics.scores.ranking[c], labels == c, ranked[c]) for c in classes]
+        influence += sum(in_threads(lambda job: auc_moves(*job), jobs, len(jobs) * metrics.n))
+    sizes = np.bincount(labels)[labels]
+    influence -= np.bincount(labels, weights=influence)[labels] / sizes
+    influence *= np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    # A class of one node shows no spread of its own, so its distance from the other classes stands in.
+    auc = metrics.roc_auc
+    for row in np.flatnonzero(sizes == 1):
+        influence[row] = metrics.ranked[labels[row]].auc - auc
+    _influences[metrics] = influence / len(metrics.ranked)
+    return _influences[metrics]
 
 
 def auc_moves(values: np.ndarray, positive: np.ndarray, ranked: Ranked) -> np.ndarray:

@@ -1,38 +1,42 @@
-"""95% intervals for the main metrics of each task. All of them treat rows as independent."""
+"""95% intervals for the main metrics of each task, for rows that were drawn at random.
+
+Each is held to a coverage of 93% by benchmarks/coverage.py. Where a sample is too small for that, there is none.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bridge.analysis.bootstrap import (
-    ENDS,
-    expected_mrr,
-    link_weights,
-    percentile_shifts,
-    studentised_shifts,
-    weighted_link_value,
+from bridge.analysis.bootstrap import expected_mrr, link_weights, resampled_values
+from bridge.analysis.influences import (
+    auc_influence,
+    error_sums,
+    label_influence,
+    sorted_auc_moves,
+    unseen_label_error,
 )
-from bridge.analysis.influences import auc_moves, error_influence, label_influence, sorted_auc_moves
+from bridge.analysis.sample_sizes import MIN_CLASS_ROWS, MIN_UNITS, too_few
+from bridge.analysis.skewed_means import ratio_ends, unseen_size
 from bridge.errors import InputError
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
+from bridge.metrics.confusion import ratio
 from bridge.metrics.links import RANK_METRICS, LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
+from bridge.metrics.ranking import Ranked
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.table import METRICS, Family
-from bridge.metrics.threads import MAX_THREADS, in_threads
 
 Z = 1.959963984540054  # the normal quantile at 97.5%
-_influences: WeakKeyDictionary[Metrics, np.ndarray] = WeakKeyDictionary()
+_ENDS = (0.025, 0.975)
+_HITS_ENDS = (0.01, 0.99)  # resamples repeat the K-th negative, and so vary less than new samples would
+_SMALL_COUNT = 20  # up to which Wilson's interval can cover less than 93%
+_BAYESIAN = "Bayesian bootstrap"
 
 
 @dataclass(frozen=True)
 class Interval:
-    """Both ends are NaN where the interval is undefined."""
+    """Where there is none, both ends are NaN and `method` says why."""
 
     low: float
     high: float
@@ -43,43 +47,43 @@ def no_interval(why: str) -> Interval:
     return Interval(math.nan, math.nan, f"none: {why}")
 
 
-def share_interval(n_right: int, n: int) -> Interval:
-    return wilson(int(n_right), int(n))
-
-
 def interval(metrics: SplitMetrics, metric: str) -> Interval:
     """Return the 95% interval of one of `metrics.main`."""
     if metric not in metrics.main:
         raise InputError(f"Unknown metric {metric!r}. Choose from {', '.join(metrics.main)}.")
-    if isinstance(metrics, Metrics) and metric not in RANK_METRICS:
-        if metric == "accuracy":
-            if metrics.scores.needs_threshold:
-                return no_interval("no threshold")
-            return wilson(int(metrics.right.sum()), metrics.n)
-        return delong(metrics) if metrics.is_binary else bootstrap_auc(metrics)
-    if not math.isnan(metrics.value(metric)):
-        low, high = _BOOTSTRAPS[metrics.family](metrics, metric)
-        if low < high:  # rows that are all alike say nothing of the spread
-            return Interval(float(low), float(high), "bootstrap")
-    return Interval(math.nan, math.nan, "bootstrap")
+    if math.isnan(metrics.value(metric)):
+        return no_interval("the value is undefined")
+    if why := too_few(metrics, metric):
+        return no_interval(why)
+    if isinstance(metrics, RegressionMetrics):
+        return _error_interval(metrics, metric)
+    if isinstance(metrics, MultilabelMetrics):
+        return _label_interval(metrics, metric)
+    if isinstance(metrics, LinkMetrics) and metric in RANK_METRICS:
+        if not metrics.is_grouped:
+            return _shared_interval(metrics, metric)
+        positives = metrics.contests.positives
+        return _mean_share_interval(metrics, metrics.credits(metric), np.ones(len(positives)), positives)
+    assert isinstance(metrics, Metrics)
+    return item_interval(metrics, slice(None)) if metric == "accuracy" else _delong(metrics)
 
 
-def item_interval(metrics: SplitMetrics, positions: np.ndarray) -> Interval:
-    """Return the interval of `item_metric` on some of the rows, in closed form, since slices are many."""
-    values, weights, n = metrics.item_values[positions], metrics.item_weights[positions], len(positions)
-    if isinstance(metrics, Metrics):
-        return wilson(int(values.sum()), n)
-    if values.min() == values.max():
-        return Interval(math.nan, math.nan, "Student's t")
-    from scipy.special import stdtrit
+def item_interval(metrics: SplitMetrics, positions: np.ndarray | slice) -> Interval:
+    """Return the interval of `item_metric` on some of the rows."""
+    if metrics.scores.needs_threshold:
+        return no_interval("no threshold")
+    if isinstance(metrics, Metrics) and not metrics.is_grouped:
+        right = metrics.right[positions]
+        return share_interval(int(right.sum()), len(right))
+    values, weights = metrics.item_values[positions], metrics.item_weights[positions]
+    if len(metrics.unit_sums(weights, positions)) < MIN_UNITS:
+        return no_interval(f"fewer than {MIN_UNITS} {'groups' if metrics.is_grouped else 'rows'}")
+    if isinstance(metrics, RegressionMetrics):
+        return _mean_error_interval(values * weights, weights, power=1)
+    return _mean_share_interval(metrics, values, weights, positions)
 
-    mean = metrics.item_mean(positions)
-    error = float(np.linalg.norm((values - mean) * weights) / weights.sum()) * math.sqrt(n / (n - 1))
-    reach, top = float(stdtrit(n - 1, ENDS[1])) * error, 1 if METRICS[metrics.item_metric].is_share else math.inf
-    return Interval(max(mean - reach, 0), min(mean + reach, top), "Student's t")
 
-
-def wilson(n_right: int, n: int) -> Interval:
+def wilson(n_right: float, n: int) -> Interval:
     """Return Wilson's score interval for a share.
 
     >>> found = wilson(81, 100)
@@ -87,107 +91,136 @@ def wilson(n_right: int, n: int) -> Interval:
     (0.722, 0.875)
     """
     if not n:
-        return Interval(math.nan, math.nan, "Wilson")
+        return no_interval("no rows")
     centre = (n_right + Z**2 / 2) / (n + Z**2)
     reach = Z * math.sqrt(n_right * (n - n_right) / n + Z**2 / 4) / (n + Z**2)
     return Interval(centre - reach if n_right else 0.0, centre + reach if n_right < n else 1.0, "Wilson")
 
 
-def delong(metrics: Metrics) -> Interval:
-    """Return the interval of a two-class AUC from DeLong's variance."""
-    if not has_auc_variance(metrics):
-        return Interval(math.nan, math.nan, "DeLong")
-    reach = Z * math.sqrt(sum(len(side) * side.var(ddof=1) for side in sorted_auc_moves(metrics.ranked[1])))
-    return _around_auc(metrics, -reach, reach, "DeLong")
+def share_interval(n_right: int, n: int) -> Interval:
+    """Return Wilson's interval. Where a count is small, it also holds Clopper and Pearson's exact one at 93%."""
+    n_wrong, found = n - n_right, wilson(n_right, n)
+    if not n or min(n_right, n_wrong) > _SMALL_COUNT:
+        return found
+    from scipy.special import betaincinv
+
+    low = min(found.low, float(betaincinv(n_right, n_wrong + 1, 0.035))) if n_right else 0.0
+    high = max(found.high, float(betaincinv(n_right + 1, n_wrong, 0.965))) if n_wrong else 1.0
+    return found if (low, high) == (found.low, found.high) else Interval(low, high, "Wilson, widened")
 
 
-def bootstrap_auc(metrics: Metrics, *, seed: int = 0) -> Interval:
-    """Return the interval of a macro AUC by resampling the nodes' influences, so that nothing is ranked twice."""
-    if not has_auc_variance(metrics):
-        return Interval(math.nan, math.nan, "bootstrap")
-    down, up = percentile_shifts(auc_influence(metrics), seed)
-    return _around_auc(metrics, down, up, "bootstrap")
+def _delong(metrics: Metrics) -> Interval:
+    if metrics.is_binary and not metrics.is_grouped:
+        variance = sum(len(side) * side.var(ddof=1) for side in sorted_auc_moves(metrics.ranked[1]))
+        return _around_auc(metrics, math.sqrt(variance), metrics.n, "DeLong")
+    influence = metrics.unit_sums(auc_influence(metrics))
+    method = f"DeLong over {'groups' if metrics.is_grouped else 'classes'}"
+    return _around_auc(metrics, float(np.linalg.norm(influence)), len(influence), method)
 
 
-def has_auc_variance(metrics: Metrics) -> bool:
-    """Say whether there are nodes enough to tell how much the AUC varies."""
-    ranked = metrics.ranked.values()
-    return any(len(one.positives) > 1 for one in ranked) and all(len(one.negatives) > 1 for one in ranked)
+def _around_auc(metrics: SplitMetrics, error: float, n_units: int, method: str) -> Interval:
+    auc, ranked = metrics.value("roc_auc"), metrics.ranked.values()
+    smallest = min(min(len(ranking.positives), len(ranking.negatives), n_units) for ranking in ranked)
+    reach = Z * error
+    if smallest <= _SMALL_COUNT:  # the variance is itself uncertain
+        from scipy.special import stdtrit
+
+        reach = float(stdtrit(max(smallest, MIN_CLASS_ROWS) - 1, _ENDS[1])) * error
+    losses = [
+        _unseen_loss(ranking, min(len(side), n_units))
+        for ranking in ranked
+        for side in (ranking.positives, ranking.negatives)
+    ]
+    diluted = auc - math.copysign(math.hypot(*losses), auc - 0.5) / len(ranked)
+    low, high = min(_shifted(auc, -reach), diluted), max(_shifted(auc, reach), diluted)
+    return Interval(max(low, 0.0), min(high, 1.0), method)
 
 
-def auc_influence(metrics: Metrics) -> np.ndarray:
-    """Return how far each of the (n,) nodes moves the AUC. Their squares sum to its variance, DeLong's for two classes.
+def _unseen_loss(ranked: Ranked, n: int) -> float:
+    """Return how far an AUC would move towards 0.5 if the sample had missed a rare kind of row, which ranks at random.
 
-    Subtracting two models' influences on the same nodes gives those of the difference between their AUCs.
+    Near an AUC of 1 the variance vanishes and says nothing of this. Beyond a few such rows, it does.
     """
-    if metrics in _influences:
-        return _influences[metrics]
-    labels, ranked, influence = metrics.labels, metrics.ranked, np.zeros(metrics.n)
-    for classes in np.array_split(list(ranked), 1 + len(ranked) // MAX_THREADS):  # a few at a time, to bound memory
-        jobs = [(metrics.scores.ranking[c], labels == c, ranked[c]) for c in classes]
-        influence += sum(in_threads(lambda job: auc_moves(*job), jobs, len(jobs) * metrics.n))
-    sizes = np.bincount(labels)[labels]
-    influence -= np.bincount(labels, weights=influence)[labels] / sizes
-    influence *= np.sqrt(sizes / np.maximum(sizes - 1, 1))
-    # A class of one node shows no spread of its own, so its distance from the other classes stands in.
-    auc = metrics.roc_auc
-    for row in np.flatnonzero(sizes == 1):
-        influence[row] = metrics.ranked[labels[row]].auc - auc
-    _influences[metrics] = influence / len(metrics.ranked)
-    return _influences[metrics]
+    n_seen = min(2 * n * min(ranked.auc, 1 - ranked.auc), 3)
+    return (wilson(n_seen, n).high - n_seen / n) / 2
 
 
-def _error_ends(metrics: RegressionMetrics, metric: str) -> tuple[float, float]:
-    if metric == "rmse":
-        low, high = _error_ends(metrics, "mse")
-        return math.sqrt(low), math.sqrt(high)
-    ends = metrics.value(metric) + studentised_shifts(error_influence(metrics, metric))
-    low, high = ends.clip(max=1) if metric == "r2" else ends.clip(min=0)
-    return low, high
-
-
-def _label_ends(metrics: MultilabelMetrics, metric: str) -> tuple[float, float]:
-    down, up = percentile_shifts(label_influence(metrics, metric))
-    if metric != "roc_auc":
-        return _shifted(metrics.value(metric), down, up)
-    found = _around_auc(metrics, down, up, "bootstrap")
-    return found.low, found.high
-
-
-def _rank_ends(metrics: LinkMetrics, metric: str) -> tuple[float, float]:
-    if metric == "mrr" and metrics.contests.share_negatives:
-        draws = [[expected_mrr(metrics, one, part) for part in (0.5, 0)] for one in link_weights(metrics, as_gaps=True)]
-        low, high = np.quantile(draws, ENDS, axis=0).diagonal()
-        return min(low, metrics.value(metric)), max(high, metrics.value(metric))
-    low, high = np.quantile([weighted_link_value(metrics, metric, one) for one in link_weights(metrics)], ENDS)
-    if metric == "mrr":
-        return low, high
-    n = len(metrics.contests.positives)
-    least = wilson(round(metrics.value(metric) * n), n)  # at 0 or 1, every resample would agree
-    return min(low, least.low), max(high, least.high)
-
-
-def _shifted(share: float, down: float, up: float) -> tuple[float, float]:
-    """Apply two shifts on the log-odds scale, which keeps the ends within 0 and 1."""
+def _shifted(share: float, shift: float) -> float:
+    """Apply a shift on the log-odds scale, which keeps the result within 0 and 1."""
     if not 0 < share < 1:
-        return share, share
-    log_odds = math.log(share / (1 - share))
-    low, high = ((1 + math.tanh((log_odds + shift / (share * (1 - share))) / 2)) / 2 for shift in (down, up))
-    return low, high
+        return share
+    return (1 + math.tanh((math.log(share / (1 - share)) + shift / (share * (1 - share))) / 2)) / 2
 
 
-def _around_auc(metrics: SplitMetrics, down: float, up: float, method: str) -> Interval:
-    auc = metrics.value("roc_auc")
-    low, high = _shifted(auc, down, up)
-    # Near 1 the variance vanishes, though a sample can miss a rare kind of node altogether. So the interval reaches
-    # at least the AUC that would result if as much of the smallest class as could be missed were ranked at random.
-    smallest = min(min(len(one.positives), len(one.negatives)) for one in metrics.ranked.values())
-    diluted = auc + (0.5 - auc) * wilson(0, smallest).high / len(metrics.ranked)
-    return Interval(min(low, diluted, auc), max(high, diluted, auc), method)
+def _label_interval(metrics: MultilabelMetrics, metric: str) -> Interval:
+    error = float(np.linalg.norm(label_influence(metrics, metric)))
+    if metric == "roc_auc":
+        return _around_auc(metrics, error, metrics.n, "DeLong over labels")
+    value = lowest = metrics.value(metric)
+    if metric == "average_precision":
+        lowest = min(value, float(np.mean([_precision_of_others(ranked) for ranked in metrics.ranked.values()])))
+    reach = Z * math.hypot(error, unseen_label_error(metrics, metric))
+    # A label with no positive in the sample could have any value.
+    is_known = metrics.labelled.any(axis=0)
+    missed = float((~(metrics.labels == 1).any(axis=0))[is_known].mean())
+    low, high = max(0.0, lowest - reach), min(1.0, value + reach)
+    if metric == "f1":  # in which it counts as 0
+        return Interval(low, min(1.0, high + missed), "delta method")
+    return Interval(low * (1 - missed), high * (1 - missed) + missed, "delta method")
 
 
-_BOOTSTRAPS: dict[Family, Callable[[Any, str], tuple[float, float]]] = {
-    "links": _rank_ends,
-    "multilabel": _label_ends,
-    "regression": _error_ends,
-}
+def _precision_of_others(ranked: Ranked) -> float:
+    """Return average precision without each positive counting itself, which flatters a label that has few."""
+    hits, false_alarms = ranked.counts_at(ranked.positives)
+    return float(np.nan_to_num(ratio(hits - 1, hits - 1 + false_alarms)).mean())
+
+
+def _error_interval(metrics: RegressionMetrics, metric: str) -> Interval:
+    errors, wholes = error_sums(metrics, metric)
+    if metric == "mae":
+        return _mean_error_interval(errors, wholes, power=1)
+    if metric == "rmse":
+        found = _mean_error_interval(errors, wholes, power=2)
+        return Interval(math.sqrt(found.low), math.sqrt(found.high), found.method)
+    if not errors.any():
+        return no_interval("no errors")
+    low, high = ratio_ends(errors, wholes, (0, unseen_size(wholes, 2)), (unseen_size(errors, 2), 0))
+    if math.isnan(low + high):
+        return no_interval("the true values hardly vary")
+    return Interval(1 - high, min(1.0, 1 - low), _BAYESIAN)
+
+
+def _mean_error_interval(errors: np.ndarray, counts: np.ndarray, *, power: int) -> Interval:
+    if not errors.any():
+        return no_interval("no errors")
+    low, high = ratio_ends(errors, counts, (0, counts.mean()), (unseen_size(errors, power), counts.mean()))
+    return Interval(max(low, 0.0), high, _BAYESIAN)
+
+
+def _mean_share_interval(
+    metrics: SplitMetrics, shares: np.ndarray, weights: np.ndarray, positions: np.ndarray | slice
+) -> Interval:
+    """The unseen unit is as large as any, and earns nothing or everything."""
+    credits, counts = metrics.unit_sums(shares * weights, positions), metrics.unit_sums(weights, positions)
+    size = float(counts.max())
+    low, high = ratio_ends(credits, counts, (0, size), (size, size))
+    return Interval(max(low, 0.0), min(high, 1.0), _BAYESIAN)
+
+
+def _shared_interval(metrics: LinkMetrics, metric: str) -> Interval:
+    value, n = metrics.value(metric), len(metrics.contests.positives)
+    if metric == "mrr":
+        blocks = link_weights(metrics, as_gaps=True)
+        draws = np.hstack([[expected_mrr(metrics, gaps, unseen) for unseen in (0.5, 0)] for gaps in blocks])
+        low, high = np.quantile(draws, _ENDS, axis=1).diagonal()
+        # The sample may also lack a rare kind of true pair, which would come first or last.
+        missed = wilson(0, n).high
+        down, up = (
+            math.hypot(max(value - low, 0), value * missed),
+            math.hypot(max(high - value, 0), (1 - value) * missed),
+        )
+        return Interval(max(0.0, value - down), min(1.0, value + up), _BAYESIAN)
+    draws = np.concatenate([resampled_values(metrics, metric, weights) for weights in link_weights(metrics)])
+    low, high = np.quantile(draws, _HITS_ENDS)
+    least = share_interval(round(value * n), n)  # at 0 or 1, every resample would agree
+    return Interval(min(float(low), least.low), max(float(high), least.high), "bootstrap")

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+LEVEL = 0.05
+
 
 def mcnemar_p(n_fixed: int, n_broken: int) -> float:
     """Return the exact two-sided p of McNemar's test, from the nodes that only one of two models gets right.
@@ -47,6 +49,11 @@ def resampled_t_p(differences: np.ndarray, test_per_train: float) -> float:
     if (k := len(differences)) < 2 or not (spread := differences.std(ddof=1)):
         return 1.0 if k > 1 and not differences.any() else math.nan
     return 2 * float(stdtr(k - 1, -abs(differences.mean()) / (spread * math.sqrt(1 / k + test_per_train))))
+
+
+def lead_p(terms: np.ndarray) -> float:
+    """Return the one-sided p that independent terms sum to so much, if each has a mean of 0."""
+    return math.erfc(float(terms.sum() / (np.linalg.norm(terms) or 1)) / math.sqrt(2)) / 2
 
 
 def standard_ranks(values: np.ndarray) -> np.ndarray:

@@ -7,12 +7,12 @@ import numpy as np
 from bridge.analysis.features import feature_bins, features
 from bridge.analysis.intervals import Interval, item_interval
 from bridge.analysis.pairing import rows_in
-from bridge.analysis.significance import fisher_p, holm, rank_sum_p, standard_ranks
+from bridge.analysis.significance import LEVEL, fisher_p, holm, lead_p, rank_sum_p, standard_ranks
+from bridge.metrics.base import SplitMetrics
 from bridge.metrics.table import METRICS
 from bridge.predictions.record import Predictions
 
 MIN_SLICE = 20
-LEVEL = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,9 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
     pools = run.labels[rows_in(run, split)] if run.is_links else np.zeros(len(errors), dtype=np.int64)
     sizes = np.bincount(pools)
     tested = [(one, pool) for one in found if MIN_SLICE <= one.n <= sizes[pool := pools[one.positions[0]]] - MIN_SLICE]
-    if run.task == "classification":
+    if metrics.is_grouped:
+        p_values = [_grouped_p(metrics, one.positions, pools == pool) for one, pool in tested]
+    elif run.task == "classification":
         n_wrong = np.bincount(pools, weights=errors).astype(np.int64)
         p_values = [fisher_p(int(errors[one.positions].sum()), one.n, n_wrong[i], sizes[i]) for one, i in tested]
     else:
@@ -72,6 +74,13 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
     oriented = METRICS[metrics.item_metric].oriented
     weak = [found for found in weak if oriented(found.slice.value) < oriented(found.rest_value)]
     return sorted(weak, key=lambda found: (found.p, oriented(found.slice.value)))
+
+
+def _grouped_p(metrics: SplitMetrics, positions: np.ndarray, in_pool: np.ndarray) -> float:
+    """Test whether the groups hold more mistakes in the slice than its share of the pool explains."""
+    in_slice = np.bincount(positions, minlength=metrics.n)[in_pool]
+    errors = metrics.item_errors[in_pool]
+    return lead_p(metrics.unit_sums((errors - errors.mean()) * (in_slice - in_slice.mean()), in_pool))
 
 
 def locked(run: Predictions) -> list[str]:

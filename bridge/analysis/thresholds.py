@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bridge.analysis.intervals import Interval, no_interval, share_interval
+from bridge.analysis.intervals import Interval, item_interval, no_interval
 from bridge.errors import InputError
 from bridge.metrics.classification import Metrics
 from bridge.metrics.scores import Scores
@@ -76,12 +76,11 @@ def _refusal(run: Predictions, threshold: float) -> str | None:
 
 def figures_of(metrics: Metrics) -> dict[str, tuple[float, Interval]]:
     """Return the figures that a threshold trades against each other. F1 is no share of rows, and has no interval."""
-    counts = np.nan_to_num(metrics.confusion.counts).astype(np.int64)
     intervals = {
-        "precision": share_interval(counts[1, 1], counts[:, 1].sum()),
-        "recall": share_interval(counts[1, 1], counts[1].sum()),
+        "precision": item_interval(metrics, np.flatnonzero(metrics.scores.predicted == 1)),
+        "recall": item_interval(metrics, np.flatnonzero(metrics.labels == 1)),
         "f1": no_interval("no share of rows"),
-        "accuracy": share_interval(counts.trace(), counts.sum()),
+        "accuracy": item_interval(metrics, slice(None)),
     }
     return {name: (metrics.value(name), interval) for name, interval in intervals.items()}
 

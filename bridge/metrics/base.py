@@ -42,6 +42,15 @@ class SplitMetrics(ABC):
     def is_binary(self) -> bool:
         return self.labels.ndim == 1 and self.scores.n_classes == 2
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the rows come in groups. Those of a group rise and fall together, so they count as one unit."""
+        return False
+
+    def unit_sums(self, values: np.ndarray, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Sum the values of the rows at `positions` within each unit that was sampled: a row, or a group."""
+        return values
+
     def value(self, metric: str) -> float:
         return float(getattr(self, metric))
 

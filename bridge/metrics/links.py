@@ -22,14 +22,17 @@ class Contests:
     end: np.ndarray  # of its group
     n_rivals: np.ndarray
 
-    @property
-    def share_negatives(self) -> bool:
-        return bool(self.end.min() == self.end.max())
-
     def ranks(self, weights: np.ndarray | None = None, *, tie: float = 0.5) -> np.ndarray:
-        """Return 1, plus the negatives above, plus `tie` for each that ties. `weights` counts each row so often."""
-        before = np.arange(len(self.negatives) + 1) if weights is None else np.r_[0, weights[self.negatives].cumsum()]
-        return 1 + before[self.end] - (1 - tie) * before[self.first_above] - tie * before[self.first_tied]
+        """Return 1, plus the negatives above, plus `tie` for each that ties.
+
+        `weights` is (resamples, n), and counts each row so often.
+        """
+        places = (self.end, self.first_above, self.first_tied)
+        if weights is not None:
+            before = np.pad(weights[:, self.negatives].cumsum(axis=1), ((0, 0), (1, 0)))
+            places = (before[:, self.end], before[:, self.first_above], before[:, self.first_tied])
+        end, first_above, first_tied = places
+        return 1 + end - (1 - tie) * first_above - tie * first_tied
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,14 @@ class LinkMetrics(Metrics):
     @cached_property
     def group_numbers(self) -> np.ndarray:
         return np.zeros(self.n, np.int64) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
+    @property
+    def is_grouped(self) -> bool:
+        return bool(self.group_numbers.any())
+
+    def unit_sums(self, values: np.ndarray, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
+        groups = self.group_numbers[positions]
+        return np.bincount(groups, values)[np.bincount(groups) > 0] if self.is_grouped else values
 
     @cached_property
     def contests(self) -> Contests:

@@ -54,11 +54,6 @@ class RegressionMetrics(SplitMetrics):
     def mae(self) -> float:
         return float(ratio(np.abs(self.residuals).sum(), self.labelled.sum()))
 
-    @property
-    def kurtosis(self) -> float:
-        """Of the residuals, about 0: 3 for normal errors, and far more where a few large ones make up the MSE."""
-        return float(ratio(np.sum(self.residuals**4), self.labelled.sum() * self.mse**2))
-
     @cached_property
     def r2_by_target(self) -> np.ndarray:
         spread = np.sum(self.deviations**2, axis=0)

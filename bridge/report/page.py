@@ -74,7 +74,7 @@ def report_html(results: Results) -> str:
 def _sections(results: Results) -> list[str]:
     run, split = results.run, results.run.main_split
     headline = _headline(run)
-    independence = _quiet(f"Intervals {run_tables.independence_caveat(run)}.")
+    meaning = _quiet(run_tables.interval_meaning(run))
     sections = [
         _section("Results", headline, _table(run_tables.split_table(results)), *map(_quiet, task_tables.remarks(run))),
         _section(f"{METRICS[run_tables.charted_metric(run)].title} by split", _chart(split_bars(results))),
@@ -84,7 +84,7 @@ def _sections(results: Results) -> list[str]:
         sections.insert(len(sections) if run.origin.threshold is None else 0, _thresholds(results, split))
     if details := task_tables.details(run, split):
         sections.append(_section(details.title, _table(details.texts), _quiet(details.remark), wide=True))
-    sections.append(_section("95% intervals", _table(run_tables.interval_table(results)), independence))
+    sections.append(_section("95% intervals", _table(run_tables.interval_table(results)), meaning))
     return sections + _confidence(run, split) + _failures(results, split)
 
 

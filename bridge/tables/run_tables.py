@@ -56,9 +56,9 @@ def baseline_column(run: Predictions) -> tuple[str, str, str] | None:
     return ("Majority class", "majority_accuracy", "accuracy") if charted_metric(run) == "accuracy" else None
 
 
-def independence_caveat(run: Predictions) -> str:
-    dependent = {"node": ", which neighbours are not", "pair": ", which those that share a node are not"}
-    return f"treat {run.noun}s as independent{dependent.get(run.noun, '')}"
+def interval_meaning(run: Predictions) -> str:
+    units = "ranking group" if run.metrics[run.main_split].is_grouped else run.noun
+    return f"Each shows how far this trained model's value could move on another random draw of {units}s."
 
 
 def provenance(run: Predictions) -> list[str]:

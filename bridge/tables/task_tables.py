@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bridge.analysis.sample_sizes import too_few
 from bridge.analysis.thresholds import figures_of, suggest_threshold, takes_threshold, threshold_rule
 from bridge.errors import counted
 from bridge.evaluation.results import LABEL_METRICS, Results
@@ -18,8 +19,6 @@ from bridge.metrics.table import METRICS, amount, number
 from bridge.predictions.record import Predictions, on_split
 from bridge.tables.run_tables import with_span
 
-HEAVY_TAILS = 5  # a kurtosis that 1% of small samples of normal errors reach
-FEW_POSITIVES = 10
 _IN_UNITS = ("RMSE", "MAE", "RMSE of the mean", "Mean residual")
 
 
@@ -49,17 +48,16 @@ def details(run: Predictions, split: str) -> Details | None:
 
 
 def remarks(run: Predictions) -> list[str]:
-    """Say why a main metric is undefined, what its average covers, or that its interval is in doubt."""
+    """Say why a main metric is undefined, what its average covers, or why it has no interval."""
     lines = []
     for name in run.metrics[run.main_split].main:
         splits_by_remark: dict[str, list[str]] = {}
         for split, metrics in run.metrics.items():
-            if remark := _remark(metrics, name):
+            for remark in filter(None, (_remark(metrics, name), _interval_remark(metrics, name))):
                 splits_by_remark.setdefault(remark, []).append(split)
         for remark, splits in splits_by_remark.items():
             where = f" on {' and '.join(splits)}" * (len(splits) < len(run.splits))
             lines.append(f"{METRICS[name].title}{where} {remark}.")
-    lines += _narrow_intervals(run.metrics[run.main_split], run.main_split)
     if takes_threshold(run) and not run.scores.needs_threshold:
         lines.append(threshold_rule(run))
         confusion = run.class_metrics[run.main_split].confusion
@@ -106,22 +104,9 @@ def _remark(metrics: SplitMetrics, name: str) -> str | None:
     return None
 
 
-def _narrow_intervals(metrics: SplitMetrics, split: str) -> list[str]:
-    """Name the intervals that simulation shows to hold the true value too seldom: see docs/methods.md."""
-    if isinstance(metrics, RegressionMetrics):
-        if any(metrics.target(j).kurtosis > HEAVY_TAILS for j in range(metrics.scores.n_classes)):
-            return [
-                f"A few errors{on_split(split)} are far larger than the rest, so the intervals of RMSE and R² may be "
-                "too narrow. Rely on that of MAE."
-            ]
-    elif isinstance(metrics, MultilabelMetrics) and metrics.scores.ranks:
-        positives = (metrics.labels == 1).sum(axis=0)
-        if n_rare := int(((positives > 0) & (positives < FEW_POSITIVES)).sum()):
-            return [
-                f"With fewer than {FEW_POSITIVES} positives{on_split(split)} for {counted(n_rare, 'label')}, the "
-                "interval of average precision may be too narrow."
-            ]
-    return []
+def _interval_remark(metrics: SplitMetrics, name: str) -> str | None:
+    why = None if np.isnan(metrics.value(name)) else too_few(metrics, name)
+    return why and f"has no interval, with {why}"
 
 
 def _label_table(metrics: MultilabelMetrics, names: tuple[str, ...]) -> pd.DataFrame:

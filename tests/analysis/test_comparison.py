@@ -49,7 +49,7 @@ def test_the_macro_auc_test_keeps_its_level_and_finds_a_real_difference():
         common = random.normal(size=(500, 4)) + 1.5 * np.eye(4)[run.labels]
         a, b = (with_logits(run, common + random.normal(size=(500, 4)) / 2) for _ in "ab")
         p_values.append(compare(a, b, "test").differences["roc_auc"].p)
-    assert 0.03 < np.mean(np.array(p_values) < 0.05) < 0.075
+    assert 0.015 < np.mean(np.array(p_values) < 0.05) <= 0.06
     assert compare(run, make_run(500, 4, signal=1.2), "test").differences["roc_auc"].p < 0.001
 
 

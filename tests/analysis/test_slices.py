@@ -6,7 +6,7 @@ from scipy import stats
 
 from bridge.analysis.bins import column_bins, degree_bins, distance_bins, homophily_bins
 from bridge.analysis.features import features
-from bridge.analysis.intervals import wilson
+from bridge.analysis.intervals import share_interval
 from bridge.analysis.significance import fisher_p, mcnemar_p
 from bridge.analysis.slices import locked, slices, weakest_slices
 from bridge.errors import InputError
@@ -45,7 +45,7 @@ def test_every_feature_divides_the_split_and_counts_each_part():
         assert 1 < len({one.label for one in found}) == len(found) <= 13
         for one in found:
             assert (one.n, one.value) == (len(one.rows), right[one.rows].mean())
-            assert one.interval == wilson(right[one.rows].sum(), one.n)
+            assert one.interval == share_interval(right[one.rows].sum(), one.n)
     assert all((run.columns["year"][one.rows] == int(one.label)).all() for one in slices(run, "test", "year"))
 
 

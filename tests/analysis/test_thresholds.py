@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from scipy.special import expit
-from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
 from bridge.analysis.calibration import fit_temperature, reliability
+from bridge.analysis.intervals import share_interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
@@ -109,8 +109,7 @@ def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_n
     assert fit_temperature(run) == fit_temperature(plain)
     flagged, figures = probabilities > 0.2, figures_of(run.metrics["test"])
     for name, outcomes in (("precision", labels[flagged]), ("recall", flagged[labels == 1])):
-        expected = binomtest(outcomes.sum(), len(outcomes)).proportion_ci(method="wilson")
-        assert (figures[name][1].low, figures[name][1].high) == pytest.approx(expected)
+        assert figures[name] == (outcomes.mean(), share_interval(outcomes.sum(), len(outcomes)))
 
 
 def test_a_probability_equal_to_the_threshold_is_not_above_it():

@@ -21,10 +21,9 @@ from bridge.ui.widgets import text_table
 
 def certainty_tab(results: Results, split: str) -> None:
     run = results.run
-    caveat = f"They {run_tables.independence_caveat(run)}, and say nothing of another training seed."
     if takes_threshold(run):
         threshold_card(results, split)
-    with st.card("95% intervals", caption=caveat, height="content"):
+    with st.card("95% intervals", caption=run_tables.interval_meaning(run), height="content"):
         text_table(run_tables.interval_table(results))
     if not run.class_metrics:
         return

@@ -137,7 +137,7 @@ def _headline(results: Results, split: str) -> None:
 
 def figure_tile(title: str, metric: str, value: float, interval: Interval) -> None:
     span = run_tables.span(interval, metric)
-    below = None if span == "undefined" else f"95%: {span}"
+    below = None if span == "none" else f"95%: {span}"
     st.metric(title, METRICS[metric].shown(value), below, delta_color="off", delta_arrow="off")
 
 
