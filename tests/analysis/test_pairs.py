@@ -124,7 +124,8 @@ def test_a_pair_shows_the_names_of_both_its_nodes():
 
 
 def test_a_trained_model_says_which_columns_were_its_features():
-    graph = read_graph([table("nodes.csv", NODES.drop(columns="feat_0")), table("edges.csv", EDGES)])
+    nodes = NODES.drop(columns="feat_0").assign(age=NODES.age % 50)
+    graph = read_graph([table("nodes.csv", nodes), table("edges.csv", EDGES)])
     plan = replace(default_plan(graph, "link"), width=8, epochs=1)
     assert "features from age" in train_plan(graph, plan).run.origin.notes
     without = with_changes(plan, graph, {"own_features": False})
