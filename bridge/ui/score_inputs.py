@@ -1,7 +1,6 @@
 """A predictions file, how its columns are read, and its results."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
 
@@ -12,11 +11,12 @@ from bridge.datasets.graph import Graph
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import split_for, with_named_split_checked
 from bridge.evaluation.results import Results
-from bridge.evaluation.scoring import score_arrays
+from bridge.evaluation.scoring import has_one_split, score_arrays
 from bridge.evaluation.typed import comma_list, meanings
 from bridge.files.formats import read_arrays
 from bridge.files.run_names import split_in_name
 from bridge.files.source import Source
+from bridge.metrics.scores import Kind
 from bridge.predictions.layout import Layout
 from bridge.predictions.names import NONE
 from bridge.predictions.record import Level, Task
@@ -96,7 +96,7 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))
-    kinds = ["logits", "probabilities", "scores", "classes"]
+    kinds: list[Kind] = ["logits", "probabilities", "scores", "classes"]
     help = "Scores are on a scale of their own, such as points."
     kind = st.selectbox("The scores are", kinds, index=None, help=help, **box("kind"))
     labels, ids, split_column = (
@@ -112,17 +112,34 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     values = st.text_input("Split values", help="Such as 0=train, 1=val, 2=test.", **box("values"))
     help = "In column order, with commas between. For a single score, the positive class comes last."
     class_names = comma_list(st.text_input("Class names", help=help, **box("classes")))
+    help = "The labels that mean unlabelled, such as -999. Type empty for blank cells alone, or none to count all."
+    missing = comma_list(st.text_input("Missing labels", help=help, **box("missing")))
     if (split_values := problems.attempt(meanings, values)) is None:
         return None
-    layout = Layout(tuple(scores), labels, ids, split_column, split_values, kind, class_names)  # type: ignore[arg-type]
-    return replace(
-        layout, sheet=sheet, task=task, level=level, targets=tuple(targets), pairs=tuple(pairs), groups=groups
+    return Layout(
+        scores=tuple(scores),
+        labels=labels,
+        ids=ids,
+        split_column=split_column,
+        split_values=split_values,
+        kind=kind,
+        class_names=class_names,
+        sheet=sheet,
+        task=task,
+        level=level,
+        targets=tuple(targets),
+        pairs=tuple(pairs),
+        groups=groups,
+        missing=missing,
     )
 
 
 def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:
     def score() -> Results:
-        run = score_arrays(arrays, source.name, graph, layout=layout, split=split_for(source, graph, split))
+        named = split_for(source, graph, split)
+        if graph is not None and named != split and has_one_split(source, graph, layout):
+            named = split  # the file's own split wins over the one in its name
+        run = score_arrays(arrays, source.name, graph, layout=layout, split=named)
         number, holds_several = split_in_name(source.name), graph is None and run.origin.split_index is not None
         if number and holds_several and split.is_automatic:
             run = score_arrays(arrays, source.name, layout=layout, split=SplitChoice(number))

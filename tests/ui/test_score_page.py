@@ -1,0 +1,38 @@
+"""The Score page's controls for how a file is read."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import accuracy_score
+
+from tests.ui.test_present_inputs import LABELS, OWN, accuracy, graph_file, masks, npz, table
+from tests.ui.visiting import Visitor
+
+
+def test_a_question_about_missing_labels_is_answered_in_the_control_that_it_names():
+    scores = table(0)["score"]
+    ticks = pd.DataFrame({"label": np.where(LABELS == 1, "yes", ""), "score": scores})
+    visitor = Visitor("score").upload("Predictions", "ticks.csv", ticks.to_csv(index=False).encode())
+    assert visitor.says("Missing labels under Columns in the sidebar")
+    assert not visitor.app.metric
+    assert visitor.set("text_input", "Missing labels", "none").number("Accuracy") == accuracy(0)
+
+
+def test_a_label_that_is_named_as_missing_is_not_counted():
+    scores, is_known = table(0)["score"], np.arange(80) >= 20
+    coded = pd.DataFrame({"label": np.where(is_known, LABELS, 2), "score": scores})
+    visitor = Visitor("score").upload("Predictions", "coded.csv", coded.to_csv(index=False).encode())
+    expected = accuracy_score(LABELS[is_known], scores[is_known] > 0.5)
+    assert visitor.set("text_input", "Missing labels", "2").number("Accuracy") == pytest.approx(expected, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("own_seeds", "has_graph", "counted_seed"),
+    [((), True, 1), ((4,), True, 4), ((4, 5), True, 5), ((4, 5), False, 5)],
+    ids=["of the dataset", "a single one of its own wins", "of its own", "of its own, with no dataset"],
+)
+def test_a_file_is_counted_on_the_split_that_its_name_gives(own_seeds, has_graph, counted_seed):
+    own = {name: np.stack([masks(seed)[name] for seed in own_seeds], 1) for name in masks(0)} if own_seeds else {}
+    visitor = Visitor("score", against=OWN).upload("Graph", "g.npz", graph_file()) if has_graph else Visitor("score")
+    visitor.upload("Predictions", "gcn_split1.npz", npz(probs=table(0)["score"], labels=LABELS, **own))
+    assert visitor.number("Test accuracy") == accuracy(0, masks(counted_seed)["test_mask"])
