@@ -40,7 +40,8 @@ class BrowserCookie:
         async def send_with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
                 cookie = f"{COOKIE}={secrets.token_hex()}; Max-Age={_COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
-                MutableHeaders(scope=message).append("set-cookie", cookie)
+                secure = "; Secure" if scope["scheme"] == "https" else ""
+                MutableHeaders(scope=message).append("set-cookie", cookie + secure)
             await send(message)
 
         await self.app(scope, receive, send_with_cookie if _is_first_page(scope) else send)
