@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import streamlit as st
 
-from bridge.ui.compare.chosen import ACROSS_SPLITS as ACROSS_SPLITS
 from bridge.ui.compare.chosen import SIDE_BY_SIDE, Chosen
 from bridge.ui.compare.file_inputs import files_input
 from bridge.ui.compare.saved_inputs import has_a_pair, saved_input

@@ -52,8 +52,8 @@ def epochs_view(chosen: Chosen) -> None:
     if chosen.missing_epochs:
         curve = replace(curve, best_epoch=None)
         sentence = (
-            f"No {curve.unit} is chosen, since the curve lacks {some(chosen.missing_epochs)}, which had another recipe. "
-            "To run them all under one, choose Files in the sidebar and give the checkpoints together."
+            f"No {curve.unit} is chosen, since the curve lacks {some(chosen.missing_epochs)}, which had another "
+            "recipe. To run them all under one, choose Files in the sidebar and give the checkpoints together."
         )
     unsettled_card(chosen, main_split(curve.values), with_table=False)
     if all(run.is_split_in_doubt for run in curve.runs):
