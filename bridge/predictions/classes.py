@@ -13,6 +13,7 @@ from bridge.predictions.labels import (
     by_name,
     classes_called,
     code_names,
+    denied_first,
     filled_in_order,
     known_pair,
     loosely,
@@ -44,6 +45,23 @@ def classify(
     outputs: Outputs, dataset_classes: tuple[str, ...] = (), dataset_labels: np.ndarray | None = None
 ) -> Classified:
     """Number the file's classes. The dataset's names, and its labels of these rows, stand in for the file's."""
+    found = _classify(outputs, dataset_classes, dataset_labels)
+    is_order_free = found.scores.values.shape[1] == 2 or not found.scores.ranks
+    if dataset_classes or outputs.class_names or not is_order_free or outputs.labels is None:
+        return found
+    is_reversed = outputs.labels.dtype.kind == "T" and denied_first(found.class_names) == found.class_names[::-1]
+    return _reversed(found) if is_reversed else found
+
+
+def _reversed(found: Classified) -> Classified:
+    """Precision and recall are those of class 1, which is fraud and not `not fraud`, however those sort."""
+    assert found.labels is not None
+    values = found.scores.values[:, ::-1] if found.scores.ranks else 1 - found.scores.values
+    labels = np.where(found.labels == UNLABELLED, UNLABELLED, 1 - found.labels)
+    return Classified(replace(found.scores, values=values), labels, found.class_names[::-1], found.doubts)
+
+
+def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels: np.ndarray | None) -> Classified:
     labels = outputs.labels
     listed = outputs.class_names or _names_from_columns(outputs)
     if len(set(listed)) < len(listed):

@@ -16,7 +16,7 @@ from bridge.metrics.inputs import (
     without_one_hot,
 )
 from bridge.predictions.ids import coded
-from bridge.predictions.names import as_text, is_integer
+from bridge.predictions.names import as_text, is_integer, key
 
 DASHES = ("-", "\u2212", "\u2013", "\u2014")
 _BLANK = {"", "-1", "nan", "n/a", "#n/a", "<na>"}  # missing.py knows the words that depend on their company
@@ -76,6 +76,19 @@ def known_pair(words: list[str] | tuple[str, ...]) -> tuple[str, ...]:
         return () if other in ("0", *(pair[0] for pair in _PAIRS)) else (dash[0], spelled[other])
     pair = next((pair for pair in _PAIRS if spelled and set(spelled) <= set(pair)), ())
     return tuple(spelled.get(word, word) for word in pair)
+
+
+def denied_first(words: tuple[str, ...]) -> tuple[str, ...]:
+    """Return two words of which the first denies the second, or lies below its bound. Otherwise return nothing.
+
+    >>> denied_first(("Edge", "non-edge")), denied_first((">50K", "<=50K")), denied_first(("friend", "rival"))
+    (('non-edge', 'Edge'), ('<=50K', '>50K'), ())
+    """
+    for no, yes in (words, words[::-1]) if len(words) == 2 else ():
+        is_denied = re.fullmatch(rf"(no|non|not|un)_?{re.escape(key(yes))}", key(no))
+        if is_denied or re.fullmatch(r"<=? ?(.+)\n>=? ?\1", f"{no}\n{yes}"):
+            return no, yes
+    return ()
 
 
 def by_name(labels: np.ndarray, class_names: tuple[str, ...], what: str) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Tell pairs whose two classes mean no link and link from edges of other classes."""
 
-import re
 from dataclasses import replace
 
 from bridge.errors import InputError
 from bridge.predictions import names
 from bridge.predictions.classes import Classified, classify
-from bridge.predictions.labels import known_pair, names_in, places_of
+from bridge.predictions.labels import denied_first, known_pair, names_in, places_of
 from bridge.predictions.reader import Outputs
 from bridge.predictions.record import LINK_CLASSES
 
@@ -39,13 +38,11 @@ def classify_pairs(outputs: Outputs) -> tuple[Classified, bool]:
 
 
 def _denial(words: tuple[str, ...]) -> tuple[str, ...]:
-    """Return two words of which the first denies the second, or else nothing.
+    """Return two words with the one that means no link first, or else nothing.
 
-    >>> _denial(("Edge", "non-edge")), _denial(("friend", "rival"))
-    (('non-edge', 'Edge'), ())
+    >>> _denial(("real", "fake")), _denial(("friend", "rival"))
+    (('fake', 'real'), ())
     """
-    for no, yes in (words, words[::-1]) if len(words) == 2 else ():
-        is_denied = re.fullmatch(rf"(no|non|not|un)_?{re.escape(names.key(yes))}", names.key(no))
-        if is_denied or _OPPOSITES.get(names.key(no)) == names.key(yes):
-            return no, yes
-    return ()
+    orders = (words, words[::-1]) if len(words) == 2 else ()
+    opposed = (order for order in orders if _OPPOSITES.get(names.key(order[0])) == names.key(order[1]))
+    return denied_first(words) or next(opposed, ())
