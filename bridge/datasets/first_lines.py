@@ -12,7 +12,7 @@ from bridge.predictions import names
 from bridge.predictions.ids import alike, coded, positions
 
 FEW_EDGES = 10  # among so few, a real edge may look like the counts by chance
-_COUNTS = re.compile(rb"(?:\xef\xbb\xbf)?[ \t]*(\d+(?:[ \t,;]+\d+){0,2})[ \t,;]*\r?\n([^\r\n]+)")
+_COUNTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%].*\n)*[ \t]*(\d+(?:[ \t,;]+\d+){0,2})[ \t,;]*\r?\n([^\r\n]+)")
 
 
 def without_narrow_counts(source: Source) -> Source:
@@ -69,18 +69,19 @@ def _with_first_cell(cell: str, column: np.ndarray) -> np.ndarray:
 
 
 def are_counts(edges: Arrays, n_listed: int | None, file_name: str) -> bool:
-    """Say whether the first row of an edge table with no header holds the numbers of its nodes and of its edges.
+    """Say whether the first row of an edge table with unnamed ends holds the numbers of its nodes and of its edges.
 
     `n_listed` is the length of the node table, if there is one.
     """
     first_row = [
         names.as_text(values[0].item() if values.dtype.kind != "T" else values[0]) for values in edges.values()
     ]
-    n_edges = len(edges["column 0"]) - 1
+    sides = [values[1:] for values in list(edges.values())[:2]]
+    n_edges = len(sides[0])
     if not n_edges or not all(map(names.is_integer, first_row[:2])):
         return False
     numbers = [int(cell) for cell in first_row[:3] if names.is_integer(cell)]
-    ends = coded(np.concatenate(alike([edges["column 0"][1:], edges["column 1"][1:]])))[0]
+    ends = coded(np.concatenate(alike(sides)))[0]
     are_numbered = ends.dtype.kind != "T" and ends[-1] < 2 * len(ends)
     highest = int(ends[-1]) if are_numbered else None
     node_counts = {n_listed, len(ends), *(() if highest is None else (highest, highest + 1))}

@@ -37,7 +37,8 @@ def _graph(sources: Sequence[Source], name: str) -> Graph:
         tables.append({})
     edges, nodes, ends = _edges_and_nodes(tables, sources)
     has_counts = trimmed != list(sources)
-    if ends == ("column 0", "column 1") and not has_counts:
+    is_unnamed = ends[0] == "column 0" or not edge_columns(edges)  # a comment of two words passes for a header
+    if is_unnamed and ends == tuple(edges)[:2] and all(one.ndim == 1 for one in edges.values()) and not has_counts:
         n_listed = len(next(iter(nodes.values()))) if nodes else None
         if has_counts := are_counts(edges, n_listed, name):
             edges = {column: values[1:] for column, values in edges.items()}

@@ -12,7 +12,7 @@ from bridge.predictions import names
 FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
 FEATURE_NAMES = ("feature_names feat_names x_names",)
 _MATRIX_NAME = re.compile(r"(node_)?(feat|feature|emb|embedding|vec|vector)s?|x")
-_ID_NAME = re.compile(r"(.+_)?(ids?|idx|index|key|row|serial|phone|ssn|isbn|sku|pmid)(_?(no|nr|num|number))?")
+_ID_NAME = re.compile(r"(.+_)?(ids?|idx|index|key|row|serial|phone|ssn|mrn|isbn|sku|pmid)(_?(no|nr|num|number))?")
 _LOOSE_ID_NAME = re.compile(r".*id|(.+_)?(no|nr|code|node|account)|(account|customer|user|record)_(num|number)")
 _LABEL_NAME = re.compile(r"(.+_)?(label|class|target|category|y)(_.+)?")
 _JOINED_NUMBERS = re.compile(r"[(\[{]?[-+.\d][-+.\de]*([,;|\s]+[-+.\d][-+.\de]*)+[,;|\s]*[)\]}]?", re.IGNORECASE)

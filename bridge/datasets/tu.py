@@ -88,7 +88,13 @@ def _by_part(sources: list[Source]) -> tuple[str, dict[str, Source]]:
 def _numbers(source: Source, n_rows: int | None = None) -> np.ndarray:
     with source.parsing("lines of numbers with commas between them"), source.open() as stream:
         lines = filter(str.strip, io.TextIOWrapper(stream, "utf-8-sig"))
-        values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)  # a line of #REF! is no comment
+        try:
+            values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)  # a line of #REF! is no comment
+        except ValueError as error:
+            raise InputError(
+                f"{source.name} is not lines of numbers with commas between them "
+                f"({str(error).partition('; use')[0].rstrip('.')[:160]}). Correct it, or copy it again."
+            ) from error
     if not len(values) or n_rows not in (None, len(values)):
         expected = "it needs some" if n_rows is None else f"the graph indicator calls for {n_rows:,}"
         raise InputError(f"{source.name} has {counted(len(values), 'line')}, but {expected}. Check that it is whole.")

@@ -74,7 +74,37 @@ def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
         raise InputError(f"{file_name} is empty below its header. Check that the script finished writing it.")
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
         raise InputError(f"{file_name} has more than one column named {repeated[0]!r}. Rename or remove one.")
-    return {name: typed(column) for name, column in zip(names, cells, strict=True)}
+    return {name: typed(column) for name, column in zip(names, _ungrouped(cells), strict=True)}
+
+
+def _ungrouped(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """By itself, a column such as 1,234 and 5,678 could hold thousands or decimals. The table's fractions tell."""
+    signs = [_open_sign(column) for column in columns]
+    if not any(signs):
+        return columns
+    sample = pa.chunked_array(
+        [chunk for column, sign in zip(columns, signs, strict=True) if not sign for chunk in column[:_SAMPLE].chunks],
+        columns[0].type,
+    )
+    used = [sign for sign in ".," if pc.any(pc.match_substring_regex(sample, rf"^-?\d+[{sign}]\d+$")).as_py()]
+    if len(used) != 1:
+        return columns
+    return [
+        pc.replace_substring(column, sign, "." if sign == used[0] else "") if sign else column
+        for column, sign in zip(columns, signs, strict=True)
+    ]
+
+
+def _open_sign(cells: pa.ChunkedArray) -> str:
+    """Return the comma or the point if it could separate thousands wherever it stands in these numbers."""
+    first = cells[:_SAMPLE]
+    for sign in ",.":
+        pattern = rf"(?i)^(-?\d{{1,3}}|-?[1-9]\d{{0,2}}([{sign}]\d{{3}})+|{'|'.join(map(re.escape, _BLANKS))})$"
+        if pc.any(pc.match_substring(first, sign)).as_py() and all(
+            pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (first, cells)
+        ):
+            return sign
+    return ""
 
 
 def _is_number(cell: str) -> bool:
@@ -138,10 +168,8 @@ def _typed(cells: pa.ChunkedArray) -> np.ndarray:
     if len(words := pc.unique(plain)) <= 3 and set(words.to_pylist()) - {""} == {"-", "1"}:
         return _text(cells)  # the dash means no
     plain = _without_thousands(plain, blank)
-    if pc.all(pc.or_(blank, pc.match_substring_regex(plain, r"^(\d{1,3}|[1-9]\d{0,2}(,\d{3})+)$"))).as_py():
-        digits = pc.if_else(blank, None, plain)
-        if pc.mean(pc.match_substring_regex(digits, r"^\d\d")).as_py():  # 998, 999, 1,000: thousands or decimals?
-            return _floats(digits) if not pc.any(pc.match_substring(digits, ",")).as_py() else _text(cells)
+    if _open_sign(plain) == ",":
+        return _text(cells)  # 999 and 1,000: thousands or decimals?
     plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), r"[\s\x{a0}]+%$", "%")
     if pc.all(pc.or_(blank, pc.match_substring_regex(plain, _NUMBER))).as_py():
         return _floats(pc.if_else(blank, None, plain))

@@ -23,6 +23,7 @@ _SAMPLE_LETTERS = 5_000_000
 _SHEET_ROWS = 2**20  # the most that Excel allows
 _XML_COST = 8  # parsing XML takes several times its size
 _DELIMITERS = "\t;|, "  # on a tie the first wins: commas may be decimal, and spaces may be in names
+_COMMENTS = re.compile(r"((?:[#%]+(?: .*)?|%%.*)\n)+")
 
 csv.field_size_limit(2**31 - 1)  # under the wrong delimiter, a wide row is one field
 
@@ -31,7 +32,7 @@ def read_delimited(source: Source) -> dict[str, np.ndarray]:
     text = text_of(source)
     text = re.sub(r"(?m)^(sep=.|[\s,;|]*)\n", "", text[:100_000]) + text[100_000:]
     with source.parsing("a table of text"):
-        lines = _first_lines(text)
+        lines = _first_lines(text := _without_comments(text))
         delimiter = _delimiter(lines)
         if delimiter == " ":
             text = re.sub(r"(?m)^(# *| +)| +$|(?<= ) +", "", text)
@@ -44,6 +45,17 @@ def read_delimited(source: Source) -> dict[str, np.ndarray]:
         source.check_width(len(rows[start][0]))
         skipped = sum(map(len, lines[: rows[start - 1][1]])) if start else 0
         return typed_columns(_grid(text[skipped:], delimiter, len(rows[start][0]), source.name), source.name)
+
+
+def _without_comments(text: str) -> str:
+    """Drop the lines of # or % at the top. The last is the header if it is as wide as the table, as NumPy's is."""
+    if not (found := _COMMENTS.match(text)) or found.end() == len(text):
+        return text
+    lines = _first_lines(text[found.end() :])
+    delimiter = _delimiter(lines)
+    last = re.sub(r"^[#%]+ +", "", found[1]) if delimiter == " " else found[1]
+    widths = [len(row) for row in csv.reader((line.strip() for line in (last, *lines)), delimiter=delimiter)]
+    return text[found.end() :] if widths[0] not in widths[1:] else last + text[found.end() :]
 
 
 def _first_lines(text: str) -> list[str]:

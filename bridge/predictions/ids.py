@@ -36,7 +36,9 @@ def plain_ids(ids: np.ndarray, column: str) -> np.ndarray:
     ids = as_column(ids)
     is_text = ids.dtype.kind == "T"
     if ids.ndim != 1 or ((ids == "").any() if is_text else not is_whole(ids)):
-        raise InputError(f"{column!r} has empty or fractional ids. Give each row one whole number or name.")
+        is_bad = ids == "" if is_text else ~np.isfinite(ids) | (ids != np.round(ids))
+        where = f" (the first is in row {is_bad.argmax() + 1:,} of the data)" if ids.ndim == 1 and is_bad.any() else ""
+        raise InputError(f"{column!r} has empty or fractional ids{where}. Give each row one whole number or name.")
     return ids if is_text else ids.astype(np.int64, copy=False)
 
 

@@ -84,6 +84,7 @@ def stray_text(values: np.ndarray) -> str | None:
         return None
     cells = [cell for cell in values.tolist() if cell]
     words = [cell for cell in cells if not _PLAIN_NUMBER.fullmatch(cell)]
+    words = words or [cell for cell in cells if "," in cell]  # 1,234 could be thousands or a fraction
     alike = sum(bool(_NUMBER_LIKE.fullmatch(word)) for word in words)
     return words[0][:40] if words and len(words) - alike < len(cells) / 2 else None
 

@@ -129,3 +129,26 @@ def test_a_folder_that_holds_a_graph_wins_over_the_built_in_of_its_name(tmp_path
 def test_a_graph_with_no_splits_refuses_the_index_of_one():
     with pytest.raises(InputError, match="no split 3"):
         choose_split(tables(nodes(), lines(RING)), 3)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "# Nodes: 12 Edges: 15\n",
+        "# Nodes: 12 Edges: 15\n# FromNodeId ToNodeId\n",
+        "% sym unweighted\n% 15 12 12\n",
+        "%%MatrixMarket matrix coordinate pattern general\n% a note\n12 12 15\n",
+        "# a ring\n12 15\n",
+    ],
+)
+def test_the_comments_of_published_edge_lists_are_no_edges(top):
+    for graph in (tables(top + lines(RING, " ")), tables(nodes(), top + lines(RING, " "))):
+        assert (graph.n_nodes, pairs(graph)) == (12, RING)
+
+
+def test_a_feature_that_could_be_thousands_or_decimals_is_not_dropped():
+    income = [f'"{1200 + 37 * i**2:,}"' for i in range(12)]
+    with pytest.raises(InputError, match="'income' holds text such as '1,200'"):
+        tables(nodes(income=income), lines(RING))
+    graph = tables(nodes(income=income, share=[0.5] * 12), lines(RING))
+    assert graph.features[:2, 0].tolist() == [1200, 1237]

@@ -135,3 +135,33 @@ def test_text_is_read_as_it_was_written_however_few_its_letters(encoding):
     text = "label,logit\n" + "".join(f"\u00e9,{minus}0.{i + 100}\n" for i in range(300))
     arrays = read_arrays(Source("p.csv", text.encode(encoding)))
     assert (arrays["label"][0], arrays["logit"][0]) == ("\u00e9", -0.1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('a,b\n"1,234",0.5\n"5,678",2\n', [1234, 5678]),
+        ('a,b\n"-1,234",0.5\n999,2\n', [-1234, 999]),
+        ("a;b\n1.234;0,5\n5.678;2\n", [1234, 5678]),
+        ("a;b\n1,234;0,5\n5,678;2\n", [1.234, 5.678]),
+        ("a;b\n1.234;0.5\n5.678;2\n", [1.234, 5.678]),
+        ("a;b\n1.234;1\n5.678;2\n", [1.234, 5.678]),
+        ("a;b\n1,234;1\n0,678;2\n", [1.234, 0.678]),
+        ("a;b\n1,234;1\n5,678;2\n", ["1,234", "5,678"]),
+    ],
+)
+def test_the_other_columns_tell_thousands_from_decimals(text, expected):
+    assert read(text)["a"] == expected
+
+
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [("# Saved by run 3 of 5\n# id p\n", ["id", "p"]), ("% 2 rows of 2\n", ["column 0", "column 1"])],
+)
+def test_comments_above_a_table_are_no_rows(top, header):
+    assert read(f"{top}1 0.5\n2 -1.25\n") == dict(zip(header, CLEAN.values(), strict=True))
+
+
+def test_a_cell_may_start_with_a_comments_sign():
+    assert read("# of tag,tag\n1,#ai\n2,#ml\n") == {"of tag": [1, 2], "tag": ["#ai", "#ml"]}
+    assert read("#ai,1\n#ml,2\n#db,3\n")["column 0"] == ["#ai", "#ml", "#db"]

@@ -192,3 +192,19 @@ def test_whole_link_scores_rank_with_their_ties(name, top):
     assert (found.value("mrr"), found.roc_auc) == pytest.approx((slow_mrr(scores), sk.roc_auc_score(HAS, scores)))
     apart = score_arrays({"pos_score": scores[HAS == 1], "neg_score": scores[HAS == 0]}, "p.npz")
     assert apart.metrics["all"].value("mrr") == pytest.approx(slow_mrr(scores))
+
+
+@pytest.mark.parametrize(("no", "yes"), [("not fraud", "fraud"), ("non-spam", "Spam"), ("<=50K", ">50K")])
+def test_the_class_that_the_other_denies_is_the_positive_one(no, yes):
+    labels = np.where(HAS, yes, no)
+    for columns in ({f"prob_{yes}": P, f"prob_{no}": 1 - P}, {"pred": np.where(P > 0.5, yes, no)}):
+        run = scored({"label": labels, **columns})
+        assert run.class_names == (no, yes)
+        assert run.value("all", "f1") == pytest.approx(sk.f1_score(HAS, P > 0.5))
+    assert scored({"label": labels, **columns}, class_names=(yes, no)).class_names == (yes, no)
+
+
+def test_values_that_could_be_thousands_or_decimals_are_refused():
+    values = [f"{1200 + 31 * i:,}" for i in range(N)]
+    with pytest.raises(InputError, match="'y_true' holds text such as '1,200'"):
+        scored({"y_true": values, "y_pred": values[::-1]})
