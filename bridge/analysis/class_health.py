@@ -19,7 +19,6 @@ RENUMBERING_GAIN = 0.10
 MIN_NODES = 20  # for a pattern in the predictions to mean anything
 MIN_NODES_AT_CHANCE = 100
 SWAPPED_ERRORS = 3.3  # standard errors below chance, which one model in 2,000 at chance reaches
-CLAIMED_SHARE = 0.3  # of the uncertainty about the class, that a trained model's probabilities claim to remove
 
 
 def class_without_examples(run: Predictions) -> str | None:
@@ -61,7 +60,18 @@ def needs_a_threshold(run: Predictions) -> str | None:
 
 
 def no_better_than_the_majority(run: Predictions) -> str | None:
-    return _unless_it_ranks_well(run, _below_majority(run))
+    """Shuffled rows cannot be told from a model that learnt nothing, but the user's own result tells."""
+    message = _unless_it_ranks_well(run, _below_majority(run))
+    if message and _could_be_shuffled(run):
+        message += " If your script reported more, check that the scores and the labels are in the same order."
+    return message
+
+
+def _could_be_shuffled(run: Predictions) -> bool:
+    if run.origin.model or run.class_metrics[run.main_split].n < MIN_NODES_AT_CHANCE:
+        return False
+    splits = {"train", run.main_split} & set(run.splits)
+    return all(_at_chance(run.class_metrics[split]) for split in splits) and not _one_class(run)
 
 
 def one_class_for_all(run: Predictions) -> str | None:
@@ -88,14 +98,11 @@ def _below_majority(run: Predictions) -> str | None:
     is_unrelated = metrics.n >= MIN_NODES_AT_CHANCE and _at_chance(metrics)
     if majority == 1 or not (metrics.accuracy <= majority or is_unrelated):
         return None
-    message = (
+    return (
         f"Accuracy{on_split(split)} is {metrics.accuracy:.1%}, "
         f"{'no' if metrics.accuracy <= majority else 'not clearly'} better than the {majority:.1%} of always answering "
         f"with the most common class ({run.class_names[metrics.confusion.support.argmax()]})."
     )
-    if is_unrelated and not run.origin.model and "train" not in run.splits:
-        message += " If your script reported more, check that the scores and the labels are in the same order."
-    return message
 
 
 def _one_class(run: Predictions) -> str | None:
@@ -183,38 +190,21 @@ def _better_numbering(metrics: Metrics) -> np.ndarray | None:
 
 
 def _rows_out_of_order(run: Predictions) -> str | None:
-    """A model can be at chance because it learnt nothing, or only memorised. So this takes more evidence than that."""
+    """A model can be at chance because it learnt nothing, or only memorised. So it must have shown skill on val."""
     split = run.main_split
     metrics = run.class_metrics[split]
-    if run.origin.model or "train" not in run.splits or metrics.n < MIN_NODES_AT_CHANCE:
+    if run.origin.model or not {"train", "val"} <= set(run.splits) or metrics.n < MIN_NODES_AT_CHANCE:
         return None
-    if not _at_chance(metrics) or _one_class(run):
+    if not _at_chance(metrics) or _one_class(run) or _at_chance(run.class_metrics["train"]):
         return None
-    # Training would not leave a model sure of its answers on train while they are no better than chance.
-    train = run.class_metrics["train"]
-    if _at_chance(train):
-        is_misaligned = _claimed_share(train) > CLAIMED_SHARE
-        evidence = "even on train, where the model is sure of them"
-    else:
-        is_misaligned = "val" in run.splits and _is_far_above(run.class_metrics["val"], metrics)
-        evidence = "though they fit those of train and val"
-    if not is_misaligned:
+    if not _is_far_above(run.class_metrics["val"], metrics):
         return None
     cure = "the nodes: save them in node order, or add a node_id column"
     return (
-        f"The scores{on_split(split)} look unrelated to the labels, {evidence}. Check whether the rows are in "
-        f"another order than {cure if run.noun == 'node' else 'the labels: save both in the same order'}."
+        f"The scores{on_split(split)} look unrelated to the labels, though they fit those of train and val. Check "
+        "whether the rows are in another order than "
+        f"{cure if run.noun == 'node' else 'the labels: save both in the same order'}."
     )
-
-
-def _claimed_share(metrics: Metrics) -> float:
-    """Return the share of the entropy of its mean answer that a model's own probabilities claim to remove."""
-    from scipy.special import entr
-
-    if not metrics.scores.has_probabilities:
-        return math.nan
-    probabilities = np.exp(metrics.scores.log_probabilities)
-    return float(1 - ratio(entr(probabilities).sum(axis=1).mean(), entr(probabilities.mean(axis=0)).sum()))
 
 
 def _is_far_above(first: Metrics, second: Metrics) -> bool:

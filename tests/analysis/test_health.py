@@ -95,20 +95,28 @@ def test_memorising_train_is_a_gap_and_not_misalignment(origin):
     assert set(doubts(with_logits(run, logits))) - {"baseline"} == {"gap"}
 
 
-@pytest.mark.parametrize("only_test", [False, True])
 @pytest.mark.parametrize(("n_classes", "signal"), [(7, 3), (2, 2)])
-def test_rows_in_another_order_are_misaligned(only_test, n_classes, signal):
+def test_test_rows_in_another_order_are_misaligned(n_classes, signal):
     run = make_run(2000, n_classes, signal=signal)
-    rows, logits = run.splits["test"] if only_test else np.arange(2000), run.scores.values.copy()
+    rows, logits = run.splits["test"], run.scores.values.copy()
     logits[rows] = logits[np.roll(rows, 1)]
     assert "another order" in doubts(with_logits(run, logits))["misaligned"]
 
 
+@pytest.mark.parametrize(("n_classes", "origin"), [(7, None), (2, None), (2, BY_AUC)])
+def test_a_file_at_chance_throughout_is_told_to_check_its_order(n_classes, origin):
+    run = make_run(2000, n_classes, signal=3, origin=origin)
+    found = doubts(with_logits(run, np.roll(run.scores.values, 1, axis=0)))
+    assert list(found) == ["baseline"]
+    assert "same order" in found["baseline"]
+
+
 @pytest.mark.parametrize("n_classes", [2, 5])
-@pytest.mark.parametrize("epochs", [1, 30, 300])
+@pytest.mark.parametrize(("epochs", "scale"), [(1, 1), (30, 1), (300, 1), (1, 100), (2, 10)])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_an_honest_mlp_at_chance_is_no_better_than_the_baseline_and_not_misaligned(n_classes, epochs):
-    run, features = make_run(600, n_classes), np.random.default_rng(1).normal(size=(600, 20))
+def test_an_honest_mlp_at_chance_is_no_better_than_the_baseline_and_not_misaligned(n_classes, epochs, scale):
+    """On features that were not scaled, it is sure of its answers before it has learnt anything."""
+    run, features = make_run(600, n_classes), np.random.default_rng(1).normal(scale=scale, size=(600, 20))
     mlp = MLPClassifier((32,), learning_rate_init=0.01, max_iter=epochs, random_state=0)
     mlp.fit(features[run.train_nodes], run.labels[run.train_nodes])
     run = with_logits(run, np.log(mlp.predict_proba(features) + 1e-30))
