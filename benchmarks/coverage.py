@@ -3,20 +3,27 @@
     python -m benchmarks.coverage [GROUP ...] [--trials N]
 
 Both are shares of the samples for which an interval or a test is given at all. A missed target exits with 1.
+An interval from 0 to 1 would always cover, so the price is measured too. Width is the median width, over that of the
+middle 95% of the values. Found is how often a real difference is, beside scipy's paired t-test.
 """
 
 import argparse
+import itertools
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
 
-from benchmarks.coverage_cases import CASES, Case
-from bridge.analysis.intervals import interval, share_interval
-from bridge.analysis.paired_tests import paired_test
+from benchmarks.coverage_cases import CASES, UNIFORM_RUNS, Case, regression
+from bridge.analysis.intervals import interval, item_interval, share_interval
+from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.significance import LEVEL, mcnemar_p, resampled_t_p
+from bridge.analysis.slices import weakest_slices
+from bridge.metrics.base import SplitMetrics
 from bridge.metrics.table import METRICS
+from bridge.predictions.record import Predictions
 
 LEAST_COVERAGE, MOST_FALSE_ALARMS = 0.93, 0.06
 
@@ -28,6 +35,7 @@ class Rates:
     coverage: float = np.nan
     false_alarms: float = np.nan
     shown: float = 1.0  # the share of the samples that had an interval
+    width: float = np.nan
 
     @property
     def are_met(self) -> bool:
@@ -35,22 +43,36 @@ class Rates:
 
 
 def simulate(case: Case, trials: int, seed: int = 0) -> dict[str, Rates]:
-    random, truths = np.random.default_rng(seed), {metric: case.truth(metric) for metric in case.metrics}
-    held: dict[str, list[bool]] = {metric: [] for metric in case.metrics}
-    alarms: dict[str, list[bool]] = {metric: [] for metric in case.metrics}
+    random, outcomes = np.random.default_rng(seed), []
     for _ in range(trials):
         a, b = case.draw(random)
-        for metric, truth in truths.items():
-            ends, (p, _) = interval(a, metric), paired_test(a, b, np.arange(a.n), metric)
-            if not np.isnan(ends.low):
-                held[metric].append(ends.low <= truth <= ends.high)
-            if not np.isnan(p):
-                alarms[metric].append(p < LEVEL)
-    return {metric: Rates(_share(held[metric]), _share(alarms[metric]), len(held[metric]) / trials) for metric in held}
+        outcomes.append([_outcome(a, b, metric) for metric in case.metrics])
+    by_metric = np.transpose(outcomes, (1, 2, 0))
+    return {metric: _rates(case.truth(metric), *found) for metric, found in zip(case.metrics, by_metric, strict=True)}
 
 
-def _share(outcomes: list[bool]) -> float:
-    return float(np.mean(outcomes)) if outcomes else np.nan
+def _outcome(a: SplitMetrics, b: SplitMetrics, metric: str) -> tuple[float, float, float, float]:
+    """Return the first model's value, the ends of its interval, and the p of the difference."""
+    if metric in a.main:
+        ends, (p, _) = interval(a, metric), paired_test(a, b, np.arange(a.n), metric)
+    else:  # as for a slice
+        ends, (p, _) = item_interval(a, slice(None)), item_test(a, b.item_errors - a.item_errors, slice(None))
+    return a.value(metric), ends.low, ends.high, p
+
+
+def _rates(truth: float, values: np.ndarray, lows: np.ndarray, highs: np.ndarray, p_values: np.ndarray) -> Rates:
+    shown = ~np.isnan(lows)
+    spread = np.ptp(np.quantile(values[shown], [0.025, 0.975])) if shown.any() else 0
+    return Rates(
+        coverage=_share(((lows <= truth) & (truth <= highs))[shown]),
+        false_alarms=_share(p_values[~np.isnan(p_values)] < LEVEL),
+        shown=_share(shown),
+        width=float(np.nanmedian(highs - lows) / spread) if spread else np.nan,
+    )
+
+
+def _share(outcomes: np.ndarray | list[bool]) -> float:
+    return float(np.mean(outcomes)) if len(outcomes) else np.nan
 
 
 def accuracy_rates(n: int) -> Rates:
@@ -79,27 +101,44 @@ def across_splits_rates(n_splits: int, train_share: float, trials: int, seed: in
     return Rates(false_alarms=_share(alarms))
 
 
+def weak_slice_rates(draw: Callable[[np.random.Generator], Predictions], trials: int, seed: int = 0) -> Rates:
+    random = np.random.default_rng(seed)
+    return Rates(false_alarms=_share([bool(weakest_slices(draw(random), "test")) for _ in range(trials)]))
+
+
+def found_shares(n: int, errors: str, trials: int, seed: int = 0) -> dict[str, tuple[float, float]]:
+    """Return how often our test and the paired t-test find that one model's errors are 1.3 times the other's."""
+    random, case = np.random.default_rng(seed), regression(n, errors)
+    p_values: dict[str, list[tuple[float, float]]] = {"mae": [], "rmse": []}
+    for _ in range(trials):
+        a, b = case.draw(random)
+        b = replace(b, scores=replace(b.scores, values=b.labels + 1.3 * (b.scores.values - b.labels)))
+        sizes = np.abs([model.scores.values - model.labels for model in (a, b)]).reshape(2, n)
+        for metric, power in (("mae", 1), ("rmse", 2)):
+            p_values[metric].append((paired_test(a, b, np.arange(n), metric)[0], stats.ttest_rel(*sizes**power).pvalue))
+    return {metric: tuple((np.array(found) < LEVEL).mean(axis=0)) for metric, found in p_values.items()}
+
+
 def _report(title: str, metric: str, rates: Rates) -> bool:
     cells = ["" if np.isnan(rate) else f"{rate:.1%}" for rate in (rates.shown, rates.coverage, rates.false_alarms)]
-    print(
-        f"| {title} | {METRICS[metric].title} | {' | '.join(cells)} | {'' if rates.are_met else 'MISSED'} |", flush=True
-    )
+    cells += ["" if np.isnan(rates.width) else f"{rates.width:.2f}", "" if rates.are_met else "MISSED"]
+    print(f"| {title} | {METRICS[metric].title} | {' | '.join(cells)} |", flush=True)
     return rates.are_met
 
 
 def main() -> int:
-    groups = ["accuracy", *CASES, "splits"]
+    groups = ["accuracy", *CASES, "splits", "slices", "power"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(groups)}; all by default")
     parser.add_argument(
-        "--trials", type=int, default=2000, help="samples for each case, and half as many for slow ones"
+        "--trials", type=int, default=1000, help="samples for each case, and half as many for slow ones"
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if unknown := set(options.groups) - set(groups):
         parser.error(f"no group is named {min(unknown)}")
     chosen, met = options.groups or groups, []
-    print("| Case | Metric | Shown | Coverage | False alarms | |\n|---|---|--:|--:|--:|---|")
+    print("| Case | Metric | Shown | Coverage | False alarms | Width | |\n|---|---|--:|--:|--:|--:|---|")
     if "accuracy" in chosen:
         rates = [accuracy_rates(n) for n in [*range(1, 201), 500, 1000]]
         worst = Rates(min(rate.coverage for rate in rates), max(rate.false_alarms for rate in rates))
@@ -111,6 +150,14 @@ def main() -> int:
         for n_splits, train_share in [(3, 0.5), (10, 0.1), (10, 0.5), (10, 0.8), (30, 0.6)]:
             rates_over_splits = across_splits_rates(n_splits, train_share, options.trials, options.seed)
             met.append(_report(f"{n_splits} splits, {train_share:.0%} in train", "accuracy", rates_over_splits))
+    if "slices" in chosen:
+        for title, (draw, metric) in UNIFORM_RUNS.items():
+            met.append(_report(f"Weak slices; {title}", metric, weak_slice_rates(draw, options.trials, options.seed)))
+    if "power" in chosen:
+        print("\n| Errors 1.3 times as large | Metric | Found | By the paired t-test |\n|---|---|--:|--:|")
+        for n, errors in itertools.product((100, 500), ("normal", "Student's t(3)")):
+            for metric, (ours, usual) in found_shares(n, errors, options.trials // 2, options.seed).items():
+                print(f"| {regression(n, errors).title} | {METRICS[metric].title} | {ours:.0%} | {usual:.0%} |")
     return int(not all(met))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +15,7 @@ from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.scores import Scores
+from bridge.predictions.record import LINK_CLASSES, Origin, Predictions
 
 Pair = tuple[SplitMetrics, SplitMetrics]
 Shape = tuple[int, int]
@@ -52,7 +55,12 @@ def _noises(random: Generator, shape: Shape) -> list[np.ndarray]:
 
 
 def _on_population(draw: Callable[[Generator, int], Pair], n: int) -> Callable[[str], float]:
-    return lambda metric: draw(np.random.default_rng(1), POPULATION // n)[0].value(metric)
+    @cache
+    def values() -> dict[str, float]:
+        model = draw(np.random.default_rng(1), POPULATION // n)[0]
+        return {metric: model.value(metric) for metric in (*model.main, model.item_metric)}
+
+    return lambda metric: values()[metric]
 
 
 def classes(sizes: Sequence[int], signal: float, hidden: float = 0) -> Case:
@@ -86,7 +94,9 @@ def several_labels(n: int, shares: Sequence[float], signal: float, shift: float 
 
     spread = f"{min(shares):.0%}" + (f" to {max(shares):.0%}" if len(set(shares)) > 1 else "")
     title = f"{len(shares)} labels, {spread} positive; {n:,} rows; signal {signal}"
-    return Case(title, draw, _on_population(draw, n), MultilabelMetrics.main, is_slow=len(shares) > 5)
+    return Case(
+        title, draw, _on_population(draw, n), (*MultilabelMetrics.main, "label_accuracy"), is_slow=len(shares) > 5
+    )
 
 
 def regression(n: int, errors: str, targets: str = "normal", n_targets: int = 1) -> Case:
@@ -136,13 +146,17 @@ def links(n: int, n_negatives: int, signal: float, n_groups: int = 0, *, is_roun
         a, b = (LinkMetrics(Scores(z.round() if is_rounded else z, "logits", 2), labels, groups) for z in logits)
         return a, b
 
-    def truth(metric: str) -> float:
+    metrics = LinkMetrics.main if n_groups else ("mrr", "hits_at_10")
+
+    @cache
+    def truths() -> dict[str, float]:
         random = np.random.default_rng(1)
-        return float(np.mean([model.value(metric) for _ in range(1000) for model in draw(random)]))
+        values = [[model.value(metric) for metric in metrics] for _ in range(500) for model in draw(random)]
+        return dict(zip(metrics, np.mean(values, axis=0), strict=True))
 
     among = f"in {n_groups} groups" if n_groups else "shared"
     title = f"{n} true pairs, {n_negatives:,} negatives {among}; signal {signal}" + (", tied" if is_rounded else "")
-    return Case(title, draw, truth, ("mrr", "hits_at_10"), is_slow=not n_groups)
+    return Case(title, draw, lambda metric: truths()[metric], metrics, is_slow=not n_groups)
 
 
 CASES = {
@@ -195,4 +209,41 @@ CASES = {
         links(100, 2000, 2, 100, is_rounded=True),
         links(120, 600, 1.5, 12),
     ],
+}
+
+
+def _run(random: Generator, scores: Scores, labels: np.ndarray, **fields: Any) -> Predictions:
+    """Every row is in test. Its columns have 12 values each, and are constant within a group."""
+    rows = np.arange(len(labels))
+    units = fields.get("groups", rows)
+    columns = {name: random.integers(12, size=len(rows))[units] for name in "abc"}
+    own = {"ids": rows, "class_names": tuple(map(str, range(scores.n_classes))), "train_nodes": rows[:0]}
+    return Predictions(
+        scores=scores, labels=labels, splits={"test": rows}, origin=Origin("model", "scored"), columns=columns,
+        **own | fields,
+    )  # fmt: skip
+
+
+def _uniform(case: Case, **fields: Any) -> Callable[[Generator], Predictions]:
+    def draw(random: Generator) -> Predictions:
+        model = case.draw(random)[0]
+        if isinstance(model, RegressionMetrics):  # swapped, so that the errors are independent of the predictions
+            return _run(random, Scores(model.labels, "values", 1), model.scores.values, **fields)
+        groups = {"groups": model.groups} if isinstance(model, LinkMetrics) else {}
+        return _run(random, model.scores, model.labels, **fields, **groups)
+
+    return draw
+
+
+_LINKS = {"level": "edge", "class_names": LINK_CLASSES}
+# Runs in which no slice is weaker than another, each with the metric by which it is sliced.
+UNIFORM_RUNS = {
+    case.title: (_uniform(case, **fields), metric)
+    for case, metric, fields in [
+        (classes((100,) * 4, 1.5), "accuracy", {}),
+        (regression(400, "log-normal"), "mae", {"task": "regression"}),
+        (several_labels(400, (0.3, 0.2), 4.5), "label_accuracy", {"task": "multilabel"}),
+        (links(600, 600, 1.5, 60), "accuracy", _LINKS),
+        (links(600, 600, 1.5, 12), "accuracy", _LINKS),
+    ]
 }

@@ -60,9 +60,11 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
     tested = [(one, pool) for one in found if MIN_SLICE <= one.n <= sizes[pool := pools[one.positions[0]]] - MIN_SLICE]
     if metrics.is_grouped:
         p_values = [_grouped_p(metrics, one.positions, pools == pool) for one, pool in tested]
-    elif run.task == "classification":
-        n_wrong = np.bincount(pools, weights=errors).astype(np.int64)
-        p_values = [fisher_p(int(errors[one.positions].sum()), one.n, n_wrong[i], sizes[i]) for one, i in tested]
+    elif run.task == "classification" or np.median(errors) == errors.min():
+        # Where few rows err, the rank sum is far from normal. Counting them is exact.
+        is_wrong = errors > errors.min(initial=np.inf)
+        n_wrong = np.bincount(pools, weights=is_wrong).astype(np.int64)
+        p_values = [fisher_p(int(is_wrong[one.positions].sum()), one.n, n_wrong[i], sizes[i]) for one, i in tested]
     else:
         ranks = standard_ranks(errors)
         p_values = [rank_sum_p(ranks[one.positions], len(errors)) for one, _ in tested]

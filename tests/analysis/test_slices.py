@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from bridge.analysis.intervals import share_interval
 from bridge.analysis.significance import fisher_p, mcnemar_p
 from bridge.analysis.slices import locked, slices, weakest_slices
 from bridge.errors import InputError
-from tests.runs import make_run, with_logits
+from tests.runs import make_links, make_multilabel, make_run, with_logits
 
 TEXT = np.dtypes.StringDType()
 
@@ -111,6 +112,32 @@ def test_mistakes_at_random_rarely_give_a_weak_slice():
     run, random = make_run(1000, columns=own_columns(1000)), np.random.default_rng(2)
     alarms = [bool(weakest_slices(with_mistakes(run, random.random(1000) < 0.25), "test")) for _ in range(1000)]
     assert np.mean(alarms) <= 0.05
+
+
+def test_where_few_rows_have_a_wrong_label_they_are_counted_exactly():
+    def weak_with(n_wrong):
+        run = make_multilabel(400, 2, signal=99, edges=None, splits={"test": np.arange(400)})
+        logits = run.scores.values.copy()
+        logits[np.r_[:n_wrong, 395:400], 0] *= -1
+        run = replace(with_logits(run, logits), columns={"early": np.arange(400) < 25})
+        return [one.p for one in weakest_slices(run, "test") if one.slice.feature == "early"]
+
+    assert stats.mannwhitneyu(np.arange(25) < 2, np.arange(375) < 5, alternative="greater").pvalue < 0.01
+    assert weak_with(2) == []
+    exact = stats.fisher_exact([[8, 17], [5, 370]], alternative="greater").pvalue
+    assert exact <= weak_with(8)[0] <= 6 * exact
+
+
+def test_a_weak_slice_of_links_must_be_weak_in_many_groups():
+    def weak(marked):
+        run = make_links(4000, groups=groups, splits={"test": rows}, columns={"marked": marked})
+        logits = run.scores.values - 3 * (marked * run.labels)[:, None]
+        return [one.slice.label for one in weakest_slices(with_logits(run, logits), "test")]
+
+    rows = np.arange(4000)
+    groups = rows % 40
+    assert weak(rows < 200) == ["True, link"]
+    assert weak(groups < 2) == []
 
 
 def test_a_tiny_or_flawless_split_has_no_weak_slice():
