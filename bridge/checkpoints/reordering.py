@@ -1,6 +1,8 @@
 """Our checkpoints name nodes, columns and classes by their places in training. Follow those into a dataset."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from bridge.checkpoints.training_data import Match, TrainingData, damaged
 from bridge.checkpoints.version_1 import recognised
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.class_count import with_classes_for, without_idle_classes
+from bridge.datasets.earlier_readings import with_earlier_features, with_earlier_targets
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet, own_targets, with_own_targets
 from bridge.datasets.identity import ABSENT, identify
@@ -159,10 +162,11 @@ def _find(ours: OwnMetadata | SavedModel, name: str, dataset: Dataset, n_feature
             return _find_by_fingerprints(ours.data, dataset, n_features > 0, trained_on)
         same = {number: number for number in range(dataset.n_classes)}
         return _Found(dataset, np.arange(len(dataset.labels)), became=same, class_names=ours.data.class_names)
-    if known := recognised(dataset, ours.digest, ours.row_order, n_outputs, name):
-        then = known.dataset.class_names
-        same = {number: number for number in range(len(then))} if then == dataset.class_names else {}
-        return _Found(dataset, known.nodes, became=same, class_names=then, edge_rows=known.edges)
+    for now, as_read in _readings(dataset, n_features):
+        if known := recognised(as_read, ours.digest, ours.row_order, n_outputs, name):
+            then = known.dataset.class_names
+            same = {number: number for number in range(len(then))} if then == dataset.class_names else {}
+            return _Found(now, known.nodes, became=same, class_names=then, edge_rows=known.edges)
     if n_features:
         check_width(dataset, n_features, trained_on)
     has_same_size = ours.row_order is not None and len(ours.row_order.nodes) == dataset.n_nodes
@@ -173,6 +177,15 @@ def _find(ours: OwnMetadata | SavedModel, name: str, dataset: Dataset, n_feature
     )
     could_be_changed = ours.dataset == dataset.name or (has_same_size and not _are_two_published(ours.dataset, dataset))
     return _Found(dataset, None, is_vouched_for=could_be_changed, doubt=doubt)
+
+
+def _readings(dataset: Dataset, n_features: int) -> Iterator[tuple[Dataset, Dataset]]:
+    """Pair the dataset to count, which has the model's columns, with how version 1 may have read it."""
+    if not isinstance(dataset, Graph):
+        yield dataset, dataset
+        return
+    for graph in chain([dataset], with_earlier_features(dataset, n_features)):
+        yield from ((graph, as_read) for as_read in with_earlier_targets(graph))
 
 
 def _find_by_fingerprints(data: TrainingData, dataset: Dataset, uses_features: bool, trained_on: str) -> _Found:

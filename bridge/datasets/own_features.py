@@ -59,6 +59,11 @@ def _named_sources(arrays: Arrays, table: bool) -> list[str]:
     matrices = [key for key, values in arrays.items() if values.ndim > 1 or not table]
     if matrix := names.named(matrices, names.FEATURES, "features"):
         return [matrix]
+    return named_features(arrays)
+
+
+def named_features(arrays: Arrays) -> list[str]:
+    """List the columns that are named like feat_0 or x1, in the order of their numbers."""
     named = [key for key in arrays if FEATURE_COLUMN.fullmatch(names.key(key))]
     _check_are_numbers(arrays, named)
     if named and all(key[-1].isdigit() for key in named) and len({key.rstrip("0123456789") for key in named}) == 1:
