@@ -116,8 +116,8 @@ def _cells(joined: str) -> list[str]:
 
 def _is_id(key: str, column: np.ndarray) -> bool:
     """Know a second id, or a row number, by its name or by numbering the nodes without a gap."""
-    known = column[column == column] if column.ndim == 1 else np.zeros(0)
-    if not len(known) or column.dtype == bool or (known % 1).any():
+    known = column[np.isfinite(column)] if column.ndim == 1 else np.zeros(0)
+    if not len(known) or column.dtype == bool or (known != np.round(known)).any():
         return False
     n_distinct, word = len(np.unique(known)), names.key(key)
     if _ID_NAME.fullmatch(word):

@@ -152,3 +152,9 @@ def test_a_feature_that_could_be_thousands_or_decimals_is_not_dropped():
         tables(nodes(income=income), lines(RING))
     graph = tables(nodes(income=income, share=[0.5] * 12), lines(RING))
     assert graph.features[:2, 0].tolist() == [1200, 1237]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_feature_is_refused_with_no_warning_from_numpy():
+    with pytest.raises(InputError, match="infinite features for 1 node"):
+        tables(nodes(age=["inf", *range(30, 52, 2)]), lines(RING))
