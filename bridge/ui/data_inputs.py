@@ -1,5 +1,6 @@
 """The sidebar's choice of a dataset and a split."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from bridge.datasets.graph_set import Dataset
 from bridge.datasets.loading import open_any_dataset, read_dataset
 from bridge.datasets.splits import Split, SplitChoice
 from bridge.datasets.tu import is_tu
+from bridge.errors import InputError
 from bridge.files.formats import SUFFIXES
 from bridge.files.source import Source
 from bridge.predictions.questions import OWN_SPLIT
@@ -188,7 +190,20 @@ def _uploaded_graph(problems: Problems) -> Dataset | None:
     files = uploads("Graph", "graph_files", [*SUFFIXES, ".zip"], problems, several=True, help=help)
     if not files:
         return None
-    return problems.attempt(remembered, "graph", identity(*files), lambda: read_dataset(files), "Reading the graph", 1)
+    return problems.attempt(remembered, "graph", identity(*files), lambda: _read_graph(files), "Reading the graph", 1)
+
+
+def _read_graph(files: list[Source]) -> Dataset:
+    """The box takes several files, so a new version of one joins the old instead of replacing it."""
+    try:
+        return read_dataset(files)
+    except InputError as error:
+        name, count = Counter(file.name for file in files).most_common(1)[0]
+        if count == 1:
+            raise
+        raise InputError(
+            f"The Graph box holds {count} files named {name}. Remove all but the one that you mean. The last is newest."
+        ) from error
 
 
 def _catalogue_graph(entry: Entry) -> Dataset:

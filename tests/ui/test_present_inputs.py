@@ -202,6 +202,14 @@ def test_the_dataset_page_counts_the_latest_masks_under_the_latest_names():
         assert balance["test"].tolist() == np.bincount(LABELS[masks(seed)["test_mask"]]).tolist()
 
 
+def test_two_versions_of_a_graph_in_the_box_show_neither():
+    versions = [("graph.npz", graph_file(seeds), "application/octet-stream") for seeds in ([0], [2])]
+    visitor = Visitor("dataset").set("file_uploader", "Graph", versions[:1])
+    assert visitor.number("Nodes") == 80
+    assert visitor.set("file_uploader", "Graph", versions).says("holds 2 files named graph.npz")
+    assert not visitor.app.metric
+
+
 def test_a_failed_upload_shows_and_offers_no_result():
     visitor = Visitor("score").upload("Predictions", "scores.csv", csv(0))
     assert visitor.number("Accuracy") == accuracy(0)
