@@ -107,7 +107,9 @@ def box_in_view(page, element):
 
 def upload(page, label, *paths):
     box = page.get_by_test_id("stFileUploader").filter(has=page.get_by_text(label, exact=True))
-    box.locator("input[type=file]").set_input_files(paths)
+    field = box.locator("input[type=file]")
+    field.evaluate("field => field.value = ''")  # as a click on the box does, or the same path would be no change
+    field.set_input_files(paths)
     settle(page)
 
 

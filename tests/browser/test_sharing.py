@@ -55,7 +55,8 @@ def test_two_runs_are_compared_renamed_deleted_and_restored(page, bridge_home, t
         page.keyboard.press("Escape")
         page.get_by_role("button", name="Delete").last.click()
         page.get_by_role("button", name="Delete for everyone").click()
-        expect(page.get_by_text("careful", exact=True)).to_have_count(0)
+        expect(page.get_by_text("Deleted careful.")).to_be_visible()
+        expect(page.get_by_role("button", name="Open")).to_have_count(1)
         assert [run.name for run in list_runs().runs] == ["renamed"]
         page.get_by_role("button", name="Undo").click()
         expect(page.get_by_role("button", name="Open")).to_have_count(2)
