@@ -158,7 +158,7 @@ def fresh_page(inputs, split):
     return visitor
 
 
-@pytest.mark.parametrize(("page", "seed"), [("evaluate", 0), ("score", 1), ("dataset", 2)])
+@pytest.mark.parametrize(("page", "seed"), [("evaluate", 0), ("score", 1), ("score", 14), ("dataset", 2)])
 def test_after_any_uploads_and_clicks_a_page_equals_a_fresh_one_with_the_same_inputs(page, seed):
     chance, visitor = random.Random(seed), Visitor(page)
     start = {"evaluate": ["Graph", "Upload a checkpoint"], "score": ["Predictions"], "dataset": ["Graph"]}[page]

@@ -69,6 +69,7 @@ class Visitor:
         return self.run()
 
     def open_tab(self, name):
+        self.app.query_params.pop("tab", None)  # a click changes the address too
         self.app.session_state["tab"] = name
         return self.run()
 
