@@ -158,13 +158,17 @@ def fresh_page(inputs, split):
     return visitor
 
 
-@pytest.mark.parametrize(("page", "seed"), [("evaluate", 0), ("score", 1), ("score", 14), ("dataset", 2)])
+@pytest.mark.parametrize(
+    ("page", "seed"), [("evaluate", 0), ("score", 1), ("score", 10), ("score", 14), ("dataset", 2)]
+)
 def test_after_any_uploads_and_clicks_a_page_equals_a_fresh_one_with_the_same_inputs(page, seed):
     chance, visitor = random.Random(seed), Visitor(page)
     start = {"evaluate": ["Graph", "Upload a checkpoint"], "score": ["Predictions"], "dataset": ["Graph"]}[page]
     inputs = Inputs(page, dict.fromkeys(start, 0))
     for label in start:
         put(visitor, label, 0)
+    if page != "dataset" and set_threshold(visitor, 0.35):  # so that every walk has a choice that could leak
+        inputs.thresholds[inputs.scores] = 0.35
     for _ in range(3):
         for _ in range(5):
             take_a_step(visitor, inputs, chance)
