@@ -77,7 +77,7 @@ def test_cora_from_a_checkpoint_to_a_nodes_neighbourhood_with_dgl_absent(
         expect(page.get_by_text("No checkpoint for cora yet")).to_be_visible()
         upload(page, "Upload a checkpoint", {"name": "cut.pt", "mimeType": "text/plain", "buffer": b"not a model"})
         expect(page.get_by_test_id("stAlertContentError")).to_contain_text("cut.pt")
-        expect(metric(page, "Test accuracy")).to_have_text("0.773")
+        expect(page.get_by_test_id("stMetric")).to_have_count(0)
 
         stranger = new_page(browser)
         stranger.goto(f"{address}/?dataset=cora")
