@@ -1,12 +1,13 @@
 """bridge-eval score"""
 
 from argparse import Namespace
+from functools import partial
 
 from bridge.cli.destinations import check_destinations
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.outputs import checked_floors, deliver
-from bridge.evaluation.opening import split_for, with_named_split_checked
-from bridge.evaluation.scoring import has_one_split, score_file
+from bridge.evaluation.opening import scored_on_named_split
+from bridge.evaluation.scoring import score_file
 from bridge.evaluation.typed import comma_list, meanings
 from bridge.files.source import Source
 from bridge.predictions.layout import Layout
@@ -32,9 +33,6 @@ def run(options: Namespace) -> int:
         groups=options.groups,
         missing=comma_list(options.missing),
     )
-    dataset, choice = optional_dataset(options), split_choice(options)
-    split = split_for(source, dataset, choice)
-    if dataset is not None and split != choice and has_one_split(source, dataset, layout):
-        split = choice  # the file's own split wins over the one in its name
-    scored = score_file(source, dataset, layout=layout, split=split)
-    return deliver(with_named_split_checked(scored, source, dataset, choice), options, floors)
+    dataset = optional_dataset(options)
+    score = partial(score_file, source, dataset, layout=layout)
+    return deliver(scored_on_named_split(score, source, dataset, split_choice(options), layout), options, floors)

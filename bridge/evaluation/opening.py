@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.errors import InputError, counted, without_reading_controls
-from bridge.evaluation.scoring import score_file
+from bridge.evaluation.scoring import has_one_split, score_file
 from bridge.evaluation.split_doubts import split_question
 from bridge.files.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
 from bridge.files.source import Source
@@ -35,18 +36,44 @@ def open_run(
 
     `choices` apply only to a checkpoint that `takes_recipe`.
     """
-    chosen = split_for(source, dataset, split, first_split)
     if not holds_weights(source):
-        run = _scored(source, dataset, chosen, layout, first_split).with_origin(epoch=epoch_in_name(source.name))
-    elif dataset is None:
+        score = partial(score_file, source, dataset, layout=layout) if layout else partial(_as_it_is, source, dataset)
+        run = scored_on_named_split(score, source, dataset, split, layout, first_split)
+        return run.with_origin(epoch=epoch_in_name(source.name))
+    if dataset is None:
         raise InputError(
             f"{source.name} is a checkpoint, so it needs a dataset. Choose one (--dataset, or Dataset on the page)."
         )
-    else:
-        from bridge.evaluation.inference import evaluate_checkpoint
+    from bridge.evaluation.inference import evaluate_checkpoint
 
-        choices = choices if choices and takes_recipe(source) else None
-        run = evaluate_checkpoint(source, dataset, chosen.unless_automatic(dataset), choices=choices, factory=factory)
+    chosen = split_for(source, dataset, split, first_split)
+    choices = choices if choices and takes_recipe(source) else None
+    run = evaluate_checkpoint(source, dataset, chosen.unless_automatic(dataset), choices=choices, factory=factory)
+    return _with_name_checked(run, source, dataset, split, chosen, first_split)
+
+
+def scored_on_named_split(
+    score: Callable[..., Predictions],
+    source: Source,
+    dataset: Dataset | None,
+    split: SplitChoice,
+    layout: Layout | None,
+    first_split: int = 0,
+) -> Predictions:
+    """Call `score(split=...)` for a predictions file. Its name chooses a split, unless it holds just one."""
+    chosen, number = split_for(source, dataset, split, first_split), split_in_name(source.name)
+    if dataset is not None and chosen != split and has_one_split(source, dataset, layout):
+        chosen = split
+    run = score(split=chosen)
+    holds_several = dataset is None and run.origin.split_index is not None
+    if number and holds_several and split.is_automatic:
+        run = score(split=SplitChoice(number - first_split))
+    return _with_name_checked(run, source, dataset, split, chosen, first_split)
+
+
+def _with_name_checked(
+    run: Predictions, source: Source, dataset: Dataset | None, split: SplitChoice, chosen: SplitChoice, first_split: int
+) -> Predictions:
     if first_split and chosen != split:
         note = f"the names count the splits from {first_split}, so this is split {chosen.index}"
         return run.with_origin(notes=(*run.origin.notes, note))
@@ -103,21 +130,6 @@ def open_split_run(
 
 def _split_taken(source: Source, dataset: Dataset, index: int) -> str:
     return _as_it_is(source, dataset, SplitChoice(index)).origin.split
-
-
-def _scored(
-    source: Source, dataset: Dataset | None, split: SplitChoice, layout: Layout | None, first_split: int
-) -> Predictions:
-    """Where the file holds several splits of its own, its name says which is meant."""
-
-    def on(choice: SplitChoice) -> Predictions:
-        if layout:
-            return score_file(source, dataset, layout=layout, split=choice)
-        return _as_it_is(source, dataset, choice)
-
-    run, number = on(split), split_in_name(source.name)
-    holds_several = dataset is None and run.origin.split_index is not None
-    return on(SplitChoice(number - first_split)) if number and holds_several and split.is_automatic else run
 
 
 def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Predictions:

@@ -9,12 +9,11 @@ import streamlit as st
 
 from bridge.datasets.graph import Graph
 from bridge.datasets.splits import SplitChoice
-from bridge.evaluation.opening import split_for, with_named_split_checked
+from bridge.evaluation.opening import scored_on_named_split
 from bridge.evaluation.results import Results
-from bridge.evaluation.scoring import has_one_split, score_arrays
+from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings
 from bridge.files.formats import read_arrays
-from bridge.files.run_names import split_in_name
 from bridge.files.source import Source
 from bridge.metrics.scores import Kind
 from bridge.predictions.layout import Layout
@@ -136,14 +135,8 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
 
 def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:
     def score() -> Results:
-        named = split_for(source, graph, split)
-        if graph is not None and named != split and has_one_split(source, graph, layout):
-            named = split  # the file's own split wins over the one in its name
-        run = score_arrays(arrays, source.name, graph, layout=layout, split=named)
-        number, holds_several = split_in_name(source.name), graph is None and run.origin.split_index is not None
-        if number and holds_several and split.is_automatic:
-            run = score_arrays(arrays, source.name, layout=layout, split=SplitChoice(number))
-        return Results(with_named_split_checked(run, source, graph, split))
+        on_split = partial(score_arrays, arrays, source.name, graph, layout=layout)
+        return Results(scored_on_named_split(on_split, source, graph, split, layout))
 
     key = (identity(source), layout, graph and (graph.name, graph.digest), split.key)
     return remembered("scoring", key, score, f"Scoring {source.name}", 2)
