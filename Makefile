@@ -18,14 +18,15 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 cases: .venv/.dev
-	@if [ -d $(SHARED) ] || [ -n "$$CI" ]; then $(BIN)/python $(SHARED)/check_cases.py; \
+	@if [ -d $(SHARED) ] || [ -n "$$CI" ]; then \
+	$(BIN)/python $(SHARED)/check_cases.py --strict && $(BIN)/python $(SHARED)/check_files.py --cases $(SHARED)/released; \
 	else echo "Skipped the acceptance cases: $(SHARED) is absent."; fi
 
 browser: .venv/.dev
 	@$(BIN)/python -m tests.browser.chromium || $(BIN)/playwright install chromium
 
 bench: browser
-	for name in metrics inference parquet dashboard start_up growth; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in coverage metrics inference parquet dashboard start_up growth; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 screenshots: browser
 	$(BIN)/python -m tests.browser.screenshots

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from bridge.errors import for_a_reader, for_the_page
+from bridge.predictions.missing import MISSING_CONTROL
 from bridge.predictions.task_doubts import TASK_CURE
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +23,8 @@ def texts_in(node):
 
 def test_both_ways_to_each_cure_can_be_left_out():
     trees = [ast.parse(path.read_text()) for path in ROOT.glob("bridge/*/*.py") if path.parent.name != "ui"]
-    texts = [text for tree in trees for text in texts_in(tree) if text != TASK_CURE] + [f"Choose ({TASK_CURE})."]
+    texts = [text for tree in trees for text in texts_in(tree) if text not in (TASK_CURE, MISSING_CONTROL)]
+    texts += [f"Choose ({TASK_CURE}).", f"List them (--missing, {MISSING_CONTROL})."]
     cures = [text for text in texts if re.search(r"on the page|, or the \w+ page", text)]
     assert len(cures) > 40
     for text in cures:

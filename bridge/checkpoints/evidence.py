@@ -1,108 +1,124 @@
-"""When one recipe counts as fitting better than another. benchmarks/recipes.py measures how well these rules do.
+"""Turn the signs of two recipes into log-odds, with weights that were fitted on models whose recipes are known.
 
-Losses alone mislead. Dropout and weight decay leave a model under-confident, and then whatever enlarges its inputs
-lowers its losses: even the scale-free one, since it drowns the biases. The alignment errs the other way. It stays high
-while the inputs are too small, and falls to about zero once they are too large. So each checks the other.
+It is a logistic regression on the differences between the signs. How much each one counts depends on the kind of
+setting and on the model. `python -m benchmarks.evidence` fits the weights, and writes evidence.json.
 """
 
-from math import isclose, isfinite
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from math import log
+from pathlib import Path
 
-from bridge.checkpoints.trials import Fit, Trials
+import numpy as np
 
-DECISIVE = 0.8  # a rare setting is adopted if it cuts the train loss to this share ...
-CLEARLY_BETTER = 0.93  # ... and the scale-free loss to this one
-SUGGESTIVE = 0.97  # it stays plausible if it lowers the train loss, and cuts the scale-free loss to this share
-LARGE_DROP = 0.3  # ... or takes this much off the train loss
-ABOUT_AS_WELL = 1.1  # a usual setting stays plausible within this factor
-LOOPS_MARGIN = 0.95  # self-loops leave their convention if that cuts the train loss to this share
-ALIGNMENT_LEAD = 0.15  # smaller cosines, and smaller differences between them, tell nothing
-WIDE_LEAD = 0.3  # a lead in alignment that outweighs the losses of a rare setting ...
-OVERWHELMING_LEAD = 0.6  # ... and of a usual scaling, where inputs that are far too small lead by up to 0.5
+from bridge.checkpoints.signs import Signs
 
-
-def same_output(a: Fit, b: Fit) -> bool:
-    return a.loss > 0 and isclose(a.train, b.train, rel_tol=1e-4) and isclose(a.val, b.val, rel_tol=1e-4)
-
-
-def decisive(other: Fit, fit: Fit, trials: Trials) -> bool:
-    if _cuts_train_loss(other, fit, DECISIVE) and other.scale_free < CLEARLY_BETTER * fit.scale_free:
-        return not _better_aligned(fit, other, trials, WIDE_LEAD)
-    return _lowers_both_losses(other, fit) and _better_aligned(other, fit, trials, WIDE_LEAD)
-
-
-def tells_apart(fit: Fit, other: Fit) -> bool:
-    """Between two readings of the same weights, neither of which is a convention, less evidence is enough."""
-    return _cuts_train_loss(fit, other, 1) and fit.scale_free < CLEARLY_BETTER * other.scale_free
-
-
-def suggestive(other: Fit, fit: Fit, trials: Trials) -> bool:
-    """The less the losses speak for a setting, the more the alignment must."""
-    separates_better = other.scale_free < SUGGESTIVE * fit.scale_free
-    if (separates_better and _cuts_train_loss(other, fit, 1)) or other.train < fit.train - LARGE_DROP:
-        return not _better_aligned(fit, other, trials, WIDE_LEAD)
-    if _lowers_both_losses(other, fit):
-        return _better_aligned(other, fit, trials, 0)
-    return separates_better and _better_aligned(other, fit, trials)
+WEIGHTS_FILE = Path(__file__).with_name("evidence.json")
+# Each collection of signs has weights of its own. A large graph gives only the first, and a user's class the second.
+COLLECTIONS = {
+    "outputs": ("spread", "train", "val"),
+    "gradients": ("spread", "train", "val", "plain", "soft", "firm"),
+    "layers": ("spread", "train", "val", "plain", "soft", "firm", "norm", "hidden"),
+}
+FAMILIES = (
+    ("feature_norm",),
+    ("activation", "gin_activation"),
+    ("self_loops", "mirror_edges", "reverse_edges", "edge_weights", "adjacency_norm", "aggregator", "negative_slope"),
+    ("propagation", "hops", "alpha"),
+)  # the other settings, which say how the layers are wired, form one more
+_ACTIVATION_SHAPES = (
+    ("relu", "leaky_relu", "leaky_relu_0.2"),
+    ("gelu", "silu", "mish", "softplus"),
+    ("elu", "selu"),
+    ("tanh", "sigmoid", "none"),
+)
+_HIDDEN = ("hidden size", "hidden mean", "hidden negative", "hidden dead", "hidden offset", "hidden skew")
+_FARTHEST = 2.5  # standard deviations of the context; beyond them the weights were not fitted
 
 
-def about_as_well(other: Fit, fit: Fit) -> bool:
-    return other.misfit <= ABOUT_AS_WELL * fit.misfit
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    signs: Signs
+    activation: str
 
 
-def lowest_misfit(fits: list[Fit]) -> Fit:
-    """The first is the convention, and rounding keeps it where two give the same output."""
-    return min(fits, key=lambda fit: round(fit.misfit, 5))
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Two recipes of one model that differ in `setting`."""
+
+    first: Candidate
+    second: Candidate
+    setting: str
+    n_train: int
+    n_features: int
+
+    @property
+    def collection(self) -> str:
+        """Name the fewest signs that cover what was measured under both recipes."""
+        measured = {name.split()[0] for name in self.first.signs.keys() & self.second.signs.keys()}
+        return next(name for name, kinds in COLLECTIONS.items() if measured <= set(kinds))
+
+    def differences(self, names: list[str]) -> np.ndarray:
+        a, b = self.first.signs, self.second.signs
+        return _finite([a[name] - b[name] if name in a and name in b else 0 for name in names])
+
+    def context(self, names: list[str]) -> np.ndarray:
+        """Describe the model alike for both recipes: five figures of its training, then its first hidden layer."""
+
+        def mean(name: str) -> float:
+            return (self.first.signs.get(name, 0) + self.second.signs.get(name, 0)) / 2 if name in names else 0
+
+        return _finite(
+            [
+                log(self.n_features / max(self.n_train, 1)),
+                log(max(self.n_train, 1)),
+                mean("train loss"),
+                mean("val best loss") - mean("train best loss"),
+                mean("plain first alignment"),
+                *map(mean, _HIDDEN),
+            ]
+        )
 
 
-def best_scaling(fits: list[Fit], trials: Trials) -> Fit:
-    """Raw features can give a model that was trained on row-normalised ones its lowest losses."""
-    best = lowest_misfit(fits)
-    less_sure = (fit for fit in fits if isfinite(fit.loss) and fit.train > best.train)
-    return next((fit for fit in less_sure if _better_aligned(fit, best, trials, OVERWHELMING_LEAD)), best)
+@dataclass(frozen=True, eq=False)
+class Weights:
+    signs: list[str]
+    units: np.ndarray  # a typical difference in each sign
+    context_means: np.ndarray
+    context_spreads: np.ndarray
+    coefficients: np.ndarray
+
+    def terms(self, comparison: Comparison) -> np.ndarray:
+        """Return what the coefficients multiply. Every term changes its sign when the two recipes change places."""
+        differences = np.arcsinh(comparison.differences(self.signs) / self.units)
+        context = (comparison.context(self.signs) - self.context_means) / self.context_spreads
+        training, hidden = np.split(context.clip(-_FARTHEST, _FARTHEST), [-len(_HIDDEN)])
+        family = np.array([comparison.setting in family for family in FAMILIES], dtype=float)
+        shapes = [
+            (comparison.first.activation in shape) - (comparison.second.activation in shape)
+            for shape in _ACTIVATION_SHAPES
+        ]
+        # The factors set how freely each kind of term is fitted, since one penalty holds them all.
+        factors = np.concatenate([[1], 0.4 * family, [0.4 * (1 - family.sum())], 0.2 * training])
+        return np.concatenate([np.outer(differences, factors).ravel(), np.outer(shapes, hidden).ravel()])
 
 
-def best_loops(convention: Fit, other: Fit) -> Fit:
-    """Loops often help on val whether or not the model was trained with them, so only the train loss counts."""
-    return other if _cuts_train_loss(other, convention, LOOPS_MARGIN) else convention
+def evidence_for(comparison: Comparison) -> float:
+    """Return the log-odds that the signs add for the first recipe against the second."""
+    weights = _stored()[comparison.collection]
+    return float(weights.terms(comparison) @ weights.coefficients)
 
 
-def loops_plausible(other: Fit, fit: Fit, trials: Trials, *, other_is_convention: bool) -> bool:
-    close = other.train <= ABOUT_AS_WELL * fit.train or (other_is_convention and about_as_well(other, fit))
-    return close and not _rules_out(fit, other, trials)
+@cache
+def _stored() -> Mapping[str, Weights]:
+    return {
+        collection: Weights(fields.pop("signs"), **{name: np.array(values) for name, values in fields.items()})
+        for collection, fields in json.loads(WEIGHTS_FILE.read_bytes()).items()
+    }
 
 
-def best_propagation(fits: list[Fit], trials: Trials) -> Fit:
-    contenders = [fit for fit in fits if _contends(fit, fits, trials)]
-    if len(contenders) > 1 and trials.alignment(best := max(contenders, key=trials.alignment)) >= ALIGNMENT_LEAD:
-        return best
-    return lowest_misfit(contenders)
-
-
-def propagation_plausible(other: Fit, fit: Fit, trials: Trials) -> bool:
-    return _contends(other, [other, fit], trials) and not _rules_out(fit, other, trials)
-
-
-def _contends(fit: Fit, fits: list[Fit], trials: Trials) -> bool:
-    """A model that propagates has about the lowest loss. A true MLP has the lowest on train, if it could overfit."""
-    if fit.recipe.propagation == "none" and not trials.can_overfit:
-        return isfinite(fit.loss)
-    lowest_on_train = fit.train <= ABOUT_AS_WELL * min(one.train for one in fits)
-    return lowest_on_train or fit.misfit <= min(one.misfit for one in fits) / DECISIVE
-
-
-def _rules_out(fit: Fit, other: Fit, trials: Trials) -> bool:
-    """Where the train loss agrees with the alignment, any lead will do."""
-    return _better_aligned(fit, other, trials, 0 if fit.train < other.train else ALIGNMENT_LEAD)
-
-
-def _better_aligned(fit: Fit, other: Fit, trials: Trials, lead: float = ALIGNMENT_LEAD) -> bool:
-    """With few features the cosine is too noisy to rule a recipe out."""
-    return trials.can_overfit and trials.alignment(fit) - trials.alignment(other) > lead
-
-
-def _lowers_both_losses(other: Fit, fit: Fit) -> bool:
-    return other.loss < fit.loss and other.scale_free < fit.scale_free
-
-
-def _cuts_train_loss(other: Fit, fit: Fit, share: float) -> bool:
-    return other.train < share * fit.train if fit.train else other.loss < share * fit.loss
+def _finite(values: list[float]) -> np.ndarray:
+    """A recipe that divides by nearly nothing gives infinite signs."""
+    return np.nan_to_num(np.array(values, dtype=float)).clip(-200, 200)

@@ -1,196 +1,197 @@
-"""Settle the open settings of a recipe by how the model fits train and val."""
+"""Search for the recipes that could have been a model's: the likeliest, and every rival that is not ruled out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import isfinite
-from typing import Any
+from itertools import combinations, islice
+from math import inf, log
 
-from bridge.checkpoints import evidence
-from bridge.checkpoints.ordering import ORDER_CURE
+from bridge.checkpoints.evidence import Candidate, Comparison, evidence_for
+from bridge.checkpoints.priors import USUAL
 from bridge.checkpoints.recipe import Choices, Recipe, SettingSource, spelled
 from bridge.checkpoints.runners import with_choices
 from bridge.checkpoints.trials import Fit, Trials
 from bridge.errors import InputError
 
-MAX_CHANGES = 4
+PLAUSIBLE = -4.0  # the log-odds against the likeliest recipe, down to which a rival stays plausible
+MAX_STEPS = 6
+MAX_COMBINED = 8  # recipes that join the changes of two plausible rivals
+UNLISTED_ODDS = 0.01  # of a value that the priors do not list
+HINT_FACTOR = 20  # on the odds of a value that a saved hyperparameter may mean
+AGAINST_SAVED = -10.0  # the prior log-odds that a clear hyperparameter is not what the script did
+AGAINST_NAMES = -4.0  # the same for an order of the layers that their names speak against
+RUNS_AT_ALL = 100.0  # the log-odds of a recipe that runs against one that does not
 
-# Scripts differ on these all the time, so each value is always tried.
-_USUAL: dict[str, tuple[Any, ...]] = {
-    "propagation": ("none", "sgc", "appnp"),
-    "feature_norm": ("none", "row"),
-    "self_loops": (False, True),
-}
-# These leave their convention only on strong evidence.
-_RARE: dict[str, tuple[Any, ...]] = {
-    "feature_norm": ("l2", "standard"),
-    "self_loops": (False, True),
-    "activation": ("relu", "elu", "gelu", "leaky_relu", "tanh"),
-    "aggregator": ("mean", "sum", "max"),
-    "adjacency_norm": ("sym", "row", "none", "sym-in"),
-    "residual": (False, True, "before-activation"),
-    "propagation": ("none", "sgc"),
-    "hops": (1, 2, 3),
-    "l2_norm": ("none", "layers", "hidden"),
-    "mirror_edges": (False, True),
-    "edge_weights": (False, True),
-    "norm_position": ("before-activation", "after-activation"),
-    "layer_norm": ("node", "graph", "batch"),
-    "input_activation": (False, True),
-    "head_activation": (False, True),
-}
 # These change the size of the logits as feature scaling does, so one can hide the other.
-_RESCALING = ("aggregator", "adjacency_norm")
+_RESCALING = ("aggregator", "adjacency_norm", "propagation", "l2_norm")
+# These say how the data was prepared, which holds even where it makes no difference to the model.
+_OF_THE_DATA = ("self_loops", "mirror_edges", "reverse_edges", "edge_weights", "weights_key")
 
 
 @dataclass(frozen=True)
 class Alternative:
-    """The chosen recipe with one setting changed. Feature scaling is fitted anew where the two interact."""
+    """The likeliest recipe with `setting` changed, and at most one other."""
 
     setting: str
     fit: Fit
-    plausible: bool
+    log_odds: float  # against the likeliest
+
+    @property
+    def plausible(self) -> bool:
+        return self.log_odds >= PLAUSIBLE
 
 
 @dataclass(frozen=True)
-class Settled:
-    fit: Fit
+class Fitted:
+    fit: Fit  # the likeliest
     sources: dict[str, SettingSource]
-    alternatives: list[Alternative]
-    departures: list[str]  # settings that were inferred against their convention, or against the names of the layers
+    alternatives: list[Alternative]  # each with outputs of its own, the likeliest first
+    is_guessed: bool  # a usual setting that changes the outputs was not given
 
 
-def settle(trials: Trials, user: Choices, saved: Choices, *, complete: bool = False) -> Settled:
+def fit_recipe(trials: Trials, user: Choices, saved: Choices, hints: Choices, *, complete: bool = False) -> Fitted:
     """Take each setting from the user, the checkpoint, the fit or the convention, in that order.
 
-    `complete` says that `saved` is a whole recipe, which leaves nothing to infer.
+    `hints` are values that the checkpoint may mean. `complete` says that `saved` leaves nothing to infer.
     """
-    runner = trials.runner
-    saved = {name: value for name, value in saved.items() if name not in user and (complete or _heeded(name, trials))}
-    search = _Search(trials, {**saved, **user}, complete)
-    start, fit = search.best_start()
-    rivals = [(one, search.usual(one, search.fixed)) for one in runner.rivals if not complete]
-    if better := [pair for pair in rivals if evidence.decisive(pair[1], fit, trials)]:
-        winner = min(better, key=lambda pair: pair[1].misfit)[0]
-        rivals = [(start, fit), *(pair for pair in rivals if pair[0] != winner)]
-        start, fit = winner, search.settled(winner)
-    departures = [*["layer_order"] * bool(better), *search.departures(start, fit.recipe)]
+    search = Search(trials, user, saved, hints)
+    if complete:
+        best, alternatives = search.fit(with_choices(trials.runner.starts[0], search.fixed)), []
+    else:
+        best = search.likeliest()
+        alternatives = search.alternatives(best)
+    relevant = trials.runner.relevant(best.recipe)
+    if idle := search.idle(best.recipe):
+        raise InputError(
+            f"The setting {idle[0]}={spelled(user[idle[0]])} does not apply to this model, whose settings are "
+            f"{', '.join(relevant)}. Leave it out, and check that this is the checkpoint that you meant."
+        )
+    guessed = {rival.setting for rival in alternatives if search.is_usual(rival.setting, rival.fit.recipe)}
 
     def source(name: str) -> SettingSource:
         if name in user or name in saved:
             return "user" if name in user else "checkpoint"
-        tried = trials.has_labels and search.is_usual(name, fit.recipe)
-        return "inferred" if tried or name in (*departures, "layer_order") else "convention"
+        departs = getattr(best.recipe, name) != getattr(search.convention(best.recipe), name)
+        return (
+            "inferred" if name == "layer_order" or departs or (name in guessed and trials.informative) else "convention"
+        )
 
-    alternatives = [] if complete else list(search.alternatives(start, fit, saved))
-    for _, other in rivals:
-        plausible = evidence.about_as_well(other, fit) or evidence.suggestive(other, fit, trials)
-        alternatives.append(Alternative("layer_order", other, trials.has_labels and plausible))
-    alternatives = [one for one in alternatives if isfinite(one.fit.loss) and not evidence.same_output(one.fit, fit)]
-    return Settled(fit, {name: source(name) for name in runner.relevant(fit.recipe)}, alternatives, departures)
+    return Fitted(best, {name: source(name) for name in relevant}, alternatives, bool(guessed - saved.keys()))
 
 
-def _heeded(name: str, trials: Trials) -> bool:
-    """A script's flag says nothing about a layer that adds its own loops, or whose keys show its aggregator."""
-    leeway = trials.runner.leeway(name, trials.runner.starts[0])
-    return leeway == "usual" or (leeway == "rare" and name != "self_loops")
+class Search:
+    """Change one setting at a time, for as long as that gives a likelier recipe."""
 
+    def __init__(self, trials: Trials, user: Choices, saved: Choices, hints: Choices) -> None:
+        self.trials, self.runner, self.user, self.hints = trials, trials.runner, user, hints
+        self.fixed = {**saved, **user}
+        self.starts = {start.layer_order: start for start in (*self.runner.starts, *self.runner.rivals)}
 
-class _Search:
-    def __init__(self, trials: Trials, fixed: Choices, complete: bool) -> None:
-        self.trials, self.runner, self.fixed, self.complete = trials, trials.runner, fixed, complete
+    def likeliest(self) -> Fit:
+        best = self.fit(with_choices(self.runner.starts[0], self.fixed))
+        list(self.steps(best, least_odds=USUAL))  # these show whether the model was trained at all
+        for least_odds in (USUAL, 0):  # most models differ only in the usual settings, which are few
+            visited = {best.recipe}
+            for _ in range(MAX_STEPS):
+                step = max(self.steps(best, least_odds=least_odds), key=lambda step: step.log_odds, default=None)
+                if step is None or step.log_odds <= 0 or step.fit.recipe in visited:
+                    break
+                best = step.fit
+                visited.add(best.recipe)
+        return best
 
-    def best_start(self) -> tuple[Recipe, Fit]:
-        """Where the layers can be read in several ways, one must fit clearly better than the rest."""
-        fits = [(start, self.settled(start)) for start in self.runner.starts]
-        (start, best), *others = sorted(fits, key=lambda pair: round(pair[1].misfit, 5))
-        for _, other in others:
-            if not (evidence.same_output(other, best) or evidence.tells_apart(best, other)):
-                readings = " or as ".join(spelled(one.recipe.layer_order) for one in (best, other))
-                raise InputError(f"The layers can be read as {readings}, and neither fits clearly better. {ORDER_CURE}")
-        return start, best
+    def alternatives(self, best: Fit) -> list[Alternative]:
+        found = _distinct(best, [*self.steps(best, least_odds=0), *self._against_saved(best)])
+        return _distinct(best, [*found, *islice(self._combined(found), MAX_COMBINED)])
 
-    def settled(self, start: Recipe) -> Fit:
-        """Fit the usual settings, then make rare changes one at a time while the evidence is strong."""
-        fixed = dict(self.fixed)
-        fit = self.usual(start, fixed)
-        for _ in range(MAX_CHANGES if self.trials.has_labels and not self.complete else 0):
-            lower = [(name, other) for name, other in self.rare(fit.recipe, fixed) if other.misfit < fit.misfit]
-            changes = [(name, other) for name, other in lower if evidence.decisive(other, fit, self.trials)]
-            if not changes:
-                break
-            name, other = min(changes, key=lambda change: change[1].misfit)
-            fixed[name] = getattr(other.recipe, name)
-            fit = min(other, self.usual(start, fixed), key=lambda one: one.misfit)
-        return fit
+    def fit(self, recipe: Recipe) -> Fit:
+        return Fit(recipe) if self.idle(recipe) else self.trials.fit(recipe)
+
+    def idle(self, recipe: Recipe) -> list[str]:
+        """List the user's settings that describe a part which the model lacks under this recipe."""
+        heeded = {*self.runner.relevant(recipe), *_OF_THE_DATA}
+        return [name for name, value in self.user.items() if name not in heeded and value != getattr(Recipe, name)]
+
+    def convention(self, recipe: Recipe) -> Recipe:
+        return self.starts[recipe.layer_order]
 
     def is_usual(self, name: str, recipe: Recipe) -> bool:
-        is_open = not self.complete and name in _USUAL and name in self.runner.relevant(recipe)
-        return is_open and self.runner.leeway(name, recipe) == "usual"
+        return self._odds(name, recipe).get(getattr(recipe, name), 0) >= USUAL
 
-    def variants(self, base: Recipe, name: str, fixed: Choices) -> list[Recipe]:
-        values = _USUAL[name] if name not in fixed and self.is_usual(name, base) else ()
-        return [base, *(with_choices(base, {**fixed, name: one}) for one in values if one != getattr(base, name))]
+    def steps(self, fit: Fit, *, least_odds: float) -> Iterator[Alternative]:
+        """Yield each change of one open setting. Feature scaling is tried anew where the two interact."""
+        for name, recipe in self._changes(fit.recipe, least_odds):
+            rescaled = self._changes(recipe, 2 * USUAL, "feature_norm") if name in _RESCALING else ()
+            for changed in (recipe, *(other for _, other in rescaled)):
+                yield self._step(Alternative(name, fit, 0.0), name, changed)
 
-    def scalings(self, base: Recipe, fixed: Choices) -> list[Fit]:
-        return [self.trials.fit(one) for one in self.variants(base, "feature_norm", fixed)]
+    def _changes(self, recipe: Recipe, least_odds: float, *only: str) -> Iterator[tuple[str, Recipe]]:
+        for name in only or self.runner.relevant(recipe):
+            if name == "layer_order":
+                yield from ((name, other) for other in self._other_orders(recipe, least_odds))
+            elif name not in self.fixed:
+                for value, odds in self._odds(name, recipe).items():
+                    if odds >= least_odds and value != getattr(recipe, name):
+                        yield name, with_choices(recipe, {**self.fixed, name: value})
 
-    def scaled(self, base: Recipe, fixed: Choices) -> Fit:
-        return evidence.best_scaling(self.scalings(base, fixed), self.trials)
+    def _other_orders(self, recipe: Recipe, least_odds: float) -> Iterator[Recipe]:
+        """Other layers have other conventions, so only the preparation of the data carries over."""
+        carried = {"feature_norm": recipe.feature_norm, "mirror_edges": recipe.mirror_edges}
+        for start in self.runner.starts if least_odds else self.starts.values():
+            if start.layer_order != recipe.layer_order:
+                yield with_choices(start, {**carried, **self.fixed})
 
-    def usual(self, start: Recipe, fixed: Choices) -> Fit:
-        """Choose the scaling for each propagation, then the propagation, then the loops."""
-        base = with_choices(start, fixed)
-        with_loops = self.variants(base, "self_loops", fixed)  # a user's DGL model may refuse to run without them
-        base = next((one for one in with_loops if isfinite(self.scaled(one, fixed).loss)), base)
-        fits = [self.scaled(one, fixed) for one in self.variants(base, "propagation", fixed)]
-        fit = evidence.best_propagation(fits, self.trials)
-        for other in self.variants(fit.recipe, "self_loops", fixed)[1:]:
-            fit = evidence.best_loops(fit, self.trials.fit(other))
-        return fit
+    def _step(self, before: Alternative, name: str, recipe: Recipe, prior: float | None = None) -> Alternative:
+        fit = self.fit(recipe)
+        if not fit.runs:
+            return Alternative(before.setting, fit, -inf)
+        if not before.fit.runs:
+            return Alternative(before.setting, fit, before.log_odds + RUNS_AT_ALL + self.log_prior(recipe))
+        prior = self.log_prior(recipe) - self.log_prior(before.fit.recipe) if prior is None else prior
+        return Alternative(before.setting, fit, before.log_odds + prior + self._evidence(fit, before.fit, name))
 
-    def rare(self, recipe: Recipe, fixed: Choices) -> Iterator[tuple[str, Fit]]:
-        hops = {"hops": fixed["hops"]} if "hops" in fixed else {}
-        for name in self.runner.relevant(recipe):
-            if name in fixed or self.runner.leeway(name, recipe) == "none":
-                continue
-            usual = _USUAL[name] if self.is_usual(name, recipe) else ()
-            for value in _RARE.get(name, ()) if name != "hops" or recipe.propagation == "sgc" else ():
-                if value not in (getattr(recipe, name), *usual):
-                    other = with_choices(recipe, {**hops, name: value})
-                    fits = self.scalings(other, fixed) if name in _RESCALING else [self.trials.fit(other)]
-                    yield name, evidence.lowest_misfit(fits)
-
-    def alternatives(self, start: Recipe, fit: Fit, saved: Choices) -> Iterator[Alternative]:
-        """A saved hyperparameter is doubted only where another value fits decisively better."""
-        recipe, by_user = fit.recipe, {name: value for name, value in self.fixed.items() if name not in saved}
-        for name in [name for name in _USUAL if name not in by_user and self.is_usual(name, recipe)]:
-            for value in [value for value in _USUAL[name] if value != getattr(recipe, name)]:
-                changed = with_choices(recipe, {**self.fixed, name: value})
-                other = self.scaled(changed, self.fixed) if name == "propagation" else self.trials.fit(changed)
-                yield Alternative(name, other, self._usual_is_plausible(name, other, fit, start, saved))
-        for name, other in self.rare(recipe, by_user) if self.trials.has_labels else ():
-            is_plausible = evidence.decisive if name in saved else evidence.suggestive
-            yield Alternative(name, other, is_plausible(other, fit, self.trials))
-
-    def departures(self, start: Recipe, recipe: Recipe) -> list[str]:
-        """List the settings that were inferred to have a rare value."""
-        convention = with_choices(
-            start, {"propagation": recipe.propagation} if self.is_usual("propagation", recipe) else {}
+    def _evidence(self, fit: Fit, other: Fit, setting: str) -> float:
+        if not self.trials.informative or fit.has_outputs_of(other):
+            return 0.0
+        first, second = (Candidate(one.signs, one.recipe.activation) for one in (fit, other))
+        return evidence_for(
+            Comparison(first, second, setting, self.trials.n_train, self.trials.inputs.graph.n_features)
         )
-        return [
-            name
-            for name in self.runner.relevant(recipe)
-            if name not in self.fixed
-            and getattr(recipe, name) != getattr(convention, name)
-            and not (self.is_usual(name, recipe) and getattr(recipe, name) in _USUAL[name])
-        ]
 
-    def _usual_is_plausible(self, name: str, other: Fit, fit: Fit, start: Recipe, saved: Choices) -> bool:
-        if name in saved:
-            return evidence.decisive(other, fit, self.trials)
-        if name == "self_loops":
-            is_convention = other.recipe.self_loops == start.self_loops
-            return evidence.loops_plausible(other, fit, self.trials, other_is_convention=is_convention)
-        if name == "propagation":
-            return evidence.propagation_plausible(other, fit, self.trials)
-        return evidence.about_as_well(other, fit) or evidence.suggestive(other, fit, self.trials)
+    def _against_saved(self, best: Fit) -> Iterator[Alternative]:
+        """A saved hyperparameter is doubted only where the weights plainly contradict it."""
+        for name in self.runner.relevant(best.recipe):
+            if name in self.fixed and name not in self.user:
+                for value in self._odds(name, best.recipe):
+                    recipe = with_choices(best.recipe, {**self.fixed, name: value})
+                    yield self._step(Alternative(name, best, 0.0), name, recipe, AGAINST_SAVED)
+
+    def _combined(self, alternatives: list[Alternative]) -> Iterator[Alternative]:
+        pairs = combinations([rival for rival in alternatives if rival.plausible], 2)
+        for first, second in sorted(pairs, key=lambda pair: -pair[0].log_odds - pair[1].log_odds):
+            is_open = second.setting in self.runner.relevant(first.fit.recipe) and second.setting != "layer_order"
+            if is_open and first.setting != second.setting and first.log_odds + second.log_odds >= PLAUSIBLE:
+                change = {second.setting: getattr(second.fit.recipe, second.setting)}
+                yield self._step(first, second.setting, with_choices(first.fit.recipe, {**self.fixed, **change}))
+
+    def _odds(self, name: str, recipe: Recipe) -> dict[object, float]:
+        convention = self.convention(recipe)
+        if name == "hops":  # the usual number depends on the propagation
+            convention = with_choices(convention, {"propagation": recipe.propagation})
+        odds = self.runner.odds(name, recipe) | {getattr(convention, name): 1.0}
+        for value in self.hints.get(name, ()):
+            odds[value] = odds.get(value, USUAL) * HINT_FACTOR
+        return odds
+
+    def log_prior(self, recipe: Recipe) -> float:
+        names = [name for name in self.runner.relevant(recipe) if name not in (*self.fixed, "layer_order")]
+        total = sum(log(self._odds(name, recipe).get(getattr(recipe, name), UNLISTED_ODDS)) for name in names)
+        return total + (0 if self.convention(recipe) in self.runner.starts else AGAINST_NAMES)
+
+
+def _distinct(best: Fit, alternatives: list[Alternative]) -> list[Alternative]:
+    """Sort the alternatives that run, and keep the likeliest of any that give the same outputs."""
+    kept: list[Alternative] = []
+    for rival in sorted(alternatives, key=lambda rival: -round(rival.log_odds, 3)):
+        if rival.fit.runs and not any(rival.fit.has_outputs_of(other) for other in (best, *(k.fit for k in kept))):
+            kept.append(rival)
+    return kept

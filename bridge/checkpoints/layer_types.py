@@ -11,6 +11,7 @@ from bridge.checkpoints.recipe import Recipe
 from bridge.models import layers
 
 Weights = Mapping[str, Tensor]
+PROJECTED_RESIDUAL = "projected residual"
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,7 @@ def pyg_sage(name: str, w: Weights) -> list[Layer]:
 
 
 def aggregator_of(recipe: Recipe, default: str) -> str:
-    return recipe.aggregator if recipe.aggregator in ("mean", "sum", "max") else default
+    return recipe.aggregator if recipe.aggregator in ("mean", "sum", "max", "min") else default
 
 
 @dataclass(frozen=True)
@@ -173,11 +174,23 @@ class Attention:
         vectors, weighted = [w[key][0] for key in self.vectors], (self.library, self.type) == ("dgl", "GATConv")
         heads, width = vectors[0].shape
         source, target = _required(w, self.source), _linear(w, self.target or "")
-        layer = layers.GatConv(source, target, vectors, w.get("bias"), skip, concat=concat, weighted=weighted)
+        # DGL's residual has no weights where the input is as wide as all the heads or, in early versions, as one.
+        may_add_input = self.library == "dgl" and skip is None and n_in in (heads * width, width)
+
+        def build(recipe: Recipe) -> nn.Module:
+            return layers.GatConv(
+                *(source, target, vectors, w.get("bias"), skip),
+                concat=concat,
+                weighted=weighted,
+                negative_slope=recipe.negative_slope,
+                adds_input=may_add_input and recipe.attention_residual,
+            )
+
         merge = "concat" if concat else "mean"
-        detail = ("1 head" if heads == 1 else f"{heads} heads, {merge}") + ", projected residual" * bool(skip)
-        n_out, settings = heads * width if concat else width, frozenset({"edge_weights"} if weighted else ())
-        return Layer(name, self.type, self.library, n_in, n_out, lambda _: layer, "graph", merge, detail, "", settings)
+        detail = ("1 head" if heads == 1 else f"{heads} heads, {merge}") + (f", {PROJECTED_RESIDUAL}" if skip else "")
+        heeded = {"negative_slope": True, "edge_weights": weighted, "attention_residual": may_add_input}
+        n_out, settings = heads * width if concat else width, frozenset(name for name in heeded if heeded[name])
+        return Layer(name, self.type, self.library, n_in, n_out, build, "graph", merge, detail, "", settings)
 
 
 def batch_norm(name: str, w: Weights) -> list[Layer]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from bridge.errors import InputError, newer_version
 
-FORMAT, VERSION = "bridge-eval recipe", 1
+FORMAT, VERSION = "bridge-eval recipe", 2
 MAX_HOPS = 100
 ACTIVATION_NAMES = (
     "relu", "elu", "gelu", "leaky_relu", "leaky_relu_0.2", "silu", "selu", "mish", "softplus", "tanh", "sigmoid", "none"
@@ -31,17 +31,21 @@ def _setting(default: Any, title: str, help: str, *others: Any) -> Any:
 @dataclass(frozen=True)
 class Recipe:
     feature_norm: str = _setting(
-        "none", "Feature scaling", "row: divide by the row's sum; l2: by its length; standard: z-score each column",
-        "row", "l2", "standard",
+        "none", "Feature scaling",
+        "row: each row sums to 1, after a shift if features are negative; row-sum: never shifted; row-shifted: PyG's "
+        "NormalizeFeatures; l1, l2: divide each row by its norm; standard: z-score each column; standard-train: the "
+        "same, fitted on train; minmax: each column from 0 to 1",
+        "row", "row-sum", "row-shifted", "l1", "l2", "standard", "standard-train", "minmax",
     )
     self_loops: bool | str = _setting(
-        False, "Self-loops", "yes: one at each node; extra: one more; per-layer: only where a PyG layer adds them",
-        True, "extra", "per-layer",
+        False, "Self-loops",
+        "yes: one at each node; extra: one more; double: two, as improved=True; per-layer: where a PyG layer adds them",
+        True, "extra", "double", "per-layer",
     )
     activation: str = _setting("relu", "Activation", "between the layers", *ACTIVATION_NAMES[1:])
     aggregator: str = _setting(
         "per-layer", "Aggregator", "of SAGE and GIN layers; per-layer: each layer's default",
-        "mean", "sum", "max", "gcn", "pool",
+        "mean", "sum", "max", "min", "gcn", "pool",
     )
     adjacency_norm: str = _setting(
         "sym", "Adjacency normalisation", "row: the mean over incoming edges; sym-in: in-degrees at both ends, as PyG",
@@ -50,6 +54,13 @@ class Recipe:
     residual: bool | str = _setting(
         False, "Residual connections", "yes: x + activation(layer(x)) at hidden graph layers of equal widths",
         True, "before-activation",
+    )
+    attention_residual: bool = _setting(
+        False, "Residual inside GAT", "DGL's residual=True, which has no weights where the widths are equal", True
+    )
+    negative_slope: float = _setting(0.2, "Attention slope", "the negative_slope of GAT and GATv2")
+    jk: str = _setting(
+        "none", "Jumping knowledge", "how the outputs of all graph layers are joined before the head", "max", "sum"
     )
     propagation: str = _setting(
         "none", "Propagation", "sgc: smooth the features first; appnp: smooth the output", "sgc", "appnp"
@@ -61,6 +72,7 @@ class Recipe:
         "layers", "hidden",
     )
     mirror_edges: bool = _setting(False, "Mirror edges", "add the reverse of each edge that lacks one", True)
+    reverse_edges: bool = _setting(False, "Reverse edges", "messages pass from target to source", True)
     edge_weights: bool = _setting(True, "Edge weights", "pass them to the layers that take them", False)
     norm_position: str = _setting("before-activation", "Norm position", "of BatchNorm or LayerNorm", "after-activation")
     layer_norm: str = _setting(
@@ -68,6 +80,7 @@ class Recipe:
     )
     input_activation: bool = _setting(True, "Activation after the encoder", "before the first graph layer", False)
     head_activation: bool = _setting(True, "Activation before the head", "after the last graph layer", False)
+    output_activation: bool = _setting(False, "Activation of the output", "after the last layer too", True)
     gin_activation: str = _setting("relu", "Activation inside GIN", "within each layer", *ACTIVATION_NAMES[1:])
     layer_order: tuple[str, ...] = _setting((), "Layer order", "names in running order, such as enc:linear,conv1,conv2")
     weights_key: str = _setting("", "Weights entry", "which state_dict to use, where the file holds several")
@@ -119,7 +132,9 @@ def _loose(word: str) -> str:
 
 def from_version_1(settings: Choices) -> dict[str, Any]:
     """Read the settings of a recipe or a baseline of version 1 as they were meant then."""
-    return dict(settings)
+    added = ("attention_residual", "negative_slope", "jk", "reverse_edges", "output_activation")
+    renamed = {"feature_norm": "row-sum"} if settings.get("feature_norm") == "row" else {}
+    return {name: getattr(Recipe, name) for name in added} | dict(settings) | renamed
 
 
 def recipe_file(choices: Choices) -> str:
@@ -134,6 +149,7 @@ def read_recipe_file(content: bytes, file_name: str) -> dict[str, Any]:
         kind = None
     if kind != FORMAT:
         raise InputError(f"{file_name} is not a recipe. Give the JSON that Download recipe or --save-recipe wrote.")
-    if version != VERSION:
+    if version not in (1, VERSION):
         raise newer_version(file_name)
-    return {name: parsed(name, value) for name, value in settings.items()}
+    settings = {name: parsed(name, value) for name, value in settings.items()}
+    return from_version_1(settings) if version == 1 else settings

@@ -1,40 +1,50 @@
 """A model that can be run under any recipe: rebuilt from its weights, or the user's own class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 
 from bridge.checkpoints.assembly import assemble, describe
 from bridge.checkpoints.conventions import conventional, relevant
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.ordering import ORDER_CURE, OTHER_ROUTES, Order, Unit, best_orders, orders_named
+from bridge.checkpoints.priors import DataPrior, Odds, layer_odds
 from bridge.checkpoints.recipe import Choices, Recipe
 from bridge.checkpoints.recognition import recognise
 from bridge.datasets.graph import Graph
 from bridge.errors import InputError, counted, some
+from bridge.models.adjacency import Adjacency
 from bridge.models.inputs import Inputs
+from bridge.models.layers import Norm
+from bridge.models.stack import Block
 
 MAX_READINGS = 16
-Leeway = Literal["usual", "rare", "none"]
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
     logits: Tensor
     embeddings: Tensor | None = None
+    # The rest is given only where gradients are enabled.
     first_weights: tuple[Tensor, ...] = ()  # the matrices that multiply the features
+    weights: tuple[Tensor, ...] = ()
+    normalised: Sequence[tuple[Tensor, Tensor]] = ()  # what each BatchNorm is given, and its stored statistics
+    activated: Sequence[Tensor] = ()  # what the first activation is given
 
 
 class Runner(Protocol):
     starts: list[Recipe]  # the conventional recipe; several where the layers can be read in several ways
     rivals: list[Recipe]  # the same for orders that the widths allow, but the names speak against
     needs_cpu: bool
+    adds_loops: bool  # its layers add them, whatever the script does to the graph
 
     def relevant(self, recipe: Recipe) -> list[str]: ...
 
-    def leeway(self, name: str, recipe: Recipe) -> Leeway:
-        """Say how often scripts depart from the convention for a setting."""
+    def odds(self, name: str, recipe: Recipe) -> Odds:
+        """Say which values scripts give a setting, and how often."""
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output: ...
 
@@ -47,7 +57,7 @@ class Rebuilt:
     needs_cpu = False
 
     def __init__(self, checkpoint: Checkpoint, graph: Graph, fixed: Choices) -> None:
-        self.graph = graph
+        self.graph, self._prior = graph, DataPrior(graph)
         if graph.features is None:
             raise InputError(f"{graph.name} has no node features, so no model can run on it. Add them as x.")
         try:
@@ -62,28 +72,33 @@ class Rebuilt:
         self._orders = {tuple(layer.tag for layer in order): order for order in (*best, *rivals)}
         self.starts = [conventional(order, graph) for order in best]
         self.rivals = [conventional(order, graph) for order in rivals]
+        self.adds_loops = all(layer.adds_loops for layer in best[0] if layer.role == "graph")
         _check_aggregator(best[0], fixed.get("aggregator", "per-layer"))
 
     def relevant(self, recipe: Recipe) -> list[str]:
         return relevant(self._orders[recipe.layer_order], recipe, self.graph)
 
-    def leeway(self, name: str, recipe: Recipe) -> Leeway:
-        order = self._orders[recipe.layer_order]
-        graph_layers = [layer for layer in order if layer.role == "graph"]
-        if name == "self_loops":  # where every layer adds its own, a script has no reason to differ
-            return "rare" if all(layer.adds_loops for layer in graph_layers) else "usual"
-        if name == "propagation":  # a lone SGConv has the keys of a Linear
-            return "usual" if not graph_layers or len(order) == 1 else "rare"
-        if name == "aggregator" and not any(name in layer.settings for layer in order):
-            return "none"
-        return "usual" if name == "feature_norm" else "rare"
+    def odds(self, name: str, recipe: Recipe) -> Odds:
+        return layer_odds(name, recipe, self._orders[recipe.layer_order], self._prior)
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:
         order = self._orders[recipe.layer_order]
         drop_loops = self.graph.pyg_drops_loops and any(layer.library == "pyg" for layer in order)
-        adjacency = inputs.adjacency(mirror=recipe.mirror_edges, weighted=recipe.edge_weights, drop_loops=drop_loops)
+        adjacency = adjacency_for(recipe, inputs, drop_loops=drop_loops)
         model = assemble(order, recipe).to(inputs.device)
-        return Output(*model.outputs(adjacency, inputs.features(recipe.feature_norm)), model.first_weights())
+        features = inputs.features(recipe.feature_norm)
+        if not torch.is_grad_enabled():
+            return Output(*model.outputs(adjacency, features))
+        normalised, activated = [], []
+        for norm in (part for part in model.modules() if isinstance(part, Norm) and part.statistics is not None):
+            norm.register_forward_pre_hook(lambda norm, given: normalised.append((given[1], norm.statistics)))
+        blocks = [part for part in model.modules() if isinstance(part, Block)]
+        for block in [block for block in blocks if block.activation != "none" or recipe.activation == "none"][:1]:
+            last = block.norm if block.norm and block.norm_first else block.layer
+            last.register_forward_hook(lambda _, __, out: activated.append(out))
+        logits = model(adjacency, features)
+        first = tuple(matrix for matrix in model.first_weights() if features.shape[1] in matrix.shape)
+        return Output(logits, None, first, tuple(model.parameters()), normalised, activated)
 
     def describe(self, recipe: Recipe) -> list[dict[str, Any]]:
         return describe(self._orders[recipe.layer_order], recipe)
@@ -94,6 +109,13 @@ class Rebuilt:
         return [f"edge weights are not used by {some(deaf)}, whose type takes none"] * (
             bool(deaf) and self.graph.edge_weights is not None
         )
+
+
+def adjacency_for(recipe: Recipe, inputs: Inputs, *, drop_loops: bool) -> Adjacency:
+    reverse = recipe.reverse_edges and not recipe.mirror_edges
+    return inputs.adjacency(
+        mirror=recipe.mirror_edges, weighted=recipe.edge_weights, drop_loops=drop_loops, reverse=reverse
+    )
 
 
 def with_choices(recipe: Recipe, choices: Choices) -> Recipe:
@@ -122,7 +144,7 @@ def _orders(checkpoint: Checkpoint, graph: Graph, given: tuple[str, ...]) -> tup
 def _check_aggregator(order: Order, wanted: str) -> None:
     fixed_by_keys = {layer.aggregator for layer in order if layer.aggregator and "aggregator" not in layer.settings}
     is_open = any("aggregator" in layer.settings for layer in order)
-    possible = {"per-layer", *fixed_by_keys, *(("mean", "sum", "max") if is_open else ())}
+    possible = {"per-layer", *fixed_by_keys, *(("mean", "sum", "max", "min") if is_open else ())}
     if wanted not in possible and len(possible) > 1:
         raise InputError(f"These weights cannot have the aggregator {wanted}. Choose from {some(sorted(possible))}.")
 

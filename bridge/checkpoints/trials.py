@@ -1,8 +1,8 @@
 """Run a model under a recipe, and measure how it fits train and val. Test labels are never given to this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from math import sqrt
+from dataclasses import dataclass, field
+from math import inf, isfinite
 
 import numpy as np
 import torch
@@ -10,119 +10,124 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from bridge.checkpoints.recipe import Recipe
-from bridge.checkpoints.runners import Runner
+from bridge.checkpoints.runners import Output, Runner
+from bridge.checkpoints.signs import Sample, Signs, gradient_signs, hidden_signs, output_signs, spread_of
 from bridge.errors import InputError
 from bridge.models.inputs import Inputs
 
 Labelled = tuple[np.ndarray, np.ndarray]  # rows, and their labels
-_LOGIT_SCALES = np.geomspace(1 / 256, 256, 33)
-_MAX_SCALED_CELLS = 2**17
+MAX_SAMPLE_CELLS = 2**16  # of the logits of one part, on which signs are measured
+# Gradients keep every layer's output and triple the time, so larger graphs are judged by their outputs alone.
+MAX_GRADIENT_NODES, MAX_GRADIENT_EDGES = 50_000, 500_000
+LEAST_LEARNED = 5.0  # nats, by which a model must beat the class shares for its fit to mean anything
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
     recipe: Recipe
-    train: float = np.inf  # cross-entropy; infinite where the recipe does not run, and 0 where there are no nodes
-    val: float = np.inf
-    scale_free: float = np.inf  # train plus val at the best temperature: larger logits alone do not change it
-    class_weighted: bool = False  # the losses allow for training that gave each class the same weight
+    train: float = inf  # cross-entropy; infinite where the recipe does not run, and 0 where there are no nodes
+    val: float = inf
+    signs: Signs = field(default_factory=dict)
+    sketch: Tensor | None = None  # random projections of all its logits
 
     @property
-    def loss(self) -> float:
-        return self.train + self.val
+    def runs(self) -> bool:
+        return isfinite(self.train)
 
-    @property
-    def misfit(self) -> float:
-        """The loss alone favours whatever damps an over-confident model, and the scale-free one is blind to scale."""
-        return sqrt(self.loss * self.scale_free)
+    def has_outputs_of(self, other: "Fit") -> bool:
+        if self.sketch is None or other.sketch is None or self.sketch.shape != other.sketch.shape:
+            return False
+        return bool((self.sketch - other.sketch).norm() <= 1e-5 * other.sketch.norm())
 
 
 class Trials:
-    """Each recipe is run once. `observe` is shown its logits, and returns nothing to the search."""
+    """Each recipe is measured once. `observe` is shown its logits, and returns nothing to the search."""
 
     def __init__(
         self, runner: Runner, inputs: Inputs, train: Labelled, val: Labelled, observe: Callable[[Recipe, Tensor], None]
     ) -> None:
-        self.runner, self.inputs, self.observe = runner, inputs, observe
-        self.has_labels = bool(len(train[0]) or len(val[0]))
-        self.can_overfit = inputs.graph.can_overfit(len(train[0]))
+        self.runner, self.inputs, self.observe, graph = runner, inputs, observe, inputs.graph
         self._parts = [(torch.tensor(rows), torch.tensor(labels)) for rows, labels in (train, val)]
-        counts = torch.bincount(self._parts[0][1], minlength=inputs.graph.n_classes) + 1
-        self._log_prior = counts.double().log()
+        labelled = [part for part in self._parts if len(part[0])]
+        # Signs are measured on train and val. One stands in for the other where that has no labels.
+        self._sampled = [_thinned(*part, graph.n_classes) for part in labelled[:1] + labelled[-1:]]
+        self.has_labels = bool(labelled)
+        self.informative = False  # until a recipe shows that the model has learned these labels
+        self.n_train = len(train[0])
+        self._log_shares = (torch.bincount(self._parts[0][1], minlength=graph.n_classes) + 1).log().log_softmax(dim=0)
+        is_small = graph.n_nodes <= MAX_GRADIENT_NODES and graph.stored_edges.shape[1] <= MAX_GRADIENT_EDGES
+        self._takes_gradients = is_small and bool(len(train[0]))
+        self._directions = torch.randn(4, graph.n_nodes, generator=torch.Generator().manual_seed(0))
         self._fits: dict[Recipe, Fit] = {}
-        self._alignments: dict[Recipe, float] = {}
-        self._has_first_weights = True  # until a run shows otherwise
+        self._last: tuple[Recipe, Output] | None = None
 
     def fit(self, recipe: Recipe) -> Fit:
         if recipe not in self._fits:
-            self._fits[recipe] = self._measure(recipe)
+            try:
+                self._fits[recipe] = self._measure(recipe)
+            except InputError:  # such as DGL's refusal of nodes with no incoming edge
+                self._fits[recipe] = Fit(recipe)
         return self._fits[recipe]
 
-    def alignment(self, fit: Fit) -> float:
-        """The cosine between the first layer's weights and the way that the train loss would push them.
-
-        Training builds those weights out of such pushes, so the recipe that it used lines up best. This tells an
-        MLP from APPNP, where losses cannot: smoothing an MLP's output lowers its val loss too.
-        """
-        if fit.recipe not in self._alignments:
-            can_align = self._has_first_weights and np.isfinite(fit.loss) and fit.train
-            try:
-                self._alignments[fit.recipe] = self._align(fit) if can_align else 0.0
-            except torch.OutOfMemoryError:
-                raise
-            except (InputError, RuntimeError):  # the user's own class need not allow gradients
-                self._has_first_weights, self._alignments = False, {fit.recipe: 0.0}
-        return self._alignments[fit.recipe]
+    def output(self, recipe: Recipe) -> Output:
+        if self._last is None or self._last[0] != recipe:
+            self._last = None  # frees it first
+            with torch.no_grad():
+                self._last = recipe, self.runner.run(recipe, self.inputs)
+        return self._last[1]
 
     def _measure(self, recipe: Recipe) -> Fit:
-        try:
-            with torch.no_grad():
-                logits = self.runner.run(recipe, self.inputs).logits.cpu()
-        except InputError:  # such as DGL's refusal of nodes with no incoming edge
-            return Fit(recipe)
-        if not logits.isfinite().all():
-            return Fit(recipe)
-        self.observe(recipe, logits)
-        parts = [(_by_class(logits[rows]), labels) for rows, labels in self._parts]
-        plain, weighted = ([_loss(z + shift, y) for z, y in parts] for shift in (0, self._log_prior))
-        class_weighted = sum(weighted) < sum(plain)
-        curves = [_loss_by_scale(z, y, self._log_prior * class_weighted) for z, y in parts]
-        train, val = weighted if class_weighted else plain
-        return Fit(recipe, train, val, _lowest(curves[0] + curves[1]), class_weighted)
+        if self._takes_gradients:
+            try:
+                with torch.enable_grad():
+                    return self._judged(recipe, self.runner.run(recipe, self.inputs))
+            except torch.OutOfMemoryError:
+                raise
+            except (InputError, RuntimeError):
+                self.output(recipe)  # raises unless the fault is that the user's own class allows no gradients
+                self._takes_gradients = False
+        return self._judged(recipe, self.output(recipe))
 
-    def _align(self, fit: Fit) -> float:
-        with torch.enable_grad():
-            output, (rows, labels) = self.runner.run(fit.recipe, self.inputs), self._parts[0]
-            if not output.first_weights:
-                self._has_first_weights = False
-                return 0.0
-            logits = _by_class(output.logits.cpu()[rows])
-            weight = (-self._log_prior * fit.class_weighted).exp()
-            gradients = torch.autograd.grad(
-                F.cross_entropy(logits, labels, weight), output.first_weights, materialize_grads=True
-            )
-        push, weights = (
-            torch.cat([t.detach().flatten() for t in one]).double() for one in (gradients, output.first_weights)
+    def _judged(self, recipe: Recipe, output: Output) -> Fit:
+        attached = output.logits.cpu()
+        if not attached.isfinite().all():
+            return Fit(recipe)
+        self.observe(recipe, attached.detach())
+        attached = F.pad(attached, (1, 0)) if attached.shape[1] == 1 else attached
+        attached = attached + self._shift(attached.detach())
+        logits, sketch = attached.detach(), self._directions @ attached.detach()
+        train, val = (_loss(logits[rows], labels) for rows, labels in self._parts)
+        if not self.has_labels:
+            return Fit(recipe, train, val, sketch=sketch)
+        samples = tuple(Sample(logits[rows], labels) for rows, labels in self._sampled)
+        self.informative = self.informative or any(map(_has_learned, samples))
+        signs = output_signs(*samples)
+        if attached.requires_grad:
+            rows, labels = self._sampled[0]
+            signs |= gradient_signs(output, attached[rows], labels) | hidden_signs(output)
+        return Fit(recipe, train, val, signs, sketch)
+
+    def _shift(self, logits: Tensor) -> Tensor:
+        """Undo a loss that gave each class the same weight, where the model fits the labels better so."""
+        plain, shifted = (
+            sum(_loss(logits[rows] + shift, labels) for rows, labels in self._sampled)
+            for shift in (0, self._log_shares)
         )
-        return float((-(push @ weights) / (push.norm() * weights.norm())).nan_to_num(0))
+        return (self._log_shares - self._log_shares.mean()) * (shifted < plain)
 
 
-def _by_class(logits: Tensor) -> Tensor:
-    return (F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits).double()
+def _thinned(rows: Tensor, labels: Tensor, n_classes: int) -> tuple[Tensor, Tensor]:
+    step = 1 + len(rows) * n_classes // MAX_SAMPLE_CELLS
+    return rows[::step], labels[::step]
 
 
 def _loss(logits: Tensor, labels: Tensor) -> float:
-    return float(F.cross_entropy(logits, labels)) if len(labels) else 0.0
+    return float(F.cross_entropy(logits.double(), labels)) if len(labels) else 0.0
 
 
-def _loss_by_scale(logits: Tensor, labels: Tensor, shift: Tensor) -> np.ndarray:
-    step = 1 + logits.numel() // _MAX_SCALED_CELLS
-    return np.array([_loss(logits[::step] * scale + shift, labels[::step]) for scale in _LOGIT_SCALES])
-
-
-def _lowest(curve: np.ndarray) -> float:
-    """The minimum of a parabola through the lowest point and its neighbours."""
-    i = int(curve.argmin())
-    if i in (0, len(curve) - 1) or (bend := curve[i - 1] - 2 * curve[i] + curve[i + 1]) <= 0:
-        return float(curve[i])
-    return float(max(0, curve[i] - (curve[i + 1] - curve[i - 1]) ** 2 / (8 * bend)))
+def _has_learned(sample: Sample) -> bool:
+    """Do the logits, at some temperature, tell more about the labels than the class shares do?"""
+    log_shares = (torch.bincount(sample.labels, minlength=sample.logits.shape[1]) / len(sample.labels)).log()
+    centred = sample.logits - sample.logits.mean(dim=0)
+    losses = [_loss(log_shares + centred * scale / spread_of(centred), sample.labels) for scale in (0, 0.1, 0.3, 1)]
+    return (losses[0] - min(losses)) * len(sample.labels) >= LEAST_LEARNED

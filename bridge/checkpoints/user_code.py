@@ -4,22 +4,26 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from bridge.checkpoints.conventions import USUALLY_WITH_LOOPS
+from bridge.checkpoints.layer_types import norm_of
 from bridge.checkpoints.opening import Checkpoint, without_wrappers
+from bridge.checkpoints.priors import DataPrior, Odds
 from bridge.checkpoints.recipe import Recipe
-from bridge.checkpoints.runners import Leeway, Output
+from bridge.checkpoints.runners import Output, adjacency_for
 from bridge.datasets.graph import Graph
 from bridge.errors import InputError, some
-from bridge.models.inputs import Inputs, bind, calling_style, is_given_weights, library_of
+from bridge.models.inputs import Inputs, Style, bind, calling_style, is_given_weights, library_of
 from bridge.models.stack import with_loops
 
+MAX_DENSE_NODES = 30_000  # whose adjacency matrix takes 3.6 GB
+_MATRICES = ("matrix", "dense matrix")
 _WIDTH_IN = "in_feats in_channels in_size in_dim in_features input_dim n_features num_features num_node_features nfeat"
 _WIDTH_OUT = "out_feats out_channels out_size out_dim out_features output_dim n_classes num_classes nclass"
 
@@ -65,36 +69,70 @@ class UsersModel:
         if not isinstance(self.model, nn.Module):
             raise InputError(f"{called} returns {type(self.model).__name__}. Return a torch.nn.Module.")
         _load(self.model, checkpoint)
-        self.library = library_of(self.model)
-        loops = self.library != "pyg" and any(
-            type(part).__name__ in USUALLY_WITH_LOOPS for part in self.model.modules()
+        self.library, self._prior = library_of(self.model), DataPrior(graph)
+        self.style = self._style()
+        has_loop_layers = any(type(part).__name__ in USUALLY_WITH_LOOPS for part in self.model.modules())
+        is_plain_matrix = self.style in _MATRICES and self.library == "torch"
+        self.adds_loops = self.library == "pyg" and has_loop_layers
+        convention = Recipe(
+            self_loops=is_plain_matrix or (has_loop_layers and not self.adds_loops),
+            adjacency_norm="none" if self.style in _MATRICES and not is_plain_matrix else "sym",
+            mirror_edges=graph.undirected,
         )
-        self.starts = [Recipe(self_loops=loops, mirror_edges=graph.undirected)]
-        self.rivals: list[Recipe] = []
-        self.needs_cpu = calling_style(self.model) == "dgl graph"  # DGL from PyPI has no CUDA kernels
+        self.starts, self.rivals = [convention], list[Recipe]()
+        self.needs_cpu = self.style == "dgl graph"  # DGL from PyPI has no CUDA kernels
+
+    def _style(self) -> Style:
+        """A name such as `adj` or `A` does not say in which form the edges are wanted, so see which the model takes."""
+        guess = calling_style(self.model)
+        forms: list[Style] = ["edge index", "matrix"]
+        if self.graph.n_nodes <= MAX_DENSE_NODES:
+            forms.append("dense matrix")
+        if guess not in ("edge index", *_MATRICES):
+            return guess
+        inputs = Inputs(self.graph, torch.device("cpu"))
+        for form in sorted(forms, key=lambda form: form != guess):
+            with suppress(InputError), torch.no_grad():
+                self._logits(Recipe(self_loops=True, mirror_edges=self.graph.undirected), inputs, form)
+                return form
+        return guess if guess in forms else "matrix"
 
     def relevant(self, recipe: Recipe) -> list[str]:
-        weighted = self.graph.edge_weights is not None
-        return [
-            "feature_norm",
-            "self_loops",
-            *["mirror_edges"] * (not self.graph.is_symmetric),
-            *["edge_weights"] * weighted,
-        ]
+        uses_graph = self.style != "nothing"
+        is_one_way = uses_graph and not self.graph.is_symmetric
+        applies = {
+            "feature_norm": True,
+            "self_loops": uses_graph,
+            "adjacency_norm": self.style in _MATRICES,
+            "mirror_edges": is_one_way,
+            "reverse_edges": is_one_way and not recipe.mirror_edges,
+            "edge_weights": self.graph.edge_weights is not None and is_given_weights(self.model, self.style),
+        }
+        return [name for name in applies if applies[name]]
 
-    def leeway(self, name: str, recipe: Recipe) -> Leeway:
-        return "usual" if name in ("feature_norm", "self_loops") else "rare"
+    def odds(self, name: str, recipe: Recipe) -> Odds:
+        if name == "adjacency_norm":  # the script's own code makes the matrix, so there is hardly a convention
+            return {"sym": 0.5, "row": 0.5, "none": 0.3, "column": 0.02}
+        if name == "reverse_edges" and self.style in _MATRICES:
+            return {True: 1.0}
+        return self._prior.odds(name, recipe)
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:
-        drop_loops = self.graph.pyg_drops_loops and self.library == "pyg"
-        adjacency = inputs.adjacency(mirror=recipe.mirror_edges, weighted=recipe.edge_weights, drop_loops=drop_loops)
+        logits = self._logits(recipe, inputs, self.style)
+        weights = tuple(self.model.parameters())
+        first = tuple(matrix for matrix in weights if matrix.ndim == 2 and self.graph.n_features in matrix.shape)
+        return Output(logits, first_weights=first, weights=weights) if logits.requires_grad else Output(logits)
+
+    def _logits(self, recipe: Recipe, inputs: Inputs, style: Style) -> Tensor:
+        adjacency = adjacency_for(recipe, inputs, drop_loops=self.graph.pyg_drops_loops and self.library == "pyg")
+        adjacency = with_loops(adjacency, recipe.self_loops)
         features = inputs.features(recipe.feature_norm).clone()  # the model may write to it
         for part in self.model.modules():  # PyG's cached=True would keep the graph of the recipe before
             for cache in [name for name in vars(part) if name.startswith("_cached_")]:
                 setattr(part, cache, None)
         with _users_code("The model's forward pass"):
             model = self.model.to(inputs.device).eval()
-            logits = bind(model, with_loops(adjacency, recipe.self_loops), features)()
+            logits = bind(model, adjacency, features, style=style, norm=norm_of(recipe, "sym-in"))()
         logits = logits[:, None] if logits.ndim == 1 else logits
         n_nodes, n_classes = self.graph.n_nodes, self.graph.n_classes
         if logits.shape not in [(n_nodes, n_classes), *[(n_nodes, 1)] * (n_classes == 2)]:
@@ -102,18 +140,15 @@ class UsersModel:
                 f"The model returns shape {tuple(logits.shape)}, but {self.graph.name} has {n_nodes:,} nodes and "
                 f"{n_classes} classes. Return one row of logits for each node."
             )
-        first = tuple(one for one in model.parameters() if one.ndim == 2 and self.graph.n_features in one.shape)
-        return Output(logits.float(), first_weights=first if logits.requires_grad else ())
+        return logits.float()
 
     def describe(self, recipe: Recipe) -> list[dict[str, Any]]:
         return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
 
     def notes(self, recipe: Recipe) -> list[str]:
-        deaf = self.graph.edge_weights is not None and not is_given_weights(self.model)
-        return [
-            "your class gives the layers, but not how the script prepared the features and the graph: see the recipe",
-            *["the model's forward has no edge_weight argument, so it is given none"] * deaf,
-        ]
+        if self.graph.edge_weights is None or is_given_weights(self.model, self.style):
+            return []
+        return ["the model's forward has no edge_weight argument, so it is given none"]
 
 
 def _load(model: nn.Module, checkpoint: Checkpoint) -> None:

@@ -1,5 +1,6 @@
 """What compare and sweep print about the runs that take no rank."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -47,4 +48,6 @@ def say_unsettled(runs: Sequence[Unsettled], *, saved: Collection[str] = (), is_
 
 def _flag(question: Question, option: Option) -> str:
     """Of a recipe's flags, these commands take only --set."""
-    return option.flag if question.setting == SPLIT else f"--set {question.setting}={option.value}"
+    if question.setting == SPLIT or option.dataset:
+        return option.flag
+    return f"--set {question.setting}={shlex.quote(option.value)}"

@@ -46,18 +46,18 @@ def _earlier(
     if is_open and dataset and latest.origin.split_index and not checkpoint_has_split(source, dataset):
         split = SplitChoice(latest.origin.split_index)
 
-    def read_as(model: dict[str, Any] | None, settings: Choices) -> Predictions:
-        recipe = {name: parsed(name, value) for name, value in {**(model or {}).get("recipe", {}), **settings}.items()}
+    def read_as(model: dict[str, Any] | None) -> Predictions:
+        recipe = {name: parsed(name, value) for name, value in (model or {}).get("recipe", {}).items()}
         run = open_run(source, dataset, split, factory, choices=recipe)
         if model and run.origin.model and "sources" in model:  # the user did not choose these settings
             return run.with_origin(model=run.origin.model | {"sources": model["sources"]})
         return run
 
     def reread(reading: Reading) -> Reading:
-        run = read_as(reading.model, reading.settings)
+        run = read_as(reading.model)
         return replace(reading, scores=run.scores, model=run.origin.model or {})
 
-    run = read_as(latest.origin.model, {})
+    run = read_as(latest.origin.model)
     # Being no better on train than on val is no sign of another split so early.
     doubts = tuple(doubt for doubt in run.origin.doubts if doubt.kind != "split")
     if latest.is_unsettled:

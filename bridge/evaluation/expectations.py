@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from bridge.evaluation.stated_figures import Stated
-from bridge.evaluation.unsettled import with_readings, with_split_settled
+from bridge.evaluation.unsettled import with_data_confirmed, with_readings
 from bridge.predictions.questions import Reading
 from bridge.predictions.record import Doubt, Predictions
 
 CHOSEN = "expect"  # the source of a setting that a figure chose
+MIN_TELLING_ROWS = 100  # on fewer, accuracy takes so few values that another graph or split often gives the same
 
 
 def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Predictions:
@@ -18,18 +19,18 @@ def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Prediction
     matches = [i for i, each in enumerate(candidates) if all(figure.is_reproduced(each) for figure in figures)]
     if not matches:
         return _with_mismatch(run, figures)
-    if run.is_split_in_doubt:
-        matches = [i for i in matches if any(_is_telling(figure, candidates[i]) for figure in figures)]
+    if run.lacks_range:
+        matches = [i for i in matches if _confirm_the_data(figures, candidates[i])]
         if not matches:
-            return _with_notes(run, [_too_weak(figure) for figure in figures])
-        run = with_split_settled(run)
+            return _with_notes(run, [_too_weak(figure, run) for figure in figures])
+        run = with_data_confirmed(run)
     if len(matches) < len(candidates):
         run = _with_choice(run, [run.readings[i] for i in matches], figures)
     if run.is_unsettled:
         return _with_notes(run, [f"{len(matches)} readings that differ all give {_listed(figures)}"])
     telling = [figure for figure in figures if _is_telling(figure, run)]
     run = _with_notes(
-        run, [f"reproduces {_listed([each])}" if each in telling else _too_weak(each) for each in figures]
+        run, [f"reproduces {_listed([each])}" if each in telling else _too_weak(each, run) for each in figures]
     )
     if not telling:
         return run
@@ -42,8 +43,23 @@ def _is_telling(figure: Stated, run: Predictions) -> bool:
     return figure.split != "train" and figure.to_three_digits().is_reproduced(run)
 
 
-def _too_weak(figure: Stated) -> str:
-    needed = "a val or test figure" if figure.split == "train" else "three digits"
+def _confirm_the_data(figures: Sequence[Stated], run: Predictions) -> bool:
+    """Say whether the figures are too unlikely to match by luck, had the script used another graph or split."""
+    telling = {figure.name: figure for figure in figures if _is_telling(figure, run)}
+    return len(telling) > 1 or any(not _is_coarse(figure, run) for figure in telling.values())
+
+
+def _is_coarse(figure: Stated, run: Predictions) -> bool:
+    return figure.metric == "accuracy" and run.metrics[figure.split].n < MIN_TELLING_ROWS
+
+
+def _too_weak(figure: Stated, run: Predictions) -> str:
+    if figure.split == "train":
+        needed = "a val or test figure"
+    elif run.lacks_range and _is_coarse(figure, run):
+        needed = f"a second figure, on only {run.metrics[figure.split].n} {run.noun}s,"
+    else:
+        needed = "three digits"
     return f"agrees with {_listed([figure])}, but it takes {needed} to verify a result"
 
 
@@ -66,6 +82,8 @@ def _with_choice(run: Predictions, matching: Sequence[Reading], figures: Sequenc
 def _with_mismatch(run: Predictions, figures: Sequence[Stated]) -> Predictions:
     if run.is_split_in_doubt:
         found = "this split does not give that, so your script probably used another"
+    elif run.lacks_range:
+        found = f"no plausible reading gives that on {run.origin.dataset}, so your script probably used another graph"
     elif run.is_unsettled:
         spans = [" to ".join(dict.fromkeys(map(figure.shown, figure.span(run)))) for figure in figures]
         found = f"none of the plausible readings gives that (they give {' and '.join(spans)})"

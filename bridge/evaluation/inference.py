@@ -1,7 +1,7 @@
-"""Run a checkpoint on a graph: open it, settle its recipe, and say what the result rests on."""
+"""Run a checkpoint on a graph: open it, find its plausible readings, and say what the result rests on."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
@@ -11,39 +11,44 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.checkpoints.conventions import saved_settings
-from bridge.checkpoints.fitting import Settled, settle
+from bridge.checkpoints.conventions import hinted_settings, saved_settings, saved_split_index
+from bridge.checkpoints.fitting import Alternative, Fitted, fit_recipe
 from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import Choices, Recipe, spelled
 from bridge.checkpoints.reordering import matched
 from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.checkpoints.user_code import UsersModel
+from bridge.checkpoints.wording import answer
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset, GraphSet
-from bridge.datasets.splits import Split
+from bridge.datasets.splits import Split, choose_split
 from bridge.errors import InputError
+from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.recipe_doubts import Outcome
+from bridge.evaluation.readings import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_saved
 from bridge.evaluation.saved_split import as_trained, automatic_split, saved_parts
 from bridge.evaluation.split_doubts import with_split_checked
+from bridge.files.run_names import split_in_name
 from bridge.files.source import Source
 from bridge.metrics.classification import Metrics
 from bridge.metrics.scores import Scores
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import Inputs
-from bridge.predictions.questions import JUDGED_METRICS, Option, Question, Reading
+from bridge.predictions.questions import JUDGED_METRICS, Reading
 from bridge.predictions.record import BY_INTEREST, Origin, Predictions
+
+Factory = Callable[..., nn.Module]
 
 
 @dataclass(frozen=True, eq=False)
 class _Inferred:
-    settled: Settled
-    outcomes: dict[Recipe, Outcome]
-    has_labels: bool
-    logits: np.ndarray
+    fitted: Fitted
+    outputs: list[tuple[Fit, np.ndarray]]  # the logits of each plausible reading, the likeliest first
     embeddings: np.ndarray | None
+    results: dict[Recipe, dict[str, float]]  # of every recipe that was tried, on the main split
+    has_labels: bool
 
 
 def evaluate_checkpoint(
@@ -52,18 +57,17 @@ def evaluate_checkpoint(
     split: Split | None = None,
     *,
     choices: Choices | None = None,
-    factory: Callable[..., nn.Module] | None = None,
+    factory: Factory | None = None,
     device: str = "auto",
 ) -> Predictions:
     """Return a checkpoint's predictions for every node, or for the items of the task that it was trained for here.
 
-    With no `split`, the one saved in the checkpoint is used, or else the graph's first. `choices` are recipe
+    With no `split`, the one that the checkpoint holds or names is used, or else the graph's first. `choices` are recipe
     settings as `recipe.parsed` returns them. `factory` builds the user's own model, in place of a rebuilt one.
     """
-    wanted_device, choices = choose_device(device), dict(choices or {})
-    checkpoint, graph = matched(
-        open_checkpoint(source, choices.get("weights_key", "")), graph, is_split_given=split is not None
-    )
+    wanted_device, choices, is_given = choose_device(device), dict(choices or {}), split is not None
+    checkpoint = open_checkpoint(source, choices.get("weights_key", ""))
+    checkpoint, graph = matched(checkpoint, graph, is_split_given=is_given, given=split.parts if split else None)
     if checkpoint.trained:
         if choices or factory:
             raise InputError(
@@ -76,71 +80,109 @@ def evaluate_checkpoint(
             "Score the model's outputs instead (bridge-eval score, or the Score page)."
         )
     graph.check_has_classes()
-    own, saved_split = checkpoint.own, saved_parts(checkpoint, graph)
-    counted_split = split or automatic_split(saved_split, graph, source.name)
-    saved = own.settings if own else saved_settings(checkpoint.hyperparameters)
-    runner: Runner
-    if factory:
-        runner = UsersModel(factory, checkpoint, graph)
-    else:
-        runner = Rebuilt(checkpoint, graph, {**(saved if own else {}), **choices})
+    saved_split, named_index = saved_parts(checkpoint, graph), _named_index(checkpoint)
+    if split is None and saved_split is None and 0 < (named_index or 0) < len(graph.splits) and not checkpoint.own:
+        split = choose_split(graph, named_index or 0)
+    split = split or automatic_split(saved_split, graph, source.name)
+    run_on = partial(_run, source, checkpoint, split=split, choices=choices, factory=factory, device=wanted_device)
+    if checkpoint.own:
+        return as_trained(run_on(graph), checkpoint, graph, split, is_given=is_given)
+    return with_split_checked(
+        in_models_order(run_on, graph),
+        graph,
+        split,
+        is_given=is_given,
+        saved=saved_split,
+        named_index=named_index,
+        has_other_masks=saved_split is None and _has_masks_of_its_own(checkpoint, graph),
+    )
+
+
+def _named_index(checkpoint: Checkpoint) -> int | None:
+    saved = saved_split_index(checkpoint.hyperparameters)
+    return split_in_name(checkpoint.name) if saved is None else saved
+
+
+def _has_masks_of_its_own(checkpoint: Checkpoint, graph: Graph) -> bool:
+    """A copy of all the dataset's splits, side by side, says nothing of which was used."""
+    side_by_side = sorted((graph.n_nodes, len(graph.splits)))
+    return any(sorted(rows.shape) != side_by_side for rows in checkpoint.splits.values())
+
+
+def _run(
+    source: Source,
+    checkpoint: Checkpoint,
+    graph: Graph,
+    split: Split,
+    choices: Choices,
+    factory: Factory | None,
+    device: torch.device,
+) -> Predictions:
+    own = checkpoint.own
+
+    def runner_of(entry: Checkpoint) -> Runner:
+        if factory:
+            return UsersModel(factory, entry, graph)
+        return Rebuilt(entry, graph, {**(own.settings if own else {}), **choices})
+
+    runner = runner_of(checkpoint)
+    saved = own.settings if own else saved_settings(checkpoint.hyperparameters, layers_add_loops=runner.adds_loops)
+    direction_is_open = graph.directed_in_libraries and not own and "mirror_edges" not in {**saved, **choices}
+    if graph.directed_in_libraries and saved.get("mirror_edges") is False and "mirror_edges" not in choices:
+        saved, direction_is_open = {name: saved[name] for name in saved.keys() - {"mirror_edges"}}, True
 
     def infer(where: torch.device, streamed: bool = False) -> _Inferred:
-        inputs = Inputs(graph, where, streamed=streamed)
-        return _infer(runner, inputs, counted_split, choices, saved, complete=own is not None)
+        inputs = Inputs(graph, where, streamed=streamed, train_rows=split.parts.get("train"))
+        inferred = _infer(runner, inputs, split, checkpoint, choices, saved, direction_is_open=direction_is_open)
+        likeliest = inferred.fitted.fit.recipe
+        for entry in checkpoint.other_entries:
+            with torch.no_grad():
+                logits = runner_of(open_checkpoint(source, entry)).run(likeliest, inputs).logits
+            inferred.outputs.append((Fit(replace(likeliest, weights_key=entry)), logits.cpu().numpy()))
+        return inferred
 
     inferred, device_words = on_device(
-        infer,
-        torch.device("cpu") if runner.needs_cpu else wanted_device,
-        None if factory else partial(infer, streamed=True),
+        infer, torch.device("cpu") if runner.needs_cpu else device, None if factory else partial(infer, streamed=True)
     )
-    settled = inferred.settled
-    altered = any(
-        _alters(name, settled.fit.recipe, saved, runner.starts[0]) for name in settled.sources if name in choices
-    )
-    verified = factory is not None or (own is not None and own.digest == graph.digest and not altered)
+    fitted, readings = inferred.fitted, _readings(runner, checkpoint, graph, inferred, choices)
+    if own:
+        given = [name for name in fitted.sources if name in choices]
+        is_known = not any(_alters(name, fitted.fit.recipe, saved, runner.starts[0]) for name in given)
+    else:
+        is_known = factory is not None and not fitted.is_guessed and len(readings) == 1
+    idle = [name for name in choices if name not in fitted.sources and name != "weights_key"]
     origin = Origin(
         name=source.name,
-        trust="verified" if verified else "reconstructed",
+        trust="verified" if is_known else "reconstructed",
         notes=(
-            *_notes(checkpoint, graph, settled, choices, saved_split is not None),
-            *runner.notes(settled.fit.recipe),
+            *checkpoint.notes,
+            *(
+                f"{name}={spelled(choices[name])} makes no difference here"
+                for name in idle
+                if not _is_default(name, choices)
+            ),
+            *runner.notes(fitted.fit.recipe),
         ),
         device=device_words,
-        model=_model_record(runner, checkpoint, inferred, choices),
+        model=readings[0].model,
         epoch=checkpoint.epoch,
     )
-    scores = Scores(inferred.logits, "logits", graph.n_classes)
-    run = predictions_on(graph, counted_split, scores, origin, inferred.embeddings)
-    rivals = {one.setting: one.fit.recipe for one in settled.alternatives if one.plausible}
-    if rivals:
-        inputs, recipes = Inputs(graph, torch.device("cpu")), [settled.fit.recipe, *rivals.values()]
-        with torch.no_grad():
-            outputs = [runner.run(recipe, inputs).logits.numpy() for recipe in recipes]
-        answers = [{name: spelled(getattr(recipe, name)) for name in rivals} for recipe in recipes]
-        readings = tuple(
-            Reading(given, str(given), Scores(logits, "logits", graph.n_classes), origin.model or {})
-            for given, logits in zip(answers, outputs, strict=True)
-        )
-        questions = tuple(
-            Question(
-                name,
-                f"Which {name} did your script use?",
-                "Look in the script.",
-                tuple(Option(v, v, f"--set {name}={v}") for v in dict.fromkeys(given[name] for given in answers)),
-            )
-            for name in rivals
-        )
-        run = replace(run, readings=readings)
-        asked = run.with_origin(trust="unsettled", questions=questions)
-        run = asked if any(math.isnan(asked.value(run.main_split, metric)) for metric in JUDGED_METRICS) else run
-    if own:
-        return as_trained(run, checkpoint, graph, counted_split, is_given=split is not None)
-    return with_split_checked(run, graph, counted_split, is_given=split is not None, saved=saved_split)
+    run = predictions_on(graph, split, readings[0].scores, origin, inferred.embeddings)
+    run = with_recipe_questions(replace(run, readings=readings) if len(readings) > 1 else run)
+    return with_loader_question(run, graph) if direction_is_open else run
 
 
-def _infer(runner: Runner, inputs: Inputs, split: Split, user: Choices, saved: Choices, *, complete: bool) -> _Inferred:
-    graph, outcomes = inputs.graph, {}
+def _infer(
+    runner: Runner,
+    inputs: Inputs,
+    split: Split,
+    checkpoint: Checkpoint,
+    user: Choices,
+    saved: Choices,
+    *,
+    direction_is_open: bool,
+) -> _Inferred:
+    graph, results = inputs.graph, {}
 
     def labelled(name: str) -> Labelled:
         rows = split.parts.get(name, np.zeros(0, dtype=np.int64))
@@ -152,14 +194,23 @@ def _infer(runner: Runner, inputs: Inputs, split: Split, user: Choices, saved: C
 
     def observe(recipe: Recipe, logits: Tensor) -> None:
         metrics = Metrics(Scores(logits.numpy()[main_rows], "logits", graph.n_classes), main_labels)
-        outcomes[recipe] = Outcome(metrics.accuracy, metrics.roc_auc)
+        results[recipe] = {metric: metrics.value(metric) for metric in JUDGED_METRICS}
 
     trials = Trials(runner, inputs, labelled("train"), labelled("val"), observe)
-    settled = settle(trials, user, saved, complete=complete)
-    with torch.no_grad():
-        output = runner.run(settled.fit.recipe, inputs)
-    embeddings = None if output.embeddings is None else output.embeddings.cpu().numpy()
-    return _Inferred(settled, outcomes, trials.has_labels, output.logits.cpu().numpy(), embeddings)
+    hints = hinted_settings(checkpoint.hyperparameters)
+    fitted = fit_recipe(trials, user, saved, hints, complete=checkpoint.own is not None)
+    likeliest = trials.output(fitted.fit.recipe)
+    outputs = [(fitted.fit, likeliest.logits.cpu().numpy())]
+    for rival in fitted.alternatives:
+        # The directed graph that the libraries load cannot be tried, so no evidence rules it out.
+        if rival.plausible or (direction_is_open and rival.setting == "mirror_edges"):
+            outputs.append((rival.fit, trials.output(rival.fit.recipe).logits.cpu().numpy()))
+    embeddings = None if likeliest.embeddings is None else likeliest.embeddings.cpu().numpy()
+    return _Inferred(fitted, outputs, embeddings, results, trials.has_labels)
+
+
+def _is_default(name: str, choices: Choices) -> bool:
+    return bool(choices[name] == getattr(Recipe, name))
 
 
 def _alters(name: str, recipe: Recipe, saved: Choices, convention: Recipe) -> bool:
@@ -173,49 +224,55 @@ def _alters(name: str, recipe: Recipe, saved: Choices, convention: Recipe) -> bo
     )
 
 
-def _notes(checkpoint: Checkpoint, graph: Graph, settled: Settled, choices: Choices, split_is_saved: bool) -> list[str]:
-    notes = list(checkpoint.notes)
-    if checkpoint.own and checkpoint.own.digest != graph.digest:
-        notes.append(f"the model was trained on another graph ({checkpoint.own.dataset[:80]})")
-    elif checkpoint.splits and not split_is_saved:
-        notes.append(f"the saved masks are not one split of {graph.name}, and were not used")
-    idle = [name for name in choices if name not in settled.sources and name != "weights_key"]
-    return notes + [f"{name}={spelled(choices[name])} does not apply to this model and graph" for name in idle]
-
-
-def _model_record(runner: Runner, checkpoint: Checkpoint, inferred: _Inferred, choices: Choices) -> dict[str, Any]:
-    settled = inferred.settled
-    chose_entry = bool(choices.get("weights_key"))
-    entry = {"weights_key": checkpoint.entry} if checkpoint.other_entries or chose_entry else {}
-
+def _readings(
+    runner: Runner, checkpoint: Checkpoint, graph: Graph, inferred: _Inferred, choices: Choices
+) -> tuple[Reading, ...]:
     def settings(recipe: Recipe) -> dict[str, Any]:
         values = {name: getattr(recipe, name) for name in runner.relevant(recipe)}
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()} | entry
+        if checkpoint.other_entries or choices.get("weights_key"):
+            values["weights_key"] = recipe.weights_key or checkpoint.entry
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     def losses(fit: Fit) -> dict[str, float | None]:
         found = {"train_loss": fit.train, "val_loss": fit.val}
-        return {name: _figure(loss) if inferred.has_labels else None for name, loss in found.items()}
+        return {name: _rounded(loss) if inferred.has_labels else None for name, loss in found.items()}
 
-    alternatives = [
-        {
-            "setting": one.setting,
-            "value": settings(one.fit.recipe).get(one.setting, getattr(one.fit.recipe, one.setting)),
-            "plausible": one.plausible,
-            **losses(one.fit),
-            "accuracy": _figure(inferred.outcomes[one.fit.recipe].accuracy),
-            "roc_auc": _figure(inferred.outcomes[one.fit.recipe].roc_auc),
-            "recipe": settings(one.fit.recipe),
+    def record(fit: Fit) -> dict[str, Any]:
+        recipe, likeliest = settings(fit.recipe), settings(inferred.fitted.fit.recipe)
+        known = {"weights_key": "user" if choices.get("weights_key") else "convention", **inferred.fitted.sources}
+        return {
+            "layers": runner.describe(fit.recipe),
+            "recipe": recipe,
+            "sources": {name: known[name] if likeliest.get(name) == recipe[name] else "inferred" for name in recipe},
+            **losses(fit),
+            "alternatives": [described(rival) for rival in inferred.fitted.alternatives if fit is inferred.fitted.fit],
         }
-        for one in sorted(settled.alternatives, key=lambda one: (not one.plausible, round(one.fit.loss, 5)))
-    ]
-    return {
-        "layers": runner.describe(settled.fit.recipe),
-        "recipe": settings(settled.fit.recipe),
-        "sources": {**settled.sources, **dict.fromkeys(entry, "user" if chose_entry else "convention")},
-        **losses(settled.fit),
-        "alternatives": alternatives,
-    }
+
+    def described(rival: Alternative) -> dict[str, Any]:
+        recipe = settings(rival.fit.recipe)
+        return {
+            "setting": rival.setting,
+            "value": recipe.get(rival.setting, getattr(rival.fit.recipe, rival.setting)),
+            "plausible": any(rival.fit is fit for fit, _ in inferred.outputs),
+            **losses(rival.fit),
+            **{metric: _rounded(value) for metric, value in inferred.results[rival.fit.recipe].items()},
+            "recipe": recipe,
+        }
+
+    models = [record(fit) for fit, _ in inferred.outputs]
+    names = _differing([model["recipe"] for model in models])
+    readings = []
+    for (fit, logits), model in zip(inferred.outputs, models, strict=True):
+        typed = {name: spelled(model["recipe"].get(name, getattr(fit.recipe, name))) for name in names}
+        description = "; ".join(answer(name, value) for name, value in typed.items() if name in model["recipe"])
+        readings.append(Reading(typed, description, Scores(logits, "logits", graph.n_classes), model))
+    return tuple(readings)
 
 
-def _figure(value: float) -> float | None:
+def _differing(recipes: Sequence[Mapping[str, Any]]) -> list[str]:
+    names = dict.fromkeys(name for recipe in recipes for name in recipe)
+    return [name for name in names if len({spelled(recipe[name]) for recipe in recipes if name in recipe}) > 1]
+
+
+def _rounded(value: float) -> float | None:
     return round(value, 6) if math.isfinite(value) else None

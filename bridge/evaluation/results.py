@@ -89,7 +89,12 @@ class Results:
 
     def _question_record(self, question: Question) -> dict[str, Any]:
         answers = [
-            asdict(option) | {"ranges": answer_ranges(self.run, question, option, self.run.main_split)}
+            {
+                "value": option.value,
+                "label": option.label,
+                "flag": option.flag,
+                "ranges": answer_ranges(self.run, question, option, self.run.main_split),
+            }
             for option in question.options
         ]
         return {

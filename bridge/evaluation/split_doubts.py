@@ -5,38 +5,56 @@ import numpy as np
 from bridge.datasets.graph import Graph
 from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import Split
-from bridge.metrics.inputs import usable_rows
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
+from bridge.files.run_names import split_in_name
+from bridge.metrics.inputs import labelled_rows, usable_rows
+from bridge.metrics.table import METRICS
+from bridge.predictions.questions import JUDGED_METRICS, OWN_SPLIT, SPLIT, TOLERANCE, Option, Question
 from bridge.predictions.record import Doubt, Predictions
 from bridge.predictions.splits import Parts, agrees
 
-CHANCE_AUC = 0.55
-CHANCE_MARGIN = 0.03  # of accuracy, above one in n_classes
 LEAST_GAP = 0.03  # of accuracy, between train and val
 FEW_LABELS_GAP = 0.10  # the same, with so few train nodes that any trained model knows them by heart ...
 FEW_LABELS = 5  # ... which is this many features for each
 GAP_ERRORS = 2.0  # standard errors that the gap must also reach
 LEAD_ERRORS = 4.0  # standard errors by which another of the graph's splits must fit better
+_LOOK_FOR = "Look for where the script takes or makes its train mask."
 _CURE = "Give the split that it was trained on (--splits FILE, or Your own split on the page)."
 
 
 def with_split_checked(
-    run: Predictions, graph: Graph, split: Split, *, is_given: bool, saved: Parts | None = None
+    run: Predictions,
+    graph: Graph,
+    split: Split,
+    *,
+    is_given: bool,
+    saved: Parts | None = None,
+    named_index: int | None = None,
+    has_other_masks: bool = False,
 ) -> Predictions:
-    """Ask about a doubtful split, unless the user gave it. Only scores for every labelled node tell anything."""
-    if saved is not None:
-        return run if agrees(saved, split.parts) else run.with_doubts([Doubt("split", _differs(saved, split))])
-    is_whole = (
-        run.task == "classification"
-        and run.scores.has_probabilities
-        and usable_rows(run.scores.values)[run.labels >= 0].all()
+    """Ask about a doubtful split. One that the user gave stands, and a sign of a leak is then a warning.
+
+    `saved` is the split that a checkpoint holds, and `named_index` the one that its hyperparameters name.
+    """
+    if saved is not None and agrees(saved, split.parts):
+        return run
+    leads = _published_leads(run, graph, split)
+    sign = (
+        _differs(saved, split)
+        if saved is not None
+        else _generated(split) or _trained_elsewhere(run, graph, split, leads)
     )
-    sign = _generated(split) or (_trained_elsewhere(run, graph, split) if is_whole else None)
+    if is_given:
+        return run.with_doubts([Doubt("split", f"{sign} {_CURE}")]) if sign else run
+    named_index = split_in_name(run.origin.name) if named_index is None else named_index
+    if has_other_masks:
+        sign = sign or f"The checkpoint holds masks that are not a split of {graph.name}."
+    sign = sign or _unconfirmed(run, graph, split, leads, named_index)
     if sign is None:
         return run
-    if is_given:
-        return run.with_doubts([Doubt("split", sign)])
-    return run.with_origin(trust="unsettled", questions=(split_question(graph, sign), *run.origin.questions))
+    asked = split_question(graph, f"{sign} {_LOOK_FOR}")
+    # The graph comes first, since the split is judged anew on another.
+    questions = sorted((asked, *run.origin.questions), key=lambda question: not question.is_open_ended)
+    return run.with_origin(trust="unsettled", questions=tuple(questions))
 
 
 def split_question(graph: Dataset, look_for: str) -> Question:
@@ -54,45 +72,90 @@ def doubts_of_replacing(run: Predictions, own_train: np.ndarray) -> list[Doubt]:
     """For saved outputs whose own split, with these train rows, was replaced."""
     counted = run.splits[run.main_split]
     n_seen = len(np.intersect1d(own_train, counted))
+    if not n_seen or run.main_split == "train":
+        return []
     message = (
         f"The file's own split was replaced, and {n_seen:,} of the {len(counted):,} {run.rows_named(run.main_split)} "
         "are in its training set, so the results are too good. Leave the split on automatic (no --splits or "
         "--split-seed, or Split on the page)."
     )
-    return [Doubt("split", message)] * (n_seen > 0 and run.main_split != "train")
-
-
-def _trained_elsewhere(run: Predictions, graph: Graph, split: Split) -> str | None:
-    return _another_fits(run, graph, split) or _no_gap(run, graph, split) or _no_surer(run, graph, split)
+    return [Doubt("split", message)]
 
 
 def _differs(saved: Parts, split: Split) -> str:
     counted = split.parts.get("test", split.parts.get("all", np.zeros(0)))
     n_seen = len(np.intersect1d(saved.get("train", np.zeros(0)), counted))
-    seen = f": {n_seen:,} of the {len(counted):,} nodes counted here were in its training set" * bool(n_seen)
-    cure = "Leave the split on automatic (no --split-index or --splits, or Split on the page) to use the saved one."
-    cure = cure if "test" in saved else _CURE
-    return f"The checkpoint was saved with a split other than {split.description}{seen}. {cure}"
+    seen = f": {n_seen:,} of the {len(counted):,} nodes counted here were in its training set" if n_seen else ""
+    return f"The checkpoint was saved with a split other than {split.description}{seen}."
 
 
 def _generated(split: Split) -> str | None:
     if split.source != "generated":
         return None
-    return f"This split was generated here, so its test nodes may be ones that the model was trained on. {_CURE}"
+    return "This split was generated here, so its test nodes may be ones that the model was trained on."
 
 
-def _another_fits(run: Predictions, graph: Graph, split: Split) -> str | None:
+def _trained_elsewhere(run: Predictions, graph: Graph, split: Split, leads: np.ndarray | None) -> str | None:
+    if not _scored(run)[labelled_rows(run.labels)].all():
+        return _holds_other_nodes(run, graph, split)
+    if sign := _another_fits(split, leads):
+        return sign
+    return _no_gap(run, graph, split) or _no_surer(run, graph, split) if run.task == "classification" else None
+
+
+def _holds_other_nodes(run: Predictions, graph: Graph, split: Split) -> str | None:
+    """A file of held-out nodes alone shows its split by which nodes those are."""
+    rows = np.flatnonzero(_scored(run) & labelled_rows(run.labels))
+    if split.index is None or "train" not in run.splits:
+        return None
+    for index, parts in enumerate(graph.splits):
+        if "train" in parts and not np.isin(rows, parts["train"]).any():
+            return f"The file's nodes are all held out in split {index}, but not in split {split.index}."
+    if len(run.splits["train"]) < len(np.intersect1d(split.parts["train"], np.flatnonzero(labelled_rows(run.labels)))):
+        return f"The file holds only some nodes, and they are not the held-out ones of {split.description}."
+    return None
+
+
+def _another_fits(split: Split, leads: np.ndarray | None) -> str | None:
     """A model is surer of the nodes that it was trained on than of the rest, which tells its split from the others."""
-    if split.index is None or len(graph.splits) < 2 or not all("train" in parts for parts in graph.splits):
+    if leads is None or split.index is None or not leads.max() > max(leads[split.index], 0) + LEAD_ERRORS:
         return None
-    leads = _leads(run, [parts["train"] for parts in graph.splits])
-    best = int(np.argmax(np.nan_to_num(leads)))
-    if not leads[best] > max(leads[split.index], 0) + LEAD_ERRORS:
-        return None
+    best = int(leads.argmax())
     return (
         f"The model fits the training nodes of split {best} markedly better than those of split {split.index}, "
-        f"so it was probably trained on that one. Choose it (--split-index {best}, or Split on the page)."
+        f"so it was probably trained on that one (--split-index {best}, or Split on the page)."
     )
+
+
+def _unconfirmed(
+    run: Predictions, graph: Graph, split: Split, leads: np.ndarray | None, named_index: int | None
+) -> str | None:
+    """Of several splits the first is taken only if the model fits it best, or if they all give one result."""
+    if split.index is None or named_index == split.index:
+        return None
+    if named_index is not None:
+        return f"The file names split {named_index}, and not {split.description}."
+    if leads is None or GAP_ERRORS <= leads[split.index] == leads.max() or _splits_agree(run, graph):
+        return None
+    return (
+        f"{graph.name} has {len(graph.splits)} splits, whose results differ by more than a point, and the model's "
+        "outputs do not show which it was trained on."
+    )
+
+
+def _splits_agree(run: Predictions, graph: Graph) -> bool:
+    labelled, shown = labelled_rows(run.labels), run.metrics[run.main_split]
+    names = [name for name in (*JUDGED_METRICS, run.headline_metric) if name in shown.names]
+    for parts in graph.splits:
+        rows = parts.get(run.main_split, np.zeros(0, dtype=np.int64))
+        if not labelled[rows].any():
+            continue
+        other = run.metrics_on(rows[labelled[rows]])
+        for name in names:
+            unit = 1 if METRICS[name].is_share else abs(shown.value(name))
+            if abs(other.value(name) - shown.value(name)) > TOLERANCE * unit:
+                return False
+    return True
 
 
 def _no_surer(run: Predictions, graph: Graph, split: Split) -> str | None:
@@ -103,26 +166,14 @@ def _no_surer(run: Predictions, graph: Graph, split: Split) -> str | None:
         return None
     return (
         f"The model is no surer of the train nodes of {split.description} than of the others, so it does not look "
-        "trained on it, and may have seen these test nodes. Check that the split and the model come from the same run "
-        "of the script, and that it kept the dataset's order of nodes."
+        "trained on it, and may have seen these test nodes. The split and the model must come from the same run of "
+        "the script, with the dataset's order of nodes."
     )
-
-
-def _leads(run: Predictions, trains: list[np.ndarray]) -> list[float]:
-    """By how many standard errors the model is surer of the true class in each set of rows than outside it."""
-    rows = np.flatnonzero(run.labels >= 0)
-    labels = run.labels[rows]
-    belief = np.nan_to_num(np.exp(run.scores.log_probabilities[rows, labels]))
-    # Splits differ in how many nodes of the easy classes they hold, so each class's mean is taken off.
-    belief -= np.bincount(labels, weights=belief)[labels] / np.bincount(labels)[labels]
-    in_train = [np.isin(rows, train) for train in trains]
-    parts = [(belief[one], belief[~one]) for one in in_train]
-    return [(a.mean() - b.mean()) / _error(a, b) if len(a) and len(b) else np.nan for a, b in parts]
 
 
 def _no_gap(run: Predictions, graph: Graph, split: Split) -> str | None:
     held_out = "val" if "val" in run.splits else "test"
-    if split.source != "published" or not {"train", held_out} <= run.splits.keys():
+    if split.source != "published" or not {"train", held_out} <= run.splits.keys() or run.scores.needs_threshold:
         return None
     train, other = run.class_metrics["train"], run.class_metrics[held_out]
     has_few_labels = graph.n_features >= FEW_LABELS * train.n
@@ -133,21 +184,37 @@ def _no_gap(run: Predictions, graph: Graph, split: Split) -> str | None:
     if len(graph.splits) > 1 and _leads(run, [run.splits["train"]])[0] >= GAP_ERRORS:
         return None
     return (
-        f"The model has no clear lead on train ({train.accuracy:.3f}) over {held_out} ({other.accuracy:.3f}), so it "
-        f"does not look trained on {split.description}, and may have seen these test nodes. {_CURE}"
+        f"The model is hardly more accurate on train than on {held_out}, so it does not look trained on "
+        f"{split.description}, and may have seen these test nodes."
     )
 
 
-def _near_chance(run: Predictions) -> str | None:
-    metrics = run.class_metrics[run.main_split]
-    guessing = run.n_classes > 2 and metrics.accuracy < 1 / run.n_classes + CHANCE_MARGIN
-    if not (guessing or metrics.roc_auc < CHANCE_AUC):
+def _scored(run: Predictions) -> np.ndarray:
+    return usable_rows(run.scores.values)
+
+
+def _published_leads(run: Predictions, graph: Graph, split: Split) -> np.ndarray | None:
+    """Return the lead of each of the graph's several splits. Only scores for every labelled node tell anything."""
+    has_several = len(graph.splits) > 1 and all("train" in parts for parts in graph.splits)
+    if split.index is None or not has_several or not _scored(run)[labelled_rows(run.labels)].all():
         return None
-    figure = f"accuracy {metrics.accuracy:.3f}" if guessing else f"ROC AUC {metrics.roc_auc:.3f}"
-    return (
-        f"The model scores near chance ({figure}). Check that it was trained, on this dataset, and with this recipe "
-        "(--set NAME=VALUE, or Recipe on the page); or score its saved outputs (bridge-eval score, or the Score page)."
-    )
+    return np.nan_to_num(_leads(run, [parts["train"] for parts in graph.splits]))
+
+
+def _leads(run: Predictions, trains: list[np.ndarray]) -> list[float]:
+    """By how many standard errors the model is surer of the truth in each set of rows than outside it."""
+    rows = np.flatnonzero(labelled_rows(run.labels))
+    labels = run.labels[rows]
+    if run.task == "classification" and run.scores.has_probabilities:
+        belief = np.nan_to_num(np.exp(run.scores.log_probabilities[rows, labels]))
+    else:
+        belief = -np.nan_to_num(run.metrics_on(rows).item_errors.astype(np.float64))
+    if run.task == "classification":
+        # Splits differ in how many nodes of the easy classes they hold, so each class's mean is taken off.
+        belief -= np.bincount(labels, weights=belief)[labels] / np.bincount(labels)[labels]
+    in_train = [np.isin(rows, train) for train in trains]
+    parts = [(belief[inside], belief[~inside]) for inside in in_train]
+    return [(a.mean() - b.mean()) / _error(a, b) if len(a) and len(b) else np.nan for a, b in parts]
 
 
 def _error(a: np.ndarray, b: np.ndarray) -> float:

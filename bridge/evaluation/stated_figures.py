@@ -120,8 +120,8 @@ def _is_met(run: Predictions, limit: Stated) -> bool:
 
 def _shortfall(run: Predictions, limit: Stated) -> str:
     fails = "is not within" if METRICS[limit.metric].lower_is_better else "does not reach"
-    if run.is_split_in_doubt:
-        return f"{limit.name} is unsettled until the split is known, so it {fails} {limit.value}."
+    if run.lacks_range:
+        return f"{limit.name} is unsettled and has no range, so it {fails} {limit.value}."
     low, high = map(limit.shown, limit.span(run))
     if low == high:
         return f"{limit.name} is {low}, which {fails} {limit.value}."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.analysis.thresholds import with_threshold
-from bridge.checkpoints.recipe import SETTINGS
+from bridge.evaluation.readings import recipe_questions
 from bridge.predictions.questions import JUDGED_METRICS, SPLIT, Option, Question, Reading
 from bridge.predictions.record import Predictions
 
@@ -15,7 +15,7 @@ OPEN = "unsettled"  # the source of a setting on which the readings differ
 
 
 def ranges(run: Predictions, split: str, metrics: Iterable[str]) -> dict[str, Range]:
-    """Return the range of each metric that is in doubt. A doubtful split has none."""
+    """Return the range of each metric that is in doubt. There are none while the run `lacks_range`."""
     if not run.is_unsettled:
         return {}
     spans = {metric: run.span(split, metric) for metric in metrics if math.isnan(run.value(split, metric))}
@@ -29,7 +29,7 @@ def answer_ranges(run: Predictions, question: Question, option: Option, split: s
         for reading, reading_run in zip(run.readings, run.reading_runs, strict=True)
         if reading.settings.get(question.setting) == option.value
     ]
-    if run.is_split_in_doubt or not runs:
+    if run.lacks_range or not runs:
         return {}
     values = {metric: [each.metrics[split].value(metric) for each in runs] for metric in run.metrics[split].main}
     return {metric: (min(found), max(found)) for metric, found in values.items() if not any(map(math.isnan, found))}
@@ -51,26 +51,14 @@ def with_readings(run: Predictions, readings: Sequence[Reading]) -> Predictions:
 def at_threshold(run: Predictions, threshold: float | None) -> Predictions:
     """Apply a threshold to every reading. Readings that agree at the usual one may differ at this one."""
     moved = with_threshold(run, threshold)
-    return moved if threshold is None or not run.readings or _readings_agree(moved) else _asked_anew(moved)
+    return _asked_anew(moved) if threshold is not None and recipe_questions(moved) else moved
 
 
 def _asked_anew(run: Predictions) -> Predictions:
-    about_split = [question for question in run.origin.questions if question.setting == SPLIT]
-    if _readings_agree(run):
-        return with_questions(run, about_split) if run.is_unsettled else run
-    asked = [_narrowed(question, run.readings) for question in run.origin.questions if question.setting != SPLIT]
-    still_open = [question for question in asked if len(question.options) > 1]
-    return with_questions(run, about_split + (still_open or _plain_questions(run.readings)))
-
-
-def _plain_questions(readings: Sequence[Reading]) -> list[Question]:
-    questions = []
-    for name, setting in SETTINGS.items():
-        values = dict.fromkeys(reading.settings[name] for reading in readings if name in reading.settings)
-        options = tuple(Option(value, value, f"--set {name}={value}") for value in values)
-        if len(options) > 1:
-            questions.append(Question(name, f"{setting.title}: which did your script use?", setting.help, options))
-    return questions
+    """Keep the questions that no reading answers, and ask whatever tells the present readings apart."""
+    kept = {question.setting: question for question in run.origin.questions if question.leaves_no_range}
+    questions = [*kept.values(), *(question for question in recipe_questions(run) if question.setting not in kept)]
+    return with_questions(run, questions) if questions or run.is_unsettled else run
 
 
 def with_questions(run: Predictions, questions: Sequence[Question]) -> Predictions:
@@ -79,10 +67,9 @@ def with_questions(run: Predictions, questions: Sequence[Question]) -> Predictio
     return run.with_origin(trust="unsettled" if questions else settled, questions=tuple(questions))
 
 
-def with_split_settled(run: Predictions) -> Predictions:
-    if not run.is_split_in_doubt:
-        return run
-    return with_questions(run, [question for question in run.origin.questions if question.setting != SPLIT])
+def with_data_confirmed(run: Predictions) -> Predictions:
+    """Take the graph and the split to be the script's. Only what the readings differ on stays open."""
+    return _asked_anew(run.with_origin(questions=())) if run.lacks_range else run
 
 
 def assumptions(run: Predictions) -> list[str]:
@@ -108,7 +95,7 @@ def agreed_model(run: Predictions) -> dict[str, Any] | None:
     layers = [each["layers"] for each in models]
     is_one_order = len({tuple(layer["name"] for layer in each) for each in layers}) == 1
     alternatives = model.get("alternatives", [])
-    if run.is_split_in_doubt:
+    if run.lacks_range:
         alternatives = [alternative | dict.fromkeys(JUDGED_METRICS) for alternative in alternatives]
     return model | {
         "layers": [_common(versions) for versions in zip(*layers, strict=True)] if is_one_order else [],
@@ -126,13 +113,3 @@ def _common(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
         key: value if all(record.get(key, value) == value for record in records) else None
         for key, value in first.items()
     }
-
-
-def _readings_agree(run: Predictions) -> bool:
-    on_this_split = run.with_origin(trust="unsettled", questions=())
-    return not ranges(on_this_split, run.main_split, JUDGED_METRICS)
-
-
-def _narrowed(question: Question, readings: Sequence[Reading]) -> Question:
-    values = {reading.settings.get(question.setting) for reading in readings}
-    return replace(question, options=tuple(option for option in question.options if option.value in values))

@@ -65,7 +65,9 @@ class Incoming:
         return sums.view(n_heads, -1, width).transpose(0, 1)
 
     def aggregate(self, x: Tensor, how: str, weights: Tensor | None) -> Tensor:
-        """Take the sum, mean or max of each node's incoming rows; zero where it has none."""
+        """Take the sum, mean, max or min of each node's incoming rows; zero where it has none."""
+        if how == "min":
+            return -self.aggregate(-x, "max", weights)
         if how != "max":
             total = self.sum(x, weights)
             return total / self.in_degree.clamp(min=1)[:, None] if how == "mean" else total

@@ -3,22 +3,25 @@
 import inspect
 import re
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from bridge.datasets.graph import Graph
 from bridge.datasets.libraries import import_dgl
+from bridge.datasets.scaling import scaled
 from bridge.errors import InputError
 from bridge.models.adjacency import Adjacency, streaming
 from bridge.models.known_graphs import shared_tensor
 
 _GRAPH_ARGUMENTS = {"g", "graph", "graphs", "blocks", "mfgs"}
 _WEIGHT_ARGUMENTS = {"edge_weight", "edge_weights", "eweight", "edge_attr"}
-Style = Literal["adjacency", "dgl graph", "data", "edge index", "matrix", "nothing"]
+_EDGE_INDEX = re.compile(r"edge(?!_?(adj|mat))|index|\bei\b")
+_STRUCTURE = re.compile(r"edge|adj|^a(_\w+)?$", re.I)  # the name of an argument that takes the graph
+
+Style = Literal["adjacency", "dgl graph", "data", "edge index", "matrix", "dense matrix", "nothing"]
 
 
 class Inputs:
@@ -27,44 +30,33 @@ class Inputs:
     If `streamed`, they stay in main memory, and go to the device a block at a time.
     """
 
-    def __init__(self, graph: Graph, device: torch.device, *, streamed: bool = False) -> None:
-        self.graph, self.device = graph, device
+    def __init__(
+        self, graph: Graph, device: torch.device, *, streamed: bool = False, train_rows: np.ndarray | None = None
+    ) -> None:
+        self.graph, self.device, self.train_rows = graph, device, train_rows
         self._home = torch.device("cpu") if streamed else device
         self._budget = streaming(device) if streamed else None
-        self._adjacencies: dict[tuple[bool, bool, bool], Adjacency] = {}
+        self._adjacencies: dict[tuple[bool, ...], Adjacency] = {}
         self._scaled: tuple[str, Tensor] | None = None
 
-    @cached_property
-    def _features(self) -> Tensor:
+    def features(self, norm: str) -> Tensor:
         if self.graph.features is None:
             raise InputError(f"{self.graph.name} has no node features, so no model can run on it. Add them as x.")
-        return torch.tensor(self.graph.features, device=self._home)
-
-    def features(self, norm: str) -> Tensor:
         if self._scaled is None or self._scaled[0] != norm:
-            self._scaled = norm, scaled(self._features, norm)
+            self._scaled = norm, torch.tensor(scaled(self.graph.features, norm, self.train_rows), device=self._home)
         return self._scaled[1]
 
-    def adjacency(self, *, mirror: bool, weighted: bool, drop_loops: bool = False) -> Adjacency:
-        variant = mirror, weighted, drop_loops
+    def adjacency(self, *, mirror: bool, weighted: bool, drop_loops: bool = False, reverse: bool = False) -> Adjacency:
+        variant = mirror, weighted, drop_loops, reverse
         if variant not in self._adjacencies:
             edges, weights = self.graph.directed_edges(mirror)
             keep = edges[0] != edges[1] if drop_loops else slice(None)
-            sources, targets = (shared_tensor(side[keep]).to(self._home) for side in edges)
+            sources, targets = (
+                shared_tensor(side[keep]).to(self._home) for side in (edges[::-1] if reverse else edges)
+            )
             kept = shared_tensor(weights[keep]).to(self._home) if weighted and weights is not None else None
             self._adjacencies[variant] = Adjacency(sources, targets, self.graph.n_nodes, kept, self._budget)
         return self._adjacencies[variant]
-
-
-def scaled(features: Tensor, norm: str) -> Tensor:
-    """Scale features. A row or column of zeros stays as it is."""
-    if norm == "row":
-        sums = features.sum(dim=1, keepdim=True)
-        return features / sums.masked_fill(sums == 0, 1)
-    if norm == "standard":
-        spread, mean = torch.std_mean(features, dim=0, correction=0)
-        return (features - mean) / spread.masked_fill(spread == 0, 1)
-    return F.normalize(features) if norm == "l2" else features
 
 
 def library_of(model: nn.Module) -> str:
@@ -88,19 +80,30 @@ def calling_style(model: nn.Module) -> Style:
         return "dgl graph"
     if len(required) == 1:
         return "data" if library == "pyg" or required[0] in ("data", "batch") else "nothing"
-    return "matrix" if library == "torch" and "adj" in "".join(required) else "edge index"
+    if library == "pyg" and any(type(part).__name__.startswith("Dense") for part in model.modules()):
+        return "dense matrix"
+    return "edge index" if library == "pyg" or _EDGE_INDEX.search(" ".join(required)) else "matrix"
 
 
-def is_given_weights(model: nn.Module) -> bool:
-    return takes_weights(model) is not None or calling_style(model) in ("adjacency", "data", "matrix")
+def is_given_weights(model: nn.Module, style: Style) -> bool:
+    return takes_weights(model) is not None or style in ("adjacency", "data", "matrix", "dense matrix")
 
 
-def bind(model: nn.Module, adjacency: Adjacency, x: Tensor, original: Any = None) -> Callable[[], Tensor]:
+def bind(
+    model: nn.Module,
+    adjacency: Adjacency,
+    x: Tensor,
+    original: Any = None,
+    *,
+    style: Style | None = None,
+    norm: str = "sym-in",
+) -> Callable[[], Tensor]:
     """Return a call of model(g, x), model(x, edge_index), model(data) or model(x), as its signature asks.
 
     `original` is the user's own DGLGraph or Data, if they gave one: it may hold more than we know of.
+    `norm` is how the adjacency is normalised for a model that takes it as a matrix.
     """
-    style, required, weight_name = calling_style(model), _required(model), takes_weights(model)
+    style, required, weight_name = style or calling_style(model), _required(model), takes_weights(model)
     needs_weights = weight_name and (
         adjacency.weights is not None or _parameters(model)[weight_name].default is not None
     )
@@ -125,8 +128,9 @@ def bind(model: nn.Module, adjacency: Adjacency, x: Tensor, original: Any = None
     elif style == "nothing":
         arguments = [x]
     else:
-        edges = _sparse(adjacency) if style == "matrix" else _edge_index(adjacency)
-        arguments = [edges, x] if required and re.search("edge|adj", required[0]) else [x, edges]
+        edges = _edge_index(adjacency) if style == "edge index" else _sparse(adjacency, norm)
+        edges = edges.to_dense() if style == "dense matrix" else edges
+        arguments = [edges, x] if required and _STRUCTURE.search(required[0]) else [x, edges]
 
     def call() -> Tensor:
         out = model(*arguments, **extra)
@@ -153,9 +157,9 @@ def _edge_index(adjacency: Adjacency) -> Tensor:
     return torch.stack([adjacency.sources, adjacency.targets])
 
 
-def _sparse(adjacency: Adjacency) -> Tensor:
+def _sparse(adjacency: Adjacency, norm: str) -> Tensor:
     """The normalised adjacency that a hand-written GCN multiplies by."""
-    values, size = adjacency.normalised("sym-in", torch.float32), (adjacency.n_nodes, adjacency.n_nodes)
-    assert values is not None
+    values, size = adjacency.normalised(norm, torch.float32), (adjacency.n_nodes, adjacency.n_nodes)
+    values = torch.ones_like(adjacency.sources, dtype=torch.float32) if values is None else values
     indices = torch.stack([adjacency.targets, adjacency.sources])
     return torch.sparse_coo_tensor(indices, values, size, check_invariants=False).coalesce()

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 from bridge.models.adjacency import Adjacency
 from bridge.models.incoming import Incoming
 
-ATTENTION_SLOPE = 0.2
 NORM_EPSILON = 1e-5
 
 
@@ -74,7 +73,8 @@ class SageConv(nn.Module):
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
         weight = self.neighbours.weight
-        early = self.aggregator != "max" and weight.shape[0] < weight.shape[1]  # aggregate on the narrower side
+        is_linear = self.aggregator not in ("max", "min")
+        early = is_linear and weight.shape[0] < weight.shape[1]  # aggregate on the narrower side
 
         def send(rows: Tensor) -> Tensor:
             rows = rows if self.pool is None else self.pool.of_rows(rows).relu()
@@ -123,11 +123,14 @@ class GatConv(nn.Module):
         *,
         concat: bool,
         weighted: bool,
+        negative_slope: float = 0.2,
+        adds_input: bool = False,  # a residual connection with no weights
     ) -> None:
         super().__init__()
         self.source, self.target, self.residual = source, target, residual
         self.attention, self.bias = nn.Parameter(torch.stack(attention)), _parameter(bias)
         self.concat, self.weighted = concat, weighted
+        self.negative_slope, self.adds_input = negative_slope, adds_input
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
         n_vectors, heads, width = self.attention.shape
@@ -139,7 +142,8 @@ class GatConv(nn.Module):
             scores = self._v2_scores(block, sent, own) if at_source is None else self._scores(block, at_source, own)
             shares, weights = block.softmax(scores), block.of_edges(adjacency.weights if self.weighted else None)
             out = block.sum_by_head(sent, shares if weights is None else shares * weights[:, None])
-            for extra in (self.bias, None if self.residual is None else self.residual.of_rows(block.own(x))):
+            projected = None if self.residual is None else self.residual.of_rows(block.own(x))
+            for extra in (self.bias, block.own(x) if self.adds_input else projected):
                 if extra is not None:
                     out = out + extra.unflatten(-1, (-1, width))
             return out.flatten(1) if self.concat else out.mean(dim=1)
@@ -150,12 +154,12 @@ class GatConv(nn.Module):
         (at_source, sources), at_target = block.reach(at_source), (own * self.attention[1]).sum(-1)
         # The gradient of index_select is summed in a fixed order on a CPU, and that of [] is not.
         scores = at_source.index_select(0, sources) + at_target.index_select(0, block.targets)
-        return F.leaky_relu(scores, ATTENTION_SLOPE)
+        return F.leaky_relu(scores, self.negative_slope)
 
     def _v2_scores(self, block: Incoming, sent: Tensor, own: Tensor) -> Tensor:
         sent, sources = block.reach(sent)
         pairs = (sent[sources[part]] + own[block.targets[part]] for part in block.edge_parts(own[0].numel()))
-        return torch.cat([(F.leaky_relu(pair, ATTENTION_SLOPE) * self.attention[0]).sum(-1) for pair in pairs])
+        return torch.cat([(F.leaky_relu(pair, self.negative_slope) * self.attention[0]).sum(-1) for pair in pairs])
 
 
 class Norm(nn.Module):

@@ -22,6 +22,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "sigmoid": Tensor.sigmoid,
     "none": lambda x: x,
 }
+_JOINS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"max": Tensor.maximum, "sum": Tensor.add}
 
 
 class Block(nn.Module):
@@ -63,19 +64,27 @@ class Block(nn.Module):
 
 
 class Stack(nn.Module):
-    def __init__(self, blocks: Sequence[Block], embeddings_before: int = 0) -> None:
+    """Blocks in a chain. With `jk`, the last of the `jumping` blocks passes on the max or sum of their outputs."""
+
+    def __init__(
+        self, blocks: Sequence[Block], embeddings_before: int = 0, jk: str = "none", jumping: Sequence[int] = ()
+    ) -> None:
         super().__init__()
         self.blocks, self.embeddings_before = nn.ModuleList(blocks), embeddings_before
+        self.jk, self.jumping = jk, () if jk == "none" else jumping
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
         return self.outputs(adjacency, x)[0]
 
     def outputs(self, adjacency: Adjacency, x: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return the logits, and what the last weighted layer was given, unless that is the features."""
-        embeddings = None
+        embeddings, joined = None, None
         for i, block in enumerate(self.blocks):
             embeddings = x if 0 < i == self.embeddings_before else embeddings
             x = block(adjacency, x)
+            if i in self.jumping:
+                joined = x if joined is None else _JOINS[self.jk](joined, x)
+                x = joined if i == self.jumping[-1] else x
         return x, embeddings
 
     def first_weights(self) -> tuple[Tensor, ...]:
@@ -87,4 +96,6 @@ class Stack(nn.Module):
 def with_loops(adjacency: Adjacency, self_loops: bool | str) -> Adjacency:
     if self_loops == "extra":
         return adjacency.with_extra_loop
+    if self_loops == "double":
+        return adjacency.with_one_loop.with_extra_loop
     return adjacency.with_one_loop if self_loops is True else adjacency

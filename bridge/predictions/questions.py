@@ -18,6 +18,7 @@ class Option:
     value: str  # as it is typed after --set SETTING=, or a split's index
     label: str  # in the user's words
     flag: str  # gives this answer on the command line
+    dataset: str | None = None  # the answer is this other dataset, and no value of the setting
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Question:
     text: str  # "Did your script add self-loops?"
     look_for: str  # where the script shows the answer
     options: tuple[Option, ...]  # the likeliest first
+    is_open_ended: bool = False  # some answers have no reading, so no range is known
+
+    @property
+    def leaves_no_range(self) -> bool:
+        return self.setting == SPLIT or self.is_open_ended
 
 
 @dataclass(frozen=True, eq=False)

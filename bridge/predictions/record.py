@@ -139,6 +139,11 @@ class Predictions:
     def is_split_in_doubt(self) -> bool:
         return any(question.setting == SPLIT for question in self.origin.questions)
 
+    @property
+    def lacks_range(self) -> bool:
+        """Whether the result hangs on something that no reading covers, such as the split."""
+        return any(question.leaves_no_range for question in self.origin.questions)
+
     @cached_property
     def reading_runs(self) -> tuple["Predictions", ...]:
         """The run under each of `readings`. Only a doubt about the split stays open in these."""
@@ -156,8 +161,8 @@ class Predictions:
         )
 
     def span(self, split: str, metric: str) -> tuple[float, float]:
-        """The lowest and highest value that a metric may have: one value if settled, and NaN on a doubtful split."""
-        if self.is_split_in_doubt:
+        """The lowest and highest value that a metric may have: one value if settled, and NaN where none is known."""
+        if self.lacks_range:
             return math.nan, math.nan
         values = [run.metrics[split].value(metric) for run in (self.reading_runs if self.is_unsettled else (self,))]
         return float(np.min(values)), float(np.max(values))

@@ -1,5 +1,7 @@
 """A model's layers, its recipe or plan, and the recipes that it might have had."""
 
+from typing import Any
+
 import pandas as pd
 
 from bridge.checkpoints.recipe import SETTINGS, spelled
@@ -53,16 +55,24 @@ def _plan_row(name: str, value: object) -> tuple[str, str]:
     return (option.title, option.choices.get(text, text)) if option else (name, text)
 
 
+def changes_in(alternative: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings in which an alternative differs from the recipe that was run."""
+    others = {name: value for name, value in alternative["recipe"].items() if model["recipe"].get(name, value) != value}
+    return {alternative["setting"]: alternative["value"], **others}
+
+
 def alternative_table(run: Predictions) -> pd.DataFrame:
-    """List the recipe that was run, and then each that differs from it in one setting."""
+    """List the recipe that was run, and then each rival."""
     split, model = run.main_split, run.origin.model or {}
     own = model | {metric: run.class_metrics[split].at(0.5).value(metric) for metric in Metrics.main}
-    changes = [("None: as it was run", "", own)] + [
-        (f"{SETTINGS[one['setting']].title}: {spelled(one['value'])}", "yes" if one["plausible"] else "no", one)
-        for one in model.get("alternatives", [])
-    ]
+
+    def described(one: dict[str, Any]) -> str:
+        return "; ".join(f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(one, model).items())
+
+    changes = [("None: as it was run", "", own)]
+    changes += [(described(one), spelled(one["plausible"]), one) for one in model.get("alternatives", [])]
     return pd.DataFrame(
-        {"Change": change, "Close rival": rival, "Train loss": one.get("train_loss"), "Val loss": one.get("val_loss")}
+        {"Change": change, "Plausible": rival, "Train loss": one.get("train_loss"), "Val loss": one.get("val_loss")}
         | {figure_title(split, metric): one[metric] for metric in Metrics.main}
         for change, rival, one in changes
     )

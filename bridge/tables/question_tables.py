@@ -13,7 +13,7 @@ IN_DOUBT = "unsettled"
 
 def shown_value(run: Predictions, split: str, metric: str, digits: int = 3) -> str:
     """Write a metric's value, or its range where it is in doubt."""
-    if run.is_split_in_doubt:
+    if run.lacks_range:
         return IN_DOUBT
     if found := ranges(run, split, [metric]):
         return shown_range(found[metric], metric, digits)
@@ -29,6 +29,11 @@ def shown_range(ends: Range, metric: str, digits: int = 3) -> str:
 
 
 def why_unsettled(run: Predictions) -> str:
+    if run.origin.questions[0].is_open_ended:
+        return (
+            "No result is shown until the graph is known. This model's result depends on the direction of the edges, "
+            f"and {run.origin.dataset} does not hold the directions that the libraries give them."
+        )
     if run.is_split_in_doubt:
         return (
             f"No result is shown until the split is known, since a model scores too well on {run.noun}s that it was "
@@ -49,7 +54,7 @@ def range_table(run: Predictions, digits: int = 3) -> pd.DataFrame:
 
 
 def answer_results(run: Predictions, question: Question, option: Option, split: str, digits: int = 3) -> dict[str, str]:
-    """Write the result that an answer gives, by each metric's title. On a doubtful split there is none."""
+    """Write the result that an answer gives, by each metric's title. There is none while the run `lacks_range`."""
     found = answer_ranges(run, question, option, split)
     return {
         figure_title(split, metric): shown_range(found[metric], metric, digits)

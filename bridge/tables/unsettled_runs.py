@@ -7,7 +7,7 @@ import pandas as pd
 
 from bridge.evaluation.unsettled import Range, ranges
 from bridge.metrics.table import METRICS
-from bridge.predictions.questions import SPLIT, Question
+from bridge.predictions.questions import Question
 from bridge.predictions.record import Predictions
 from bridge.tables.question_tables import IN_DOUBT, shown_range
 from bridge.tables.run_tables import figure_title
@@ -24,7 +24,7 @@ class Unsettled:
     questions: Sequence[Question]
 
     def shown(self, metric: str) -> str:
-        if any(question.setting == SPLIT for question in self.questions):
+        if any(question.leaves_no_range for question in self.questions):
             return IN_DOUBT
         if metric in self.ranges:
             return shown_range(self.ranges[metric], metric)

@@ -39,7 +39,7 @@ def any_dataset_input(problems: Problems, *, optional: bool = False) -> Dataset 
     """Return None where no dataset is chosen, or where the chosen one is not ready."""
     read_only = settings().read_only
     local = _local_paths()
-    names = [name for name, entry in CATALOGUE.items() if entry.on_disk or not read_only]
+    names = offered_datasets()
     # The address holds the label, and so does the browser, so labels stay as they were when the visit began.
     absent = st.session_state.setdefault("absent", {name for name in names if not CATALOGUE[name].on_disk})
     key = "against" if optional else "dataset"
@@ -64,6 +64,15 @@ def any_dataset_input(problems: Problems, *, optional: bool = False) -> Dataset 
         graph = problems.attempt(_catalogue_graph, CATALOGUE[name])
     _describe(graph, CATALOGUE.get(name))
     return graph
+
+
+def offered_datasets() -> list[str]:
+    return [name for name, entry in CATALOGUE.items() if entry.on_disk or not settings().read_only]
+
+
+def choose_dataset(name: str, *, optional: bool = False) -> None:
+    """Set the page's Dataset control, from a callback, to one of the `offered_datasets`."""
+    st.session_state["against" if optional else "dataset"] = name
 
 
 def dataset_arguments() -> tuple[str, str | None]:

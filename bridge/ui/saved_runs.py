@@ -118,10 +118,10 @@ def _one_page(runs: list[T], key: str) -> list[T]:
 
 
 def _headline(run: SavedRun, split: str) -> str:
-    """An unsettled run has a range, or nothing at all while its split is in doubt."""
+    """An unsettled run has a range, or nothing at all while its split or its graph is in doubt."""
     metric = run.headline_metric
-    if run.is_split_in_doubt:
-        return "Its split is in doubt"
+    if run.lacks_range:
+        return "No result until a question is answered"
     span = run.ranges.get(split, {}).get(metric) or [run.figures[split][metric]]
     return f"{figure_title(split, metric)} {' to '.join(map(METRICS[metric].shown, span))}"
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from bridge.analysis.series import training_key
 from bridge.errors import InputError, some
 from bridge.files.home import bridge_home
-from bridge.predictions.questions import SPLIT
 from bridge.predictions.record import Predictions, Trust
 from bridge.workspace.graphs import drop_unused_graphs
 from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
@@ -44,7 +43,7 @@ class SavedRun:
     epoch: int | None
     training_key: str
     ranges: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)  # of each metric in doubt, by split
-    is_split_in_doubt: bool = False  # then there is neither a value nor a range
+    lacks_range: bool = False  # its split or its graph is in doubt, so it has neither a value nor a range
 
 
 @dataclass(frozen=True)
@@ -236,5 +235,5 @@ def _saved_run(folder: Path) -> SavedRun:
             epoch=origin.epoch,
             training_key=training_key(origin),
             ranges=ranges,
-            is_split_in_doubt=any(question.setting == SPLIT for question in origin.questions),
+            lacks_range=any(question.leaves_no_range for question in origin.questions),
         )

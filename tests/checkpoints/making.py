@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from bridge.checkpoints.recipe import SETTINGS, Recipe
 from bridge.datasets.graph import Graph
 from bridge.datasets.libraries import import_dgl
 from bridge.errors import InputError
@@ -134,20 +135,9 @@ def fit(parameters, forward, labels, rows):
 
 def plain_recipe(**changes):
     """Every setting that could be inferred, at its plainest, so that nothing is."""
-    return {
-        "feature_norm": "none",
-        "self_loops": False,
-        "activation": "relu",
-        "aggregator": "per-layer",
-        "adjacency_norm": "sym",
-        "residual": False,
-        "propagation": "none",
-        "hops": 2,
-        "l2_norm": "none",
-        "mirror_edges": False,
-        "edge_weights": True,
-        "norm_position": "before-activation",
-        "layer_norm": "node",
-        "input_activation": True,
-        "head_activation": True,
-    } | changes
+    return {name: getattr(Recipe, name) for name in SETTINGS if name not in ("layer_order", "weights_key")} | changes
+
+
+def is_among_the_readings(run, logits):
+    outputs = [reading.scores.values for reading in run.readings] or [run.scores.values]
+    return any(np.allclose(values, logits, rtol=1e-3, atol=1e-3) for values in outputs)

@@ -8,10 +8,10 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from bridge.checkpoints import trials
 from bridge.checkpoints.runners import Rebuilt
-from bridge.checkpoints.trials import Trials
 from bridge.evaluation.inference import evaluate_checkpoint
-from tests.checkpoints.making import N_CLASSES, apply, library, saved, word_graph
+from tests.checkpoints.making import N_CLASSES, apply, is_among_the_readings, library, saved, word_graph
 
 GRAPH = word_graph()
 SCALINGS = {
@@ -55,10 +55,6 @@ def evaluate(weights):
     return evaluate_checkpoint(saved(weights), GRAPH, device="cpu")
 
 
-def warning(run):
-    return " ".join(doubt.message for doubt in run.origin.doubts if doubt.kind == "recipe")
-
-
 def alternative(run, setting, value):
     (found,) = (one for one in run.origin.model["alternatives"] if (one["setting"], one["value"]) == (setting, value))
     return found
@@ -78,46 +74,43 @@ def test_an_under_confident_model_keeps_its_row_scaling(name, kind, weight_decay
     rows = GRAPH.splits[0]["train"]
     true_loss = F.cross_entropy(torch.tensor(logits[rows]), torch.tensor(GRAPH.labels[rows]))
     assert all(alternative(run, "feature_norm", larger)["train_loss"] < true_loss for larger in ("none", "l2"))
-    assert alternative(run, "feature_norm", "none")["plausible"]  # the losses and the alignment disagree
 
 
 @LIBRARIES
 @pytest.mark.parametrize(("kind", "scaling"), [("gat", "row"), ("gcn", "none")])
-def test_an_ordinary_model_is_recovered_with_no_warning(name, kind, scaling):
+def test_an_ordinary_model_is_recovered_with_no_question(name, kind, scaling):
     weights, logits = trained(name, kind, scaling)
     run = evaluate(weights)
     assert_recovered(run, logits)
-    assert warning(run) == ""
+    assert (run.origin.trust, run.origin.questions) == ("reconstructed", ())
 
 
 @LIBRARIES
 @pytest.mark.parametrize("kind", ["gat", "gcn"])
 @pytest.mark.parametrize("scaling", ["l2", "standard"])
-def test_a_rare_scaling_that_was_really_used_is_found(name, kind, scaling):
+def test_a_rare_scaling_that_was_really_used_is_not_ruled_out(name, kind, scaling):
     weights, logits = trained(name, kind, scaling)
-    run = evaluate(weights)
-    assert_recovered(run, logits)
-    assert f"run with feature_norm={scaling}, which is unusual" in warning(run)
+    assert is_among_the_readings(evaluate(weights), logits)
 
 
 @LIBRARIES
-def test_a_barely_trained_model_is_recovered_or_warned_of(name):
+def test_a_barely_trained_model_is_not_ruled_out(name):
     weights, logits = trained(name, "gat", "row", epochs=20)
-    run = evaluate(weights)
-    assert np.allclose(run.scores.values, logits, atol=1e-3) or "feature_norm" in warning(run)
+    assert is_among_the_readings(evaluate(weights), logits)
 
 
-def test_few_passes_need_gradients(monkeypatch):
-    weights, with_gradients, run = trained("pyg", "gat", "row")[0], [], Rebuilt.run
+def test_a_graph_too_large_for_gradients_is_judged_by_its_outputs(monkeypatch):
+    (weights, logits), with_gradients, run = trained("pyg", "gcn", "row"), [], Rebuilt.run
 
     def counted(*arguments):
         with_gradients.append(torch.is_grad_enabled())
         return run(*arguments)
 
     monkeypatch.setattr(Rebuilt, "run", counted)
-    evaluate(weights)
-    assert len(with_gradients) <= 25
-    assert sum(with_gradients) <= 8
+    monkeypatch.setattr(trials, "MAX_GRADIENT_NODES", GRAPH.n_nodes - 1)
+    assert is_among_the_readings(evaluate(weights), logits)
+    assert with_gradients
+    assert not any(with_gradients)
 
 
 class TwoGats(nn.Module):
@@ -131,12 +124,10 @@ class TwoGats(nn.Module):
 
 
 @pytest.mark.parametrize("scaling", ["row", "l2"])
-def test_the_users_own_class_has_its_scaling_checked_by_the_alignment_too(scaling, monkeypatch):
+def test_the_users_own_class_has_its_scaling_inferred_too(scaling):
     weights, logits = trained("pyg", "gat", scaling)
-    cosines, real = [], Trials._align
-    monkeypatch.setattr(Trials, "_align", lambda *given: cosines.append(real(*given)) or cosines[-1])
-    assert_recovered(evaluate_checkpoint(saved(weights), GRAPH, factory=lambda: TwoGats("pyg"), device="cpu"), logits)
-    assert max(cosines) > 0.3
+    run = evaluate_checkpoint(saved(weights), GRAPH, factory=lambda: TwoGats("pyg"), device="cpu")
+    assert is_among_the_readings(run, logits)
 
 
 def test_a_class_that_allows_no_gradients_still_runs():

@@ -160,14 +160,20 @@ def test_outputs_and_class_weights_beside_a_model_are_no_part_of_it(weights):
     assert open_checkpoint(saved(content)).weights.keys() == weights.keys()
 
 
-def test_a_second_set_of_weights_is_pointed_out_and_can_be_chosen():
-    source = saved({"ema": WEIGHTS | {"3.bias": WEIGHTS["3.bias"] + 1}, "model": WEIGHTS})
+def test_a_second_set_of_weights_with_another_result_is_asked_about():
+    shift = torch.tensor([9.0, 0, 0])
+    source = saved({"ema": WEIGHTS | {"3.bias": WEIGHTS["3.bias"] + shift}, "model": WEIGHTS})
     default, chosen = evaluate(source), evaluate(source, weights_key="ema")
-    np.testing.assert_allclose(default.scores.values, LOGITS, atol=1e-5)
-    assert "--set weights_key=ema" in default.origin.doubts[0].message
-    np.testing.assert_allclose(chosen.scores.values, LOGITS + 1, atol=1e-5)
-    assert chosen.origin.model["recipe"]["weights_key"] == "ema"
-    assert "recipe" not in {doubt.kind for doubt in chosen.origin.doubts}
+    (question,) = default.origin.questions
+    assert [option.flag for option in question.options] == ["--weights-key model", "--weights-key ema"]
+    np.testing.assert_allclose(chosen.scores.values, LOGITS + shift, atol=1e-5)
+    assert (chosen.origin.model["recipe"]["weights_key"], chosen.origin.trust) == ("ema", "reconstructed")
+
+
+def test_a_second_set_of_weights_with_the_same_result_raises_no_question():
+    run = evaluate(saved({"ema": WEIGHTS | {"3.bias": WEIGHTS["3.bias"] + 1}, "model": WEIGHTS}))
+    np.testing.assert_allclose(run.scores.values, LOGITS, atol=1e-5)
+    assert run.origin.trust == "reconstructed"
 
 
 @pytest.mark.parametrize(

@@ -46,3 +46,13 @@ def test_another_file_is_not_taken_for_a_recipe(content):
 def test_only_hyperparameters_with_one_meaning_are_taken():
     saved = {"selfLoop": 1, "normalize_features": True, "act": "ELU", "aggr": "lstm", "normalize": True, "k": 3}
     assert saved_settings(saved) == {"self_loops": True, "feature_norm": "row", "activation": "elu"}
+
+
+def test_only_their_own_argument_stops_pygs_layers_from_adding_loops():
+    assert saved_settings({"self_loop": False}, layers_add_loops=True) == {}
+    assert saved_settings({"add_self_loops": False}, layers_add_loops=True) == {"self_loops": False}
+
+
+def test_row_in_a_recipe_of_version_1_still_divides_by_the_sum_with_no_shift():
+    content = recipe_file({"feature_norm": "row"}).replace('"version": 2', '"version": 1').encode()
+    assert read_recipe_file(content, "r.json")["feature_norm"] == "row-sum"

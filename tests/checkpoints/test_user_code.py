@@ -51,7 +51,13 @@ class Net(torch.nn.Module):
     def forward(self, g, features):
         return self.second(g, self.first(g, features).relu())
 """
-PLAIN = {"feature_norm": "none", "self_loops": False, "mirror_edges": False, "edge_weights": True}
+PLAIN = {
+    "feature_norm": "none",
+    "self_loops": False,
+    "mirror_edges": False,
+    "reverse_edges": False,
+    "edge_weights": True,
+}
 
 
 @pytest.fixture
@@ -90,7 +96,7 @@ def test_a_cached_pyg_layer_does_not_keep_the_graph_of_another_recipe(factory_in
     mirrored = evaluate_checkpoint(
         saved(model.state_dict()), graph, choices=choices | {"mirror_edges": True}, factory=factory
     )
-    (listed,) = run.origin.model["alternatives"]
+    (listed,) = (one for one in run.origin.model["alternatives"] if one["setting"] == "mirror_edges")
     assert listed["roc_auc"] == pytest.approx(mirrored.metrics["test"].roc_auc, abs=1e-5)
 
 
@@ -108,6 +114,7 @@ def test_a_dgl_model_has_its_preprocessing_inferred_and_runs_on_the_cpu(factory_
     np.testing.assert_allclose(run.scores.values, model(g, x).detach(), atol=1e-4)
     assert run.origin.model["recipe"] == {"feature_norm": "row", "self_loops": True, "mirror_edges": True}
     assert run.origin.device == "CPU"
+    assert run.origin.trust != "verified"  # its inputs were guessed
 
 
 def test_dgls_refusal_of_isolated_nodes_reaches_the_user(factory_in):
@@ -144,10 +151,29 @@ def test_a_missing_file_is_refused_with_the_right_spelling():
         load_factory("nowhere.py")
 
 
-def test_a_hand_written_gcn_is_given_the_normalised_adjacency(factory_in):
-    code = "import torch\nclass Net(torch.nn.Linear):\n    def forward(self, x, adj): return adj @ super().forward(x)"
+def multiplying(argument, product):
+    return (
+        "import torch\nclass Net(torch.nn.Linear):\n"
+        f"    def forward(self, x, {argument}): return {product.format(argument)} @ super().forward(x)"
+    )
+
+
+@pytest.mark.parametrize("norm", ["sym", "row", "none"])
+@pytest.mark.parametrize(("argument", "product"), [("adj", "{}"), ("A", "{}"), ("A", "{}[:, :]")])
+def test_a_hand_written_gcn_is_given_the_adjacency_that_is_asked_for(argument, product, norm, factory_in):
     linear, graph = randomised(torch.nn.Linear(10, 3)), random_graph()
-    choices = PLAIN | {"self_loops": True}
-    run = evaluate_checkpoint(saved(linear.state_dict()), graph, choices=choices, factory=factory_in(code))
-    expected = dense_adjacency(graph, loops=True) @ linear(torch.tensor(graph.features))
-    np.testing.assert_allclose(run.scores.values, expected, atol=1e-5)
+    sources, targets = edges_of(graph, loops=True)
+    counts = torch.zeros(60, 60).index_put((targets, sources), torch.tensor(1.0), accumulate=True)
+    matrix = {"sym": dense_adjacency(graph, loops=True), "row": counts / counts.sum(1, keepdim=True), "none": counts}
+    choices, factory = PLAIN | {"self_loops": True, "adjacency_norm": norm}, factory_in(multiplying(argument, product))
+    run = evaluate_checkpoint(saved(linear.state_dict()), graph, choices=choices, factory=factory)
+    np.testing.assert_allclose(run.scores.values, matrix[norm] @ linear(torch.tensor(graph.features)), atol=1e-5)
+    assert run.origin.trust == "verified"
+
+
+@pytest.mark.parametrize("setting", [{"adjacency_norm": "row"}, {"activation": "elu"}, {"residual": True}], ids=str)
+def test_a_setting_that_the_class_decides_is_refused(setting, factory_in):
+    library("pyg")
+    factory = factory_in(PYG)
+    with pytest.raises(InputError, match=f"{next(iter(setting))}=.* does not apply"):
+        evaluate_checkpoint(saved(factory(10, 3).state_dict()), random_graph(), choices=setting, factory=factory)

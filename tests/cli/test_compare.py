@@ -6,10 +6,12 @@ import torch
 from scipy.stats import binomtest, ttest_rel
 from scipy.stats import t as student
 
+from bridge.checkpoints.recipe import recipe_file
 from bridge.datasets import load_dataset
 from bridge.models import GCN
 from bridge.training import evaluate_model, train
 from bridge.workspace.runs import list_runs
+from tests.checkpoints.making import plain_recipe
 
 N = 90
 LABELS = np.arange(N) % 3
@@ -34,12 +36,13 @@ def save_logits(name, seed):
 
 def test_a_file_is_paired_with_a_saved_run(bridge_eval, graph):
     a, b = (save_logits(f"{seed}.npy", seed)[PARTS[0] == 2] for seed in (1, 2))
-    bridge_eval("score", "1.npy", "--dataset", graph, "--save", "old")
-    (pair,) = bridge_eval("compare", "old", "2.npy", "--dataset", graph, "--json").json["pairs"]
+    data = ("--dataset", graph, "--split-index", 0)
+    bridge_eval("score", "1.npy", *data, "--save", "old")
+    (pair,) = bridge_eval("compare", "old", "2.npy", *data, "--json").json["pairs"]
     fixed, broken = (~a & b).sum(), (a & ~b).sum()
     assert (pair["fixed"], pair["broken"]) == (fixed, broken)
     assert pair["accuracy"]["p"] == pytest.approx(binomtest(fixed, fixed + broken).pvalue)
-    assert pair["accuracy"]["sentence"] in bridge_eval("compare", "old", "2.npy", "--dataset", graph).out
+    assert pair["accuracy"]["sentence"] in bridge_eval("compare", "old", "2.npy", *data).out
 
 
 def test_runs_on_different_splits_are_not_paired(bridge_eval, graph):
@@ -131,12 +134,13 @@ def test_a_file_that_does_not_name_its_split_is_not_guessed_at(bridge_eval, grap
 def test_the_best_epoch_is_chosen_on_val(bridge_eval, graph):
     torch.manual_seed(0)
     model, loaded, val = GCN(3, 8, 3, 1, 0.0), load_dataset(graph), {}
-    settings = {"self_loops": False, "feature_norm": "none", "activation": "relu"}
+    Path("recipe.json").write_text(recipe_file(plain_recipe()))
     for epoch in (2, 10, 100):
         train(model, loaded, epochs=epoch)
         val[epoch] = evaluate_model(model, loaded)["val"]["accuracy"]
-        torch.save({"state_dict": model.state_dict(), "args": settings}, f"gcn_epoch{epoch}.pt")
-    found = bridge_eval("compare", *Path().glob("gcn*"), "--dataset", graph, "--across", "epochs", "--json").json
+        torch.save(model.state_dict(), f"gcn_epoch{epoch}.pt")
+    flags = ("--dataset", graph, "--split-index", 0, "--recipe", "recipe.json", "--across", "epochs", "--json")
+    found = bridge_eval("compare", *Path().glob("gcn*"), *flags).json
     assert dict(zip(found["epochs"], found["splits"]["val"], strict=True)) == pytest.approx(val)
     assert found["best_epoch"] == max(val, key=val.get)
 
@@ -185,7 +189,7 @@ def test_models_over_the_splits_are_compared_on_the_part_that_is_asked_for(bridg
 def test_saved_runs_take_no_other_split(bridge_eval, graph):
     for i in range(2):
         save_logits(f"{i}.npy", i)
-        bridge_eval("score", f"{i}.npy", "--dataset", graph, "--save", f"run{i}")
+        bridge_eval("score", f"{i}.npy", "--dataset", graph, "--split-index", 0, "--save", f"run{i}")
     assert "Split: split 0 (of 0 to 2) in graph.npz" in bridge_eval("compare", "run0", "run1").out
     assert "keep their own dataset and split" in bridge_eval("compare", "run0", "run1", "--split-index", 2).err
 
@@ -243,7 +247,8 @@ def test_a_split_that_the_dataset_lacks_is_asked_about(bridge_eval, graph):
 )
 def test_saved_outputs_form_a_curve_by_their_names(bridge_eval, graph, pattern, unit):
     val = {epoch: save_logits(pattern.format(epoch), epoch)[PARTS[0] == 1].mean() for epoch in (5, 50, 100)}
-    found = bridge_eval("compare", *Path().glob("*.npy"), "--dataset", graph, "--across", "epochs", "--json").json
+    flags = ("--dataset", graph, "--split-index", 0, "--across", "epochs", "--json")
+    found = bridge_eval("compare", *Path().glob("*.npy"), *flags).json
     assert (found["unit"], dict(zip(found["epochs"], found["splits"]["val"], strict=True))) == (unit, val)
 
 
@@ -271,3 +276,15 @@ def test_scores_with_no_threshold_are_not_counted_as_fixed_or_broken(bridge_eval
     (pair,) = bridge_eval("compare", "a.csv", "b.csv", "--json").json["pairs"]
     assert (pair["fixed"], pair["broken"], pair["roc_auc"]["a"], pair["roc_auc"]["b"]) == (None, None, 0.75, 1)
     assert "need a threshold" in bridge_eval("compare", "a.csv", "b.csv").out
+
+
+def test_every_command_lets_a_name_choose_among_a_files_splits_but_not_against_its_one(bridge_eval, graph):
+    logits = 1.5 * np.eye(3)[LABELS] + np.random.default_rng(1).normal(size=(N, 3))
+    right = [(logits.argmax(axis=1) == LABELS)[parts == 2].mean() for parts in PARTS]
+    assert len(set(right)) == 3
+    masks = {name: array for name, array in np.load(graph).items() if name.endswith("masks")}
+    np.savez("several_split1.npz", logits=logits, labels=LABELS, **masks)
+    np.savez("one_split1.npz", logits=logits, labels=LABELS, **{name[:-1]: rows[2] for name, rows in masks.items()})
+    for arguments, index in ((["several_split1.npz"], 1), (["one_split1.npz", "--dataset", graph], 2)):
+        assert bridge_eval("score", *arguments, "--json").json["splits"]["test"]["accuracy"] == right[index]
+        assert bridge_eval("sweep", *arguments, "--json").json["leaderboard"][0]["accuracy"] == right[index]

@@ -53,18 +53,18 @@ def test_a_folder_is_saved_and_ranked_without_its_dataset_and_other_files(sweep,
     save_logits(".trash/old.npy", 4)
     Path("train.py").write_text("print()")
     for _ in range(2):  # by the second time, the workspace lies in the folder too
-        outcome = sweep(".", "--json", *flags)
+        outcome = sweep(".", "--json", "--split-index", 0, *flags)
         assert (outcome.status, accuracies(outcome)) == (0, expected)
     assert {run.id: run.name for run in list_runs().runs} == {r["id"]: r["run"] for r in outcome.json["leaderboard"]}
     assert "[3/3]" in outcome.err
-    lines = [line.split() for line in sweep(".", *flags).out.splitlines() if ".npy " in line]
+    lines = [line.split() for line in sweep(".", "--split-index", 0, *flags).out.splitlines() if ".npy " in line]
     assert [line[0] for line in lines] == list(skills)
 
 
 def test_only_what_has_changed_is_evaluated_again(sweep, evaluated):
-    def again(*flags):
+    def again(split_index=0):
         evaluated.clear()
-        return sweep("runs", "--json", *flags)
+        return sweep("runs", "--json", "--split-index", split_index)
 
     save_logits("runs/a.npy", 1), save_logits("runs/b.npy", 2)
     first = again()
@@ -74,7 +74,7 @@ def test_only_what_has_changed_is_evaluated_again(sweep, evaluated):
     assert (accuracies(again())[0], evaluated) == (("b.npy", right[PARTS[0] == 2].mean()), ["b.npy"])
     delete_run(first.json["leaderboard"][1]["id"])
     assert (again().status, evaluated) == (0, ["moved.npy"])
-    assert accuracies(again("--split-index", 1))[0] == ("b.npy", right[PARTS[1] == 2].mean())
+    assert accuracies(again(split_index=1))[0] == ("b.npy", right[PARTS[1] == 2].mean())
     save_graph(parts=(PARTS + 1) % 3)
     assert accuracies(again())[0] == ("b.npy", right[PARTS[0] == 1].mean())
     save_graph(labels=(LABELS + 1) % 3)

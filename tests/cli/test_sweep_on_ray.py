@@ -73,7 +73,9 @@ def test_the_cluster_gives_what_this_machine_gives(bridge_eval, shared, ray, add
     monkeypatch.setattr(ray, "put", lambda value, **how: sent.append(value) or put(value, **how))
     there = bridge_eval(*command, "--ray", address)
     assert (there.status, there.json["failures"]) == (1, here.json["failures"])
-    assert there.json["leaderboard"] == [pytest.approx(row, abs=1e-6) for row in here.json["leaderboard"]]
+    for found, row in zip(there.json["leaderboard"], here.json["leaderboard"], strict=True):
+        assert found.pop("ranges") == row.pop("ranges")
+        assert found == pytest.approx(row, abs=1e-6)
     assert len(there.json["leaderboard"]) == 2
     np.testing.assert_array_equal(load_run(there.json["leaderboard"][0]["id"]).edges, edges)
     assert [setting.dataset.name for setting in sent] == ["cora"]

@@ -9,7 +9,6 @@ import torch
 
 from bridge import InputError
 from bridge.datasets.splits import SplitChoice, choose_split
-from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.trained import train_plan
@@ -42,7 +41,7 @@ def linear(columns):
 
 def evaluated(source, graph):
     choices = {"propagation": "none", "feature_norm": "none"}
-    return in_models_order(lambda numbered: evaluate_checkpoint(source, numbered, choices=choices), graph)
+    return evaluate_checkpoint(source, graph, choices=choices)
 
 
 @pytest.mark.parametrize("columns", [[0, 1, 2], [2, 0, 1], [1, 0, 2]])

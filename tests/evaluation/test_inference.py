@@ -17,7 +17,16 @@ from bridge.evaluation import inference
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays
 from bridge.models.inputs import Inputs
-from tests.checkpoints.making import dense_adjacency, fit, saved, thirds, trained_gcn, word_graph
+from tests.checkpoints.making import (
+    dense_adjacency,
+    fit,
+    is_among_the_readings,
+    plain_recipe,
+    saved,
+    thirds,
+    trained_gcn,
+    word_graph,
+)
 
 GRAPH = word_graph(n_splits=3)
 PARTS = GRAPH.splits[0]
@@ -37,6 +46,11 @@ def messages(run, kind):
     return " ".join(doubt.message for doubt in run.origin.doubts if doubt.kind == kind)
 
 
+def asked(run, setting):
+    """What the question about this setting says to look for, or nothing."""
+    return " ".join(question.look_for for question in run.origin.questions if question.setting == setting)
+
+
 def as_choices(settings):
     return {name: parsed(name, value) for name, value in settings.items()}
 
@@ -48,9 +62,8 @@ def test_loops_and_scaling_are_recovered(loops, row_norm):
     run = evaluate(weights)
     np.testing.assert_allclose(run.scores.values, logits, atol=1e-4)
     assert run.metrics["test"].accuracy == accuracy_score(GRAPH.labels[PARTS["test"]], logits[PARTS["test"]].argmax(1))
-    sources = run.origin.model["sources"]
-    assert [sources[name] for name in ("self_loops", "feature_norm", "activation")] == [*["inferred"] * 2, "convention"]
-    assert (run.origin.trust, messages(run, "split")) == ("reconstructed", "")
+    assert {run.origin.model["sources"][name] for name in ("self_loops", "feature_norm")} == {"inferred"}
+    assert asked(run, "split") == ""
 
 
 @pytest.mark.parametrize("propagation", ["none", "sgc", "appnp"])
@@ -65,13 +78,9 @@ def test_linear_only_keys_are_not_taken_for_an_mlp_unchecked(propagation):
     np.testing.assert_allclose(evaluate(model.state_dict()).scores.values, (after @ model(x)).detach(), atol=1e-3)
 
 
-def test_a_rare_setting_is_adopted_with_a_warning_until_the_user_confirms_it():
+def test_a_rare_setting_is_not_ruled_out():
     weights, logits = trained_gcn(GRAPH, PARTS["train"], activation=torch.tanh)
-    run = evaluate(weights)
-    np.testing.assert_allclose(run.scores.values, logits, atol=1e-4)
-    assert run.origin.model["sources"]["activation"] == "inferred"
-    assert "run with activation=tanh, which is unusual" in messages(run, "recipe")
-    assert "unusual" not in messages(evaluate(weights, activation="tanh"), "recipe")
+    assert is_among_the_readings(evaluate(weights), logits)
 
 
 def test_test_labels_do_not_reach_the_search():
@@ -108,8 +117,6 @@ def test_each_alternative_can_be_adopted_and_gives_the_figures_listed():
     for one in alternatives:
         metrics = evaluate(gcn()[0], **as_choices(one["recipe"])).metrics["test"]
         assert (metrics.accuracy, metrics.roc_auc) == pytest.approx((one["accuracy"], one["roc_auc"]), abs=1e-6)
-        adopted = evaluate(gcn()[0], **as_choices({one["setting"]: one["value"]}))
-        assert adopted.origin.model["recipe"][one["setting"]] == one["value"]
 
 
 def test_embeddings_are_what_the_last_layer_is_given():
@@ -125,9 +132,17 @@ def test_the_user_overrules_saved_hyperparameters_which_overrule_inference():
     assert (model["recipe"]["activation"], model["sources"]["activation"]) == ("elu", "user")
 
 
-def test_a_saved_hyperparameter_that_the_weights_contradict_is_doubted():
+def test_a_saved_hyperparameter_that_the_weights_contradict_is_asked_about():
     run = evaluate({"model": gcn()[0], "args": argparse.Namespace(undirected=False)})
-    assert "mirror_edges=yes gives" in messages(run, "recipe")
+    assert asked(run, "mirror_edges")
+
+
+def test_a_saved_add_self_loops_is_heeded_for_pygs_layers():
+    weights, logits = gcn(loops=False)
+    weights = {key.replace("weight", "lin.weight"): value.t() for key, value in weights.items()}
+    run = evaluate({"model": weights, "hyper_parameters": {"add_self_loops": False}})
+    np.testing.assert_allclose(run.scores.values, logits, atol=1e-4)
+    assert run.origin.model["sources"]["self_loops"] == "checkpoint"
 
 
 def test_a_scripts_flag_does_not_remove_the_loops_that_pygs_layers_add():
@@ -136,40 +151,67 @@ def test_a_scripts_flag_does_not_remove_the_loops_that_pygs_layers_add():
     np.testing.assert_allclose(run.scores.values, gcn()[1], atol=1e-4)
 
 
-def test_a_choice_that_does_not_apply_is_noted_and_changes_nothing():
-    run = evaluate(gcn()[0], aggregator="max", hops=5)
-    np.testing.assert_allclose(run.scores.values, gcn()[1], atol=1e-4)
-    assert "aggregator=max does not apply to this model and graph" in run.origin.notes
+@pytest.mark.parametrize("choice", [{"aggregator": "max"}, {"hops": 5}, {"negative_slope": 0.1}], ids=str)
+def test_a_choice_that_does_not_apply_is_refused(choice):
+    with pytest.raises(InputError, match=f"{next(iter(choice))}=.* does not apply to this model"):
+        evaluate(gcn()[0], **choice)
 
 
-def test_an_order_against_the_names_is_adopted_only_with_a_warning():
+def test_an_order_against_the_names_is_adopted_where_only_it_fits():
     graph = replace(GRAPH, features=np.eye(3, dtype=np.float32)[GRAPH.labels])
     shift = torch.eye(3).roll(1, 0)
     true_order = {"out": torch.eye(3)[[1, 0, 2]], "inp": 5 * shift}  # the names suggest the reverse
     graph = replace(graph, labels=(true_order["inp"] @ true_order["out"]).argmax(0).numpy()[GRAPH.labels])
     run = evaluate({f"lin_{name}.weight": weight for name, weight in true_order.items()}, graph)
     assert run.metrics["test"].accuracy == 1
-    assert "layer_order=lin_out:linear,lin_inp:linear" in messages(run, "recipe")
+    assert run.origin.model["recipe"]["layer_order"] == ["lin_out:linear", "lin_inp:linear"]
 
 
-def test_without_train_or_val_the_conventions_hold_and_the_doubt_is_said():
-    run = evaluate(gcn(loops=False)[0], replace(GRAPH, splits=()))
-    assert list(run.splits) == ["all"]
-    assert {run.origin.model["sources"][name] for name in ("self_loops", "feature_norm")} == {"convention"}
-    assert "no train or val nodes to infer the recipe from" in messages(run, "recipe")
-    assert "self_loops=no gives" in messages(run, "recipe")
+def test_without_train_or_val_the_usual_settings_are_asked_about_and_the_range_holds_the_truth():
+    weights, logits = gcn(loops=False)
+    run = evaluate(weights, replace(GRAPH, splits=()))
+    assert (list(run.splits), run.origin.trust) == (["all"], "unsettled")
+    assert asked(run, "self_loops")
+    low, high = run.span("all", "accuracy")
+    assert low <= accuracy_score(GRAPH.labels, logits.argmax(1)) <= high
+
+
+def test_answering_the_questions_in_turn_settles_the_result_at_the_truth():
+    (weights, logits), graph, answers = gcn(loops=False), replace(GRAPH, splits=()), {}
+    truth = plain_recipe(mirror_edges=True)
+    while (run := evaluate(weights, graph, **answers)).is_unsettled:
+        setting = run.origin.questions[0].setting
+        assert setting not in answers
+        answers[setting] = truth[setting]
+    assert run.metrics["all"].accuracy == pytest.approx(accuracy_score(GRAPH.labels, logits.argmax(1)), abs=0.01)
 
 
 def test_a_model_trained_on_another_published_split_has_that_split_named():
     weights, _ = trained_gcn(GRAPH, GRAPH.splits[2]["train"])
-    assert "--split-index 2" in messages(evaluate(weights), "split")
-    assert messages(evaluate(weights, split=choose_split(GRAPH, 2)), "split") == ""
+    run = evaluate(weights)
+    assert "--split-index 2" in asked(run, "split")
+    assert np.isnan([run.value("test", "accuracy"), *run.span("test", "accuracy")]).all()
+    assert asked(evaluate(weights, split=choose_split(GRAPH, 2)), "split") == ""
 
 
-def test_a_model_trained_on_its_own_split_is_doubted_until_that_is_given():
+def test_a_split_that_the_user_names_stands_and_a_sign_of_a_leak_is_a_warning():
+    run = evaluate(trained_gcn(GRAPH, GRAPH.splits[2]["train"])[0], split=choose_split(GRAPH, 0))
+    assert asked(run, "split") == ""
+    assert "--split-index 2" in messages(run, "split")
+
+
+@pytest.mark.parametrize("key", ["split_idx", "fold"])
+def test_the_split_that_saved_hyperparameters_name_is_used(key):
+    run = evaluate({"model": trained_gcn(GRAPH, GRAPH.splits[2]["train"])[0], "args": {key: 2}})
+    np.testing.assert_equal(run.splits, GRAPH.splits[2])
+    assert asked(run, "split") == ""
+
+
+def test_a_model_trained_on_its_own_split_is_unsettled_until_that_is_given():
     weights, _ = trained_gcn(GRAPH, OTHER_PARTS["train"])
-    assert "does not look trained on split 0" in messages(evaluate(weights), "split")
-    assert messages(evaluate(weights, split=Split(OTHER_PARTS, "mine", "own")), "split") == ""
+    assert "does not look trained on split 0" in asked(evaluate(weights), "split")
+    given = evaluate(weights, split=Split(OTHER_PARTS, "mine", "own"))
+    assert (asked(given, "split"), messages(given, "split")) == ("", "")
 
 
 @pytest.mark.parametrize("as_masks", [False, True])
@@ -180,24 +222,23 @@ def test_a_split_saved_beside_the_weights_is_used(as_masks):
     assert "saved with a split other than split 0" in messages(evaluate(content, split=choose_split(GRAPH)), "split")
 
 
-def test_saved_masks_of_another_graph_are_noted_and_not_used():
+def test_saved_masks_of_another_graph_put_the_split_in_doubt():
     run = evaluate({"model": gcn()[0], "test_mask": torch.arange(500) > 400})
-    np.testing.assert_equal(run.splits, PARTS)
-    assert "the saved masks are not one split of words, and were not used" in run.origin.notes
+    assert "holds masks that are not a split of words" in asked(run, "split")
 
 
 def test_saved_train_nodes_alone_show_a_leak_into_the_assumed_test_nodes():
     run = evaluate({"model": gcn()[0], "train_idx": torch.tensor(OTHER_PARTS["train"])})
     n_seen = len(set(OTHER_PARTS["train"]) & set(PARTS["test"]))
-    assert f"{n_seen} of the 150 nodes counted here were in its training set" in messages(run, "split")
+    assert f"{n_seen} of the 150 nodes counted here were in its training set" in asked(run, "split")
 
 
-def test_a_generated_split_is_doubted():
+def test_a_generated_split_that_the_user_asked_for_is_warned_of():
     assert "generated here" in messages(evaluate(gcn()[0], split=choose_split(GRAPH, seed=0)), "split")
 
 
-def test_an_untrained_model_is_said_to_be_near_chance():
-    assert "near chance" in messages(evaluate({key: value * 0 for key, value in gcn()[0].items()}), "split")
+def test_an_untrained_model_gets_no_figure_on_an_assumed_split():
+    assert evaluate({key: value * 0 for key, value in gcn()[0].items()}).is_split_in_doubt
 
 
 def test_a_single_logit_is_the_score_of_class_one():
@@ -219,10 +260,10 @@ def test_directed_edges_are_mirrored_only_if_the_model_was_trained_so():
     [(True, "GPU (small), a block at a time"), (False, "CPU, because the GPU ran out of memory")],
 )
 def test_a_full_gpu_goes_on_in_blocks_and_then_on_the_cpu_and_says_so(monkeypatch, blocks_fit, words):
-    def inputs_on_a_small_gpu(graph, device, streamed):
+    def inputs_on_a_small_gpu(graph, device, streamed, train_rows):
         if device.type == "cuda" and not (streamed and blocks_fit):
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return Inputs(graph, torch.device("cpu"), streamed=streamed)
+        return Inputs(graph, torch.device("cpu"), streamed=streamed, train_rows=train_rows)
 
     weights, logits = gcn()
     monkeypatch.setattr(inference, "choose_device", lambda wanted: torch.device("cuda"))
@@ -245,10 +286,11 @@ def test_a_split_file_from_another_run_of_the_script_is_doubted():
 
 
 def test_saved_outputs_are_doubted_on_a_split_that_they_were_not_trained_on():
-    def doubts(train, index):
-        logits = evaluate(trained_gcn(GRAPH, train)[0]).scores.values
-        return messages(score_arrays({"logits": logits}, "z.npy", GRAPH, split=SplitChoice(index)), "split")
+    def scored(train, index):
+        logits = trained_gcn(GRAPH, train)[1]
+        return score_arrays({"logits": logits}, "z.npy", GRAPH, split=SplitChoice(index))
 
-    assert "does not look trained on split 0" in doubts(OTHER_PARTS["train"], None)
-    assert "--split-index 2" in doubts(GRAPH.splits[2]["train"], 1)
-    assert doubts(GRAPH.splits[2]["train"], 2) == ""
+    assert "does not look trained on split 0" in asked(scored(OTHER_PARTS["train"], None), "split")
+    assert "--split-index 2" in messages(scored(GRAPH.splits[2]["train"], 1), "split")
+    right = scored(GRAPH.splits[2]["train"], 2)
+    assert (right.origin.trust, messages(right, "split")) == ("scored", "")

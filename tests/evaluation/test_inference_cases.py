@@ -10,7 +10,7 @@ from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.split_doubts import split_doubts
+from bridge.evaluation.split_doubts import with_split_checked
 from bridge.files.source import Source
 from bridge.metrics.scores import Scores
 from bridge.predictions.record import Origin
@@ -19,16 +19,14 @@ dataset = cache(open_dataset)
 
 
 @cache
-def evaluate(path, dataset_name, split_index=0):
+def evaluate(path, dataset_name, split_index=None):
     graph = dataset(dataset_name)
-    return evaluate_checkpoint(Source.at(path), graph, choose_split(graph, split_index), device="cpu")
-
-
-def kinds(run):
-    return {doubt.kind for doubt in run.origin.doubts}
+    split = None if split_index is None else choose_split(graph, split_index)
+    return evaluate_checkpoint(Source.at(path), graph, split, device="cpu")
 
 
 def is_right(run, case):
+    """The likeliest reading, whether or not it is the only one."""
     got, expected = run.metrics["test"], case["expected"]["test"]
     close_accuracy = abs(got.accuracy - expected["accuracy"]) <= 1.01 / expected["n"]
     return close_accuracy and abs(got.roc_auc - expected["roc_auc"]) <= 5e-4
@@ -45,9 +43,9 @@ def test_every_ordinary_checkpoint_gives_its_true_result(ordinary):
     assert [case["file"] for case, run in ordinary if not is_right(run, case)] == []
 
 
-def test_at_most_half_carry_a_recipe_warning_and_none_a_split_warning(ordinary):
-    assert sum("recipe" in kinds(run) for _, run in ordinary) <= 8
-    assert [case["file"] for case, run in ordinary if "split" in kinds(run)] == []
+def test_at_most_half_are_unsettled_and_none_is_warned_of_its_split(ordinary):
+    assert sum(run.is_unsettled for _, run in ordinary) <= 8
+    assert [case["file"] for case, run in ordinary if any(doubt.kind == "split" for doubt in run.origin.doubts)] == []
 
 
 @pytest.mark.parametrize("name", ["cora_appnp", "cora_sgc", "cora_mean_gcn", "minesweeper_residual"])
@@ -56,13 +54,13 @@ def test_a_lookalike_is_seen_for_what_it_is(name, shared):
     assert is_right(evaluate(shared / "cases" / case["file"], case["dataset"]), case)
 
 
-def test_a_model_trained_on_its_own_split_of_cora_is_warned_of(shared):
-    assert "split" in kinds(evaluate(shared / "cases/lookalikes/cora_own_split.pt", "cora"))
+def test_a_model_trained_on_its_own_split_of_cora_gets_no_figure(shared):
+    assert evaluate(shared / "cases/lookalikes/cora_own_split.pt", "cora").is_split_in_doubt
 
 
 def test_the_wrong_one_of_ten_splits_is_noticed_and_the_right_one_named(shared):
     run = evaluate(shared / "cases/checkpoints/chameleon_filtered_pyg_models_gcn.safetensors", "chameleon_filtered")
-    assert any("--split-index 2" in doubt.message for doubt in run.origin.doubts)
+    assert "--split-index 2" in run.origin.questions[0].look_for
 
 
 @pytest.mark.parametrize(("held_out_accuracy", "is_doubted"), [(0.94, True), (0.85, False)])
@@ -72,4 +70,4 @@ def test_with_few_labels_a_small_lead_on_train_is_no_proof_of_the_split(shared, 
     wrong[split.parts["train"]] = False
     scores = Scores(np.eye(7)[(cora.labels + wrong) % 7], "logits", 7)
     run = predictions_on(cora, split, scores, Origin("model", "reconstructed"))
-    assert bool(split_doubts(run, cora, split, None)) == is_doubted
+    assert with_split_checked(run, cora, split, is_given=False).is_split_in_doubt == is_doubted

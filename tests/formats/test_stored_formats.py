@@ -31,8 +31,9 @@ def test_a_checkpoint_gives_the_outputs_that_it_gave_when_saved(name):
     assert run.origin.trust == "verified"
 
 
-def test_a_recipe_gives_the_outputs_that_it_gave_when_saved():
-    choices = read_recipe_file((ONE / "recipe.json").read_bytes(), "recipe.json")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_recipe_gives_the_outputs_that_it_gave_when_saved(version):
+    choices = read_recipe_file((ONE.parent / f"version-{version}/recipe.json").read_bytes(), "recipe.json")
     run = evaluate_checkpoint(Source.at(ONE / "bare.pt"), GRAPH, choices=choices)
     np.testing.assert_allclose(run.scores.values, np.load(ONE / "outputs.npz")["bare"], rtol=1e-4, atol=1e-5)
 

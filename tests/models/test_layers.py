@@ -2,11 +2,13 @@
 
 import inspect
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, normalize
 from torch import nn
 
 from bridge.evaluation.inference import evaluate_checkpoint
@@ -15,7 +17,7 @@ from tests.checkpoints.making import N_CLASSES as OUT
 from tests.checkpoints.making import N_FEATURES, apply, library, plain_recipe, random_graph, randomised, saved
 
 ANY_DEGREE = {"allow_zero_in_degree": True}
-LOOPS, SGC = {"self_loops": True}, {"propagation": "sgc"}
+LOOPS, SGC, SLOPE = {"self_loops": True}, {"propagation": "sgc"}, {"negative_slope": 0.7}
 
 
 def network(n_in, n_out):
@@ -36,6 +38,8 @@ LAYERS = {
     "dgl GATConv residual": (lambda m, a, b: m.GATConv(a, b // 3, 3, residual=True, **ANY_DEGREE), {}),
     "dgl GATv2Conv": (lambda m, a, b: m.GATv2Conv(a, b // 3, 3, **ANY_DEGREE), {}),
     "dgl GATv2Conv shared": (lambda m, a, b: m.GATv2Conv(a, b, 1, residual=True, share_weights=True, **ANY_DEGREE), {}),
+    "dgl GATConv slope": (lambda m, a, b: m.GATConv(a, b, 1, negative_slope=0.7, **ANY_DEGREE), SLOPE),
+    "dgl GATv2Conv slope": (lambda m, a, b: m.GATv2Conv(a, b, 1, negative_slope=0.7, **ANY_DEGREE), SLOPE),
     "dgl GINConv": (lambda m, a, b: m.GINConv(network(a, b)), {}),
     "dgl GINConv max": (lambda m, a, b: m.GINConv(nn.Linear(a, b), "max", learn_eps=True), {"aggregator": "max"}),
     "dgl GINConv mean": (lambda m, a, b: m.GINConv(network(a, b), "mean"), {"aggregator": "mean"}),
@@ -46,6 +50,8 @@ LAYERS = {
     "pyg GCNConv raw": (lambda m, a, b: m.GCNConv(a, b, normalize=False), {"adjacency_norm": "none"}),
     "pyg SAGEConv": (lambda m, a, b: m.SAGEConv(a, b), {}),
     "pyg SAGEConv max": (lambda m, a, b: m.SAGEConv(a, b, "max", project=True), {"aggregator": "max"}),
+    "pyg SAGEConv min": (lambda m, a, b: m.SAGEConv(a, b, "min"), {"aggregator": "min"}),
+    "pyg SAGEConv reversed": (lambda m, a, b: m.SAGEConv(a, b, flow="target_to_source"), {"reverse_edges": True}),
     "pyg SAGEConv sum": (lambda m, a, b: m.SAGEConv(a, b, "sum", root_weight=False), {"aggregator": "sum"}),
     "pyg SAGEConv normalised": (lambda m, a, b: m.SAGEConv(a, b, normalize=True), {"l2_norm": "layers"}),
     "pyg GATConv": (lambda m, a, b: m.GATConv(a, b // 3, 3), LOOPS),
@@ -53,6 +59,8 @@ LAYERS = {
     "pyg GATConv no loops": (lambda m, a, b: m.GATConv(a, b, add_self_loops=False), {}),
     "pyg GATv2Conv": (lambda m, a, b: m.GATv2Conv(a, b // 3, 3, residual=True), LOOPS),
     "pyg GATv2Conv shared": (lambda m, a, b: m.GATv2Conv(a, b, 2, concat=False, share_weights=True), LOOPS),
+    "pyg GATConv slope": (lambda m, a, b: m.GATConv(a, b, negative_slope=0.7), LOOPS | SLOPE),
+    "pyg GATv2Conv slope": (lambda m, a, b: m.GATv2Conv(a, b, negative_slope=0.7), LOOPS | SLOPE),
     "pyg GINConv": (lambda m, a, b: m.GINConv(network(a, b), train_eps=True), {}),
     "pyg GINConv MLP": (lambda m, a, b: m.GINConv(m.MLP([a, 7, 7, b])), {}),
     "pyg SGConv": (lambda m, a, b: m.SGConv(a, b, K=2), SGC | LOOPS),
@@ -112,7 +120,7 @@ def test_propagation_around_a_linear_equals_pygs_appnp(propagation, hops, alpha)
     smooth, weights = library("pyg").APPNP(hops, alpha), torch.tensor(graph.edge_weights)
     x = torch.tensor(graph.features)
     x = apply(smooth, graph, linear(x) if propagation == "appnp" else x, edge_weight=weights)
-    settings = LOOPS | {"propagation": propagation, "hops": hops, "alpha": alpha}
+    settings = LOOPS | {"propagation": propagation, "hops": hops} | ({"alpha": alpha} if alpha else {})
     expected = x if propagation == "appnp" else linear(x)
     np.testing.assert_allclose(logits_here(linear.state_dict(), graph, settings), expected, atol=1e-5)
 
@@ -127,6 +135,8 @@ def test_propagation_around_a_linear_equals_pygs_appnp(propagation, hops, alpha)
         ("GraphSAGE", {"norm": "layer_norm", "norm_kwargs": {"mode": "node"}}, {}),
         ("GraphSAGE", {"norm": "batch_norm", "norm_kwargs": {"track_running_stats": False}}, {"layer_norm": "batch"}),
         ("GraphSAGE", {"jk": "last"}, {}),
+        ("GCN", {"jk": "max"}, LOOPS | {"jk": "max"}),
+        ("GraphSAGE", {"jk": "max", "norm": "batch_norm"}, {"jk": "max"}),
         ("GAT", {"heads": 2, "v2": True}, LOOPS),
         ("GIN", {}, {}),
     ],
@@ -186,15 +196,33 @@ def test_older_key_layouts_give_the_same_logits(name):
     np.testing.assert_allclose(logits_here(weights, graph, settings), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("norm", ["row", "l2", "standard"])
-def test_feature_scaling_agrees_with_sklearn_and_leaves_zeros_alone(norm):
-    from sklearn.preprocessing import normalize, scale
+def as_pyg_normalises(x, train):
+    library("pyg")
+    from torch_geometric.data import Data
+    from torch_geometric.transforms import NormalizeFeatures
 
+    return NormalizeFeatures()(Data(x=torch.tensor(x))).x.numpy()
+
+
+# Each is given the features and the train rows.
+SCALINGS = {
+    "row-shifted": as_pyg_normalises,
+    "l1": lambda x, train: normalize(x, "l1"),
+    "l2": lambda x, train: normalize(x),
+    "standard": lambda x, train: StandardScaler().fit_transform(x),
+    "standard-train": lambda x, train: StandardScaler().fit(x[train]).transform(x),
+    "minmax": lambda x, train: MinMaxScaler().fit_transform(x),
+}
+
+
+@pytest.mark.parametrize("is_signed", [False, True])
+@pytest.mark.parametrize("norm", [*SCALINGS, "row"])
+def test_feature_scaling_agrees_with_sklearn_and_pyg_and_leaves_zeros_alone(norm, is_signed):
     graph, linear = random_graph(), randomised(nn.Linear(N_FEATURES, OUT))
-    np.abs(graph.features, out=graph.features)
+    graph.features[:] = graph.features if is_signed else np.abs(graph.features)
     graph.features[0] = graph.features[:, 0] = 0
-    x = graph.features.astype(float)
-    expected = linear(torch.tensor(scale(x) if norm == "standard" else normalize(x, norm.replace("row", "l1"))).float())
+    scale = SCALINGS.get(norm) or SCALINGS["row-shifted" if is_signed else "l1"]
+    expected = linear(torch.tensor(scale(graph.features.astype(float), graph.splits[0]["train"])).float())
     np.testing.assert_allclose(logits_here(linear.state_dict(), graph, {"feature_norm": norm}), expected, atol=1e-5)
 
 
@@ -213,3 +241,27 @@ def test_residual_connections_pass_by_hidden_layers_and_never_by_the_last():
     hidden = apply(first, graph, torch.tensor(graph.features)).relu()
     expected = apply(last, graph, hidden + apply(second, graph, hidden).relu())
     np.testing.assert_allclose(logits_here(model.state_dict(), graph, {"residual": True}), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["GATConv", "GATv2Conv"])
+def test_dgls_residual_at_equal_widths_adds_the_input(kind):
+    make, graph = partial(getattr(library("dgl"), kind), residual=True, **ANY_DEGREE), GRAPHS["directed"]
+    first, second, last = model = randomised(nn.ModuleList([make(N_FEATURES, 4, 2), make(8, 4, 2), make(8, OUT, 1)]))
+    assert not [key for key in second.state_dict() if "res_fc" in key]
+    hidden = apply(second, graph, apply(first, graph, torch.tensor(graph.features)).relu()).relu()
+    found = logits_here(model.state_dict(), graph, {"attention_residual": True})
+    np.testing.assert_allclose(found, apply(last, graph, hidden), rtol=1e-4, atol=1e-4)
+
+
+def test_an_improved_gcn_counts_each_loop_twice():
+    graph = GRAPHS["directed"]
+    graph = replace(graph, stored_edges=graph.stored_edges[:, graph.stored_edges[0] != graph.stored_edges[1]])
+    layer = randomised(library("pyg").GCNConv(N_FEATURES, OUT, improved=True))
+    expected = apply(layer, graph, torch.tensor(graph.features), edge_weight=torch.ones(graph.stored_edges.shape[1]))
+    np.testing.assert_allclose(logits_here(layer.state_dict(), graph, {"self_loops": "double"}), expected, atol=1e-5)
+
+
+def test_an_activation_may_follow_the_last_layer_too():
+    model = randomised(nn.Sequential(nn.Linear(N_FEATURES, 8), nn.ELU(), nn.Linear(8, OUT), nn.ELU()))
+    found = logits_here(model.state_dict(), GRAPHS["directed"], {"activation": "elu", "output_activation": True})
+    np.testing.assert_allclose(found, model(torch.tensor(GRAPHS["directed"].features)), atol=1e-5)

@@ -128,5 +128,5 @@ def test_the_list_gives_an_unsettled_run_its_range_and_a_doubtful_split_no_numbe
     save_run(with_split_in_doubt(make_run()), "doubted")
     rows = {row.split("**")[1]: row for row in Visitor("runs").words() if row.startswith("**")}
     assert f"Test accuracy {min(accuracies):.3f} to {max(accuracies):.3f}" in rows["open"]
-    assert "Its split is in doubt" in rows["doubted"]
+    assert "No result until a question is answered" in rows["doubted"]
     assert "accuracy" not in rows["doubted"]

@@ -9,7 +9,7 @@ import streamlit as st
 from bridge.checkpoints.recipe import parsed
 from bridge.datasets.splits import SplitChoice
 from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
-from bridge.ui.data_inputs import choose_split
+from bridge.ui.data_inputs import choose_dataset, choose_split
 from bridge.ui.widgets import plain
 
 
@@ -30,6 +30,8 @@ class Answers:
     def give(self, question: Question, option: Option) -> None:
         if (question.setting, option.value) == (SPLIT, OWN_SPLIT):
             choose_split(OWN_SPLIT)
+        elif option.dataset:
+            choose_dataset(option.dataset, optional=True)
         else:
             self.given[question.setting] = question.text, option
 

@@ -56,7 +56,7 @@ def epochs_view(chosen: Chosen) -> None:
             "recipe. To run them all under one, choose Files in the sidebar and give the checkpoints together."
         )
     unsettled_card(chosen, main_split(curve.values), with_table=False)
-    if all(run.is_split_in_doubt for run in curve.runs):
+    if all(run.lacks_range for run in curve.runs):
         return
     with (card := st.card(f"Over {curve.unit}s", height="content")):
         table = comparison_tables.epoch_table(curve)

@@ -7,7 +7,7 @@ from bridge.predictions.questions import OWN_SPLIT, SPLIT, Question
 from bridge.tables.unsettled_runs import next_questions, unsettled_among, unsettled_table
 from bridge.ui.compare.answers import Answers
 from bridge.ui.compare.chosen import Chosen
-from bridge.ui.settings import settings
+from bridge.ui.results.questions import can_click
 from bridge.ui.widgets import plain, text_table
 
 
@@ -46,5 +46,5 @@ def _buttons(question: Question, answers: Answers, key: str, can_pick_split: boo
                 key=f"answer:{key}:{question.setting}:{option.value}",
                 on_click=answers.give,
                 args=(question, option),
-                disabled=needs_upload and (settings().read_only or not can_pick_split),
+                disabled=not can_click(question, option) or (needs_upload and not can_pick_split),
             )

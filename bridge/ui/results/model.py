@@ -31,12 +31,10 @@ def model_tab(results: Results, adopt: Callable[[str, Any], None] | None) -> Non
 def _alternatives(results: Results, listed: list[dict[str, Any]], adopt: Callable[[str, Any], None] | None) -> None:
     def use(i: int) -> None:
         if adopt and i:  # the first row is the recipe in use
-            adopt(listed[i - 1]["setting"], listed[i - 1]["value"])
+            for name, value in model_tables.changes_in(listed[i - 1], results.run.origin.model or {}).items():
+                adopt(name, value)
 
-    caption = (
-        "Each changes one setting. A close rival is a usual setting that fits about as well, or a rare one that fits "
-        "better. Choose by what your script does, never by test."
-    )
+    caption = "The weights rule out those that are not plausible. Choose by what your script does, never by test."
     with (card := st.card("Other recipes", caption=caption + " Click one to use it." * bool(adopt), height="content")):
         table = model_tables.alternative_table(results.run)
         with card.header_extras:

@@ -10,16 +10,17 @@ import streamlit as st
 from bridge.errors import counted, for_the_page
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import assumptions, under_assumption
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Question
+from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
 from bridge.predictions.record import Predictions
 from bridge.tables import question_tables, run_tables
-from bridge.ui.data_inputs import choose_split
+from bridge.ui.data_inputs import choose_dataset, choose_split, offered_datasets
 from bridge.ui.results import address
 from bridge.ui.results.overview import CARD_WIDTH
 from bridge.ui.settings import settings
 from bridge.ui.widgets import plain, text_table
 
 Adopt = Callable[[str, Any], None]
+Click = Callable[[], None]
 ANSWER_WIDTH = 170
 
 
@@ -34,13 +35,18 @@ def given_answers(take_back: Mapping[str, Callable[[], None]]) -> None:
 
 
 def question_cards(run: Predictions, split: str, adopt: Adopt | None, *, has_split_control: bool) -> None:
-    def ask(question: Question) -> None:
+    def on_click(question: Question, option: Option) -> Click | None:
         if question.setting == SPLIT:
-            answer = choose_split if has_split_control else None
-        else:
-            answer = partial(adopt, question.setting) if adopt else None
+            return partial(choose_split, option.value) if has_split_control and can_click(question, option) else None
+        if not (adopt and can_click(question, option)):
+            return None
+        if option.dataset:
+            return partial(choose_dataset, option.dataset)
+        return partial(adopt, question.setting, option.value)
+
+    def ask(question: Question) -> None:
         with st.container(key=f"question_{question.setting}"):
-            _question(run, question, split, answer)
+            _question(run, question, split, partial(on_click, question))
 
     first, *further = run.origin.questions
     cards = st.grid(2, min_column_width=CARD_WIDTH)
@@ -56,6 +62,13 @@ def question_cards(run: Predictions, split: str, adopt: Adopt | None, *, has_spl
             for question in further:
                 with cards:
                     ask(question)
+
+
+def can_click(question: Question, option: Option) -> bool:
+    """A read-only dashboard takes no split file, and downloads no dataset."""
+    if (question.setting, option.value) == (SPLIT, OWN_SPLIT):
+        return not settings().read_only
+    return option.dataset is None or option.dataset in offered_datasets()
 
 
 def picked_reading(results: Results, owner: Hashable) -> tuple[str, Results] | None:
@@ -78,7 +91,7 @@ def _results_under(run: Predictions, position: int) -> Results:
 
 
 def _ranges(run: Predictions, split: str) -> None:
-    if not run.is_split_in_doubt:
+    if not run.lacks_range:
         with st.container(horizontal=True, gap="medium"):
             for metric in run_tables.headline_order(run)[:2]:
                 title = run_tables.figure_title(split, metric)
@@ -87,18 +100,17 @@ def _ranges(run: Predictions, split: str) -> None:
     st.caption(question_tables.why_unsettled(run))
 
 
-def _question(run: Predictions, question: Question, split: str, answer: Callable[[str], None] | None) -> None:
+def _question(run: Predictions, question: Question, split: str, on_click: Callable[[Option], Click | None]) -> None:
     st.subheader(plain(question.text), anchor=False)
     st.markdown(plain(for_the_page(question.look_for)))
     tiles = st.grid(min(len(question.options), 4), min_column_width=ANSWER_WIDTH)
     for option in question.options:
-        needs_upload = (question.setting, option.value) == (SPLIT, OWN_SPLIT)
         with tiles.container(gap="xsmall"):
-            if answer is None or (needs_upload and settings().read_only):
-                st.markdown(f"**{plain(option.label)}**")
-            else:
+            if click := on_click(option):
                 key = f"answer:{question.setting}:{option.value}"
-                st.button(plain(option.label), key=key, on_click=answer, args=(option.value,), width="stretch")
+                st.button(plain(option.label), key=key, on_click=click, width="stretch")
+            else:
+                st.markdown(f"**{plain(option.label)}**")
             results = question_tables.answer_results(run, question, option, split)
             lines = [f"{title} **{value}**" for title, value in results.items()]
             st.markdown("  \n".join(f":small[{line}]" for line in [*lines, f":gray[{plain(option.flag)}]"]))
