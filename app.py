@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from bridge.metrics.threads import share_the_cores
+from bridge.core.threads import share_the_cores
 from bridge.ui.frame import explain_crash, page_frame
 from bridge.ui.gate import middleware
 

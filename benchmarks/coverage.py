@@ -21,9 +21,9 @@ from bridge.analysis.intervals import interval, item_interval, share_interval
 from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.significance import LEVEL, mcnemar_p, resampled_t_p
 from bridge.analysis.slices import weakest_slices
+from bridge.core.predictions import Predictions
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
 
 LEAST_COVERAGE, MOST_FALSE_ALARMS = 0.93, 0.06
 

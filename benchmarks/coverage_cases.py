@@ -9,13 +9,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
+from bridge.core.predictions import LINK_CLASSES, Origin, Predictions
+from bridge.core.scores import Scores
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.scores import Scores
-from bridge.predictions.record import LINK_CLASSES, Origin, Predictions
 
 Pair = tuple[SplitMetrics, SplitMetrics]
 Shape = tuple[int, int]

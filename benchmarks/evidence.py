@@ -26,9 +26,9 @@ from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.runners import Rebuilt, with_choices
 from bridge.checkpoints.trials import Trials
-from bridge.files.source import Source
+from bridge.core.questions import TOLERANCE
+from bridge.io.source import Source
 from bridge.models.inputs import Inputs
-from bridge.predictions.questions import TOLERANCE
 
 N_MODELS = 768
 PENALTY = 3.0  # on the squares of the coefficients

@@ -19,9 +19,11 @@ from bridge.analysis.dataset_view import summarise
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import interval
 from bridge.analysis.structure import structure_of
+from bridge.core.graph import Graph
+from bridge.core.predictions import LINK_CLASSES, Origin, Predictions
+from bridge.core.scores import Scores
 from bridge.datasets.augmentation import DERIVED, STRUCTURE, Wiring, with_derived
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.datasets.graph import Graph
 from bridge.datasets.links import split_links
 from bridge.datasets.loading import read_dataset
 from bridge.datasets.row_order import RowOrder
@@ -29,13 +31,11 @@ from bridge.datasets.splits import generated_split, read_split
 from bridge.datasets.topology import Topology
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_file
-from bridge.files.home import bridge_home
-from bridge.files.source import Source
-from bridge.metrics.scores import Scores
-from bridge.predictions.items import find_items
-from bridge.predictions.layout import Layout
-from bridge.predictions.record import LINK_CLASSES, Origin, Predictions
-from bridge.report.page import report_html
+from bridge.io.home import bridge_home
+from bridge.io.predictions.items import find_items
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
+from bridge.views.report import report_html
 from bridge.workspace.runs import load_run, save_run
 
 Work = Callable[[], Any]

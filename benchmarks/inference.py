@@ -23,9 +23,9 @@ from benchmarks.graphs import SIZES, Size, skewed_graph
 from benchmarks.timing import HEADER, race
 from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.runners import Rebuilt, with_choices
-from bridge.datasets.graph import Graph
+from bridge.core.graph import Graph
 from bridge.datasets.libraries import import_dgl
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.models import GCN
 from bridge.models.inputs import Inputs
 

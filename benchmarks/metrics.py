@@ -16,9 +16,9 @@ from torchmetrics.functional.classification import binary_auroc, multiclass_auro
 from benchmarks.graphs import SIZES, model_outputs
 from benchmarks.timing import HEADER, race
 from bridge.analysis.intervals import interval
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.scores import Scores
 from bridge.metrics.ranking import macro_roc_curve
-from bridge.metrics.scores import Scores
-from bridge.predictions.record import Origin, Predictions
 from bridge.training import evaluate_metrics
 
 

@@ -12,12 +12,12 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from benchmarks import zoo
-from bridge.datasets.splits import Split
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.questions import JUDGED_METRICS, TOLERANCE
+from bridge.core.splits import Split
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files.source import Source
-from bridge.predictions.questions import JUDGED_METRICS, TOLERANCE
-from bridge.predictions.record import Predictions
+from bridge.io.source import Source
 
 FIRST_SEED = 5000  # lower seeds were used to build the search
 VERDICTS = ("settled, right", "settled, wrong", "range holds", "range misses", "asked, no range", "refused")

@@ -19,11 +19,11 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import NormalizeFeatures
 from torch_geometric.utils import to_undirected
 
-from bridge.datasets.graph import Graph
+from bridge.core.graph import Graph
+from bridge.core.splits import Parts
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import stratified_parts
-from bridge.predictions.splits import Parts
 
 dgl = import_dgl()
 

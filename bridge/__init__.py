@@ -1,6 +1,6 @@
 """Evaluate graph neural networks. The public names are listed in docs/api.md; all others are private."""
 
-from bridge.errors import InputError
-from bridge.predictions.writer import export
+from bridge.core.errors import InputError
+from bridge.io.predictions.writer import export
 
 __all__ = ["InputError", "export"]

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.ui.results.view import results_view
 from bridge.ui.saved_runs import damaged_rows, deleted_rows, open_saved, run_rows, saved_results, undo_offer
 from bridge.ui.training.keeping import unsaved_reminder

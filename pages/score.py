@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.files.formats import SUFFIXES
+from bridge.io.formats import SUFFIXES
 from bridge.ui.data_inputs import ask_split_anew_for, dataset_input, split_input, wants_dataset
 from bridge.ui.results.view import results_view
 from bridge.ui.score_inputs import export_help, file_arrays, file_results, layout_input, open_columns, scores_identity

@@ -5,9 +5,9 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import GraphSet, stratified_folds
-from bridge.datasets.splits import stratified_parts
+from bridge.core.dataset import GraphSet
+from bridge.core.graph import Graph
+from bridge.datasets.splits import stratified_folds, stratified_parts
 from bridge.datasets.topology import Topology
 
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from bridge.metrics.scores import Scores
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question, Reading
-from bridge.predictions.record import LINK_CLASSES, Origin, Predictions
+from bridge.core.predictions import LINK_CLASSES, Origin, Predictions
+from bridge.core.questions import OWN_SPLIT, SPLIT, Option, Question, Reading
+from bridge.core.scores import Scores
 
 
 def make_run(

@@ -18,13 +18,13 @@ from bridge.checkpoints import own_format, recipe, trained_format
 from bridge.checkpoints.recipe import SETTINGS
 from bridge.cli import main, train
 from bridge.cli.arguments import parser
+from bridge.core.predictions import Doubt, Trust
 from bridge.evaluation.results import Results
+from bridge.io.predictions.reader import EXPORT_VERSION
 from bridge.metrics.table import METRICS
 from bridge.models import GCN
-from bridge.predictions.reader import EXPORT_VERSION
-from bridge.predictions.record import Doubt, Trust
-from bridge.tables.model_tables import SOURCE_WORDS
 from bridge.training.options import OPTIONS
+from bridge.views.tables.model_tables import SOURCE_WORDS
 from bridge.workspace import manifest
 from bridge.workspace.runs import save_run
 from tests.checkpoints.making import word_graph

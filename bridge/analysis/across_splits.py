@@ -12,11 +12,12 @@ from bridge.analysis.comparison import Difference
 from bridge.analysis.pairing import check_same_task, check_settled, paired_positions, relabelled, rows_in
 from bridge.analysis.series import check_distinct, common_splits, headline_metric
 from bridge.analysis.significance import resampled_t_p
-from bridge.errors import InputError
-from bridge.metrics.inputs import labelled_rows, usable_rows
+from bridge.core.errors import InputError
+from bridge.core.ids import positions
+from bridge.core.predictions import Predictions
+from bridge.core.splits import main_split
+from bridge.core.validation import labelled_rows, usable_rows
 from bridge.metrics.table import METRICS, amount
-from bridge.predictions.ids import positions
-from bridge.predictions.record import Predictions, main_split
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bridge.analysis.thresholds import takes_threshold
-from bridge.metrics.inputs import UNLABELLED
+from bridge.core.predictions import Predictions, Task
+from bridge.core.validation import UNLABELLED
 from bridge.metrics.multilabel import MultilabelMetrics
-from bridge.predictions.record import Predictions, Task
 
 
 @dataclass(frozen=True, eq=False)

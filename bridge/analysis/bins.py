@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.calibration import N_BINS, confidence_bins
-from bridge.predictions.ids import coded
+from bridge.core.ids import coded
 
 MAX_VALUES = 12  # a column with more distinct values is cut into ranges, or has its rarest joined
 N_RANGES = 5

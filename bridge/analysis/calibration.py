@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.scores import log_softmax, row_blocks
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import ratio
-from bridge.metrics.scores import log_softmax, row_blocks
-from bridge.predictions.record import Predictions
 
 N_BINS = 10
 TEMPERATURE_RANGE = (1e-3, 1e4)

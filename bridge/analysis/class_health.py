@@ -7,12 +7,13 @@ import numpy as np
 from bridge.analysis.intervals import interval
 from bridge.analysis.target_health import auc_at_chance
 from bridge.analysis.thresholds import score_range, takes_threshold
-from bridge.errors import some
+from bridge.core.predictions import Predictions
+from bridge.core.splits import on_split
+from bridge.core.text import some
+from bridge.core.validation import UNLABELLED
+from bridge.io.labels import two_values
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import Confusion, ratio
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.labels import two_values
-from bridge.predictions.record import Predictions, on_split
 
 COLLAPSE_SHARE = 0.95
 RENUMBERING_GAIN = 0.10

@@ -9,8 +9,8 @@ from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.pairing import check_settled, paired_positions
 from bridge.analysis.significance import LEVEL, holm
 from bridge.analysis.slices import slices
+from bridge.core.predictions import Predictions
 from bridge.metrics.table import METRICS, amount
-from bridge.predictions.record import Predictions
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 
 from bridge.analysis.bins import degree_bins
 from bridge.analysis.structure import Neighbours, Structure
-from bridge.datasets.graph_set import Dataset, GraphSet, own_targets
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.splits import Parts
+from bridge.core.dataset import Dataset, GraphSet, own_targets
+from bridge.core.splits import Parts
+from bridge.core.validation import UNLABELLED
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,9 @@ from bridge.analysis import bins
 from bridge.analysis.answers import score_columns
 from bridge.analysis.pairs import has_pair_graph, pair_structure_of
 from bridge.analysis.structure import structure_of
-from bridge.errors import InputError, some
-from bridge.predictions.record import Predictions
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.text import some
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from bridge.analysis.target_health import (
     no_better_than_the_mean,
     one_value_for_all,
 )
-from bridge.errors import counted
+from bridge.core.ids import coded, positions
+from bridge.core.predictions import Doubt, Predictions, Task
+from bridge.core.text import counted
 from bridge.metrics.table import METRICS
-from bridge.predictions.ids import coded, positions
-from bridge.predictions.record import Doubt, Predictions, Task
 
 # With 20 train nodes a class, a good Cora or CiteSeer model is up to 35 points more accurate on train than on test.
 WIDE_GAP = {"accuracy": 0.40, "roc_auc": 0.15, "f1": 0.40, "r2": 0.40}

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bridge.core.threads import MAX_THREADS, in_threads
 from bridge.metrics.classification import Metrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import Ranked, placements
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.threads import MAX_THREADS, in_threads
 
 _influences: WeakKeyDictionary[Metrics, np.ndarray] = WeakKeyDictionary()
 

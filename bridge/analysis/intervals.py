@@ -18,7 +18,7 @@ from bridge.analysis.influences import (
 )
 from bridge.analysis.sample_sizes import MIN_CLASS_ROWS, MIN_UNITS, too_few
 from bridge.analysis.skewed_means import ratio_ends, unseen_size
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import ratio

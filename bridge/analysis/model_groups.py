@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from bridge.analysis.bins import unused_name
 from bridge.analysis.series import check_distinct, headline_metric, plan_without
-from bridge.errors import InputError, some
-from bridge.files.run_names import model_in_name, split_in_name
-from bridge.predictions.record import Origin, Predictions
+from bridge.core.errors import InputError
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.text import some
+from bridge.io.run_names import model_in_name, split_in_name
 
 Runs = Mapping[str, Predictions]
 Groups = dict[str, list[str]]  # the names of each model's runs

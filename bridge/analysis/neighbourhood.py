@@ -7,8 +7,8 @@ import numpy as np
 from bridge.analysis.nodes import check_row
 from bridge.analysis.pairs import pair_structure_of
 from bridge.analysis.structure import Neighbours, structure_of
-from bridge.errors import InputError
-from bridge.predictions.record import Predictions
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
 
 MAX_NODES = 80
 _OF_A_PAIR = 16  # nodes in each of the three groups around it

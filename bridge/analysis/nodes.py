@@ -8,10 +8,11 @@ import pandas as pd
 from bridge.analysis.answers import answers
 from bridge.analysis.features import MEASURED, id_column, own_columns
 from bridge.analysis.pairing import rows_in
-from bridge.errors import InputError, some
-from bridge.metrics.inputs import labelled_rows, usable_rows
-from bridge.metrics.scores import Scores
-from bridge.predictions.record import Predictions
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.scores import Scores
+from bridge.core.text import some
+from bridge.core.validation import labelled_rows, usable_rows
 
 
 def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:

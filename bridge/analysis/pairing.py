@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from bridge.errors import InputError, counted, some
-from bridge.predictions.ids import coded, positions
-from bridge.predictions.record import Predictions, digest_of
+from bridge.core.digests import digest_of
+from bridge.core.errors import InputError
+from bridge.core.ids import coded, positions
+from bridge.core.predictions import Predictions
+from bridge.core.text import counted, some
 
 
 def data_key(run: Predictions) -> str:

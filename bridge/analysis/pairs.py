@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bridge.analysis.structure import Neighbours
+from bridge.core.ids import positions
+from bridge.core.predictions import Predictions
 from bridge.datasets.links import pair_keys
-from bridge.predictions.ids import positions
-from bridge.predictions.record import Predictions
 
 BLOCK_STEPS = 2**22
 

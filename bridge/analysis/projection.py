@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.pairing import rows_in
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
 from bridge.metrics.confusion import ratio
-from bridge.predictions.record import Predictions
 
 
 @dataclass(frozen=True, eq=False)

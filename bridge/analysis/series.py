@@ -11,10 +11,11 @@ import pandas as pd
 
 from bridge.analysis.intervals import interval
 from bridge.analysis.pairing import check_same_task, paired_positions, rows_in, split_key
-from bridge.errors import InputError, some
-from bridge.files.run_names import progress_of, seed_in_name, without_numbers
+from bridge.core.errors import InputError
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.text import some
+from bridge.io.run_names import progress_of, seed_in_name, without_numbers
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Origin, Predictions
 
 
 @dataclass(frozen=True, eq=False)

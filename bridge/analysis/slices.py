@@ -8,9 +8,9 @@ from bridge.analysis.features import feature_bins, features
 from bridge.analysis.intervals import Interval, item_interval
 from bridge.analysis.pairing import rows_in
 from bridge.analysis.significance import LEVEL, fisher_p, holm, lead_p, rank_sum_p, standard_ranks
+from bridge.core.predictions import Predictions
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
 
 MIN_SLICE = 20
 

@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.validation import UNLABELLED
 from bridge.metrics.confusion import ratio
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.record import Predictions
 
 
 @dataclass(frozen=True, eq=False)

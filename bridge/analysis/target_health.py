@@ -3,10 +3,11 @@
 import numpy as np
 
 from bridge.analysis.intervals import interval
-from bridge.errors import some
+from bridge.core.predictions import Predictions
+from bridge.core.splits import on_split
+from bridge.core.text import some
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import amount
-from bridge.predictions.record import Predictions, on_split
 
 MIN_ROWS = 20
 CLEAR_CORRELATION = 0.5

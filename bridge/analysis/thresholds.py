@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from bridge.analysis.intervals import Interval, item_interval, no_interval
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.scores import Scores
 from bridge.metrics.classification import Metrics
-from bridge.metrics.scores import Scores
-from bridge.predictions.record import Predictions
 
 _SATURATED = 30  # log-odds beyond which a probability has too few digits to place a threshold
 

@@ -7,19 +7,20 @@ from typing import Literal
 import numpy as np
 
 from bridge.checkpoints.training_data import TrainingData
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.targets import Targets, number_names
+from bridge.core.text import counted, some
+from bridge.core.validation import UNLABELLED
 from bridge.datasets.fingerprints import column_hashes
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
 from bridge.datasets.identity import ABSENT, Identity, paired
-from bridge.datasets.targets import Targets
-from bridge.errors import InputError, counted, some
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions import names
-from bridge.predictions.labels import number_names, places_of
+from bridge.io import aliases
+from bridge.io.labels import places_of
 
 PURITY = 0.9  # the share of a class's training items that must now be in one class, for that to be the same class
 _NUMBERED = re.compile(r"(x|f|w|v|c|feat|features?|attr|col|column|dim|emb|embedding|pc)?_?\d+")
-_PLAIN_TARGETS = {"attribute", "edge_label", *" ".join(names.LABELS).split()}
+_PLAIN_TARGETS = {"attribute", "edge_label", *" ".join(aliases.LABELS).split()}
 Evidence = Literal["values", "names", "numbers", "width"]  # that two sets of columns are the same, the strongest first
 
 
@@ -82,7 +83,7 @@ def _column_order(
 
 def _are_words(column_names: tuple[str, ...]) -> bool:
     """Tell names that say what a column holds from those, such as feat_0, that any dataset could have."""
-    return sum(not _NUMBERED.fullmatch(names.key(name)) for name in column_names) > len(column_names) / 2
+    return sum(not _NUMBERED.fullmatch(aliases.key(name)) for name in column_names) > len(column_names) / 2
 
 
 def renumbered_classes(data: TrainingData, identity: Identity, labels: np.ndarray) -> dict[int, int]:
@@ -158,4 +159,4 @@ def aligned_targets(targets: Targets, trained_names: tuple[str, ...], trained_on
 
 
 def _are_plain(target_names: tuple[str, ...]) -> bool:
-    return all(names.key(re.sub(r" \d+$", "", name)) in _PLAIN_TARGETS for name in target_names)
+    return all(aliases.key(re.sub(r" \d+$", "", name)) in _PLAIN_TARGETS for name in target_names)

@@ -9,9 +9,9 @@ from bridge.checkpoints.assembly import can_jump
 from bridge.checkpoints.layer_types import PROJECTED_RESIDUAL
 from bridge.checkpoints.ordering import Order
 from bridge.checkpoints.recipe import SETTINGS, Recipe, parsed
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError
-from bridge.predictions.names import key
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.io.aliases import key
 
 # These see a node's own features only through a loop. PyG's add one, and DGL's examples add it to the graph.
 USUALLY_WITH_LOOPS = {"GraphConv", "GCNConv", "GATConv", "GATv2Conv", "SGConv"}

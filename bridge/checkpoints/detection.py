@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-from bridge.predictions.names import key
-from bridge.predictions.splits import split_named
+from bridge.io.aliases import key
+from bridge.io.splits import split_named
 
 USUAL_ENTRIES = ("state_dict", "model_state_dict", "model", "model_state", "net")
 _PARAMETER = re.compile(r"(^|_)(weights?|bias(es)?|kernels?|theta|params?|attn?|eps|[wb])\d*(_|$)")

@@ -10,7 +10,7 @@ from bridge.checkpoints.priors import USUAL
 from bridge.checkpoints.recipe import Choices, Recipe, SettingSource, spelled
 from bridge.checkpoints.runners import with_choices
 from bridge.checkpoints.trials import Fit, Trials
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 
 PLAUSIBLE = -4.0  # the log-odds against the likeliest recipe, down to which a rival stays plausible
 MAX_STEPS = 6

@@ -12,12 +12,13 @@ from torch import Tensor
 from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
 from bridge.checkpoints.own_format import OwnMetadata, read_own_metadata
 from bridge.checkpoints.trained_format import SavedModel, read_saved_model
-from bridge.errors import InputError, some
-from bridge.files.run_names import epoch_in_name
-from bridge.files.source import Source
-from bridge.files.torch_files import load_entries
-from bridge.metrics.inputs import as_array
-from bridge.predictions.splits import split_named
+from bridge.core.errors import InputError
+from bridge.core.text import some
+from bridge.core.validation import as_array
+from bridge.io.run_names import epoch_in_name
+from bridge.io.source import Source
+from bridge.io.splits import split_named
+from bridge.io.torch_files import load_entries
 
 _WRAPPERS = ("module", "_orig_mod")  # of DataParallel and torch.compile
 _NOT_THE_MODEL = re.compile(r"optim|^opt$|sched|scaler|rng|callbacks|^loops$")

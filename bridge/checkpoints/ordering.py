@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from bridge.checkpoints.layer_types import Layer
-from bridge.errors import InputError, some
+from bridge.core.errors import InputError
+from bridge.core.text import some
 
 OTHER_ROUTES = (
     "Run it with your own class (--model file.py:factory), or save its outputs and score those: "

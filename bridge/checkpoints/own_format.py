@@ -17,10 +17,10 @@ from bridge.checkpoints.training_data import (
     read_training_data,
     training_data_record,
 )
-from bridge.datasets.graph import Graph
+from bridge.core.errors import newer_version
+from bridge.core.graph import Graph
+from bridge.core.splits import Split
 from bridge.datasets.row_order import RowOrder
-from bridge.datasets.splits import Split
-from bridge.errors import newer_version
 from bridge.models.gcn import GCN
 
 FORMAT, VERSION = "bridge-eval checkpoint", 2

@@ -11,7 +11,7 @@ import numpy as np
 
 from bridge.checkpoints.layer_types import Layer
 from bridge.checkpoints.recipe import Recipe
-from bridge.datasets.graph import Graph
+from bridge.core.graph import Graph
 
 Odds = dict[Any, float]
 USUAL = 0.1  # scripts differ on values with these odds all the time

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from bridge.errors import InputError, newer_version
+from bridge.core.errors import InputError, newer_version
 
 FORMAT, VERSION = "bridge-eval recipe", 2
 MAX_HOPS = 100

@@ -11,7 +11,8 @@ from torch import nn
 from bridge.checkpoints.layer_types import LAYER_TYPES, Layer, Weights, aggregator_of
 from bridge.checkpoints.ordering import OTHER_ROUTES, Unit, best_orders, name_words
 from bridge.checkpoints.recipe import Recipe
-from bridge.errors import InputError, some
+from bridge.core.errors import InputError
+from bridge.core.text import some
 from bridge.models.layers import GinConv
 from bridge.models.stack import Block, Stack
 

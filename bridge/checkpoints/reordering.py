@@ -20,17 +20,17 @@ from bridge.checkpoints.own_format import OwnMetadata
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import Match, TrainingData, damaged
 from bridge.checkpoints.version_1 import recognised
+from bridge.core.dataset import Dataset, GraphSet, own_targets, with_own_targets
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.splits import Parts, agrees
+from bridge.core.targets import Targets, as_numbers, number_names
+from bridge.core.text import counted
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.class_count import with_classes_for, without_idle_classes
 from bridge.datasets.earlier_readings import with_earlier_features, with_earlier_targets
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, GraphSet, own_targets, with_own_targets
 from bridge.datasets.identity import ABSENT, identify
 from bridge.datasets.links import pair_keys
-from bridge.datasets.targets import Targets, as_numbers
-from bridge.errors import InputError, counted
-from bridge.predictions.labels import number_names
-from bridge.predictions.splits import Parts, agrees
 
 _ID_TABLE = "encoder.ids"
 _ON_GRAPH_SETS = ("graph", "statistic", "isomorphism")

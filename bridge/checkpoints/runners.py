@@ -14,8 +14,9 @@ from bridge.checkpoints.ordering import ORDER_CURE, OTHER_ROUTES, Order, Unit, b
 from bridge.checkpoints.priors import DataPrior, Odds, layer_odds
 from bridge.checkpoints.recipe import Choices, Recipe
 from bridge.checkpoints.recognition import recognise
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError, counted, some
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.text import counted, some
 from bridge.models.adjacency import Adjacency
 from bridge.models.inputs import Inputs
 from bridge.models.layers import Norm

@@ -19,9 +19,9 @@ from bridge.checkpoints.training_data import (
     read_training_data,
     training_data_record,
 )
+from bridge.core.splits import SPLITS, Parts
+from bridge.core.text import some
 from bridge.datasets.row_order import RowOrder
-from bridge.errors import some
-from bridge.predictions.splits import SPLITS, Parts
 
 FORMAT, VERSION = "bridge-eval trained model", 2
 _FACTS = {

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.splits import Parts
+from bridge.core.validation import UNLABELLED
 from bridge.datasets.fingerprints import Fingerprints, column_hashes
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
 from bridge.datasets.row_order import RowOrder
-from bridge.errors import InputError
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.splits import Parts
 
 Entries = dict[tuple[str, ...], Any]
 _GROUP = "training_data"

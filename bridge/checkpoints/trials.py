@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.runners import Output, Runner
 from bridge.checkpoints.signs import Sample, Signs, gradient_signs, hidden_signs, output_signs, spread_of
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.models.inputs import Inputs
 
 Labelled = tuple[np.ndarray, np.ndarray]  # rows, and their labels

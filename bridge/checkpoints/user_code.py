@@ -17,8 +17,9 @@ from bridge.checkpoints.opening import Checkpoint, without_wrappers
 from bridge.checkpoints.priors import DataPrior, Odds
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.runners import Output, adjacency_for
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError, some
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.text import some
 from bridge.models.inputs import Inputs, Style, bind, calling_style, is_given_weights, library_of
 from bridge.models.stack import with_loops
 

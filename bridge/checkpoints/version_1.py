@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bridge.checkpoints.training_data import damaged
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, own_targets, with_own_targets
+from bridge.core.dataset import Dataset, own_targets, with_own_targets
+from bridge.core.graph import Graph
+from bridge.core.targets import Targets, as_numbers, as_positions
+from bridge.core.validation import UNLABELLED
 from bridge.datasets.row_order import RowOrder
-from bridge.datasets.targets import Targets, as_numbers, as_positions
-from bridge.metrics.inputs import UNLABELLED
 
 
 @dataclass(frozen=True, eq=False)

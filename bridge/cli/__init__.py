@@ -6,8 +6,8 @@ from importlib import import_module
 
 from bridge.cli.arguments import parser
 from bridge.cli.terminal import printable
-from bridge.errors import InputError
-from bridge.metrics.threads import share_the_cores
+from bridge.core.errors import InputError
+from bridge.core.threads import share_the_cores
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,9 +4,9 @@ from argparse import Namespace
 from typing import Any
 
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.evaluation.typed import pair
-from bridge.files.source import Source
+from bridge.io.source import Source
 
 
 def recipe_choices(options: Namespace) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from bridge.cli.choices import recipe_choices
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import say, say_table
 from bridge.cli.unsettled_runs import question_records, say_unsettled
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.splits import main_split, on_split
 from bridge.evaluation.epochs import open_epoch_runs
 from bridge.evaluation.opening import (
     absolute,
@@ -25,12 +27,11 @@ from bridge.evaluation.opening import (
 )
 from bridge.evaluation.results import Results, strict_json
 from bridge.evaluation.unsettled import ranges
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions, main_split, on_split
-from bridge.tables import comparison_tables
-from bridge.tables.run_tables import headline_order
-from bridge.tables.unsettled_runs import unsettled_among
+from bridge.views.tables import comparison_tables
+from bridge.views.tables.run_tables import headline_order
+from bridge.views.tables.unsettled_runs import unsettled_among
 from bridge.workspace.runs import find_run, load_run
 
 Runs = Mapping[str, Results]

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from bridge.checkpoints import recipe
-from bridge.errors import InputError
-from bridge.files.home import bridge_home, write_atomically
-from bridge.files.source import Source
+from bridge.core.errors import InputError
+from bridge.io.home import bridge_home, write_atomically
+from bridge.io.source import Source
 
 _INPUTS = ("file", "checkpoint", "dataset", "edges", "splits", "recipe")
 _MAX_RECIPE_BYTES = 2**20

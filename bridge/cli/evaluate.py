@@ -9,15 +9,15 @@ from bridge.cli.choices import recipe_choices
 from bridge.cli.destinations import check_destinations, logits_file
 from bridge.cli.inputs import required_dataset, split_choice
 from bridge.cli.outputs import checked_floors, deliver
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.opening import absolute, short_names, split_for, with_named_split_checked
 from bridge.evaluation.stated_figures import parse_stated
 from bridge.evaluation.unsettled import at_threshold
-from bridge.files.source import Source
-from bridge.predictions.record import Predictions
-from bridge.tables.question_tables import expect_hint, question_lines
+from bridge.io.source import Source
+from bridge.views.tables.question_tables import expect_hint, question_lines
 
 
 def run(options: Namespace) -> int:

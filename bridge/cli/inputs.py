@@ -3,11 +3,11 @@
 from argparse import Namespace
 
 from bridge.cli.terminal import show_progress
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import SplitChoice
-from bridge.errors import InputError
-from bridge.files.source import Source
+from bridge.io.source import Source
 
 
 def required_dataset(options: Namespace) -> Dataset:

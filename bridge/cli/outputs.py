@@ -7,11 +7,11 @@ import pandas as pd
 
 from bridge.cli.destinations import write
 from bridge.cli.terminal import say, say_table, tell
+from bridge.core.predictions import TRUST_MEANINGS, Predictions
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
 from bridge.evaluation.unsettled import at_threshold
-from bridge.predictions.record import TRUST_MEANINGS, Predictions
-from bridge.tables import model_tables, question_tables, run_tables, task_tables
+from bridge.views.tables import model_tables, question_tables, run_tables, task_tables
 from bridge.workspace.runs import save_run
 
 MAX_DETAIL_ROWS = 30
@@ -44,7 +44,7 @@ def deliver(
     for flag, (path, content) in (files or {}).items():
         write(flag, path, content)
     if options.report:
-        from bridge.report.page import report_html
+        from bridge.views.report import report_html
 
         write("--report", options.report, report_html(results).encode())
     if options.json:

@@ -9,8 +9,8 @@ from bridge.cli.outputs import checked_floors, deliver
 from bridge.evaluation.opening import scored_on_named_split
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.typed import comma_list, meanings
-from bridge.files.source import Source
-from bridge.predictions.layout import Layout
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
 
 
 def run(options: Namespace) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamlit.web import cli
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.ui.settings import Settings, check_exposure
 
 _PACKAGE = Path(__file__).resolve().parents[1]

@@ -11,14 +11,14 @@ from bridge.cli.choices import recipe_choices
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import printable, say, say_table
 from bridge.cli.unsettled_runs import question_records, say_unsettled
-from bridge.errors import counted, some
+from bridge.core.text import counted, some
 from bridge.evaluation.opening import check_recipe_is_taken, first_split_number
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary, files_in, ranked_groups
-from bridge.files.home import bridge_home
-from bridge.files.source import Source
-from bridge.tables.comparison_tables import figure_cells, trust_cell
-from bridge.tables.unsettled_runs import Unsettled
+from bridge.io.home import bridge_home
+from bridge.io.source import Source
+from bridge.views.tables.comparison_tables import figure_cells, trust_cell
+from bridge.views.tables.unsettled_runs import Unsettled
 from bridge.workspace.cluster import on_ray
 from bridge.workspace.sweep import in_this_process, sweep
 

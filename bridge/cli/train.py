@@ -14,9 +14,9 @@ from bridge.cli.destinations import check_destination, check_destinations, check
 from bridge.cli.inputs import required_dataset
 from bridge.cli.outputs import checked_floors, deliver
 from bridge.cli.terminal import show_progress, tell
-from bridge.datasets.graph_set import Dataset
-from bridge.errors import InputError
-from bridge.files.home import bridge_home, file_stem
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.io.home import bridge_home, file_stem
 from bridge.training.curves import TrainingResult
 from bridge.training.options import OPTIONS, Plan, flag_of
 from bridge.training.plan import applicable, checked, default_name, default_plan, in_play, with_changes

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from bridge.cli.terminal import say, say_table
-from bridge.errors import counted, some
-from bridge.predictions.questions import SPLIT, Option, Question
-from bridge.tables.unsettled_runs import Unsettled, next_questions, unsettled_table
+from bridge.core.questions import SPLIT, Option, Question
+from bridge.core.text import counted, some
+from bridge.views.tables.unsettled_runs import Unsettled, next_questions, unsettled_table
 
 
 def question_records(questions: Sequence[Question]) -> list[dict[str, Any]]:

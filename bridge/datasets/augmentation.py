@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.core.errors import InputError
 from bridge.datasets.scaling import scaled
 from bridge.datasets.topology import Topology, binary_matrix
-from bridge.errors import InputError
 
 MAX_TWO_HOP_EDGES = 20_000_000
 _ROW_NORMS = {"row-normalise": "row", "l1-normalise": "l1"}

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from bridge.core.dataset import Dataset, GraphSet
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.datasets import demos, geom_gcn, task_demos
 from bridge.datasets.checksums import CHECKSUMS
 from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch, set_aside
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, GraphSet
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.ogb import OgbDataset
 from bridge.datasets.planetoid import PARTS, read_planetoid
 from bridge.datasets.tu import read_tu, tu_files
-from bridge.errors import InputError
-from bridge.files.source import Source
+from bridge.io.source import Source
 
 _RAW = "https://raw.githubusercontent.com"
 _PLANETOID = f"{_RAW}/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"

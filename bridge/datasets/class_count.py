@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import own_targets, with_own_targets
-from bridge.datasets.targets import Targets, as_positions
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.splits import Parts
+from bridge.core.dataset import own_targets, with_own_targets
+from bridge.core.graph import Graph
+from bridge.core.splits import Parts
+from bridge.core.targets import Targets, as_positions
+from bridge.core.validation import UNLABELLED
 
 
 def with_classes_for(graph: Graph, widths: Collection[int], given: Parts | None = None) -> Graph:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
+from bridge.core.graph import Graph
 from bridge.datasets.splits import stratified_parts
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bridge.errors import InputError
-from bridge.files.home import bridge_home
+from bridge.core.errors import InputError
+from bridge.io.home import bridge_home
 
 TIMEOUT_SECONDS = 30
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done

@@ -6,7 +6,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
+from bridge.core.graph import Graph
 from bridge.datasets.own_features import named_features
 
 _CODES = (-999, -9999, -99, -9, -1, 0, -100, 99, 999, 9999)

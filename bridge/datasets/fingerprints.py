@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, GraphSet
+from bridge.core.dataset import Dataset, GraphSet
+from bridge.core.graph import Graph
 
 _BLOCK_CELLS = 2**22
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bridge.core.errors import InputError
+from bridge.core.ids import alike, coded, positions
+from bridge.core.text import is_integer
 from bridge.datasets.own_features import Arrays
-from bridge.errors import InputError
-from bridge.files.source import Source
-from bridge.predictions import names
-from bridge.predictions.ids import alike, coded, positions
+from bridge.io import aliases
+from bridge.io.source import Source
 
 FEW_EDGES = 10  # among so few, a real edge may look like the counts by chance
 _COUNTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%].*\n)*[ \t]*(\d+(?:[ \t,;]+\d+){0,2})[ \t,;]*\r?\n([^\r\n]+)")
@@ -40,7 +41,9 @@ def with_header_as_edge(table: Arrays, others: Sequence[Arrays]) -> Arrays:
     ends, cells = coded(np.concatenate([first, second]))[0], np.array(headers[:2], dtype=first.dtype)
     listings = [values for other in others for values in list(other.values())[:2] if values.ndim == 1]
     is_listed = any((positions(cells, ids) >= 0).all() and (positions(ends, ids) >= 0).all() for ids in listings)
-    is_usual = bool({names.key(header) for header in headers[:2]} & set(" ".join([*names.IDS, *names.LABELS]).split()))
+    is_usual = bool(
+        {aliases.key(header) for header in headers[:2]} & set(" ".join([*aliases.IDS, *aliases.LABELS]).split())
+    )
     is_named = positions(cells, ends) >= 0
     has_node_ids = len(coded(first)[0]) == len(first) and not (positions(second, first) >= 0).any()
     names_nodes = is_named.all() or (is_named.any() and not is_usual and not has_node_ids)
@@ -74,13 +77,13 @@ def are_counts(edges: Arrays, n_listed: int | None, file_name: str) -> bool:
     `n_listed` is the length of the node table, if there is one.
     """
     first_row = [
-        names.as_text(values[0].item() if values.dtype.kind != "T" else values[0]) for values in edges.values()
+        aliases.as_text(values[0].item() if values.dtype.kind != "T" else values[0]) for values in edges.values()
     ]
     sides = [values[1:] for values in list(edges.values())[:2]]
     n_edges = len(sides[0])
-    if not n_edges or not all(map(names.is_integer, first_row[:2])):
+    if not n_edges or not all(map(is_integer, first_row[:2])):
         return False
-    numbers = [int(cell) for cell in first_row[:3] if names.is_integer(cell)]
+    numbers = [int(cell) for cell in first_row[:3] if is_integer(cell)]
     ends = coded(np.concatenate(alike(sides)))[0]
     are_numbered = ends.dtype.kind != "T" and ends[-1] < 2 * len(ends)
     highest = int(ends[-1]) if are_numbered else None

@@ -12,13 +12,14 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError, some
-from bridge.files.formats import read_arrays
-from bridge.files.source import Source
-from bridge.metrics.inputs import check_class_count
-from bridge.predictions.labels import number_names
-from bridge.predictions.splits import SPLITS, Parts
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.splits import SPLITS, Parts
+from bridge.core.targets import number_names
+from bridge.core.text import some
+from bridge.core.validation import check_class_count
+from bridge.io.formats import read_arrays
+from bridge.io.source import Source
 
 Library = Literal["pyg", "dgl"]
 LIBRARIES: dict[Library, str] = {"pyg": "PyG", "dgl": "DGL"}

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bridge.core.errors import InputError, without_reading_controls
+from bridge.core.graph import Graph
+from bridge.core.ids import alike, coded, positions
+from bridge.core.text import some
 from bridge.datasets.first_lines import are_counts, with_header_as_edge, without_narrow_counts
-from bridge.datasets.graph import Graph
 from bridge.datasets.own_features import FEATURE_COLUMN, Arrays
 from bridge.datasets.own_graph import check_one_type, edge_columns, graph_from_arrays
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, target_columns
-from bridge.errors import InputError, some, without_reading_controls
-from bridge.files.formats import ARRAY_SUFFIXES, read_arrays
-from bridge.files.source import Source
-from bridge.predictions import names
-from bridge.predictions.ids import alike, coded, positions
-from bridge.predictions.layout import PANDAS_INDEX
+from bridge.io import aliases
+from bridge.io.formats import ARRAY_SUFFIXES, read_arrays
+from bridge.io.predictions.layout import PANDAS_INDEX
+from bridge.io.source import Source
 
 
 def read_graph(sources: Sequence[Source]) -> Graph:
@@ -44,13 +45,13 @@ def _graph(sources: Sequence[Source], name: str) -> Graph:
             edges = {column: values[1:] for column, values in edges.items()}
     check_one_type(edges)
     sides = alike([edges[end] for end in ends])
-    rest = [column for column in edges if column not in ends and names.key(column) not in PANDAS_INDEX]
+    rest = [column for column in edges if column not in ends and aliases.key(column) not in PANDAS_INDEX]
     is_third_text = (
-        "column 2" in edges and edges["column 2"].dtype.kind == "T" and not names.stray_text(edges["column 2"])
+        "column 2" in edges and edges["column 2"].dtype.kind == "T" and not aliases.stray_text(edges["column 2"])
     )
-    weights = None if is_third_text else names.named(rest, (*names.EDGE_WEIGHTS, "column_2 2"), "edge weights")
+    weights = None if is_third_text else aliases.named(rest, (*aliases.EDGE_WEIGHTS, "column_2 2"), "edge weights")
     arrays = {**nodes, "edges": np.stack(sides, axis=1)} | ({"edge_weight": edges[weights]} if weights else {})
-    label = names.named(rest, EDGE_LABEL_COLUMNS, "edge labels")
+    label = aliases.named(rest, EDGE_LABEL_COLUMNS, "edge labels")
     labels = (label,) if label else target_columns({column: edges[column] for column in rest})
     if labels:
         arrays["edge_label"] = edges[label] if label else np.column_stack([edges[column] for column in labels])
@@ -82,9 +83,9 @@ def _edges_and_nodes(tables: Sequence[Arrays], sources: Sequence[Source]) -> tup
 
 def _unnamed_ends(table: Arrays, nodes: Arrays | None = None) -> tuple[str, ...]:
     """Find two columns that name nodes, as Sender and Recipient do. In a table of nodes, some column never repeats."""
-    usual = " ".join([*names.IDS, *names.LABELS, *names.SPLIT_COLUMN, *PANDAS_INDEX]).split()
+    usual = " ".join([*aliases.IDS, *aliases.LABELS, *aliases.SPLIT_COLUMN, *PANDAS_INDEX]).split()
     columns = [name for name, one in table.items() if one.ndim == 1 and one.dtype.kind in "iT"]
-    columns = [name for name in columns if names.key(name) not in usual and not FEATURE_COLUMN.fullmatch(name)][:8]
+    columns = [name for name in columns if aliases.key(name) not in usual and not FEATURE_COLUMN.fullmatch(name)][:8]
     if nodes:
         listings = [one for one in list(nodes.values())[:2] if one.ndim == 1 and len(coded(one)[0]) == len(one)]
         listings = [one for one in listings if one.dtype.kind in "iT" and len(one) > 2]

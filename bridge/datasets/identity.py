@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.core.dataset import Dataset, GraphSet
+from bridge.core.ids import positions
+from bridge.core.validation import UNLABELLED
 from bridge.datasets.fingerprints import Fingerprints
-from bridge.datasets.graph_set import Dataset, GraphSet
-from bridge.metrics.inputs import UNLABELLED
-from bridge.predictions.ids import positions
 
 RELATED = 0.2  # Cohen's kappa, from which an agreement is no accident
 NEARLY_ALL = 0.95

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.core.errors import InputError
 from bridge.datasets.topology import Topology
-from bridge.errors import InputError
 
 MAX_NODES = 64
 SWAPS_TRIED = 50

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.text import some
+from bridge.core.validation import as_array
 from bridge.datasets.own_graph import graph_from_arrays
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS
-from bridge.errors import InputError, some
-from bridge.files.source import Source
-from bridge.metrics.inputs import as_array
-from bridge.predictions import names
+from bridge.io import aliases
+from bridge.io.source import Source
 
 DGL_SUFFIXES = (".bin", ".dgl")
 
@@ -47,12 +48,12 @@ def from_library(graph: Any, name: str, extra: dict[str, Any] | None = None) -> 
     unused = []
     if is_dgl(graph):
         tensors = {**(extra or {}), **graph.ndata}
-        weight_key = names.named(graph.edata, names.EDGE_WEIGHTS, "edge weights")
+        weight_key = aliases.named(graph.edata, aliases.EDGE_WEIGHTS, "edge weights")
         for key, value in graph.edata.items():
             is_type = key.lower().strip("_") in ("type", "etype", "edge_type")  # dgl.to_homogeneous writes _TYPE
             if key == weight_key or is_type:
                 tensors["edge_type" if is_type else "edge_weight"] = value
-            elif names.named([key], EDGE_LABEL_COLUMNS, "edge labels") and "edge_label" not in tensors:
+            elif aliases.named([key], EDGE_LABEL_COLUMNS, "edge labels") and "edge_label" not in tensors:
                 tensors["edge_label"] = value
             elif not key.startswith("_"):
                 unused.append(key)

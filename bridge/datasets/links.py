@@ -5,8 +5,8 @@ A pair is unordered, and is known by one number, its key.
 
 import numpy as np
 
-from bridge.errors import InputError
-from bridge.predictions.splits import SPLITS, Parts
+from bridge.core.errors import InputError
+from bridge.core.splits import SPLITS, Parts
 
 VAL_SHARE, TEST_SHARE = 0.05, 0.10
 MIN_LINKS = 20

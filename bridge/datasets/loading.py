@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from bridge.core.dataset import Dataset, own_targets, with_own_targets
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.splits import pick_version
+from bridge.core.targets import as_positions
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
 from bridge.datasets.download import Progress
 from bridge.datasets.geom_gcn import left_by_library, read_geom_gcn
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, own_targets, with_own_targets
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import DGL_SUFFIXES, read_dgl_file
 from bridge.datasets.scaling import scaled
-from bridge.datasets.targets import as_positions
 from bridge.datasets.tu import is_tu, read_tu, tu_files
-from bridge.errors import InputError
-from bridge.files.formats import SUFFIXES
-from bridge.files.source import Source
-from bridge.predictions.splits import pick_version
+from bridge.io.formats import SUFFIXES
+from bridge.io.source import Source
 
 BUILT_IN = "builtin:"
 _GRAPH_FILE = re.compile(r"(.*[\W_])?(edges|edge_?list)|edge|nodes?|graph")

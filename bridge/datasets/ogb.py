@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError
-from bridge.files.home import atomic_stream, bridge_home
-from bridge.predictions.labels import number_names
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.targets import number_names
+from bridge.io.home import atomic_stream, bridge_home
 
 BLOCK_BYTES = 2**24  # of text, parsed at a time
 _CACHE_VERSION = b"1"  # raise this when the parsed arrays change

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.errors import InputError, counted, some
-from bridge.predictions import names
+from bridge.core.errors import InputError
+from bridge.core.text import counted, some
+from bridge.io import aliases
 
 FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
 FEATURE_NAMES = ("feature_names feat_names x_names",)
@@ -30,8 +31,8 @@ class Features:
 
 def read_features(arrays: Arrays, labels: np.ndarray, name: str, *, table: bool) -> Features:
     """`arrays` are those that have no other role, and `labels` has each node's class or -1."""
-    listing = None if table else names.named(arrays, FEATURE_NAMES, "feature names")
-    listed = tuple(map(names.as_text, arrays[listing].ravel().tolist())) if listing else ()
+    listing = None if table else aliases.named(arrays, FEATURE_NAMES, "feature names")
+    listed = tuple(map(aliases.as_text, arrays[listing].ravel().tolist())) if listing else ()
     arrays = {key: _unjoined(key, values) if table else values for key, values in arrays.items() if key != listing}
     sources, notes = _named_sources(arrays, table), []
     if table and not sources:
@@ -57,14 +58,14 @@ def read_features(arrays: Arrays, labels: np.ndarray, name: str, *, table: bool)
 def _named_sources(arrays: Arrays, table: bool) -> list[str]:
     """Return one matrix, or else the columns that are named as features."""
     matrices = [key for key, values in arrays.items() if values.ndim > 1 or not table]
-    if matrix := names.named(matrices, names.FEATURES, "features"):
+    if matrix := aliases.named(matrices, aliases.FEATURES, "features"):
         return [matrix]
     return named_features(arrays)
 
 
 def named_features(arrays: Arrays) -> list[str]:
     """List the columns that are named like feat_0 or x1, in the order of their numbers."""
-    named = [key for key in arrays if FEATURE_COLUMN.fullmatch(names.key(key))]
+    named = [key for key in arrays if FEATURE_COLUMN.fullmatch(aliases.key(key))]
     _check_are_numbers(arrays, named)
     if named and all(key[-1].isdigit() for key in named) and len({key.rstrip("0123456789") for key in named}) == 1:
         return sorted(named, key=lambda key: int(re.split(r"\D", key)[-1]))
@@ -73,7 +74,7 @@ def named_features(arrays: Arrays) -> list[str]:
 
 def _check_are_numbers(arrays: Arrays, keys: list[str]) -> None:
     for key in keys:
-        if stray := names.stray_text(arrays[key]):
+        if stray := aliases.stray_text(arrays[key]):
             raise InputError(f"The feature {key!r} holds text such as {stray!r}. Give plain numbers, or remove it.")
 
 
@@ -81,7 +82,7 @@ def _unjoined(key: str, column: np.ndarray) -> np.ndarray:
     """Turn cells such as `0.1 0.2 0.3` or `0|1|1` into a matrix. A column named `features` must be one."""
     if column.dtype.kind != "T" or column.ndim != 1 or not len(column):
         return column
-    is_named, first = bool(_MATRIX_NAME.fullmatch(names.key(key))), str(column[0])
+    is_named, first = bool(_MATRIX_NAME.fullmatch(aliases.key(key))), str(column[0])
     if is_named and re.fullmatch(r"[01]{3,}", first):
         rows = [list(cell) for cell in column.tolist()]
     elif is_named or _JOINED_NUMBERS.fullmatch(first):
@@ -119,7 +120,7 @@ def _is_id(key: str, column: np.ndarray) -> bool:
     known = column[np.isfinite(column)] if column.ndim == 1 else np.zeros(0)
     if not len(known) or column.dtype == bool or (known != np.round(known)).any():
         return False
-    n_distinct, word = len(np.unique(known)), names.key(key)
+    n_distinct, word = len(np.unique(known)), aliases.key(key)
     if _ID_NAME.fullmatch(word):
         return n_distinct > 0.9 * len(known)
     is_consecutive = np.ptp(known) + 1 == n_distinct and "rank" not in word
@@ -128,7 +129,7 @@ def _is_id(key: str, column: np.ndarray) -> bool:
 
 def _repeats_labels(key: str, column: np.ndarray, labels: np.ndarray) -> bool:
     """Know a column such as `class_id` beside `label`, from which a model would read the answer."""
-    if column.ndim != 1 or not _LABEL_NAME.fullmatch(names.key(key)) or (labels >= 0).sum() < _FEW:
+    if column.ndim != 1 or not _LABEL_NAME.fullmatch(aliases.key(key)) or (labels >= 0).sum() < _FEW:
         return False
     pairs = np.unique(np.stack([column[labels >= 0], labels[labels >= 0]]), axis=1)
     return pairs.shape[1] == len(np.unique(pairs[0])) == len(np.unique(pairs[1]))

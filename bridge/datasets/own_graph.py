@@ -4,17 +4,19 @@ import re
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.ids import alike, checked_ids, edge_rows, lists_by_column, plain_ids, positions
+from bridge.core.splits import Parts
+from bridge.core.targets import number_names
+from bridge.core.text import some
+from bridge.core.validation import UNLABELLED, as_column
 from bridge.datasets.own_features import FEATURE_COLUMN, Arrays, read_features
 from bridge.datasets.own_labels import EDGE_LABELS, read_edge_targets, read_targets, target_columns
-from bridge.errors import InputError, some
-from bridge.metrics.inputs import UNLABELLED, as_column
-from bridge.predictions import names
-from bridge.predictions.ids import alike, checked_ids, edge_rows, lists_by_column, plain_ids, positions
-from bridge.predictions.labels import number_names
-from bridge.predictions.layout import PANDAS_INDEX, find_ids
-from bridge.predictions.missing_values import find_label_mask
-from bridge.predictions.splits import Parts, find_splits
+from bridge.io import aliases
+from bridge.io.missing_values import find_label_mask
+from bridge.io.predictions.layout import PANDAS_INDEX, find_ids
+from bridge.io.splits import find_splits
 
 _ENDS = [
     ("source", "target"), ("src", "dst"), ("src", "tgt"), ("src", "dest"), ("source", "destination"), ("from", "to"),
@@ -30,25 +32,25 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
     check_one_type(free)
 
     def take(tiers: tuple[str, ...], what: str) -> tuple[str, np.ndarray] | None:
-        found = names.named(free, tiers, what)
+        found = aliases.named(free, tiers, what)
         return (found, free.pop(found)) if found else None
 
-    found_edges = take(names.EDGES, "edges")
+    found_edges = take(aliases.EDGES, "edges")
     if found_edges is None and (ends := edge_columns(free)) and len(free[ends[0]]) == len(free[ends[1]]):
         found_edges = _BY_ID, np.stack(alike([free.pop(end) for end in ends]))
     # In a node table, "y" may be a coordinate and "weight" a feature, so clearer names come first.
-    found_labels = (table and take(("label labels",), "labels")) or take(names.LABELS, "labels")
+    found_labels = (table and take(("label labels",), "labels")) or take(aliases.LABELS, "labels")
     if found_edges is None:
         raise InputError(
             f"{name} has no edges among {some(arrays, 12)}. A graph needs edge_index (or edges) and, to evaluate a "
             "model, y (or labels) and x (or features). Tables come as a pair: nodes and edges."
         )
-    found_names = take(names.CLASS_NAMES, "class names")
-    listed = tuple(map(names.as_text, found_names[1].ravel().tolist())) if found_names else ()
+    found_names = take(aliases.CLASS_NAMES, "class names")
+    listed = tuple(map(aliases.as_text, found_names[1].ravel().tolist())) if found_names else ()
     if table and not found_labels and (listed := target_columns(free)):
         found_labels = some(listed, 3), np.column_stack([free.pop(column) for column in listed])
     # Beside an edge_label_index, as PyG's link splits have, the labels are those of other pairs.
-    edge_labels = None if "edge_label_index" in map(names.key, free) else take(EDGE_LABELS, "edge labels")
+    edge_labels = None if "edge_label_index" in map(aliases.key, free) else take(EDGE_LABELS, "edge labels")
     id_column = _id_column(free, found_edges[1], table)
     if id_column:
         ids = checked_ids(free.pop(id_column), id_column)
@@ -65,9 +67,9 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
     mask = find_label_mask(free, found_labels[1]) if found_labels and has_numbers else None
     if mask:
         del free[mask[0]]
-    weights = take(names.EDGE_WEIGHTS[: 1 if table else None], "edge weights")
+    weights = take(aliases.EDGE_WEIGHTS[: 1 if table else None], "edge weights")
     splits = find_splits(free, addresses)
-    free = {key: one for key, one in free.items() if key not in splits.sources and names.key(key) not in PANDAS_INDEX}
+    free = {key: one for key, one in free.items() if key not in splits.sources and aliases.key(key) not in PANDAS_INDEX}
     targets, codes = None, list[str]()
     if found_labels:
         targets, codes = read_targets(
@@ -124,7 +126,7 @@ def _in_any(splits: list[Parts], n_nodes: int) -> np.ndarray | None:
 def _unlisted_ids(arrays: Arrays, edges: tuple[str, np.ndarray], table: bool) -> np.ndarray:
     """With no ids and no labels, the nodes are the rows of the features, or else those that the edges name."""
     columns = [name for name in arrays if name != "edge_weight"] if table else []
-    if rows := next(iter(columns), None) or names.named(arrays, names.FEATURES, "features"):
+    if rows := next(iter(columns), None) or aliases.named(arrays, aliases.FEATURES, "features"):
         return np.arange(len(arrays[rows]))
     ends = np.unique(plain_ids(edges[1].ravel(), edges[0]))
     are_rows = not table and ends.size and ends.dtype.kind == "i" and ends[0] >= 0 and ends[-1] < 10 * len(ends)
@@ -137,7 +139,7 @@ def _id_column(arrays: Arrays, edges: np.ndarray, table: bool) -> str | None:
         return found
     ends = np.unique(edges)
     for name, values in list(arrays.items())[:2]:
-        usable = values.ndim == 1 and values.dtype.kind in "iT" and not FEATURE_COLUMN.fullmatch(names.key(name))
+        usable = values.ndim == 1 and values.dtype.kind in "iT" and not FEATURE_COLUMN.fullmatch(aliases.key(name))
         if usable and len(np.unique(values)) == len(values) and (positions(ends, values) >= 0).all():
             return name
     return None
@@ -149,15 +151,15 @@ def _are_positions(name: str, edges: np.ndarray, n_nodes: int) -> bool:
 
 
 def edge_columns(table: Arrays) -> tuple[str, ...]:
-    spelled = {re.sub(r"_(node_id|id|node|index|idx)$", "", names.key(name)): name for name in table}
+    spelled = {re.sub(r"_(node_id|id|node|index|idx)$", "", aliases.key(name)): name for name in table}
     pairs = [pair for pair in _ENDS if set(pair) <= set(spelled) and (len(table) <= 4 or not pair[1][-1].isdigit())]
     return next((tuple(spelled[end] for end in pair) for pair in pairs if table[spelled[pair[0]]].ndim == 1), ())
 
 
 def check_one_type(arrays: Arrays) -> None:
-    kinds = [name for name in arrays if names.key(name) in _TYPES[0].split() and len(np.unique(arrays[name])) > 1]
+    kinds = [name for name in arrays if aliases.key(name) in _TYPES[0].split() and len(np.unique(arrays[name])) > 1]
     kinds += ["it is a HeteroData"] * any("_edge_store_dict" in name for name in arrays)
-    if kinds or sum(names.key(name).endswith("edge_index") for name in arrays) > 1:
+    if kinds or sum(aliases.key(name).endswith("edge_index") for name in arrays) > 1:
         raise InputError(
             f"This is a heterogeneous graph ({some(kinds) or 'it has several edge_index arrays'}), which is not "
             "supported. Remove the types, or score the model's outputs instead: bridge.export(path, logits, labels)."
@@ -172,6 +174,8 @@ def _weights(name: str, weights: np.ndarray, n_edges: int) -> np.ndarray:
             "features are not supported: remove them, or score the model's outputs with bridge.export."
         )
     if weights.dtype.kind == "T" or not np.isfinite(weights).all():
-        found = repr(names.stray_text(weights) or "text") if weights.dtype.kind == "T" else "missing or infinite values"
+        found = (
+            repr(aliases.stray_text(weights) or "text") if weights.dtype.kind == "T" else "missing or infinite values"
+        )
         raise InputError(f"The edge weights include {found}. Give each edge a plain number.")
     return weights.astype(np.float32)

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bridge.datasets.targets import Targets, numeric_targets
-from bridge.errors import InputError, some
-from bridge.metrics.inputs import as_column, check_class_count, check_not_signed, without_one_hot
-from bridge.predictions import names
-from bridge.predictions.ids import coded
-from bridge.predictions.labels import by_position, code_names, names_in, number_names, numbered
-from bridge.predictions.missing import without_missing_labels
-from bridge.predictions.missing_values import without_missing_ticks, without_missing_values
+from bridge.core.errors import InputError
+from bridge.core.ids import coded
+from bridge.core.targets import Targets, number_names, numeric_targets
+from bridge.core.text import some
+from bridge.core.validation import as_column, check_class_count, check_not_signed, without_one_hot
+from bridge.io import aliases
+from bridge.io.labels import by_position, code_names, names_in, numbered
+from bridge.io.missing import without_missing_labels
+from bridge.io.missing_values import without_missing_ticks, without_missing_values
 
 EDGE_LABELS = ("edge_label edge_labels edge_y edge_target edge_targets",)
 EDGE_LABEL_COLUMNS = (*EDGE_LABELS, "label labels y", "class rating")  # where all columns are the edges'
@@ -51,15 +52,15 @@ def _words_in_no_split(labels: np.ndarray, in_split: np.ndarray | None) -> tuple
     if in_split is None or labels.dtype.kind != "T":
         return ()
     words, used = coded(labels)[0].tolist(), set(coded(labels[in_split])[0].tolist()) - {""}
-    if len(used) < 2 or not all(map(names.is_number, used)):
+    if len(used) < 2 or not all(map(aliases.is_number, used)):
         return ()
-    return tuple(word for word in words if word and not names.is_number(word))
+    return tuple(word for word in words if word and not aliases.is_number(word))
 
 
 def target_columns(table: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     """Find several targets side by side, such as label_a and label_b."""
     numeric = [name for name, values in table.items() if values.ndim == 1 and values.dtype.kind != "T"]
-    found = tuple(name for name in numeric if _TARGET_COLUMN.fullmatch(names.key(name)))
+    found = tuple(name for name in numeric if _TARGET_COLUMN.fullmatch(aliases.key(name)))
     return found if len(found) > 1 else ()
 
 
@@ -82,7 +83,7 @@ def _classes(labels: np.ndarray, class_names: tuple[str, ...]) -> Targets | None
         labels = by_position(labels, class_names)
     elif labels.dtype.kind == "T":
         class_names = names_in(labels)
-        if (stray := names.stray_text(labels)) in class_names:  # as text, 10 would be numbered before 2
+        if (stray := aliases.stray_text(labels)) in class_names:  # as text, 10 would be numbered before 2
             raise InputError(f"The labels are numbers, but include {stray!r}. Leave unlabelled nodes empty, or -1.")
     else:
         check_not_signed(labels, "Number two classes 0 and 1.")

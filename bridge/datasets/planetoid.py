@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge.datasets.graph import Graph, mirrored
-from bridge.files.source import Source
-from bridge.predictions.labels import number_names
+from bridge.core.graph import Graph, mirrored
+from bridge.core.targets import number_names
+from bridge.io.source import Source
 
 PARTS = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
 N_VAL = 500

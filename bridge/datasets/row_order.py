@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.predictions.record import digest_of
+from bridge.core.digests import digest_of
+from bridge.core.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)

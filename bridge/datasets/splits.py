@@ -1,34 +1,23 @@
 """Choose the split that a result is counted on: a dataset's, the user's own, or a generated one."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from bridge.datasets.graph_set import Dataset, GraphSet
-from bridge.errors import InputError, some, without_reading_controls
-from bridge.files.formats import read_arrays
-from bridge.files.source import Source
-from bridge.metrics.inputs import MAX_CLASSES, as_column
-from bridge.predictions import names
-from bridge.predictions.ids import check_no_unused_ids, checked_ids, coded, rows_of
-from bridge.predictions.layout import find_ids
-from bridge.predictions.record import digest_of
-from bridge.predictions.splits import SPLITS, Parts, find_splits, pick_version
+from bridge.core.dataset import Dataset, GraphSet
+from bridge.core.errors import InputError, without_reading_controls
+from bridge.core.ids import check_no_unused_ids, checked_ids, coded, rows_of
+from bridge.core.splits import SPLITS, Parts, Split, pick_version
+from bridge.core.text import some
+from bridge.core.validation import MAX_CLASSES, as_column
+from bridge.io import aliases
+from bridge.io.formats import read_arrays
+from bridge.io.predictions.layout import find_ids
+from bridge.io.source import Source
+from bridge.io.splits import find_splits
 
-_LABEL_NAMES = " ".join(names.LABELS[:2]).split()
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    parts: Parts
-    description: str
-    source: Literal["published", "own", "generated", "none"]
-    index: int | None = None
-
-    @property
-    def digest(self) -> str:
-        return digest_of(*(self.parts.get(name, np.zeros(0)).astype(np.int64) for name in SPLITS))
+N_FOLDS = 10
+_LABEL_NAMES = " ".join(aliases.LABELS[:2]).split()
 
 
 @dataclass(frozen=True)
@@ -119,7 +108,7 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
         )
     parts = pick_version(versions, index, file.name)
     if labels is not None and "train" in parts:  # the labels of the other parts may be hidden
-        theirs = [as_column(one) for name, one in arrays.items() if names.key(name) in _LABEL_NAMES]
+        theirs = [as_column(one) for name, one in arrays.items() if aliases.key(name) in _LABEL_NAMES]
         theirs = [one[parts["train"]] for one in theirs if one.shape == rows.shape]
         if theirs and all(_are_unrelated(one, labels[rows[parts["train"]]]) for one in theirs):
             raise InputError(
@@ -156,3 +145,19 @@ def stratified_parts(labels: np.ndarray, seed: int, shares: tuple[float, float] 
         rows = random.permutation(np.flatnonzero(labels == c))
         pieces.append(np.split(rows, np.maximum(1, np.round(np.cumsum(shares) * len(rows))).astype(int)))
     return {name: np.sort(np.concatenate([piece[i] for piece in pieces])) for i, name in enumerate(SPLITS)}
+
+
+def stratified_folds(strata: np.ndarray, seed: int = 0) -> tuple[Parts, ...]:
+    """Deal each stratum's items in turn to ten folds. Split i tests on fold i, and validates on the next one.
+
+    >>> [len(rows) for rows in stratified_folds(np.arange(40) % 2)[0].values()]
+    [32, 4, 4]
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    n_folds, fold = min(N_FOLDS, len(strata)), np.empty(len(strata), dtype=np.int64)
+    fold[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % n_folds
+    steps = [(fold - i) % n_folds for i in range(n_folds)]
+    return tuple(
+        {"train": np.flatnonzero(step > 1), "val": np.flatnonzero(step == 1), "test": np.flatnonzero(step == 0)}
+        for step in steps
+    )

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import GraphSet, stratified_folds
-from bridge.datasets.splits import stratified_parts
-from bridge.datasets.targets import Targets
+from bridge.core.dataset import GraphSet
+from bridge.core.graph import Graph
+from bridge.core.targets import Targets
+from bridge.datasets.splits import stratified_folds, stratified_parts
 
 
 def trade(name: str, n_firms: int = 600, n_deals: int = 3000) -> Graph:

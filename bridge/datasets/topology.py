@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 
 MAX_STEPS = 2 * 10**9  # of a sparse product; some tens of seconds
 BLOCK_STEPS = 2**22  # rows are multiplied in blocks, so that no power of the matrix is ever whole

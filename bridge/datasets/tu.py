@@ -6,15 +6,17 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from bridge.datasets.graph import mirrored
-from bridge.datasets.graph_set import GraphSet, stratified_folds
+from bridge.core.dataset import GraphSet
+from bridge.core.errors import InputError
+from bridge.core.graph import mirrored
+from bridge.core.targets import Targets, numeric_targets, regression_targets
+from bridge.core.text import counted, some
+from bridge.core.validation import UNLABELLED, check_class_count, is_whole
 from bridge.datasets.links import distinct_keys
-from bridge.datasets.targets import Targets, numeric_targets, regression_targets
-from bridge.errors import InputError, counted, some
-from bridge.files.source import Source
-from bridge.metrics.inputs import UNLABELLED, check_class_count, is_whole
-from bridge.predictions.missing import without_missing_labels
-from bridge.predictions.missing_values import without_missing_ticks, without_missing_values
+from bridge.datasets.splits import stratified_folds
+from bridge.io.missing import without_missing_labels
+from bridge.io.missing_values import without_missing_ticks, without_missing_values
+from bridge.io.source import Source
 
 MAX_ONE_HOT_CELLS = 2**28
 _USED = ("A", "graph_indicator", "graph_labels", "graph_attributes", "node_labels", "node_attributes")

@@ -4,29 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.ids import check_no_unused_ids, rows_of
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.scores import Scores
+from bridge.core.splits import Parts, Split, pick_version
+from bridge.core.targets import number_names
+from bridge.core.text import counted
+from bridge.core.validation import UNLABELLED
 from bridge.datasets.class_count import with_classes_for
-from bridge.datasets.graph import Graph
-from bridge.datasets.splits import (
-    Split,
-    SplitChoice,
-    choose_split,
-    own_split,
-)
-from bridge.errors import InputError, counted
+from bridge.datasets.splits import SplitChoice, choose_split, own_split
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.split_doubts import doubts_of_replacing, with_split_checked
-from bridge.metrics.inputs import UNLABELLED
-from bridge.metrics.scores import Scores
-from bridge.predictions.classes import classify
-from bridge.predictions.echoes import echoes_scores
-from bridge.predictions.ids import check_no_unused_ids, rows_of
-from bridge.predictions.labels import classes_called, number_names
-from bridge.predictions.matching import match_classes
-from bridge.predictions.reader import Outputs
-from bridge.predictions.record import Origin, Predictions
-from bridge.predictions.splits import Parts, pick_version
+from bridge.io.labels import classes_called
+from bridge.io.predictions.classes import classify
+from bridge.io.predictions.echoes import echoes_scores
+from bridge.io.predictions.matching import match_classes
+from bridge.io.predictions.reader import Outputs
 
 
 def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) -> Predictions:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.checkpoints.training_data import Match
-from bridge.errors import InputError, counted
+from bridge.core.errors import InputError
+from bridge.core.predictions import Doubt, Predictions
+from bridge.core.questions import Question
+from bridge.core.text import counted
 from bridge.evaluation.class_order import in_order
-from bridge.predictions.questions import Question
-from bridge.predictions.record import Doubt, Predictions
 
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 

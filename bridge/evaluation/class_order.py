@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import with_own_targets
-from bridge.datasets.targets import Targets
-from bridge.errors import InputError, some
+from bridge.core.dataset import with_own_targets
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Predictions
+from bridge.core.scores import Scores
+from bridge.core.targets import Targets
+from bridge.core.text import some
+from bridge.core.validation import UNLABELLED
+from bridge.io.predictions.fit import CLEAR, best_order, order_fits
 from bridge.metrics.classification import Metrics
-from bridge.metrics.inputs import UNLABELLED
-from bridge.metrics.scores import Scores
-from bridge.predictions.fit import CLEAR, best_order, order_fits
-from bridge.predictions.record import Predictions
 
 CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
 TRAINED_LOSS = 0.9  # of a uniform guess's. An untrained model ranks some order well by luck, but its loss is no lower.

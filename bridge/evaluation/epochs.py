@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices, parsed
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.predictions import Predictions
+from bridge.core.questions import SPLIT, Reading
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import Factory, checkpoint_has_split, holds_weights, open_run
-from bridge.files.run_names import progress_of, split_in_name
-from bridge.files.source import Source
-from bridge.predictions.questions import SPLIT, Reading
-from bridge.predictions.record import Predictions
+from bridge.io.run_names import progress_of, split_in_name
+from bridge.io.source import Source
 
 
 def open_epoch_runs(

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from bridge.core.predictions import Doubt, Predictions
+from bridge.core.questions import Reading
 from bridge.evaluation.stated_figures import Stated
 from bridge.evaluation.unsettled import with_data_confirmed, with_readings
-from bridge.predictions.questions import Reading
-from bridge.predictions.record import Doubt, Predictions
 
 CHOSEN = "expect"  # the source of a setting that a figure chose
 MIN_TELLING_ROWS = 100  # on fewer, accuracy takes so few values that another graph or split often gives the same

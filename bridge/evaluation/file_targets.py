@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.analysis.pairing import relabelled
-from bridge.datasets.graph import Graph
-from bridge.datasets.targets import Targets
-from bridge.errors import InputError, counted, some
-from bridge.metrics.inputs import UNLABELLED, labelled_rows
-from bridge.predictions.labels import filled_in_order, matched_places
-from bridge.predictions.reader import Outputs
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.targets import Targets
+from bridge.core.text import counted, some
+from bridge.core.validation import UNLABELLED, labelled_rows
+from bridge.io.labels import filled_in_order, matched_places
+from bridge.io.predictions.reader import Outputs
 
 
 def target_names(outputs: Outputs) -> tuple[str, ...]:

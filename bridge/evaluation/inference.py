@@ -20,24 +20,25 @@ from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.checkpoints.user_code import UsersModel
 from bridge.checkpoints.wording import answer
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, GraphSet
-from bridge.datasets.splits import Split, choose_split
-from bridge.errors import InputError
+from bridge.core.dataset import Dataset, GraphSet
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.questions import JUDGED_METRICS, Reading
+from bridge.core.scores import Scores
+from bridge.core.splits import BY_INTEREST, Split
+from bridge.datasets.splits import choose_split
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.readings import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_saved
 from bridge.evaluation.saved_split import as_trained, automatic_split, saved_parts
 from bridge.evaluation.split_doubts import with_split_checked
-from bridge.files.run_names import split_in_name
-from bridge.files.source import Source
+from bridge.io.run_names import split_in_name
+from bridge.io.source import Source
 from bridge.metrics.classification import Metrics
-from bridge.metrics.scores import Scores
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import Inputs
-from bridge.predictions.questions import JUDGED_METRICS, Reading
-from bridge.predictions.record import BY_INTEREST, Origin, Predictions
 
 Factory = Callable[..., nn.Module]
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.splits import Split
-from bridge.errors import InputError, counted
-from bridge.metrics.inputs import check_cells, check_finite, labelled_rows
-from bridge.metrics.scores import Scores
-from bridge.predictions.record import Origin, Predictions
-from bridge.predictions.splits import Parts
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.scores import Scores
+from bridge.core.splits import Parts, Split
+from bridge.core.text import counted
+from bridge.core.validation import check_cells, check_finite, labelled_rows
 
 
 def predictions_on(

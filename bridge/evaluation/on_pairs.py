@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.analysis.bins import unused_name
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError
-from bridge.predictions.ids import coded, positions, rows_of
-from bridge.predictions.record import Predictions
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.ids import coded, positions, rows_of
+from bridge.core.predictions import Predictions
 
 _TEXT = np.dtypes.StringDType()
 

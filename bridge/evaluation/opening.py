@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError, without_reading_controls
+from bridge.core.graph import Graph
+from bridge.core.predictions import Predictions
+from bridge.core.text import counted
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
-from bridge.errors import InputError, counted, without_reading_controls
 from bridge.evaluation.scoring import has_one_split, score_file
 from bridge.evaluation.split_doubts import split_question
-from bridge.files.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
-from bridge.files.source import Source
-from bridge.predictions.layout import Layout
-from bridge.predictions.record import Predictions
+from bridge.io.predictions.layout import Layout
+from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
+from bridge.io.source import Source
 
 Factory = Callable[..., Any] | None
 
@@ -146,7 +147,7 @@ def holds_weights(source: Source) -> bool:
     if source.suffix not in CHECKPOINT_SUFFIXES:
         return False
     from bridge.checkpoints.detection import has_weights
-    from bridge.files.torch_files import load_entries
+    from bridge.io.torch_files import load_entries
 
     return has_weights(load_entries(source))
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.checkpoints.wording import question
-from bridge.datasets.graph import Graph
-from bridge.predictions.questions import JUDGED_METRICS, TOLERANCE, Option, Question
-from bridge.predictions.record import Predictions
+from bridge.core.graph import Graph
+from bridge.core.predictions import Predictions
+from bridge.core.questions import JUDGED_METRICS, TOLERANCE, Option, Question
 
 LOADERS = {"pyg": "PyG", "dgl": "DGL"}
 

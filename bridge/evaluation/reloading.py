@@ -5,17 +5,17 @@ from dataclasses import replace
 from bridge.checkpoints.reordering import parts_among
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import Match, damaged
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.questions import SPLIT, Option, Question
+from bridge.core.splits import Parts, Split, agrees
+from bridge.core.text import some
 from bridge.datasets.links import pair_keys
-from bridge.datasets.splits import Split
-from bridge.errors import InputError, some
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.split_doubts import split_question
 from bridge.evaluation.trained import run_of, stopped_by_hand
 from bridge.models.devices import choose_device, on_device
-from bridge.predictions.questions import SPLIT, Option, Question
-from bridge.predictions.record import Origin, Predictions
-from bridge.predictions.splits import Parts, agrees
 from bridge.training.options import FIRST_FIELDS, OPTIONS, TASKS, Plan
 from bridge.training.plan import LEVELS, checked, has_own_splits, tasks_for, uses_own_features
 from bridge.training.prepared import Prepared

@@ -11,14 +11,14 @@ import numpy as np
 from bridge.analysis.calibration import reliability
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import Interval, interval
+from bridge.core.predictions import Doubt, Predictions
+from bridge.core.questions import Question
 from bridge.evaluation.unsettled import agreed_model, answer_ranges, ranges
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
-from bridge.predictions.questions import Question
-from bridge.predictions.record import Doubt, Predictions
 
 LABEL_METRICS = ("roc_auc", "average_precision", "precision", "recall", "f1")
 SPLIT_CHECKS = ("overlap", "missing_class")  # these read no score, so they hold under every reading

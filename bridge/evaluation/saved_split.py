@@ -5,13 +5,14 @@ from itertools import combinations
 import numpy as np
 
 from bridge.checkpoints.opening import Checkpoint
-from bridge.datasets.graph import Graph
-from bridge.datasets.splits import Split, choose_split
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Predictions
+from bridge.core.splits import Parts, Split, agrees
+from bridge.datasets.splits import choose_split
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.split_doubts import split_question
-from bridge.predictions.record import Predictions
-from bridge.predictions.splits import Parts, agrees, find_splits
+from bridge.io.splits import find_splits
 
 
 def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:

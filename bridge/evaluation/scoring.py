@@ -7,9 +7,17 @@ from functools import partial
 
 import numpy as np
 
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.ids import positions
+from bridge.core.predictions import LINK_CLASSES, NOUNS, Level, Origin, Predictions, Task
+from bridge.core.scores import Scores
+from bridge.core.splits import Parts, pick_version
+from bridge.core.targets import number_names
+from bridge.core.text import some
+from bridge.core.validation import UNLABELLED
 from bridge.datasets.catalogue import one_graph
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
 from bridge.datasets.splits import (
     AUTOMATIC_SPLIT,
     SplitChoice,
@@ -18,25 +26,19 @@ from bridge.datasets.splits import (
     read_split,
     whole_split,
 )
-from bridge.errors import InputError, some
 from bridge.evaluation.aligning import aligned_with, check_split_is_settled
 from bridge.evaluation.file_targets import one_class, target_names
 from bridge.evaluation.on_graph import counted_rows
 from bridge.evaluation.on_pairs import pair_columns_in, pairs_on
 from bridge.evaluation.split_doubts import doubts_of_replacing
-from bridge.files.formats import ARRAY_SUFFIXES, NamedArrays, read_arrays
-from bridge.files.source import Source
-from bridge.metrics.inputs import UNLABELLED
-from bridge.metrics.scores import Scores
-from bridge.predictions.classes import Classified, classify
-from bridge.predictions.echoes import echoes_scores
-from bridge.predictions.ids import positions
-from bridge.predictions.labels import number_names, two_values
-from bridge.predictions.layout import Layout
-from bridge.predictions.link_classes import classify_pairs
-from bridge.predictions.reader import Outputs, Surroundings, read_outputs
-from bridge.predictions.record import LINK_CLASSES, NOUNS, Level, Origin, Predictions, Task
-from bridge.predictions.splits import Parts, pick_version
+from bridge.io.formats import ARRAY_SUFFIXES, NamedArrays, read_arrays
+from bridge.io.labels import two_values
+from bridge.io.predictions.classes import Classified, classify
+from bridge.io.predictions.echoes import echoes_scores
+from bridge.io.predictions.layout import Layout
+from bridge.io.predictions.link_classes import classify_pairs
+from bridge.io.predictions.reader import Outputs, Surroundings, read_outputs
+from bridge.io.source import Source
 
 _RECOGNISE_ALL = Layout()
 

@@ -12,8 +12,8 @@ from bridge.analysis.calibration import N_BINS, confidence_bins
 from bridge.analysis.nodes import rows_in_cell
 from bridge.analysis.projection import project, rows_in_polygon
 from bridge.analysis.slices import slices
+from bridge.core.scores import log_softmax
 from bridge.evaluation.results import Results
-from bridge.metrics.scores import log_softmax
 
 MAX_CORNERS = 80
 

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
-from bridge.datasets.splits import Split
-from bridge.files.run_names import split_in_name
-from bridge.metrics.inputs import labelled_rows, usable_rows
+from bridge.core.dataset import Dataset
+from bridge.core.graph import Graph
+from bridge.core.predictions import Doubt, Predictions
+from bridge.core.questions import JUDGED_METRICS, OWN_SPLIT, SPLIT, TOLERANCE, Option, Question
+from bridge.core.splits import Parts, Split, agrees
+from bridge.core.validation import labelled_rows, usable_rows
+from bridge.io.run_names import split_in_name
 from bridge.metrics.table import METRICS
-from bridge.predictions.questions import JUDGED_METRICS, OWN_SPLIT, SPLIT, TOLERANCE, Option, Question
-from bridge.predictions.record import Doubt, Predictions
-from bridge.predictions.splits import Parts, agrees
 
 LEAST_GAP = 0.03  # of accuracy, between train and val
 FEW_LABELS_GAP = 0.10  # the same, with so few train nodes that any trained model knows them by heart ...

@@ -8,10 +8,10 @@ from decimal import Decimal
 import numpy as np
 
 from bridge.analysis.pairing import task_title
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.splits import SPLITS
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
-from bridge.predictions.splits import SPLITS
 
 FLOAT_NOISE = 1e-5  # a script that prints every digit of a float32 is not right in all of them
 _NUMBER = re.compile(r"(\d{0,3})(?:[.,](\d{0,30}))?\s*(%?)")

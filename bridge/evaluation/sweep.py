@@ -10,16 +10,16 @@ from typing import Any
 
 from bridge.analysis.series import leaderboard, ranked_names
 from bridge.checkpoints.recipe import Choices
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
-from bridge.errors import InputError
 from bridge.evaluation.opening import absolute, open_run, short_names, takes_recipe
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import ranges
-from bridge.files.formats import SUFFIXES
-from bridge.files.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, natural_key, split_in_name
-from bridge.files.source import Source
-from bridge.predictions.record import Predictions
+from bridge.io.formats import SUFFIXES
+from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, natural_key, split_in_name
+from bridge.io.source import Source
 
 Summary = dict[str, Any]  # all that the leaderboard needs of a run
 

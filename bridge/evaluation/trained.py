@@ -8,15 +8,16 @@ import torch
 
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import TrainingData
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Origin, Predictions
+from bridge.core.scores import Scores
+from bridge.core.text import counted
 from bridge.datasets.class_count import without_idle_classes
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
-from bridge.errors import InputError, counted
 from bridge.evaluation.on_pairs import pairs_on
-from bridge.metrics.scores import Scores
 from bridge.models.devices import choose_device, on_device
 from bridge.models.networks import Network
-from bridge.predictions.record import Origin, Predictions
 from bridge.training.curves import TrainingResult, Watcher
 from bridge.training.loop import Schedule, run_epochs
 from bridge.training.objective import PlanObjective, check_step_size, check_trainable

@@ -2,7 +2,7 @@
 
 import csv
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 
 
 def comma_list(text: str | None) -> tuple[str, ...]:

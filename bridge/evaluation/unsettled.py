@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.analysis.thresholds import with_threshold
+from bridge.core.predictions import Predictions
+from bridge.core.questions import JUDGED_METRICS, SPLIT, Option, Question, Reading
 from bridge.evaluation.readings import recipe_questions
-from bridge.predictions.questions import JUDGED_METRICS, SPLIT, Option, Question, Reading
-from bridge.predictions.record import Predictions
 
 Range = tuple[float, float]
 OPEN = "unsettled"  # the source of a setting on which the readings differ

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from bridge.core.scores import Scores
 from bridge.metrics.ranking import Ranked
-from bridge.metrics.scores import Scores
 from bridge.metrics.table import METRICS, Family
 
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bridge.errors import InputError
-from bridge.metrics.base import SplitMetrics
-from bridge.metrics.confusion import COUNTED_METRICS, Confusion, UndefinedConfusion
-from bridge.metrics.inputs import (
+from bridge.core.errors import InputError
+from bridge.core.scores import Kind, logit_scores
+from bridge.core.threads import in_threads
+from bridge.core.validation import (
     UNLABELLED,
     as_array,
     check_finite,
@@ -17,10 +17,10 @@ from bridge.metrics.inputs import (
     class_numbers,
     selected_rows,
 )
+from bridge.metrics.base import SplitMetrics
+from bridge.metrics.confusion import COUNTED_METRICS, Confusion, UndefinedConfusion
 from bridge.metrics.ranking import Ranked, macro, rank_classes
-from bridge.metrics.scores import Kind, Scores
 from bridge.metrics.table import Family
-from bridge.metrics.threads import in_threads
 
 _NO_POSITIVES = {
     "precision": "nothing is predicted to be positive",
@@ -114,13 +114,6 @@ def metrics_of_logits(logits: Any, labels: Any, mask: Any, kind: Kind = "logits"
             f"{scores.n_classes - 1}. Number the classes from 0, with one column for each."
         )
     return Metrics(scores, labels)
-
-
-def logit_scores(logits: np.ndarray) -> Scores:
-    logits = logits[:, None] if logits.ndim == 1 else logits
-    if logits.ndim != 2 or not logits.shape[1] or logits.dtype.kind not in "iuf":
-        raise InputError(f"The logits are {logits.dtype} of shape {logits.shape}. Pass numbers, as (nodes, classes).")
-    return Scores(logits, "logits", max(2, logits.shape[1]))
 
 
 def get_metric_type(dataset_name: str) -> str:

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.scores import Kind, Scores, logit_scores
+from bridge.core.validation import as_array, check_cells, check_yes_or_no, is_one_hot, selected_rows
 from bridge.metrics.base import SplitMetrics
-from bridge.metrics.classification import logit_scores, metrics_of_logits
-from bridge.metrics.inputs import as_array, check_cells, check_yes_or_no, is_one_hot, selected_rows
+from bridge.metrics.classification import metrics_of_logits
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.scores import Kind, Scores
 from bridge.metrics.table import METRICS
 
 METRIC_TYPES = [name for name, metric in METRICS.items() if {"classification", "regression"} & {*metric.families}]

@@ -39,7 +39,7 @@ class Contests:
 class LinkMetrics(Metrics):
     """Class 1 is a true pair. It competes with the negatives of its group, or with all of them, never with other links.
 
-    >>> from bridge.metrics.scores import Scores
+    >>> from bridge.core.scores import Scores
     >>> found = LinkMetrics(Scores(np.array([[9.0], [2.0], [5.0], [2.0]]), "logits", 2), np.array([1, 1, 0, 0]))
     >>> found.contests.ranks().tolist(), found.value("mrr"), found.value("hits_at_1")
     ([1.0, 2.5], 0.7, 0.5)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.metrics.scores import Scores
-from bridge.metrics.threads import in_threads
+from bridge.core.scores import Scores
+from bridge.core.threads import in_threads
 
 _PART = 2**14
 CURVE_POINTS = 120  # thresholds taken from each side; areas always use every row

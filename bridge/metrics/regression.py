@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge.core.scores import Scores
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.confusion import ratio
 from bridge.metrics.ranking import macro
-from bridge.metrics.scores import Scores
 
 
 @dataclass(frozen=True, eq=False)

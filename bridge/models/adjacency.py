@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.models.incoming import Incoming, by_target
+from bridge.models.edge_block import Incoming, by_target
 
 _CACHE_LINE = 64
 

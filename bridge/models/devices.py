@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 
 T = TypeVar("T")
 

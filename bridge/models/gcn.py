@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.models.adjacency import Adjacency
 from bridge.models.known_graphs import adjacency_of
 from bridge.models.layers import GraphConv

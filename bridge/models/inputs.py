@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.scaling import scaled
-from bridge.errors import InputError
 from bridge.models.adjacency import Adjacency, streaming
 from bridge.models.known_graphs import shared_tensor
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.datasets.libraries import library_edges
-from bridge.errors import InputError
 from bridge.models.adjacency import Adjacency
 
 _KNOWN = WeakIdKeyDictionary()  # for each living graph: what its adjacency was built from, and that adjacency

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
-from bridge.models.incoming import Incoming
+from bridge.models.edge_block import Incoming
 
 NORM_EPSILON = 1e-5
 

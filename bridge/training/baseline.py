@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.own_format import checkpoint_bytes
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.splits import Split
 from bridge.datasets.class_count import without_idle_classes
-from bridge.datasets.graph import Graph
-from bridge.datasets.splits import Split
-from bridge.errors import InputError
 from bridge.models.gcn import GCN
 from bridge.models.inputs import Inputs
 from bridge.training.loop import Schedule, Watcher, run_schedule

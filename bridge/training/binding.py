@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import own_targets, with_own_targets
+from bridge.core.dataset import own_targets, with_own_targets
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.targets import as_positions
+from bridge.core.text import some
 from bridge.datasets.libraries import from_library
-from bridge.datasets.targets import as_positions
-from bridge.errors import InputError, some
 from bridge.models.inputs import Inputs, bind, library_of
 from bridge.models.known_graphs import adjacency_of
 

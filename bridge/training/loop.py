@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError
-from bridge.metrics.classification import Metrics, logit_scores
-from bridge.metrics.inputs import as_array
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.scores import logit_scores
+from bridge.core.validation import as_array
+from bridge.metrics.classification import Metrics
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import library_of
 from bridge.training.binding import as_graph, forward_call, labelled_rows, modes_kept

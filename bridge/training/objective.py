@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from bridge.core.errors import InputError
+from bridge.core.scores import logit_scores
+from bridge.core.text import counted, some
 from bridge.datasets.links import link_keys, pairs_of, random_non_links
-from bridge.errors import InputError, counted, some
-from bridge.metrics.classification import Metrics, logit_scores
+from bridge.metrics.classification import Metrics
 from bridge.metrics.ranking import macro
 from bridge.models.networks import Batch, Network
 from bridge.training.loop import cross_entropy, followed_metric

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 
 Section = Literal["Task", "Augmentation", "Model", "Training"]
 Kind = Literal["choice", "choices", "flag", "int", "float", "ints"]  # "choices" and "ints" are tuples

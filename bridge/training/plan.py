@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, GraphSet, own_targets
-from bridge.datasets.targets import Targets, as_numbers
-from bridge.errors import InputError, counted
-from bridge.predictions.record import Level
+from bridge.core.dataset import Dataset, GraphSet, own_targets
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Level
+from bridge.core.targets import Targets, as_numbers
+from bridge.core.text import counted
 from bridge.training.options import MODELS, OPTIONS, TASKS, Plan, flag_of, spelled
 from bridge.training.options import Option as Option
 from bridge.training.presets import PRESETS

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from bridge.core.errors import InputError
 from bridge.datasets.augmentation import STRUCTURE, Wiring, fitted_scale, with_derived
-from bridge.errors import InputError
 from bridge.models.encoder import Architecture, Chance
 from bridge.models.networks import Batch, EdgeNetwork, GraphNetwork, Network, NodeNetwork
 from bridge.training.options import Plan

@@ -5,17 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge.core.dataset import Dataset, GraphSet
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import LINK_CLASSES, Level
+from bridge.core.splits import Parts, Split
+from bridge.core.targets import Targets, regression_targets
+from bridge.core.text import counted
 from bridge.datasets.augmentation import Wiring
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset, GraphSet
 from bridge.datasets.isomorphism import MAX_NODES, graph_pairs
 from bridge.datasets.links import link_keys, pair_keys, split_links
-from bridge.datasets.splits import Split, choose_split, stratified_parts
-from bridge.datasets.targets import Targets, regression_targets
+from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.datasets.topology import Topology
-from bridge.errors import InputError, counted
-from bridge.predictions.record import LINK_CLASSES, Level
-from bridge.predictions.splits import Parts
 from bridge.training.options import OPTIONS, Plan
 from bridge.training.plan import given_targets, has_own_splits, uses_own_features
 

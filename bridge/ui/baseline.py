@@ -5,11 +5,12 @@ from typing import TypeGuard
 
 import streamlit as st
 
+from bridge.core.dataset import Dataset
+from bridge.core.graph import Graph
+from bridge.core.splits import Split
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
-from bridge.datasets.splits import Split, SplitChoice
-from bridge.files.source import Source
+from bridge.datasets.splits import SplitChoice
+from bridge.io.source import Source
 from bridge.training.curves import TrainingResult
 from bridge.ui.data_inputs import split_on
 from bridge.ui.live_chart import live_lines

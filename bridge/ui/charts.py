@@ -6,8 +6,8 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from bridge.figures.style import marks_of
 from bridge.ui.widgets import until_redrawn
+from bridge.views.figures.style import marks_of
 
 MAX_KEYBOARD_MARKS = 150  # the rows behind larger charts are reached through the filters of their tab
 _TOOLBAR = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "autoScale2d", "zoomIn2d", "zoomOut2d"]}

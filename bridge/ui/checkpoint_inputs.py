@@ -8,15 +8,15 @@ from typing import Any
 import streamlit as st
 
 from bridge.checkpoints.recipe import Choices
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.predictions import Predictions
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.opening import split_for, with_named_split_checked
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import stated
-from bridge.files.run_names import CHECKPOINT_SUFFIXES
-from bridge.files.source import Source
-from bridge.predictions.record import Predictions
+from bridge.io.run_names import CHECKPOINT_SUFFIXES
+from bridge.io.source import Source
 from bridge.ui.baseline import baseline_checkpoint, is_baseline
 from bridge.ui.data_inputs import split_on
 from bridge.ui.settings import settings

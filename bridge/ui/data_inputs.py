@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 import streamlit as st
 
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.questions import OWN_SPLIT
+from bridge.core.splits import Split
 from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
 from bridge.datasets.loading import open_any_dataset, read_dataset
-from bridge.datasets.splits import Split, SplitChoice
+from bridge.datasets.splits import SplitChoice
 from bridge.datasets.tu import is_tu
-from bridge.errors import InputError
-from bridge.files.formats import SUFFIXES
-from bridge.files.source import Source
-from bridge.predictions.questions import OWN_SPLIT
+from bridge.io.formats import SUFFIXES
+from bridge.io.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.state import identity, remembered, uploaded, uploads
 from bridge.ui.widgets import Problems, plain

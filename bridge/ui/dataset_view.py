@@ -5,15 +5,15 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.dataset_view import DatasetSummary, summarise
+from bridge.core.dataset import Dataset, GraphSet, own_targets
+from bridge.core.splits import Split
+from bridge.core.text import counted
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.datasets.graph_set import Dataset, GraphSet, own_targets
-from bridge.datasets.splits import Split
-from bridge.errors import counted
-from bridge.figures.bars import balance_figure, histogram_figure
 from bridge.metrics.table import number
 from bridge.ui.charts import chart
 from bridge.ui.state import remembered
 from bridge.ui.widgets import csv_button, plain, text_table
+from bridge.views.figures.bars import balance_figure, histogram_figure
 
 _TARGET_TITLES = {"classification": "Classes", "multilabel": "Labels", "regression": "Numeric targets"}
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from bridge.figures.style import SPLIT_COLOURS
+from bridge.views.figures.style import SPLIT_COLOURS
 
 MAX_DRAWN_EPOCHS = 1000
 

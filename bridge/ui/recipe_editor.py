@@ -9,7 +9,7 @@ import streamlit as st
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file, spelled
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import agreed_model
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.ui.state import uploads
 from bridge.ui.widgets import Problems, plain
 

@@ -6,15 +6,15 @@ from typing import TypeVar
 
 import streamlit as st
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import main_split
-from bridge.tables.run_tables import figure_title
 from bridge.ui.results import address
 from bridge.ui.settings import settings
 from bridge.ui.training.jobs import is_own_run
 from bridge.ui.widgets import plain, show_error
+from bridge.views.tables.run_tables import figure_title
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
     Damaged,

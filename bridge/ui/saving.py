@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from bridge.core.predictions import Predictions
 from bridge.evaluation.results import Results
-from bridge.files.source import Source
-from bridge.predictions.record import Predictions
+from bridge.io.source import Source
 from bridge.ui.browsers import browser_state
 from bridge.ui.widgets import Problems
 from bridge.workspace.runs import save_run

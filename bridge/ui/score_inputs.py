@@ -7,18 +7,18 @@ from typing import Any, get_args
 import numpy as np
 import streamlit as st
 
-from bridge.datasets.graph import Graph
+from bridge.core.graph import Graph
+from bridge.core.predictions import Level, Task
+from bridge.core.scores import Kind
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import scored_on_named_split
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings
-from bridge.files.formats import read_arrays
-from bridge.files.source import Source
-from bridge.metrics.scores import Kind
-from bridge.predictions.layout import Layout
-from bridge.predictions.names import NONE
-from bridge.predictions.record import Level, Task
+from bridge.io.aliases import NONE
+from bridge.io.formats import read_arrays
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
 from bridge.ui.state import identity, remembered
 from bridge.ui.widgets import Problems, download_button
 from bridge.workspace.cache import example_predictions
@@ -51,7 +51,7 @@ def export_help() -> None:
 def file_arrays(source: Source, problems: Problems) -> Arrays | None:
     sheet, doing = None, f"Reading {source.name}"
     if source.suffix == ".xlsx":
-        from bridge.files.tables import sheet_names
+        from bridge.io.tables import sheet_names
 
         sheets = problems.attempt(remembered, "sheets", identity(source), lambda: sheet_names(source), doing, 1)
         if sheets is None:

@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 
 PASSWORD_VARIABLE = "BRIDGE_PASSWORD"
 _VARIABLE = "_BRIDGE_SERVE"  # how the serve command hands its flags to app.py

@@ -5,8 +5,8 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
-from bridge.errors import InputError
-from bridge.files.source import Source
+from bridge.core.errors import InputError
+from bridge.io.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain
 

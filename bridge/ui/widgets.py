@@ -9,8 +9,8 @@ from typing import Any, ParamSpec, TypeVar
 import pandas as pd
 import streamlit as st
 
-from bridge.errors import InputError, for_the_page
-from bridge.tables.spreadsheets import csv_bytes
+from bridge.core.errors import InputError, for_the_page
+from bridge.views.tables.spreadsheets import csv_bytes
 
 P = ParamSpec("P")
 T = TypeVar("T")

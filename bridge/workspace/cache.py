@@ -11,18 +11,18 @@ from pathlib import Path
 
 import numpy as np
 
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Predictions
+from bridge.core.splits import SPLITS, Split
 from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
 from bridge.datasets.download import Progress
-from bridge.datasets.graph import Graph
-from bridge.datasets.graph_set import Dataset
-from bridge.datasets.splits import Split, choose_split
-from bridge.errors import InputError
-from bridge.files.formats import read_arrays
-from bridge.files.home import bridge_home, write_atomically
-from bridge.files.source import Source
-from bridge.predictions.record import Predictions
-from bridge.predictions.splits import SPLITS
-from bridge.predictions.writer import export_bytes
+from bridge.datasets.splits import choose_split
+from bridge.io.formats import read_arrays
+from bridge.io.home import bridge_home, write_atomically
+from bridge.io.predictions.writer import export_bytes
+from bridge.io.source import Source
 from bridge.workspace.storage import read_run, write_run
 
 VERSION = 1  # raise this when a demo or the baseline changes

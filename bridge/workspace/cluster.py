@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bridge.datasets.graph import Graph
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.evaluation.sweep import Setting, own_version
-from bridge.files.run_names import CHECKPOINT_SUFFIXES
-from bridge.files.source import Source
+from bridge.io.run_names import CHECKPOINT_SUFFIXES
+from bridge.io.source import Source
 from bridge.workspace.sweep import Outcome, attempt
 
 RETRIES = 2  # after a worker's death, which may be the file's doing or the machine's

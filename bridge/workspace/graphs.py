@@ -9,7 +9,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from bridge.files.home import bridge_home, write_atomically
+from bridge.io.home import bridge_home, write_atomically
 
 
 def write_shared(path: Path, content: bytes) -> None:

@@ -7,8 +7,8 @@ import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bridge.datasets.graph_set import Dataset
-from bridge.errors import InputError
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
 from bridge.training.curves import TrainingResult
 from bridge.training.plan import Plan, checked
 from bridge.workspace.runs import save_run

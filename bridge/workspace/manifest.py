@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, get_args
 
 from bridge.analysis.pairing import data_key, split_key, task_title
-from bridge.errors import InputError, newer_version
+from bridge.core.errors import InputError, newer_version
+from bridge.core.predictions import TRUST_MEANINGS, Doubt, Level, Origin, Predictions, Task
+from bridge.core.questions import Option, Question, Reading
 from bridge.evaluation.unsettled import ranges
-from bridge.files.home import write_atomically
-from bridge.predictions.questions import Option, Question, Reading
-from bridge.predictions.record import TRUST_MEANINGS, Doubt, Level, Origin, Predictions, Task
+from bridge.io.home import write_atomically
 
 MANIFEST = "manifest.json"
 VERSION = 2

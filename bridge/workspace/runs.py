@@ -12,9 +12,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bridge.analysis.series import training_key
-from bridge.errors import InputError, some
-from bridge.files.home import bridge_home
-from bridge.predictions.record import Predictions, Trust
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions, Trust
+from bridge.core.text import some
+from bridge.io.home import bridge_home
 from bridge.workspace.graphs import drop_unused_graphs
 from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
 from bridge.workspace.storage import CHECKPOINT, read_run, remove_run, write_run

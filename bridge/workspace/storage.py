@@ -20,11 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import InputError
-from bridge.files.home import write_atomically
-from bridge.metrics.scores import Scores
-from bridge.predictions.questions import Reading
-from bridge.predictions.record import Predictions
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
+from bridge.core.questions import Reading
+from bridge.core.scores import Scores
+from bridge.io.home import write_atomically
 from bridge.workspace.graphs import write_shared
 from bridge.workspace.manifest import (
     MANIFEST,

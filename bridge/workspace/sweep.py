@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.predictions import Predictions
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary
-from bridge.files.home import bridge_home
-from bridge.files.source import Source
-from bridge.predictions.record import Predictions
+from bridge.io.home import bridge_home
+from bridge.io.source import Source
 from bridge.workspace.manifest import Manifest, origin_in, read_manifest, write_manifest
 from bridge.workspace.storage import write_run
 

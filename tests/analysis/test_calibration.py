@@ -7,7 +7,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import log_loss
 
 from bridge.analysis.calibration import fit_temperature, reliability
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from tests.runs import make_run, with_logits
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from bridge.analysis.comparison import Difference, compare, slice_differences
 from bridge.analysis.pairing import data_key, split_key
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from tests.runs import make_run, with_logits, with_rows
 
 SHUFFLE = np.random.default_rng(0).permutation(300)

@@ -7,11 +7,11 @@ import pytest
 from sklearn.neural_network import MLPClassifier
 
 from bridge.analysis.health import health_checks
+from bridge.core.predictions import Origin
+from bridge.core.scores import logit_scores
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.on_graph import predictions_on
-from bridge.metrics.classification import logit_scores
-from bridge.predictions.record import Origin
 from tests.runs import make_run, with_logits, with_rows
 
 dataset = cache(open_dataset)

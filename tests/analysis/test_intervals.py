@@ -9,10 +9,10 @@ from benchmarks import coverage_cases as cases
 from bridge.analysis.influences import auc_influence, error_influence, label_influence
 from bridge.analysis.intervals import interval, item_interval, share_interval, wilson
 from bridge.analysis.skewed_means import ratio_ends
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.scores import Scores
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
-from bridge.metrics.scores import Scores
 from tests.runs import make_run
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bridge.analysis.model_groups import by_model
-from bridge.errors import InputError
-from bridge.tables.comparison_tables import OverSplits
+from bridge.core.errors import InputError
+from bridge.views.tables.comparison_tables import OverSplits
 from tests.runs import make_run, make_unsettled, with_split_in_doubt
 
 

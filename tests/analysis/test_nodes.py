@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, rows_in_cell
 from bridge.analysis.thresholds import with_threshold
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from tests.runs import make_run, with_logits
 
 TEXT = np.dtypes.StringDType()

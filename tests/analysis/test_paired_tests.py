@@ -5,8 +5,8 @@ from scipy import stats
 from benchmarks import coverage_cases as cases
 from bridge.analysis.comparison import Difference
 from bridge.analysis.paired_tests import paired_test
+from bridge.core.scores import Scores
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.scores import Scores
 
 
 def with_errors(errors):

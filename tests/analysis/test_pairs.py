@@ -16,7 +16,7 @@ from bridge.analysis.slices import slices, weakest_slices
 from bridge.datasets.graph_tables import read_graph
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.trained import train_plan
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.training.plan import Plan, default_plan, with_changes
 from bridge.workspace.runs import load_run, save_run
 

@@ -9,8 +9,8 @@ from bridge.analysis.comparison import compare
 from bridge.analysis.intervals import interval
 from bridge.analysis.model_groups import by_model
 from bridge.analysis.series import leaderboard, over_epochs
-from bridge.errors import InputError
-from bridge.predictions.record import Doubt
+from bridge.core.errors import InputError
+from bridge.core.predictions import Doubt
 from tests.runs import make_run, make_unsettled, with_logits, with_rows, with_split_in_doubt
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from bridge.analysis.dataset_view import summarise
 from bridge.analysis.structure import Neighbours, Structure, structure_of
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.datasets.loading import open_dataset
-from bridge.errors import InputError
 from tests.runs import make_run
 
 

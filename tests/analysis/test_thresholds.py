@@ -8,10 +8,10 @@ from bridge.analysis.intervals import share_interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
-from bridge.errors import InputError
+from bridge.core.decimals import from_percent
+from bridge.core.errors import InputError
+from bridge.core.scores import Scores
 from bridge.metrics.classification import Metrics
-from bridge.metrics.decimals import from_percent
-from bridge.metrics.scores import Scores
 from bridge.workspace.runs import load_run, save_run
 from tests.runs import make_run, with_logits
 

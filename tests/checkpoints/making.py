@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from bridge.checkpoints.recipe import SETTINGS, Recipe
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.datasets.libraries import import_dgl
-from bridge.errors import InputError
-from bridge.files.source import Source
+from bridge.io.source import Source
 
 N_FEATURES, N_CLASSES = 10, 3
 

@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from bridge import InputError
+from bridge.core.targets import Targets
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
-from bridge.datasets.targets import Targets
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.trained import train_plan
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.training.baseline import train_baseline
 from bridge.training.plan import Plan
 from tests.checkpoints.making import saved

@@ -12,10 +12,10 @@ import torch
 from torch import nn
 
 from bridge.checkpoints.opening import open_checkpoint
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.opening import holds_weights
-from bridge.files.source import Source
+from bridge.io.source import Source
 from tests.checkpoints.making import plain_recipe, random_graph, randomised, saved
 
 GRAPH = random_graph()

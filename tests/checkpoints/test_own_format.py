@@ -5,9 +5,10 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.own_format import checkpoint_bytes
-from bridge.datasets.splits import Split, choose_split
+from bridge.core.splits import Split
+from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.models import GCN
 from tests.checkpoints.making import dense_adjacency, random_graph, randomised, thirds
 

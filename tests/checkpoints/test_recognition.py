@@ -10,9 +10,9 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files.source import Source
+from bridge.io.source import Source
 from tests.checkpoints.making import (
     apply,
     is_among_the_readings,

@@ -9,7 +9,7 @@ from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.trained import train_plan
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.training.baseline import train_baseline
 from bridge.training.plan import Plan
 from tests.graphs import communities

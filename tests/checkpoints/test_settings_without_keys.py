@@ -7,7 +7,7 @@ import pytest
 
 from bridge.checkpoints.recipe import parsed
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files.source import Source
+from bridge.io.source import Source
 from tests.checkpoints.making import is_among_the_readings, library
 
 library("dgl"), library("pyg")

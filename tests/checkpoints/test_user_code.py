@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from bridge.checkpoints.user_code import load_factory
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from tests.checkpoints.making import (
     dense_adjacency,

@@ -4,12 +4,12 @@ import shutil
 import numpy as np
 import pytest
 
+from bridge.core.errors import InputError
 from bridge.datasets import load_dataset
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.checksums import CHECKSUMS
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.planetoid import unpickle
-from bridge.errors import InputError
 
 # As published: nodes, undirected edges, features, classes, splits, and the sizes of train, val and test.
 FACTS = {

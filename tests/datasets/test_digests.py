@@ -3,10 +3,10 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from bridge.core.targets import Targets
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import stratified_parts
-from bridge.datasets.targets import Targets
 from bridge.workspace.cache import catalogue_graph
 from tests.graphs import communities
 

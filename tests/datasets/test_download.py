@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from bridge.core.errors import InputError
 from bridge.datasets import download
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.download import RemoteFile, fetch
-from bridge.errors import InputError
 
 CONTENT = bytes(range(256)) * 1000
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

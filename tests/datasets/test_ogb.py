@@ -13,12 +13,12 @@ import torch
 from torch_geometric.nn.models import GraphSAGE
 from torch_geometric.utils import to_undirected
 
+from bridge.core.errors import InputError
 from bridge.datasets import download, load_dataset, ogb
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files import source
-from bridge.files.source import Source
+from bridge.io import source
+from bridge.io.source import Source
 
 N = 60
 RANDOM = np.random.default_rng(0)

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
+from bridge.core.errors import InputError
 from bridge.datasets import load_dataset
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import from_library, import_dgl
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
-from bridge.errors import InputError
 from bridge.evaluation.scoring import score_arrays
-from bridge.files.source import Source
-from bridge.predictions.layout import Layout
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
 
 X = [[0.5, 1], [1.5, 0], [2.5, 1], [3.5, 0]]
 Y = [0, 1, 1, 0]

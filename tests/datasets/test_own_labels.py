@@ -7,7 +7,7 @@ import torch
 from bridge import InputError
 from bridge.datasets.loading import load_dataset, read_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.models import GCN
 from bridge.training.plan import tasks_for
 

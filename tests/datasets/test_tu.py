@@ -11,7 +11,7 @@ from torch_geometric.io import read_tu_data
 from bridge import InputError
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.loading import open_any_dataset, open_dataset, read_dataset
-from bridge.files.source import Source
+from bridge.io.source import Source
 
 TINY = {"A": "1, 2\n2, 1\n3, 4\n4, 3\n", "graph_indicator": "1\n1\n2\n2\n3\n", "graph_labels": "-1\n1\n1\n"}
 

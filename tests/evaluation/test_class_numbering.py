@@ -12,8 +12,8 @@ from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.trained import train_plan
-from bridge.files.source import Source
-from bridge.predictions.layout import Layout
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
 from bridge.training.baseline import train_baseline
 from bridge.training.plan import Plan
 from tests.graphs import communities

@@ -17,7 +17,7 @@ from bridge.analysis.health import health_checks
 from bridge.analysis.series import leaderboard
 from bridge.analysis.slices import weakest_slices
 from bridge.evaluation.results import Results
-from bridge.report import page
+from bridge.views import report as page
 from bridge.workspace.runs import list_runs, load_run, save_run
 from tests.runs import TASKS, make_links, make_multilabel, make_regression, make_run, with_rows
 

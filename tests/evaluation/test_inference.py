@@ -11,8 +11,9 @@ import torch
 from sklearn.metrics import accuracy_score
 
 from bridge.checkpoints.recipe import parsed
-from bridge.datasets.splits import Split, SplitChoice, choose_split
-from bridge.errors import InputError
+from bridge.core.errors import InputError
+from bridge.core.splits import Split
+from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.evaluation import inference
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays

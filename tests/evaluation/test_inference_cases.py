@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 import pytest
 
+from bridge.core.predictions import Origin
+from bridge.core.scores import Scores
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.split_doubts import with_split_checked
-from bridge.files.source import Source
-from bridge.metrics.scores import Scores
-from bridge.predictions.record import Origin
+from bridge.io.source import Source
 
 dataset = cache(open_dataset)
 

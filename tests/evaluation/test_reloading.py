@@ -13,7 +13,7 @@ from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.evaluation import reloading
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.trained import train_plan
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.training.plan import Plan
 from tests.graphs import communities
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bridge.datasets.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import SplitChoice
-from bridge.errors import InputError
 from bridge.evaluation.scoring import score_arrays, score_file
-from bridge.files.source import Source
-from bridge.predictions.layout import Layout
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
 
 N = 120
 NODES = np.arange(N)
@@ -229,7 +229,7 @@ def test_scoring_a_table_imports_neither_torch_nor_sklearn():
     code = """
 import sys
 from bridge.evaluation.scoring import score_file
-from bridge.files.source import Source
+from bridge.io.source import Source
 run = score_file(Source("p.csv", b"label,score\\n1,0.9\\n0,0.2\\n"))
 print(run.class_names, run.metrics["all"].roc_auc, {"torch", "sklearn"} & set(sys.modules))
 """

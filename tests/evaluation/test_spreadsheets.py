@@ -9,12 +9,12 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 
 from bridge.analysis.nodes import node_table
 from bridge.analysis.thresholds import with_threshold
-from bridge.errors import InputError
+from bridge.core.errors import InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_file
-from bridge.files.source import Source
-from bridge.predictions.layout import Layout
-from bridge.tables.task_tables import remarks
+from bridge.io.predictions.layout import Layout
+from bridge.io.source import Source
+from bridge.views.tables.task_tables import remarks
 
 N, RANDOM = 301, np.random.default_rng(0)
 TRUTH = (RANDOM.random(N) < 0.15).astype(int)

@@ -10,8 +10,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from bridge import InputError
+from bridge.core.targets import Targets
 from bridge.datasets.loading import open_any_dataset
-from bridge.datasets.targets import Targets
 from bridge.evaluation.trained import train_plan
 from bridge.training.plan import Plan, default_plan
 from bridge.training.prepared import Prepared

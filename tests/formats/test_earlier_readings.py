@@ -7,7 +7,7 @@ import pytest
 
 from bridge.datasets.loading import open_any_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.files.source import Source
+from bridge.io.source import Source
 
 TABLES = Path(__file__).parent / "version-1" / "tables"
 

@@ -10,12 +10,12 @@ import pytest
 import torch
 
 from bridge.checkpoints.recipe import read_recipe_file
+from bridge.core.errors import InputError
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.loading import open_any_dataset
-from bridge.errors import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_file
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.workspace.storage import read_run
 from tests.checkpoints.making import saved
 

@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 from sklearn import metrics as sk
 
+from bridge.core.scores import Scores, ranking_keys
 from bridge.metrics.classification import Metrics
 from bridge.metrics.ranking import Ranked, macro_roc_curve
-from bridge.metrics.scores import Scores, ranking_keys
 
 
 def close(expected):

@@ -5,11 +5,11 @@ import pytest
 import torch
 from sklearn import metrics as sk
 
+from bridge.core.scores import Scores
 from bridge.metrics.evaluate import UndefinedMetricWarning, evaluate_metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
-from bridge.metrics.scores import Scores
 
 seeds = pytest.mark.parametrize("seed", range(8))
 COUNTED = {"precision": sk.precision_score, "recall": sk.recall_score, "f1": sk.f1_score}

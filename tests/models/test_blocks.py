@@ -7,7 +7,8 @@ from torch.utils._pytree import tree_leaves
 
 from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.runners import Rebuilt, with_choices
-from bridge.models import adjacency, incoming, inputs
+from bridge.models import adjacency, inputs
+from bridge.models import edge_block as incoming
 from tests.checkpoints.making import random_graph
 from tests.models.layouts import LAYOUTS, checkpoint_and_recipe
 

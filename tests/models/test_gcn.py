@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from bridge.core.errors import InputError
 from bridge.datasets.loading import load_dataset
-from bridge.errors import InputError
 from bridge.models import GCN, adjacency
 from bridge.models.devices import choose_device
 from bridge.models.known_graphs import adjacency_of

@@ -12,7 +12,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler, normalize
 from torch import nn
 
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.models import adjacency, incoming
+from bridge.models import adjacency
+from bridge.models import edge_block as incoming
 from tests.checkpoints.making import N_CLASSES as OUT
 from tests.checkpoints.making import N_FEATURES, apply, library, plain_recipe, random_graph, randomised, saved
 

@@ -5,8 +5,8 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+from bridge.core.predictions import Doubt
 from bridge.datasets import load_dataset
-from bridge.predictions.record import Doubt
 from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
 from tests.runs import make_run, make_unsettled

@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score
 
 from bridge.datasets.loading import read_dataset
 from bridge.datasets.splits import choose_split
-from bridge.files.source import Source
+from bridge.io.source import Source
 from bridge.training.baseline import train_baseline
 from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from bridge.analysis.pairing import data_key
-from bridge.errors import InputError
-from bridge.files.home import write_atomically
+from bridge.core.errors import InputError
+from bridge.io.home import write_atomically
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
     Listing,
@@ -32,7 +32,7 @@ from tests.runs import make_run
 
 PRELUDE = """
 import os, sys, time
-from bridge.files.home import bridge_home
+from bridge.io.home import bridge_home
 from bridge.workspace.runs import *
 from bridge.workspace.storage import write_run
 from tests.runs import make_run

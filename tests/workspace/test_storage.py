@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from bridge.analysis.pairing import data_key, split_key
-from bridge.errors import InputError
-from bridge.predictions.record import Doubt, Origin, Predictions
+from bridge.core.errors import InputError
+from bridge.core.predictions import Doubt, Origin, Predictions
 from bridge.workspace.runs import list_runs, load_run
 from bridge.workspace.storage import read_run, write_run
 from tests.runs import make_run

@@ -7,8 +7,8 @@ from typing import Any
 import streamlit as st
 
 from bridge.checkpoints.recipe import parsed
+from bridge.core.questions import OWN_SPLIT, SPLIT, Option, Question
 from bridge.datasets.splits import SplitChoice
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
 from bridge.ui.data_inputs import choose_dataset, choose_split
 from bridge.ui.widgets import plain
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from bridge.core.predictions import Predictions
 from bridge.evaluation.results import Results
-from bridge.predictions.record import Predictions
 from bridge.ui.compare.answers import Answers
 
 SIDE_BY_SIDE, ACROSS_SPLITS, OVER_EPOCHS = "Side by side", "Across splits", "Over epochs"

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import streamlit as st
 
+from bridge.core.errors import InputError
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.errors import InputError
 from bridge.training.plan import default_name, default_plan
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from bridge.errors import counted, for_the_page
+from bridge.core.errors import for_the_page
+from bridge.core.text import counted
 from bridge.evaluation.results import Results
 from bridge.ui.widgets import plain
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import streamlit as st
 
 from bridge.checkpoints.recipe import Choices
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
+from bridge.core.text import some
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
-from bridge.errors import some
 from bridge.evaluation.epochs import open_epoch_runs
 from bridge.evaluation.opening import first_split_number, in_natural_order, open_run, open_split_run
 from bridge.evaluation.results import Results
-from bridge.files.formats import SUFFIXES
-from bridge.files.run_names import CHECKPOINT_SUFFIXES, model_in_name
-from bridge.files.source import Source
+from bridge.io.formats import SUFFIXES
+from bridge.io.run_names import CHECKPOINT_SUFFIXES, model_in_name
+from bridge.io.source import Source
 from bridge.ui.checkpoint_inputs import folder_checkpoints, users_factory
 from bridge.ui.compare.answers import answers_for
 from bridge.ui.compare.chosen import ACROSS_SPLITS, OVER_EPOCHS, Chosen

@@ -8,9 +8,9 @@ from functools import partial
 import streamlit as st
 
 from bridge.analysis.series import differ_only_in_recipe
+from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
-from bridge.files.run_names import progress_of, without_numbers
-from bridge.predictions.record import main_split
+from bridge.io.run_names import progress_of, without_numbers
 from bridge.ui.compare.chosen import ACROSS_SPLITS, OVER_EPOCHS, SIDE_BY_SIDE, Chosen
 from bridge.ui.state import remembered
 from bridge.ui.widgets import Problems, pinned_choice

@@ -5,18 +5,18 @@ from dataclasses import replace
 import streamlit as st
 
 from bridge.analysis.series import EpochCurve, over_epochs
-from bridge.errors import some
-from bridge.figures.curves import epochs_figure
-from bridge.figures.epoch_ranges import add_ranges
-from bridge.figures.style import SPLIT_COLOURS
+from bridge.core.splits import main_split
+from bridge.core.text import some
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import main_split
-from bridge.tables import comparison_tables
 from bridge.ui.charts import chart
 from bridge.ui.compare.chosen import Chosen
 from bridge.ui.compare.doubts import warnings_of
 from bridge.ui.compare.unsettled import unsettled_card
 from bridge.ui.widgets import choice, csv_button, plain, text_table
+from bridge.views.figures.curves import epochs_figure
+from bridge.views.figures.epoch_ranges import add_ranges
+from bridge.views.figures.style import SPLIT_COLOURS
+from bridge.views.tables import comparison_tables
 
 
 def splits_view(chosen: Chosen) -> None:

@@ -9,12 +9,9 @@ import streamlit as st
 from bridge.analysis.comparison import Comparison, SliceDifference, compare, slice_differences
 from bridge.analysis.features import features
 from bridge.analysis.series import leaderboard
-from bridge.errors import counted
-from bridge.figures.bars import difference_figure
-from bridge.figures.of_run import overlaid_curves
+from bridge.core.predictions import Predictions
+from bridge.core.text import counted
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
-from bridge.tables import comparison_tables, run_tables
 from bridge.ui.charts import chart
 from bridge.ui.compare.chosen import Chosen
 from bridge.ui.compare.doubts import warnings_of
@@ -23,6 +20,9 @@ from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
 from bridge.ui.state import remembered
 from bridge.ui.widgets import choice, csv_button, pinned_choice, plain, text_table
+from bridge.views.figures.bars import difference_figure
+from bridge.views.figures.of_run import overlaid_curves
+from bridge.views.tables import comparison_tables, run_tables
 
 MAX_CURVES = 30
 

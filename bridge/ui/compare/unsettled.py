@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from bridge.errors import for_the_page, some
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Question
-from bridge.tables.unsettled_runs import next_questions, unsettled_among, unsettled_table
+from bridge.core.errors import for_the_page
+from bridge.core.questions import OWN_SPLIT, SPLIT, Question
+from bridge.core.text import some
 from bridge.ui.compare.answers import Answers
 from bridge.ui.compare.chosen import Chosen
 from bridge.ui.results.questions import can_click
 from bridge.ui.widgets import plain, text_table
+from bridge.views.tables.unsettled_runs import next_questions, unsettled_among, unsettled_table
 
 
 def unsettled_card(chosen: Chosen, split: str, *, with_table: bool = True, can_pick_split: bool = True) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import streamlit as st
 
 from bridge.analysis.thresholds import accepts_threshold
-from bridge.predictions.record import Predictions
+from bridge.core.predictions import Predictions
 
 
 def follow(page: str, results: object) -> None:

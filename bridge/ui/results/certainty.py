@@ -4,19 +4,19 @@ import streamlit as st
 
 from bridge.analysis.calibration import fit_temperature, reliability
 from bridge.analysis.thresholds import takes_threshold
+from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
-from bridge.figures.curves import reliability_figure
-from bridge.figures.of_run import run_curves
-from bridge.figures.style import SPLIT_COLOURS
 from bridge.metrics.table import number
-from bridge.predictions.record import on_split
-from bridge.tables import run_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import selected_nodes
 from bridge.ui.results.overview import CARD_WIDTH
 from bridge.ui.results.threshold import threshold_card
 from bridge.ui.widgets import text_table
+from bridge.views.figures.curves import reliability_figure
+from bridge.views.figures.of_run import run_curves
+from bridge.views.figures.style import SPLIT_COLOURS
+from bridge.views.tables import run_tables
 
 
 def certainty_tab(results: Results, split: str) -> None:

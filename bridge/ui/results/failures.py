@@ -7,13 +7,13 @@ from bridge.analysis.projection import project, sources
 from bridge.analysis.slices import MIN_SLICE, locked, slices, weakest_slices
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import lasso_text
-from bridge.figures.nodes import MAX_DRAWN_POINTS, map_colourings, map_figure
-from bridge.figures.of_run import slice_bars
-from bridge.tables import run_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
 from bridge.ui.widgets import choice, csv_button, number_table, plain
+from bridge.views.figures.nodes import MAX_DRAWN_POINTS, map_colourings, map_figure
+from bridge.views.figures.of_run import slice_bars
+from bridge.views.tables import run_tables
 
 
 def failures_tab(results: Results, split: str) -> None:

@@ -7,9 +7,9 @@ import streamlit as st
 
 from bridge.checkpoints.recipe import recipe_file
 from bridge.evaluation.results import Results
-from bridge.tables import model_tables
 from bridge.ui.results import address
 from bridge.ui.widgets import csv_button, download_button, number_table, text_table
+from bridge.views.tables import model_tables
 
 
 def model_tab(results: Results, adopt: Callable[[str, Any], None] | None) -> None:

@@ -8,17 +8,17 @@ import streamlit as st
 
 from bridge.analysis.neighbourhood import neighbourhood, pair_neighbourhood
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, unlabelled_rows
-from bridge.errors import counted
+from bridge.core.predictions import Predictions
+from bridge.core.text import counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import resolve
-from bridge.figures.bars import probability_figure
-from bridge.figures.nodes import neighbourhood_figure, pair_figure
-from bridge.figures.style import class_colour
 from bridge.metrics.table import amount
-from bridge.predictions.record import Predictions
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.widgets import Problems, bring_into_view, choice, csv_button, number_table, plain, text_table
+from bridge.views.figures.bars import probability_figure
+from bridge.views.figures.nodes import neighbourhood_figure, pair_figure
+from bridge.views.figures.style import class_colour
 
 MAX_LISTED = 2000
 MAX_PROBABILITIES = 10

@@ -7,16 +7,17 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.intervals import Interval
 from bridge.analysis.thresholds import takes_threshold
+from bridge.core.predictions import Predictions
+from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
-from bridge.figures.of_run import run_curves, run_matrix, split_bars
-from bridge.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions, on_split
-from bridge.tables import run_tables, task_tables
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
 from bridge.ui.widgets import choice, csv_button, number_table, plain, text_table
+from bridge.views.figures.of_run import run_curves, run_matrix, split_bars
+from bridge.views.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
+from bridge.views.tables import run_tables, task_tables
 
 CARD_WIDTH = 400
 MAX_NARROW_CLASSES = 20  # more need the whole width for their names

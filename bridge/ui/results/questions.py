@@ -7,17 +7,18 @@ from typing import Any
 
 import streamlit as st
 
-from bridge.errors import counted, for_the_page
+from bridge.core.errors import for_the_page
+from bridge.core.predictions import Predictions
+from bridge.core.questions import OWN_SPLIT, SPLIT, Option, Question
+from bridge.core.text import counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import assumptions, under_assumption
-from bridge.predictions.questions import OWN_SPLIT, SPLIT, Option, Question
-from bridge.predictions.record import Predictions
-from bridge.tables import question_tables, run_tables
 from bridge.ui.data_inputs import choose_dataset, choose_split, offered_datasets
 from bridge.ui.results import address
 from bridge.ui.results.overview import CARD_WIDTH
 from bridge.ui.settings import settings
 from bridge.ui.widgets import plain, text_table
+from bridge.views.tables import question_tables, run_tables
 
 Adopt = Callable[[str, Any], None]
 Click = Callable[[], None]

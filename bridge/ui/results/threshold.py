@@ -4,15 +4,15 @@ import numpy as np
 import streamlit as st
 
 from bridge.analysis.thresholds import accepts_threshold, figures_of, score_range, suggest_threshold, threshold_scale
+from bridge.core.predictions import Predictions
 from bridge.evaluation.results import Results
-from bridge.figures.matrix import confusion_figure
 from bridge.metrics.table import METRICS
-from bridge.predictions.record import Predictions
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import selected_nodes
 from bridge.ui.results.overview import figure_tile
 from bridge.ui.widgets import plain
+from bridge.views.figures.matrix import confusion_figure
 
 # Finer towards both ends, where a rare class has its threshold.
 _STEPS = {0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, *(i / 100 for i in range(1, 100)), 0.995, 0.999, 0.9999}

@@ -7,13 +7,11 @@ from typing import Literal
 import streamlit as st
 
 from bridge.analysis.projection import sources
-from bridge.errors import for_the_page
+from bridge.core.errors import for_the_page
+from bridge.core.predictions import TRUST_MEANINGS, Doubt, Trust
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
-from bridge.files.source import Source
-from bridge.predictions.record import TRUST_MEANINGS, Doubt, Trust
-from bridge.report.page import report_html
-from bridge.tables.run_tables import provenance
+from bridge.io.source import Source
 from bridge.ui.data_inputs import choose_split, chosen_split
 from bridge.ui.results import address
 from bridge.ui.results.certainty import certainty_tab
@@ -26,6 +24,8 @@ from bridge.ui.saving import save_form
 from bridge.ui.settings import settings
 from bridge.ui.state import forget, remembered
 from bridge.ui.widgets import bring_into_view, choice, download_button, plain, show_error
+from bridge.views.report import report_html
+from bridge.views.tables.run_tables import provenance
 
 _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange", "violet"]] = {
     "scored": "blue",

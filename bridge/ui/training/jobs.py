@@ -4,11 +4,11 @@ import weakref
 from dataclasses import dataclass
 from functools import cached_property
 
-from bridge.datasets.graph_set import Dataset
-from bridge.errors import InputError
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
 from bridge.evaluation.results import Results
-from bridge.files.home import file_stem
-from bridge.files.source import Source
+from bridge.io.home import file_stem
+from bridge.io.source import Source
 from bridge.training.curves import TrainingResult
 from bridge.training.options import Plan
 from bridge.ui.baseline import is_baseline

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from bridge.datasets.graph_set import Dataset
+from bridge.core.dataset import Dataset
 from bridge.training.options import OPTIONS, Plan, parsed, spelled
 from bridge.training.plan import applicable, choices_for, default_plan, tasks_for, with_changes
 from bridge.ui.widgets import Problems

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from bridge.datasets.graph_set import Dataset
-from bridge.errors import counted
+from bridge.core.dataset import Dataset
+from bridge.core.text import counted
 from bridge.metrics.table import METRICS
 from bridge.training.curves import TrainingResult
 from bridge.training.options import Plan

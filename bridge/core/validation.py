@@ -1,0 +1,147 @@
+"""Check labels, masks and scores once, where they enter."""
+
+from typing import Any
+
+import numpy as np
+
+from bridge.core.errors import InputError
+from bridge.core.text import counted
+
+UNLABELLED = -1
+MAX_CLASSES = 1000
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Convert a list, an array, or a tensor on any device, in any float type, with or without gradients."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        return (values.float() if values.is_floating_point() and values.itemsize < 4 else values).numpy()
+    return np.asarray(values)
+
+
+def as_column(values: np.ndarray) -> np.ndarray:
+    """Flatten (n, 1), which would otherwise broadcast against (n,)."""
+    return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Say whether all values are integers that fit int64 exactly, whatever their type."""
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "biu"
+    return bool(np.all((np.abs(values.astype(np.float64)) < 2.0**53) & (values == np.round(values))))
+
+
+def without_one_hot(labels: np.ndarray, what: str = "labels") -> np.ndarray:
+    """Return (n,) labels from (n,), (n, 1) or one-hot rows."""
+    labels = as_column(labels)
+    if labels.ndim == 1:
+        return labels
+    if labels.ndim == 2 and labels.size and labels.dtype.kind != "T":
+        n_set = (labels == 1).sum(axis=1)
+        if np.isin(labels, (0, 1)).all() and n_set.max() <= 1:
+            return np.where(n_set == 1, labels.argmax(axis=1), UNLABELLED)
+    raise InputError(
+        f"The {what} have shape {labels.shape} and are not one-hot. Multi-label targets are another task: "
+        "choose that, or give one class for each row."
+    )
+
+
+def class_numbers(labels: np.ndarray, what: str = "labels") -> np.ndarray:
+    """Return (n,) int64 classes, with UNLABELLED for -1 and NaN.
+
+    >>> class_numbers(np.array([[2.0], [np.nan], [-1.0]])).tolist()
+    [2, -1, -1]
+    """
+    labels = without_one_hot(labels, what)
+    if labels.dtype.kind == "f":
+        labels = np.where(np.isnan(labels), UNLABELLED, labels)
+    if not is_whole(labels):
+        raise InputError(f"The {what} are not all whole numbers. Give class numbers, or treat this as regression.")
+    labels = labels.astype(np.int64, copy=False)
+    if labels.size and labels.min() < UNLABELLED:
+        raise InputError(f"The {what} include {labels.min()}. Number classes from 0, and mark unlabelled nodes -1.")
+    return labels
+
+
+def check_not_signed(labels: np.ndarray, cure: str) -> None:
+    """Refuse labels of only -1 and 1, where -1 could be a class or mean unlabelled."""
+    if labels.dtype.kind not in "if" or not (labels == -1).any():
+        return
+    if (labels == 1).any() and ((np.abs(labels) == 1) | np.isnan(labels)).all():
+        raise InputError(f"The labels are all -1 or 1, so -1 could be a class or mean unlabelled. {cure}")
+
+
+def check_class_count(n_classes: int) -> None:
+    if n_classes > MAX_CLASSES:
+        raise InputError(
+            f"There are {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check that these are the model's outputs and the labels, not embeddings or ids."
+        )
+
+
+def selected_rows(mask: np.ndarray, n_rows: int, what: str = "mask") -> np.ndarray:
+    """Return the sorted rows that a mask or a list of indices selects.
+
+    >>> selected_rows(np.array([0, 0, 1, 1]), 4).tolist(), selected_rows(np.array([3, 2]), 4).tolist()
+    ([2, 3], [2, 3])
+    """
+    mask = as_column(mask)
+    if mask.ndim == 0:
+        raise InputError(f"The {what} is a single value. Give a mask with an entry for each node, or node indices.")
+    if mask.ndim != 1:
+        raise InputError(f"The {what} has shape {mask.shape}, which looks like several splits. Choose one of them.")
+    if not is_whole(mask):
+        raise InputError(f"The {what} holds neither booleans nor whole numbers. Give a mask or node indices.")
+    if is_mask(mask, n_rows):
+        return np.flatnonzero(mask)
+    if mask.dtype == bool or (len(mask) > 2 and np.isin(mask, (0, 1)).all()):
+        raise InputError(f"The {what} has {len(mask):,} entries, but there are {n_rows:,} nodes. Give one for each.")
+    rows, repeats = np.unique(mask.astype(np.int64), return_counts=True)
+    if rows.size and (rows[0] < 0 or rows[-1] >= n_rows):
+        raise InputError(
+            f"The {what} holds the index {rows[0] if rows[0] < 0 else rows[-1]}, but the nodes are numbered "
+            f"0 to {n_rows - 1:,}. Give the indices of this graph's nodes."
+        )
+    if (repeats > 1).any():
+        raise InputError(f"The {what} lists node {rows[repeats > 1][0]} more than once. Remove the duplicates.")
+    return rows
+
+
+def is_mask(values: np.ndarray, n_rows: int) -> bool:
+    return len(values) == n_rows and (values.dtype == bool or bool(np.isin(values, (0, 1)).all()))
+
+
+def labelled_rows(labels: np.ndarray) -> np.ndarray:
+    """Mark the rows that have a class, or at least one of their k targets."""
+    return labels != UNLABELLED if labels.ndim == 1 else ~np.isnan(labels).all(axis=1)
+
+
+def usable_rows(scores: np.ndarray) -> np.ndarray:
+    """Mark the rows of (n, k) scores that can be ranked. Beside a finite score, -inf is just log(0)."""
+    return np.ones(len(scores), dtype=bool) if np.isfinite(scores).all() else np.isfinite(scores.max(axis=1))
+
+
+def check_finite(scores: np.ndarray, rows: np.ndarray, what: str) -> None:
+    if not (usable := usable_rows(scores)).all() and len(bad := rows[~usable[rows]]):
+        raise InputError(
+            f"{what} are NaN, missing or infinite in {counted(len(bad), 'row')} that would be scored (the first is "
+            f"row {bad[0]}, counting from 0). Fill in or remove those rows, and check for diverged training."
+        )
+
+
+def check_cells(scores: np.ndarray, targets: np.ndarray, rows: np.ndarray, what: str) -> None:
+    """For (n, k) targets: in these rows, a labelled cell needs a finite score and a finite target."""
+    if len(bad := rows[np.isinf(targets[rows]).any(axis=1)]):
+        raise InputError(f"The true value in row {bad[0]} (from 0) is infinite. Correct it, or make it NaN to skip it.")
+    unusable = (~np.isfinite(scores) & ~np.isnan(targets)).any(axis=1, keepdims=True)
+    check_finite(np.where(unusable, np.nan, 0), rows, what)
+
+
+def check_yes_or_no(targets: np.ndarray, what: str) -> None:
+    if len(others := targets[~np.isnan(targets) & (targets != 0) & (targets != 1)]):
+        raise InputError(f"{what} include {others[0]:g}. Multi-label targets are 0 or 1, or NaN where unknown.")
+
+
+def is_one_hot(labels: np.ndarray) -> bool:
+    """Say whether no row of (n, k) labels has more than one 1, and all else is 0."""
+    return labels.dtype.kind in "biuf" and bool(np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) <= 1).all())

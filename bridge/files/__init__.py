@@ -1,1 +1,0 @@
-"""Safe loading and size limits: a file in, named arrays out."""

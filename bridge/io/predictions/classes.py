@@ -1,0 +1,363 @@
+"""Work out which class each score column and each label stands for."""
+
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from bridge.core.errors import InputError
+from bridge.core.predictions import Doubt
+from bridge.core.scores import Scores
+from bridge.core.targets import number_names
+from bridge.core.text import counted, is_integer, some
+from bridge.core.validation import UNLABELLED, check_class_count
+from bridge.io.labels import (
+    by_name,
+    classes_called,
+    code_names,
+    denied_first,
+    filled_in_order,
+    known_pair,
+    loosely,
+    matched_places,
+    names_in,
+    numbered,
+    places_of,
+)
+from bridge.io.missing import MISSING_CONTROL, without_missing_labels
+from bridge.io.predictions.fit import CLEAR, class_fit, order_fits, order_is_refuted, rise
+from bridge.io.predictions.reader import Outputs
+from bridge.io.predictions.task_doubts import MIN_ROWS
+
+ORDER_CURE = "List the classes in column order (--class-names, or Class names on the page)."
+_SINGLE_CURE = "List both classes, with that one last (--class-names, or Class names on the page)."
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    scores: Scores
+    labels: np.ndarray | None
+    class_names: tuple[str, ...]  # empty where the classes are only positions
+    doubts: list[Doubt]
+
+
+def classify(
+    outputs: Outputs, dataset_classes: tuple[str, ...] = (), dataset_labels: np.ndarray | None = None
+) -> Classified:
+    """Number the file's classes. The dataset's names, and its labels of these rows, stand in for the file's."""
+    found = _classify(outputs, dataset_classes, dataset_labels)
+    is_order_free = found.scores.values.shape[1] == 2 or not found.scores.ranks
+    if dataset_classes or outputs.class_names or not is_order_free or outputs.labels is None:
+        return found
+    is_reversed = outputs.labels.dtype.kind == "T" and denied_first(found.class_names) == found.class_names[::-1]
+    return _reversed(found) if is_reversed else found
+
+
+def _reversed(found: Classified) -> Classified:
+    """Precision and recall are those of class 1, which is fraud and not `not fraud`, however those sort."""
+    assert found.labels is not None
+    values = found.scores.values[:, ::-1] if found.scores.ranks else 1 - found.scores.values
+    labels = np.where(found.labels == UNLABELLED, UNLABELLED, 1 - found.labels)
+    return Classified(replace(found.scores, values=values), labels, found.class_names[::-1], found.doubts)
+
+
+def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels: np.ndarray | None) -> Classified:
+    labels = outputs.labels
+    listed = outputs.class_names or _names_from_columns(outputs)
+    if len(set(listed)) < len(listed):
+        raise InputError(f"The class names {some(listed, 12)} are not all different. Give each class its own name.")
+    if outputs.kind == "classes":
+        return _hard(outputs, listed, dataset_classes)
+    scores = Scores(outputs.values, outputs.kind, max(2, outputs.values.shape[1]))
+    is_assumed = False
+    if not listed and labels is not None and labels.dtype.kind == "T":
+        listed, is_assumed = _order_of_text_labels(outputs, names_in(labels), dataset_classes)
+    elif not listed and labels is not None:
+        listed = _order_of_codes(scores, labels, dataset_classes)
+        is_assumed = bool(listed)
+    if listed and len(listed) != scores.n_classes:
+        raise InputError(
+            f"There are {counted(len(listed), 'class', 'classes')} ({some(listed)}), but the scores have "
+            f"{counted(scores.values.shape[1], 'column')}. Give one score column for each class."
+        )
+    if outputs.class_names:
+        scores = _in_listed_order(scores, outputs.family.suffixes, listed)
+    if labels is not None and listed and listed == outputs.family.suffixes and not outputs.class_names:
+        scores, labels, listed = _by_named_columns(scores, labels, listed)
+    elif labels is not None:
+        labels = numbered(labels, listed)
+    if labels is not None:
+        _check_labels_have_columns(scores, labels)
+    if scores.values.shape[1] == 1:
+        scores = _oriented(scores, outputs, listed or dataset_classes, dataset_labels if labels is None else labels)
+    if is_assumed and labels is not None and not order_fits(scores, labels):
+        raise InputError(
+            f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}. {ORDER_CURE} "
+            "For a single score, the class that it is the score of comes last."
+        )
+    if labels is not None and dataset_labels is None:
+        _check_no_class_was_dropped(outputs, scores, labels)
+    return Classified(scores, labels, listed, _disagreement(outputs, scores, listed))
+
+
+def _in_listed_order(scores: Scores, suffixes: tuple[str, ...], listed: tuple[str, ...]) -> Scores:
+    """A column that names its class is that class, wherever the class is listed. The others keep their order."""
+    if len(suffixes) != len(listed) or all(map(is_integer, suffixes)):
+        return scores
+    order = filled_in_order(matched_places(listed, suffixes))
+    return replace(scores, values=scores.values[:, order])
+
+
+def _order_of_codes(scores: Scores, labels: np.ndarray, dataset: tuple[str, ...]) -> tuple[str, ...]:
+    """Labels such as 10, 20 and 30 take the columns in rising order, as scikit-learn gives them."""
+    codes, k = code_names(labels), scores.n_classes
+    if not codes or set(codes) <= set(number_names(k)):
+        return ()
+    if len(dataset) == k and set(codes) <= set(dataset):
+        return dataset
+    # Where 1 is among them, it may be class 1 beside a code for unknown. Only a fit in many columns rules that out.
+    has_position = bool(set(codes) & set(number_names(k)))
+    is_open = has_position and (scores.values.shape[1] == 1 or len(labels) < MIN_ROWS)
+    return codes if len(codes) == k and not is_open else ()
+
+
+def _by_named_columns(
+    scores: Scores, labels: np.ndarray, listed: tuple[str, ...]
+) -> tuple[Scores, np.ndarray, tuple[str, ...]]:
+    """Match the labels with the columns' own names. Numbers beside names that are no numbers are positions."""
+    n_numbered = sum(map(is_integer, listed))
+    if labels.dtype.kind == "T":
+        listed = _with_odd_name_paired(scores, labels, listed)
+    elif 0 < n_numbered < len(listed) and (found := _by_numbers_among_names(scores, labels, listed)):
+        return found
+    classes = numbered(labels, listed)
+    if labels.dtype.kind != "T" and n_numbered < len(listed):
+        is_code = classes.max() >= len(listed) and len(codes := code_names(labels)) == len(listed)
+        classes = by_name(labels, codes, "labels") if is_code else classes
+        if not order_fits(scores, classes) if is_code else order_is_refuted(scores, classes):
+            raise InputError(
+                f"The labels are numbers, and do not fit the score columns in the order {some(listed, 12)}. List the "
+                "columns' classes in the order of their numbers (--class-names, or Class names on the page)."
+            )
+    return scores, classes, listed
+
+
+def _with_odd_name_paired(scores: Scores, labels: np.ndarray, listed: tuple[str, ...]) -> tuple[str, ...]:
+    """Where all other names match, the last label has the last column, if they are spelt alike or go together."""
+    words = tuple(word for word in names_in(labels) if word.lower() not in ("na", "none") or word in listed)
+    places = matched_places(words, listed)
+    if len(words) != len(listed) or (places < 0).sum() != 1:
+        return listed
+    word, column = words[places.argmin()], int(filled_in_order(places)[places.argmin()])
+    renamed = (*listed[:column], word, *listed[column + 1 :])
+    is_alike = SequenceMatcher(None, loosely(word)[:80], loosely(listed[column])[:80]).ratio() >= 0.6
+    return renamed if is_alike or class_fit(scores, numbered(labels, renamed))[column, column] > CLEAR else listed
+
+
+def _by_numbers_among_names(
+    scores: Scores, labels: np.ndarray, listed: tuple[str, ...]
+) -> tuple[Scores, np.ndarray, tuple[str, ...]] | None:
+    """Beside logit_1 and logit_other, the label 1 has its own column, and one other label has the other."""
+    words = tuple(sorted(names_in(labels), key=lambda word: (len(word), word)))
+    places = matched_places(words, listed)
+    free = [i for i in range(len(listed)) if i not in places]
+    if (places < 0).any():
+        if (places < 0).sum() != 1 or len(free) != 1:
+            return None
+        places[places < 0], free = free[0], []
+    order = [*places.tolist(), *free]
+    if free and all(int(word) == place for word, place in zip(words, places, strict=True)):
+        order = list(range(len(listed)))
+    classes = np.r_[[order.index(place) for place in places], UNLABELLED].astype(np.int64)[
+        by_name(labels, words, "labels")
+    ]
+    scores = replace(scores, values=scores.values[:, order])
+    return None if order_is_refuted(scores, classes) else (scores, classes, tuple(listed[i] for i in order))
+
+
+def _check_labels_have_columns(scores: Scores, labels: np.ndarray) -> None:
+    if labels.max() < scores.n_classes:
+        return
+    found = [str(label) for label in np.unique(labels[labels >= 0])]
+    example = ",".join(found if len(found) == scores.n_classes else number_names(scores.n_classes + 1)[1:])
+    raise InputError(
+        f"The labels go up to {labels.max()}, but the scores have {counted(scores.values.shape[1], 'column')}, for "
+        f"the classes 0 to {scores.n_classes - 1}. Save one column for each class. If the labels are numbered "
+        f"otherwise, list them in column order (--class-names {example if len(example) < 40 else '1,2,3,...'}, or "
+        f"Class names on the page). If {labels.max()} means unlabelled, say so (--missing {labels.max()}, "
+        f"{MISSING_CONTROL})."
+    )
+
+
+def _check_no_class_was_dropped(outputs: Outputs, scores: Scores, labels: np.ndarray) -> None:
+    """With the labels -1, 0 and 1 beside three columns, -1 is likely a class."""
+    if len(outputs.dropped_codes) != 1 or outputs.class_names or scores.values.shape[1] < 3:
+        return
+    (unused,) = np.nonzero(np.bincount(labels[labels >= 0], minlength=scores.n_classes) == 0)
+    is_named = any(suffix and not is_integer(suffix) for suffix in outputs.family.suffixes)
+    if len(unused) == 1 and not is_named and len(labels) >= MIN_ROWS and (scores.predicted == unused[0]).mean() >= 0.1:
+        (code,) = outputs.dropped_codes
+        raise InputError(
+            f"The model often predicts a class that no row has, so the label {code} could be a class or mean "
+            f"unlabelled. If it means unlabelled, say so (--missing={code}, {MISSING_CONTROL}). Otherwise list "
+            "the classes in column order (--class-names, or Class names on the page)."
+        )
+
+
+def _names_from_columns(outputs: Outputs) -> tuple[str, ...]:
+    suffixes, labels = outputs.family.suffixes, outputs.labels
+    if len(suffixes) < 2 or not all(suffixes) or suffixes == number_names(len(suffixes)):
+        return ()
+    if suffixes != number_names(len(suffixes) + 1)[1:]:
+        return suffixes
+    # Columns that count from 1 are positions, unless the labels do too.
+    if labels is None or labels.dtype.kind not in "iuf" or (labels == 0).any():
+        return ()
+    if not (labels >= len(suffixes)).any():
+        raise InputError(
+            f"The score columns count from 1, and the labels hold neither 0 nor {len(suffixes)}, so they could count "
+            "from 0 or from 1. List the classes in column order (--class-names, or Class names on the page)."
+        )
+    return suffixes
+
+
+def _order_of_text_labels(
+    outputs: Outputs, words: tuple[str, ...], dataset: tuple[str, ...]
+) -> tuple[tuple[str, ...], bool]:
+    """Return the classes in column order, and whether that order is only assumed."""
+    if not words:
+        raise InputError(
+            "No row has a label. Check the labels, or ignore them (--labels none, or Columns on the page)."
+        )
+    if places_of(words, dataset) is not None and len(dataset) == max(2, outputs.values.shape[1]):
+        return dataset, True
+    scored = classes_called("".join(outputs.family.suffixes), words)
+    if outputs.values.shape[1] == 1 and len(words) == 2 and len(scored) == 1 and not known_pair(words):
+        return (next(word for word in words if word != scored[0]), scored[0]), False
+    if outputs.values.shape[1] <= 2 and (pair := known_pair(words)):
+        return pair, False
+    if outputs.values.shape[1] == 1 and len(words) > 2:
+        raise InputError(
+            f"One score tells two classes apart, but the labels have {len(words)}: {some(words)}. Correct or empty "
+            f"the cells of the others, or list those that mean unlabelled (--missing, {MISSING_CONTROL})."
+        )
+    if outputs.values.shape[1] == 1 and len(words) == 2:
+        raise InputError(
+            f"Is {outputs.family.columns[0]!r} the score of {words[0][:80]} or of {words[1][:80]}? {_SINGLE_CURE}"
+        )
+    raise InputError(
+        f"The labels are names ({some(words)}), and the scores do not say which column is which. List the classes "
+        "in column order. For a single score, the class that it is the score of comes last "
+        "(--class-names, or Class names on the page)."
+    )
+
+
+def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], labels: np.ndarray | None) -> Scores:
+    """A single score is that of class 1, unless its name says otherwise. Where the name is unclear, the labels must."""
+    family = outputs.family
+    suffix, name = "" if family.is_nameless else "".join(family.suffixes), family.columns[0]
+    called = classes_called(suffix, class_names) if suffix and suffix != "0" else []
+    if len(called) == 1:
+        return scores.swapped() if called[0] == class_names[0] else scores
+    if pair := known_pair([suffix]):
+        return scores.swapped() if pair[0] == suffix else scores
+    is_named = not all(map(is_integer, class_names)) and not known_pair(class_names)
+    if labels is None or outputs.class_names or suffix == "1" or not (suffix or family.guessed or is_named):
+        return scores
+    found = rise(scores, labels)
+    if suffix == "0" and found < -CLEAR:
+        return scores.swapped()
+    if family.may_be_summary and not family.is_called_a_probability and scores.kind == "scores" and found < CLEAR:
+        raise InputError(
+            f"{name!r} is the only column that could be the model's output, but it does not rise with the labels. If "
+            "it is the output, choose it (--scores, or Columns on the page)."
+        )
+    if found < (CLEAR if suffix == "0" else -CLEAR):
+        first, second = class_names if len(class_names) == 2 else ("class 0", "class 1")
+        raise InputError(f"Is {name!r} the score of {first[:80]} or of {second[:80]}? {_SINGLE_CURE}")
+    return scores
+
+
+def _hard_codes(outputs: Outputs, columns: list[np.ndarray], dataset: tuple[str, ...]) -> tuple[str, ...]:
+    """Name classes such as 10, 20 and 30 by their numbers, so that the numbers between them are no classes."""
+    predicted, labels = columns[0], columns[-1]
+    is_signed = all(np.isin(column, (-1, 0, 1)).all() and (column == -1).any() for column in columns)
+    if "-1" in outputs.dropped_codes and is_signed and not outputs.splits and ((predicted == -1) & (labels >= 0)).any():
+        raise InputError(
+            "Both the labels and the predicted classes hold -1. If it is a class, say that no label is missing "
+            f"(--missing none, {MISSING_CONTROL}). Otherwise predict a class for each labelled row."
+        )
+    codes = code_names(*columns)
+    if not dataset:
+        return codes
+    found = set(names_in(*columns))
+    are_positions = found <= set(number_names(len(dataset)))
+    if found <= set(dataset) and dataset != number_names(len(dataset)):
+        if are_positions and outputs.labels is None:
+            raise InputError(
+                f"The predicted classes ({some(sorted(found))}) could be the dataset's own numbers or count from 0. "
+                "List the numbers that the model gives its classes (--class-names, or Class names on the page)."
+            )
+        return dataset
+    return codes if outputs.labels is not None and not are_positions else ()
+
+
+def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -> Classified:
+    columns = [outputs.values[:, 0], *([] if outputs.labels is None else [outputs.labels])]
+    if not listed and (texts := [column for column in columns if column.dtype.kind == "T"]):
+        words = names_in(*texts)
+        if places_of(words, dataset) is not None:
+            listed = dataset
+        elif known_pair(words) or (len(texts) == 2 and len(words) < sum(len(names_in(text)) for text in texts)):
+            listed = words
+        elif len(texts) == 2:
+            raise InputError(
+                f"The predicted classes ({some(names_in(texts[0]), 3)}) and the labels ({some(names_in(texts[1]), 3)}) "
+                "have no name in common. Spell the classes alike in both."
+            )
+        else:
+            raise InputError(
+                f"Some classes are given as names ({some(words)}) and others as numbers. List the names in the order "
+                "of their numbers (--class-names, or Class names on the page)."
+            )
+    elif not listed:
+        columns[0] = (
+            columns[0] if outputs.labels is None else without_missing_labels(columns[0], names_in(columns[1]))[0]
+        )
+        listed = _hard_codes(outputs, columns, dataset)
+    predicted = numbered(columns[0], listed, "predicted classes")
+    labels = numbered(columns[1], listed) if len(columns) > 1 else None
+    highest = int(max(predicted.max(), UNLABELLED if labels is None else labels.max()))
+    if listed and highest >= len(listed):
+        raise InputError(f"The class {highest} is past the {len(listed)} class names. Name every class, from 0.")
+    n_classes = max(2, len(listed), highest + 1, 0 if listed else len(dataset))
+    check_class_count(n_classes)
+    values = np.where(predicted == UNLABELLED, np.nan, predicted)[:, None]
+    listed = (*listed, f"not {listed[0]}") if len(listed) == 1 else listed
+    return Classified(Scores(values, "classes", n_classes), labels, listed, [])
+
+
+def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> list[Doubt]:
+    """Notice where the file's own predicted classes are not those that its scores give."""
+    if outputs.hard is None or (outputs.hard.dtype.kind == "T" and not listed):
+        return []
+    try:
+        theirs = numbered(outputs.hard, listed, "predicted classes")
+    except InputError:
+        return []  # the column is only kept for slicing
+    if scores.kind == "scores" or not (
+        n := int(((theirs != scores.predicted) & (theirs >= 0) & (scores.predicted >= 0)).sum())
+    ):
+        return []
+    if order_is_refuted(scores, theirs) if len(theirs) >= MIN_ROWS else n == len(theirs):
+        raise InputError(
+            "The file's own predicted classes go against its scores, so those may be in another order, or be "
+            "distances. List the classes in column order (--class-names, or Class names on the page), or choose "
+            "the column to score (--scores, or Columns on the page)."
+        )
+    message = (
+        f"The file's own predicted classes differ from those of its scores in {counted(n, 'row')}, as with another "
+        "threshold. The scores were used; to score the classes, choose that column "
+        "(--scores, or Columns on the page)."
+    )
+    return [Doubt("reading", message)]

@@ -1,0 +1,160 @@
+"""Read Parquet and JSON, whose values carry their own types, into named columns."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bridge.core.errors import InputError
+from bridge.io.cells import typed
+from bridge.io.numpy_files import UNNAMED
+from bridge.io.source import TEXT_CELL_BYTES, Source
+from bridge.io.tables import text_of
+
+_VALUE_BYTES = {"BOOLEAN": 4, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8}
+_SPACE = re.compile(r"\s*")
+
+
+def read_parquet(source: Source) -> dict[str, np.ndarray]:
+    columns = _parquet_columns(source)
+    pa.default_memory_pool().release_unused()  # Arrow would keep what it has freed, where NumPy cannot use it
+    return columns
+
+
+def _parquet_columns(source: Source) -> dict[str, np.ndarray]:
+    with source.parsing("a Parquet file"):
+        table = _parquet_table(source)
+        if not table.num_rows:
+            raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+        if len(set(table.column_names)) < table.num_columns:
+            raise InputError(f"{source.name} has several columns of the same name. Rename or remove one.")
+        index_name = "level_0" if "index" in table.column_names else "index"
+        columns: dict[str, np.ndarray] = {}
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            columns |= _arrays(index_name if name == "__index_level_0__" else name, column, source)
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+            # pandas keeps an evenly spaced index only as a description, which outlives a later filter
+            if isinstance(index, dict) and len(range(index["start"], index["stop"], index["step"])) == table.num_rows:
+                columns.setdefault(index["name"] or index_name, np.arange(index["start"], index["stop"], index["step"]))
+        return columns
+
+
+def _parquet_table(source: Source) -> pa.Table:
+    import pyarrow.parquet
+
+    with source.open() as stream:
+        about = pyarrow.parquet.read_metadata(stream)
+        source.check_width(about.num_columns)
+        source.check_length(about.num_rows)
+        groups = [about.row_group(i) for i in range(about.num_row_groups)]
+        chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
+        sizes = [_VALUE_BYTES.get(chunk.physical_type, TEXT_CELL_BYTES) * chunk.num_values for chunk in chunks]
+        source.check_unpacked(sum(map(max, sizes, (chunk.total_uncompressed_size for chunk in chunks))))
+        # Text stays a dictionary until it is measured, since one long word can be repeated in every row.
+        texts = list({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
+        table = pyarrow.parquet.ParquetFile(stream, read_dictionary=texts).read()
+    source.check_unpacked(sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks))
+    return table
+
+
+def _text_bytes(values: pa.Array) -> int:
+    if pa.types.is_dictionary(values.type) and not _is_numeric(values.type.value_type):
+        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
+    if pa.types.is_struct(values.type):
+        return sum(map(_text_bytes, values.flatten()))
+    return _text_bytes(values.values) if pa.types.is_nested(values.type) else 0
+
+
+def read_json(source: Source) -> dict[str, np.ndarray]:
+    """Read JSON Lines, one list of records or of rows, or one object of named lists."""
+    text = text_of(source)
+    with source.parsing("JSON or JSON Lines"):
+        documents = list(_documents(text, source.name))
+        whole = documents[0] if len(documents) == 1 else documents
+        if not whole:
+            raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+        lists = list(_named_lists(whole, source))
+        source.check_width(len(lists))
+        columns: dict[str, np.ndarray] = {}
+        for name, cells in lists:
+            columns |= _arrays(name, _column(cells), source)
+        return columns
+
+
+def _documents(text: str, file_name: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            document, position = decoder.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{file_name} is damaged or truncated: line {error.lineno:,} is not JSON ({error.msg}). Correct it."
+            ) from None
+        yield document
+
+
+def _named_lists(node: Any, source: Source, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    if isinstance(node, dict):
+        for name, child in node.items():
+            yield from _named_lists(child, source, f"{prefix}{name}.")
+    elif isinstance(node, list) and node and all(isinstance(record, dict) for record in node):
+        names = dict.fromkeys(name for record in node for name in record)
+        source.check_width(len(names))
+        source.check_unpacked(TEXT_CELL_BYTES * len(names) * len(node))
+        for name in names:
+            cells = [record.get(name) for record in node]
+            if any(isinstance(cell, dict) for cell in cells):
+                yield from _named_lists([cell or {} for cell in cells], source, f"{prefix}{name}.")
+            else:
+                yield f"{prefix}{name}", cells
+    elif isinstance(node, list):
+        yield prefix[:-1] or UNNAMED, node
+
+
+def _column(cells: list[Any]) -> pa.ChunkedArray:
+    try:
+        return pa.chunked_array([pa.array(cells)])
+    except (pa.ArrowException, OverflowError):  # mixed types, such as 3 and "3", are read as a text file's would be
+        return pa.chunked_array([["" if cell is None else str(cell) for cell in cells]])
+
+
+def _arrays(name: str, column: pa.ChunkedArray, source: Source) -> dict[str, np.ndarray]:
+    """Convert a typed column. Lists become (n, k), and records one array for each field."""
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks])
+    if pa.types.is_struct(column.type):
+        fields = zip(column.type, column.flatten(), strict=True)
+        return {
+            key: one for field, part in fields for key, one in _arrays(f"{name}.{field.name}", part, source).items()
+        }
+    if pa.types.is_nested(column.type):
+        matrix = None if pa.types.is_map(column.type) else _matrix(column, source)
+        as_text = (str(cell) for cell in column.to_pylist()) if matrix is None else ()
+        return {name: np.array(list(as_text), dtype=np.dtypes.StringDType()) if matrix is None else matrix}
+    if _is_numeric(column.type) or (pa.types.is_boolean(column.type) and not column.null_count):
+        return {name: column.to_numpy()}
+    return {name: typed(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")))}
+
+
+def _matrix(column: pa.ChunkedArray, source: Source) -> np.ndarray | None:
+    """Stack lists of equal length, with NaN for a missing one."""
+    lengths, flat = pc.list_value_length(column).fill_null(0).to_numpy(), pc.list_flatten(column)
+    width, given = int(lengths.max()), lengths > 0
+    if not width or (lengths[given] != width).any() or pa.types.is_struct(flat.type):
+        return None
+    values = _arrays("", flat, source)[""]
+    values = values.reshape(-1, width, *values.shape[1:])
+    if given.all() or values.dtype.kind == "T":
+        return values if given.all() else None
+    source.check_unpacked(8 * len(column) * values[0].size)
+    matrix = np.full((len(column), *values.shape[1:]), np.nan)
+    matrix[given] = values
+    return matrix
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))

@@ -1,1 +1,0 @@
-"""The Predictions record, its readers and its writer."""

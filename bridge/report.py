@@ -1,0 +1,91 @@
+"""The report from one call in Python."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge.core.dataset import Dataset
+from bridge.core.errors import InputError
+from bridge.core.graph import Graph
+from bridge.core.predictions import Level, Task
+from bridge.core.validation import as_array
+from bridge.datasets.libraries import from_library
+from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.opening import holds_weights, open_run
+from bridge.evaluation.results import Results
+from bridge.evaluation.scoring import has_one_split
+from bridge.io.home import write_atomically
+from bridge.io.predictions.layout import Layout
+from bridge.io.predictions.writer import export_bytes
+from bridge.io.source import Source
+from bridge.views.report import report_html
+
+
+@dataclass(frozen=True)
+class Report:
+    """Shows itself as the last value of a notebook cell."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | Path) -> Path:
+        write_atomically(path := Path(path).expanduser(), self.html.encode())
+        return path
+
+    def _repr_html_(self) -> str:
+        frame = 'title="bridge-eval report" sandbox="allow-scripts" style="width:100%;height:900px;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
+
+
+def report(
+    logits_or_path: Any,
+    labels: Any = None,
+    *,
+    train: Any = None,
+    val: Any = None,
+    test: Any = None,
+    edges: Any = None,
+    class_names: Sequence[str] | None = None,
+    task: Task | None = None,
+    level: Level | None = None,
+    pairs: Any = None,
+    groups: Any = None,
+    dataset: Any = None,
+    split_index: int | None = None,
+) -> Report:
+    """Report on logits, given as to `bridge.export`, or on a predictions file or a checkpoint.
+
+    `dataset` is a name, a path or a graph. Beside a file, `train`, `val` and `test` are the split to count it on.
+    """
+    splits, split_file = {"train": train, "val": val, "test": test}, None
+    if not isinstance(logits_or_path, str | Path):
+        rows: dict[str, Any] = {"task": task, "level": level, "pairs": pairs, "groups": groups}
+        source = Source("logits.npz", export_bytes(logits_or_path, labels, splits, edges, class_names, **rows))
+    elif any(one is not None for one in (labels, edges, class_names, pairs, groups)):
+        raise InputError("Labels, edges, class names and pairs come from the file or its dataset. Leave them out.")
+    else:
+        source, split_file = Source.at(logits_or_path), _as_file(splits)
+    layout = Layout(task=task, level=level)
+    is_open = split_index is None and all(rows is None for rows in splits.values())
+    if is_open and isinstance(dataset, Graph) and dataset.split_index:
+        has_own = not holds_weights(source) and has_one_split(source, dataset, layout)
+        split_index = None if has_own else dataset.split_index  # as it was loaded
+    split = SplitChoice(split_index, split_file)
+    return Report(report_html(Results(open_run(source, _dataset(dataset), split, layout=layout))))
+
+
+def _dataset(given: Any) -> Dataset | None:
+    if isinstance(given, str | Path):
+        return open_any_dataset(str(given))
+    return given if given is None or isinstance(given, Graph) else from_library(given, "the graph")
+
+
+def _as_file(splits: dict[str, Any]) -> Source | None:
+    arrays: dict[str, Any] = {name: as_array(rows) for name, rows in splits.items() if rows is not None}
+    np.savez(content := io.BytesIO(), **arrays)
+    return Source("arguments.npz", content.getvalue()) if arrays else None

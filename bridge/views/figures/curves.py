@@ -1,0 +1,96 @@
+"""ROC and precision-recall curves, the reliability diagram, and curves over epochs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import plotly.graph_objects as go
+
+from bridge.metrics.ranking import Curve
+from bridge.views.figures.style import (
+    BLUE,
+    GREY,
+    add_diagonal,
+    add_message,
+    blank_figure,
+    label,
+    legend_on_top,
+    literal,
+)
+
+CurveKind = Literal["roc", "precision_recall"]
+_AXES = {"roc": ("False positive rate", "True positive rate"), "precision_recall": ("Recall", "Precision")}
+_AREAS = {"roc": "AUC", "precision_recall": "AP"}
+LEGEND_INSIDE = 11  # entries; a longer legend stands beside the plot, and scrolls
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    curve: Curve
+    style: Mapping[str, Any]
+    faint: bool = False
+
+
+def curves_figure(lines: Sequence[Line], kind: CurveKind, why_none: str = "", legend_note: str = "") -> go.Figure:
+    figure = blank_figure(*_AXES[kind], height=420)
+    if not lines:
+        return add_message(figure, f"Undefined: {why_none}.")
+    traces = [
+        {
+            "type": "scatter",
+            "x": line.curve.x.astype(np.float32),
+            "y": line.curve.y.astype(np.float32),
+            "mode": "lines",
+            "name": f"{line.curve.area:.3f}  {label(line.name)}",
+            "legendrank": rank,
+            "line": {"width": 1 if line.faint else 2, **line.style},
+            "opacity": 0.3 if line.faint else 1,
+            "hovertemplate": f"{literal(line.name)}<br>%{{x:.3f}}, %{{y:.3f}}<extra></extra>",
+        }
+        for rank, line in enumerate(lines)
+    ]
+    figure.add_traces(traces[::-1])  # the first is drawn on top, and listed first
+    legend: dict[str, Any] = {"title": {"text": _AREAS[kind] + legend_note, "font": {"size": 11}}}
+    if len(lines) <= LEGEND_INSIDE:
+        side, x = ("right", 1) if kind == "roc" else ("left", 0.01)
+        legend |= {"x": x, "xanchor": side, "y": 0.02, "yanchor": "bottom", "bgcolor": "rgba(138,143,152,0.12)"}
+    figure.update_layout(showlegend=True, legend=legend)
+    figure.update_xaxes(range=[-0.01, 1.01]).update_yaxes(range=[-0.01, 1.01])
+    return add_diagonal(figure) if kind == "roc" else figure
+
+
+def reliability_figure(confidence: np.ndarray, accuracy: np.ndarray, counts: np.ndarray, colour: str) -> go.Figure:
+    filled = counts > 0
+    figure = blank_figure("Confidence", "Accuracy", height=420)
+    figure.add_scatter(
+        x=confidence[filled],
+        y=accuracy[filled],
+        mode="markers",
+        marker_color=colour,
+        marker_size=6 + 18 * np.sqrt(counts[filled] / counts.max()),
+        customdata=[[int(i)] for i in np.flatnonzero(filled)],
+        hovertext=[
+            f"confidence {confidence[i]:.3f}<br>accuracy {accuracy[i]:.3f}<br>n = {counts[i]:,}"
+            for i in np.flatnonzero(filled)
+        ],
+        hoverinfo="text",
+    )
+    return add_diagonal(figure.update_xaxes(range=[0, 1.04]).update_yaxes(range=[-0.04, 1.04]))
+
+
+def epochs_figure(
+    epochs: Sequence[int],
+    curves: Mapping[str, Sequence[float]],
+    colours: Mapping[str, str],
+    y_title: str,
+    best: int | None = None,
+) -> go.Figure:
+    figure = blank_figure("Epoch", y_title, height=320)
+    for name, values in curves.items():
+        mode = "lines+markers" if len(epochs) <= 40 else "lines"
+        figure.add_scatter(x=list(epochs), y=list(values), mode=mode, name=name, line_color=colours.get(name, BLUE))
+    if best is not None:
+        figure.add_vline(best, line={"color": GREY, "dash": "dot"}, annotation_text="best on val")
+    return legend_on_top(figure)

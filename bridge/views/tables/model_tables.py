@@ -1,0 +1,78 @@
+"""A model's layers, its recipe or plan, and the recipes that it might have had."""
+
+from typing import Any
+
+import pandas as pd
+
+from bridge.checkpoints.recipe import SETTINGS, spelled
+from bridge.core.predictions import Predictions
+from bridge.evaluation.expectations import CHOSEN
+from bridge.evaluation.unsettled import OPEN, agreed_model
+from bridge.metrics.classification import Metrics
+from bridge.training import options
+from bridge.views.tables.run_tables import figure_title
+
+SOURCE_WORDS = {
+    "user": "your choice",
+    "checkpoint": "the checkpoint",
+    "inferred": "inferred from train and val",
+    "convention": "convention",
+    CHOSEN: "chosen by your figure",
+    OPEN: "the readings differ",
+}
+
+
+def layer_table(run: Predictions) -> pd.DataFrame:
+    layers = (agreed_model(run) or {}).get("layers", [])
+    table = pd.DataFrame({key: _or_open(value) for key, value in layer.items()} for layer in layers)
+    return table.rename(columns=str.capitalize).rename(columns={"Name": "Layer", "Activation": "Then"})
+
+
+def settings_title(run: Predictions) -> str:
+    """A model that was trained here has a plan, and one that was rebuilt from its weights a recipe."""
+    return "Plan" if "plan" in (run.origin.model or {}) else "Recipe"
+
+
+def recipe_table(run: Predictions) -> pd.DataFrame:
+    """List the settings of the recipe, or of the plan."""
+    model = agreed_model(run) or {}
+    if "plan" in model:
+        return pd.DataFrame([_plan_row(*item) for item in model["plan"].items()], columns=["Setting", "Value"])
+    rows = [
+        (SETTINGS[name].title, spelled(_or_open(value)).replace(",", ", "), SOURCE_WORDS[model["sources"][name]])
+        for name, value in model.get("recipe", {}).items()
+    ]
+    return pd.DataFrame(rows, columns=["Setting", "Value", "From"])
+
+
+def _or_open(value: object) -> object:
+    return OPEN if value is None else value
+
+
+def _plan_row(name: str, value: object) -> tuple[str, str]:
+    option = options.OPTIONS.get(name)  # a saved run may come from another version
+    text = {True: "yes", False: "no"}[value] if isinstance(value, bool) else options.spelled(value).replace(",", ", ")
+    return (option.title, option.choices.get(text, text)) if option else (name, text)
+
+
+def changes_in(alternative: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings in which an alternative differs from the recipe that was run."""
+    others = {name: value for name, value in alternative["recipe"].items() if model["recipe"].get(name, value) != value}
+    return {alternative["setting"]: alternative["value"], **others}
+
+
+def alternative_table(run: Predictions) -> pd.DataFrame:
+    """List the recipe that was run, and then each rival."""
+    split, model = run.main_split, run.origin.model or {}
+    own = model | {metric: run.class_metrics[split].at(0.5).value(metric) for metric in Metrics.main}
+
+    def described(one: dict[str, Any]) -> str:
+        return "; ".join(f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(one, model).items())
+
+    changes = [("None: as it was run", "", own)]
+    changes += [(described(one), spelled(one["plausible"]), one) for one in model.get("alternatives", [])]
+    return pd.DataFrame(
+        {"Change": change, "Plausible": rival, "Train loss": one.get("train_loss"), "Val loss": one.get("val_loss")}
+        | {figure_title(split, metric): one[metric] for metric in Metrics.main}
+        for change, rival, one in changes
+    )

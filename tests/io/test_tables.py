@@ -1,0 +1,167 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from bridge.core.errors import InputError
+from bridge.io.formats import read_arrays
+from bridge.io.source import Source
+
+CLEAN = {"id": [1, 2], "p": [0.5, -1.25]}
+
+
+def read(content, name="t.csv", sheet=None):
+    source = Source(name, content.encode() if isinstance(content, str) else content)
+    return {column: values.tolist() for column, values in read_arrays(source, sheet).items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,p\n1,0.5\n2,-1.25",
+        "\ufeffid,p\r\n1,0.5\r\n2,-1.25\r\n",
+        "sep=;\nid;p\n1;0,5\n2;-1,25\n",
+        "id\tp\n1\t0,5\n2\t\u22121,25\n",
+        'id, p\n"1", "5e-1"\n2 , -1.25 \n',
+        "# id p\n1   0.5\n2 -1.25\n",
+        "Results of run 3\nSaved on 2 May, by Kim\n\nid,p\n1,0.5\n\n,\n2,-1.25\n\n",
+        "Results,\nid,p\n1,0.5\n2,-1.25\n",
+        "id,p\n1,0.5\nid,p\n2,-1.25\n",
+        "id,p,\n1,0.5,\n2,-1.25,\n",
+    ],
+)
+def test_forms_of_delimited_text_give_the_clean_table(text):
+    assert read(text) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("logit\n0.5\n-2\n", {"logit": [0.5, -2]}),
+        (
+            "a;b;c\n1,234.5;1.234,5;1\xa0234\n2,000;2.000;7\n",
+            {"a": [1234.5, 2000], "b": [1234.5, 2000], "c": [1234, 7]},
+        ),
+        ("logit\n0,5\n-2\n", {"logit": [0.5, -2]}),
+        ("0.5 1.5\n2.5 3.5\n", {"column 0": [0.5, 2.5], "column 1": [1.5, 3.5]}),
+        ("0,1\n0.5,1.5\n", {"0": [0.5], "1": [1.5]}),
+        ("0,1,2\n3,4,0.5\n", {"column 0": [0, 3], "column 1": [1, 4], "column 2": [2, 0.5]}),
+        (",index,y\n0,7,NA\n1,3,EU\n", {"level_0": [0, 1], "index": [7, 3], "y": ["NA", "EU"]}),
+        ("id\n18446744073709551617\n18446744073709551618\n", {"id": ["18446744073709551617", "18446744073709551618"]}),
+        ('id,y\n999,0\n"1,000",1\n', {"id": ["999", "1,000"], "y": [0, 1]}),
+        (
+            "id,s\na,train\nb,test\n7,test\n8,train\n",
+            {"id": ["a", "b", "7", "8"], "s": ["train", "test", "test", "train"]},
+        ),
+        ("u,v\na,b\nc,d\ne,f\ng,7\n", {"u": ["a", "c", "e", "g"], "v": ["b", "d", "f", "7"]}),
+    ],
+)
+def test_no_row_is_lost_and_no_value_changed(text, expected):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", "a,b\n1,2\n3,4\n5\n", "'5' has 1 fields"),
+        ("t.csv", "a,a\n1,2\n", "more than one column named 'a'"),
+        ("t.csv", "a,b\n", "empty"),
+        ("t.csv", "\n\n", "empty"),
+        ("t.csv", "", "empty"),
+        ("t.jsonl", '{"a": 1}\n{"a": \n', "line 3"),
+        ("t.parquet", "a,b\n1,2\n", "not a Parquet file"),
+        ("t.pkl", "a", "Save it as one of"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content, name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"id": 1, "p": 0.5}\n\n{"p": "-1.25", "id": 2}\n',
+        '[{"id": 1, "p": 0.5},\n {"id": 2, "p": -1.25}]',
+        '{\n "id": [1, 2],\n "p": [0.5, -1.25],\n "epoch": 3\n}',
+    ],
+)
+def test_forms_of_json_give_the_clean_table(text):
+    assert read(text, "t.json") == CLEAN
+
+
+def test_nested_records_become_columns_and_missing_lists_nan():
+    text = '{"p": {"a": 0.5}, "z": [1, 2]}\n{"p": {"a": 1}, "z": null}\n'
+    np.testing.assert_equal(read(text, "t.jsonl"), {"p.a": [0.5, 1], "z": [[1, 2], [np.nan, np.nan]]})
+
+
+def test_parquet_keeps_the_index_of_a_slice():
+    frame = pd.DataFrame({"y": pd.Categorical(list("abab")), "z": [[1.0, 2.0]] * 4}).iloc[2:]
+    assert read(frame.to_parquet(), "t.parquet") == {"y": ["a", "b"], "z": [[1, 2]] * 2, "index": [2, 3]}
+
+
+def test_parquet_drops_an_index_that_no_longer_fits_its_rows():
+    stream = io.BytesIO()
+    pyarrow.parquet.write_table(pa.Table.from_pandas(pd.DataFrame({"y": range(9)}).iloc[5:]).slice(2), stream)
+    assert read(stream.getvalue(), "t.parquet") == {"y": [7, 8]}
+
+
+def workbook(**sheets):
+    stream = io.BytesIO()
+    with pd.ExcelWriter(stream) as writer:
+        for title, columns in sheets.items():
+            pd.DataFrame(columns).to_excel(writer, sheet_name=title, index=False)
+    return stream.getvalue()
+
+
+def test_the_only_sheet_with_a_table_is_read():
+    assert read(workbook(about={"notes": ["first try"]}, scores=CLEAN), "t.xlsx") == CLEAN
+
+
+def test_among_several_tables_the_user_names_the_sheet():
+    content = workbook(val={"id": [8, 9]}, test=CLEAN)
+    assert read(content, "t.xlsx", "test") == CLEAN
+    for sheet in (None, "other"):
+        with pytest.raises(InputError, match="sheets val, test"):
+            read(content, "t.xlsx", sheet)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_is_read_as_it_was_written_however_few_its_letters(encoding):
+    minus = "-" if encoding == "cp1252" else "\u2212"
+    text = "label,logit\n" + "".join(f"\u00e9,{minus}0.{i + 100}\n" for i in range(300))
+    arrays = read_arrays(Source("p.csv", text.encode(encoding)))
+    assert (arrays["label"][0], arrays["logit"][0]) == ("\u00e9", -0.1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('a,b\n"1,234",0.5\n"5,678",2\n', [1234, 5678]),
+        ('a,b\n"-1,234",0.5\n999,2\n', [-1234, 999]),
+        ("a;b\n1.234;0,5\n5.678;2\n", [1234, 5678]),
+        ("a;b\n1,234;0,5\n5,678;2\n", [1.234, 5.678]),
+        ("a;b\n1.234;0.5\n5.678;2\n", [1.234, 5.678]),
+        ("a;b\n1.234;1\n5.678;2\n", [1.234, 5.678]),
+        ("a;b\n1,234;1\n0,678;2\n", [1.234, 0.678]),
+        ("a;b\n1,234;1\n5,678;2\n", ["1,234", "5,678"]),
+    ],
+)
+def test_the_other_columns_tell_thousands_from_decimals(text, expected):
+    assert read(text)["a"] == expected
+
+
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [("# Saved by run 3 of 5\n# id p\n", ["id", "p"]), ("% 2 rows of 2\n", ["column 0", "column 1"])],
+)
+def test_comments_above_a_table_are_no_rows(top, header):
+    assert read(f"{top}1 0.5\n2 -1.25\n") == dict(zip(header, CLEAN.values(), strict=True))
+
+
+def test_a_cell_may_start_with_a_comments_sign():
+    assert read("# of tag,tag\n1,#ai\n2,#ml\n") == {"of tag": [1, 2], "tag": ["#ai", "#ml"]}
+    assert read("#ai,1\n#ml,2\n#db,3\n")["column 0"] == ["#ai", "#ml", "#db"]
