@@ -21,7 +21,7 @@ from bridge.analysis.intervals import interval, item_interval, share_interval
 from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.significance import LEVEL, mcnemar_p, resampled_t_p
 from bridge.analysis.slices import weakest_slices
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.table import METRICS
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bridge.core.predictions import LINK_CLASSES, Origin, Predictions
-from bridge.core.scores import Scores
+from bridge.core import Origin, Predictions, Scores
+from bridge.core.task import LINK_CLASSES
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
@@ -82,20 +82,20 @@ def classes(sizes: Sequence[int], signal: float, hidden: float = 0) -> Case:
     return Case(title, draw, truth, ("roc_auc",))
 
 
-def several_labels(n: int, shares: Sequence[float], signal: float, shift: float = 0) -> Case:
+def several_labels(n: int, fractions: Sequence[float], signal: float, shift: float = 0) -> Case:
     def draw(random: Generator, times: int = 1) -> Pair:
-        labels = (random.random((n * times, len(shares))) < shares).astype(float)
+        labels = (random.random((n * times, len(fractions))) < fractions).astype(float)
         means = signal * (labels - 0.5) + shift
         a, b = (
-            MultilabelMetrics(Scores(means + noise, "logits", len(shares)), labels)
+            MultilabelMetrics(Scores(means + noise, "logits", len(fractions)), labels)
             for noise in _noises(random, labels.shape)
         )
         return a, b
 
-    spread = f"{min(shares):.0%}" + (f" to {max(shares):.0%}" if len(set(shares)) > 1 else "")
-    title = f"{len(shares)} labels, {spread} positive; {n:,} rows; signal {signal}"
+    spread = f"{min(fractions):.0%}" + (f" to {max(fractions):.0%}" if len(set(fractions)) > 1 else "")
+    title = f"{len(fractions)} labels, {spread} positive; {n:,} rows; signal {signal}"
     return Case(
-        title, draw, _on_population(draw, n), (*MultilabelMetrics.main, "label_accuracy"), is_slow=len(shares) > 5
+        title, draw, _on_population(draw, n), (*MultilabelMetrics.main, "label_accuracy"), is_slow=len(fractions) > 5
     )
 
 

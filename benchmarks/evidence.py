@@ -20,7 +20,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from benchmarks import zoo
-from bridge.checkpoints.evidence import COLLECTIONS, WEIGHTS_FILE, Candidate, Comparison, Weights
+from bridge.checkpoints.evidence import COLLECTIONS, WEIGHTS_FILE, Comparison, Measured, Weights
 from bridge.checkpoints.fitting import Search
 from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.recipe import Recipe
@@ -103,7 +103,7 @@ def comparisons_in(record: Record) -> list[tuple[Comparison, float, float]]:
     true, *rivals = record["recipes"]
     found = []
     for rival in rivals:
-        candidates = (Candidate(one["signs"], one["recipe"]["activation"]) for one in (true, rival))
+        candidates = (Measured(one["signs"], one["recipe"]["activation"]) for one in (true, rival))
         is_near = np.abs(np.subtract(true["result"], rival["result"])).max() <= TOLERANCE
         comparison = Comparison(*candidates, rival["setting"], record["n_train"], record["n_features"])
         found.append((comparison, true["prior"] - rival["prior"], NEAR_WEIGHT if is_near else 1.0))

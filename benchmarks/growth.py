@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from benchmarks.graphs import SIZES
 from benchmarks.growth_cases import CASES, Sample, Work
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 TOO_FAST = 25  # marked, unless the larger size is still trivial
 _pools: list[pa.MemoryPool] = []  # Arrow frees memory through the pool that gave it, so none may be dropped

@@ -19,9 +19,9 @@ from bridge.analysis.dataset_view import summarise
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import interval
 from bridge.analysis.structure import structure_of
-from bridge.core.graph import Graph
-from bridge.core.predictions import LINK_CLASSES, Origin, Predictions
-from bridge.core.scores import Scores
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable, Origin, Predictions, Scores
+from bridge.core.targets import class_targets
+from bridge.core.task import LINK_CLASSES
 from bridge.datasets.augmentation import DERIVED, STRUCTURE, Wiring, with_derived
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.links import split_links
@@ -35,6 +35,7 @@ from bridge.io.home import bridge_home
 from bridge.io.predictions.items import find_items
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.views.report import report_html
 from bridge.workspace.runs import load_run, save_run
 
@@ -59,12 +60,17 @@ class Sample:
         return np.random.default_rng(1).choice(PARTS, self.n, p=[0.54, 0.18, 0.28])
 
     @cached_property
-    def graph(self) -> Graph:
+    def graph(self) -> Dataset:
         features = np.random.default_rng(2).standard_normal((self.n, ARXIV.n_features), dtype=np.float32)
         edges = skewed_graph(self.n, self.n * ARXIV.n_edges // ARXIV.n_nodes)
         parts = {str(part): np.flatnonzero(self.split == part) for part in PARTS}
         names = tuple(map(str, range(ARXIV.n_classes)))
-        return Graph("generated", features, self.outputs[1], names, np.arange(self.n), edges, splits=(parts,))
+        return Dataset(
+            "generated",
+            Graph.of(NodeTable(np.arange(self.n), features), EdgeTable(edges)),
+            class_targets(self.outputs[1], names),
+            splits=(parts,),
+        )
 
     def run(self, kind: str = "classes", seed: int = 0) -> Predictions:
         graph, (logits, labels), random = self.graph, self.outputs, np.random.default_rng(seed)
@@ -73,7 +79,7 @@ class Sample:
         columns = {"year": 1990 + graph.ids % 30, "venue": texts("venue", graph.ids % 500)}
         parts, scores = graph.splits[0], Scores(logits, "logits", ARXIV.n_classes)
         run = Predictions(scores, labels, parts, graph.ids, graph.class_names, origin, parts["train"])
-        run = replace(run, edges=graph.stored_edges, embeddings=graph.features, columns=columns)
+        run = replace(run, edges=graph.edges.index, embeddings=graph.features, columns=columns)
         if kind == "classes":
             return run
         if kind == "labels":
@@ -83,7 +89,7 @@ class Sample:
             return replace(run, task="regression", scores=scores, labels=truth, class_names=("value",))
         run = replace(run, scores=Scores(logits[:, :1] - 1, "logits", 2), labels=(labels == 0).astype(np.int64))
         run = replace(run, class_names=LINK_CLASSES)
-        pairs = {"level": "edge", "ids": graph.stored_edges[:, : self.n].T, "node_ids": graph.ids}
+        pairs = {"level": "edge", "ids": graph.edges.index[:, : self.n].T, "node_ids": graph.ids}
         return replace(run, **pairs) if kind == "links" else run
 
     def file(self, name: str, content: Callable[[], Any], **options: Any) -> Source:
@@ -132,19 +138,19 @@ def scoring(name: str, content: Callable[[Sample], Any], sample: Sample, **optio
 
 
 def link_file(sample: Sample) -> Work:
-    ends, run = texts("node", sample.graph.stored_edges[:, : sample.n]), sample.run("links")
+    ends, run = texts("node", sample.graph.edges.index[:, : sample.n]), sample.run("links")
     columns = {"source": ends[0], "target": ends[1], "label": run.labels, "logit": run.scores.values[:, 0]}
     return partial(score_file, sample.file("links.parquet", lambda: columns))
 
 
 def unlabelled_links(sample: Sample) -> Work:
     """With no label column, `target` may be the labels or the pair's second node."""
-    sources, targets = sample.graph.stored_edges[:, : sample.n]
+    sources, targets = sample.graph.edges.index[:, : sample.n]
     return partial(find_items, {"source": sources, "target": targets, "logit": sample.outputs[0][:, 0]}, Layout())
 
 
 def graph_arrays(sample: Sample) -> Work:
-    arrays = {"x": sample.graph.features, "y": sample.graph.labels, "edge_index": sample.graph.stored_edges}
+    arrays = {"x": sample.graph.features, "y": sample.graph.labels, "edge_index": sample.graph.edges.index}
     return partial(read_dataset, [sample.file("graph.npz", lambda: arrays)])
 
 
@@ -152,7 +158,7 @@ def graph_tables(named: bool, sample: Sample) -> Work:
     graph = sample.graph
     ids = texts("node", graph.ids) if named else 7 * graph.ids
     columns = {"node_id": ids, "label": graph.labels} | {f"x{j}": graph.features[:, j] for j in range(8)}
-    ends = dict(zip(("source", "target"), ids[graph.stored_edges], strict=True))
+    ends = dict(zip(("source", "target"), ids[graph.edges.index], strict=True))
     tables = [sample.file(f"nodes-{named}.csv", lambda: columns), sample.file(f"edges-{named}.csv", lambda: ends)]
     return partial(read_dataset, tables)
 
@@ -168,12 +174,12 @@ def tu_set(sample: Sample) -> Work:
 def ogb_files(cached: bool, sample: Sample) -> Work:
     graph = sample.graph
     raw = {
-        "edge": graph.stored_edges.T,
+        "edge": graph.edges.index.T,
         "node-feat": graph.features,
         "node-label": graph.labels,
         "node_year": graph.ids,
     }
-    raw |= {"num-node-list": [sample.n], "num-edge-list": graph.stored_edges.shape[1:]}
+    raw |= {"num-node-list": [sample.n], "num-edge-list": graph.edges.index.shape[1:]}
     files = {f"raw/{stem}": rows for stem, rows in raw.items()}
     files |= {
         f"split/time/{name}": rows
@@ -205,11 +211,11 @@ def on_runs(title: str, work: Callable[[Predictions, Predictions], Any], *kinds:
 
 def derived(step: str, sample: Sample) -> Work:
     graph = sample.graph
-    return partial(with_derived, graph.features, Topology(graph.stored_edges, np.zeros(sample.n, np.int64)), [step])
+    return partial(with_derived, graph.features, Topology(graph.edges.index, np.zeros(sample.n, np.int64)), [step])
 
 
 def rewired(step: str, sample: Sample) -> Work:
-    return partial(STRUCTURE[step], Wiring(sample.graph.stored_edges, None, np.zeros(sample.n, np.int64)))
+    return partial(STRUCTURE[step], Wiring(sample.graph.edges.index, None, np.zeros(sample.n, np.int64)))
 
 
 case("Read predictions: .npy", partial(scoring, "run.npy", lambda sample: sample.outputs[0]))
@@ -232,20 +238,24 @@ case("Read a split: a column", partial(split_file, "split.csv", lambda one: dict
 case("Generate a split", lambda sample: partial(generated_split, sample.graph.labels, 0))
 case(
     "Mirror edges",
-    lambda one: partial(replace(one.graph, stored_edges=one.graph.stored_edges[:, ::3]).directed_edges, True),
+    lambda one: partial(one.graph.with_edges(index=one.graph.edges.index[:, ::3]).graph.directed_edges, True),
 )
 case("Identify a graph in any order", lambda sample: partial(RowOrder.of, sample.graph))
-case("Split links", lambda sample: partial(split_links, sample.graph.stored_edges, sample.n, 0))
+case("Split links", lambda sample: partial(split_links, sample.graph.edges.index, sample.n, 0))
 case("Summarise a dataset", lambda sample: partial(summarise, sample.graph, sample.graph.splits[0]))
 
 KINDS = ("classes", "two classes", "links", "labels", "values")
-on_run("Intervals", lambda run: [interval(one, name) for one in run.metrics.values() for name in one.main], *KINDS)
+on_run(
+    "Intervals",
+    lambda run: [interval(one, name) for one in metrics_by_split(run).values() for name in one.main],
+    *KINDS,
+)
 on_run("Health checks", health_checks, *KINDS)
 on_run("Weakest slices", lambda run: slices.weakest_slices(run, "test"), *KINDS)
 on_run("Item table", lambda run: nodes.node_table(run, run.splits["test"]), *KINDS)
 for fact in ("degree", "local_homophily", "distance_to_train", "twins"):
     on_run(f"Structure: {fact.replace('_', ' ')}", lambda run, fact=fact: getattr(structure_of(run), fact))
-on_run("Reliability", lambda run: calibration.reliability(run.class_metrics["test"], 1.5))
+on_run("Reliability", lambda run: calibration.reliability(class_metrics(run)["test"], 1.5))
 on_run("Fit a temperature", calibration.fit_temperature)
 on_run("Suggest a threshold", thresholds.suggest_threshold, "two classes")
 on_run("Map of embeddings", lambda run: projection.project(run, "train", "embeddings"))

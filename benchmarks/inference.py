@@ -23,7 +23,8 @@ from benchmarks.graphs import SIZES, Size, skewed_graph
 from benchmarks.timing import HEADER, race
 from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.runners import Rebuilt, with_choices
-from bridge.core.graph import Graph
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable
+from bridge.core.targets import class_targets
 from bridge.datasets.libraries import import_dgl
 from bridge.io.source import Source
 from bridge.models import GCN
@@ -38,18 +39,22 @@ DGL_KEYS = {
 }
 
 
-def generated(size: Size) -> Graph:
+def generated(size: Size) -> Dataset:
     """A graph with one loop at each node and no repeated edge, which a sparse matrix would merge."""
     n, (sources, targets) = size.n_nodes, skewed_graph(size.n_nodes, size.n_edges)
     pairs = np.random.default_rng(0).permutation(np.unique(np.r_[sources * n + targets, np.arange(n) * (n + 1)]))
     features = np.random.default_rng(0).standard_normal((n, size.n_features), dtype=np.float32)
     classes = tuple(map(str, range(size.n_classes)))
-    return Graph("generated", features, np.zeros(n, dtype=np.int64), classes, np.arange(n), np.stack(divmod(pairs, n)))
+    return Dataset(
+        "generated",
+        Graph.of(NodeTable(np.arange(n), features), EdgeTable(np.stack(divmod(pairs, n)))),
+        class_targets(np.zeros(n, dtype=np.int64), classes),
+    )
 
 
-def layers_of(library: object, model: str, graph: Graph) -> nn.ModuleList:
+def layers_of(library: object, model: str, dataset: Dataset) -> nn.ModuleList:
     layers = nn.ModuleList()
-    for a, b in pairwise([graph.n_features, WIDTH, WIDTH, graph.n_classes]):
+    for a, b in pairwise([dataset.n_features, WIDTH, WIDTH, dataset.n_classes]):
         heads = HEADS if b == WIDTH else 1
         name, arguments, options = {
             "gcn": ("GCNConv", (a, b), {"normalize": False}) if library is pyg else ("GraphConv", (a, b), {}),
@@ -78,23 +83,23 @@ def dgl_weights(model: str, layers: nn.ModuleList) -> dict[str, Tensor]:
     }
 
 
-def our_call(model: str, layers: nn.ModuleList, graph: Graph, x: Tensor, edges: Tensor) -> Call:
+def our_call(model: str, layers: nn.ModuleList, dataset: Dataset, x: Tensor, edges: Tensor) -> Call:
     """The public GCN, which checks at each call that the edges are unchanged, or a checkpoint as the pages run it."""
     if model == "gcn":
-        gcn = GCN(graph.n_features, WIDTH, graph.n_classes, 2, 0.5).to(x.device).eval()
+        gcn = GCN(dataset.n_features, WIDTH, dataset.n_classes, 2, 0.5).to(x.device).eval()
         gcn.layers.load_state_dict(dgl_weights(model, layers))
         return lambda: gcn(edges, x)
     torch.save(layers.state_dict(), content := io.BytesIO())
-    runner = Rebuilt(open_checkpoint(Source("model.pt", content.getvalue())), graph, {})
+    runner = Rebuilt(open_checkpoint(Source("model.pt", content.getvalue())), dataset, {})
     recipe = with_choices(runner.starts[0], {"self_loops": False, "activation": "relu"})
-    inputs = Inputs(graph, x.device)
+    inputs = Inputs(dataset, x.device)
     return lambda: runner.run(recipe, inputs).logits
 
 
-def contest(model: str, graph: Graph, device: str) -> tuple[Call, dict[str, tuple[Call, float]]]:
+def contest(model: str, dataset: Dataset, device: str) -> tuple[Call, dict[str, tuple[Call, float]]]:
     torch.manual_seed(0)
-    layers = layers_of(pyg, model, graph).to(device)
-    x, edges = torch.tensor(graph.features, device=device), torch.tensor(graph.stored_edges, device=device)
+    layers = layers_of(pyg, model, dataset).to(device)
+    x, edges = torch.tensor(dataset.features, device=device), torch.tensor(dataset.edges.index, device=device)
     values = torch.bincount(edges[1])[edges].prod(dim=0).rsqrt() if model == "gcn" else x.new_ones(edges.shape[1])
     matrix = torch.sparse_coo_tensor(edges.flip(0), values, (len(x), len(x))).coalesce().to_sparse_csr()
     sparse = stacked(layers, x, lambda layer, h: layer(h, matrix))
@@ -103,11 +108,11 @@ def contest(model: str, graph: Graph, device: str) -> tuple[Call, dict[str, tupl
         peers = {"PyG, sparse": (sparse, 1.2 if model == "gcn" else 1), "PyG, edge_index": (by_edge, 3)}
     else:
         dgl = import_dgl()
-        twins, g = layers_of(dgl.nn, model, graph), dgl.graph(tuple(edges), num_nodes=len(x))
+        twins, g = layers_of(dgl.nn, model, dataset), dgl.graph(tuple(edges), num_nodes=len(x))
         twins.load_state_dict(dgl_weights(model, layers))
         by_dgl = stacked(twins, x, lambda layer, h: layer(g, h).flatten(1))
         peers = {"DGL": (by_dgl, 1.8 if model == "gcn" else 1), "PyG, sparse": (sparse, 2 if model == "gcn" else 1)}
-    return our_call(model, layers, graph, x, edges), peers
+    return our_call(model, layers, dataset, x, edges), peers
 
 
 def extra_megabytes(call: Call) -> float:

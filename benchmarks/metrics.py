@@ -16,8 +16,8 @@ from torchmetrics.functional.classification import binary_auroc, multiclass_auro
 from benchmarks.graphs import SIZES, model_outputs
 from benchmarks.timing import HEADER, race
 from bridge.analysis.intervals import interval
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.scores import Scores
+from bridge.core import Origin, Predictions, Scores
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.ranking import macro_roc_curve
 from bridge.training import evaluate_metrics
 
@@ -48,8 +48,8 @@ def results_view_race() -> None:
     def ours(with_intervals: bool) -> np.ndarray:
         scores, names = Scores(logits, "logits", size.n_classes), tuple(map(str, classes))
         run = Predictions(scores, labels, splits, ids, names, Origin("arxiv", "scored"), splits["train"])
-        figures = [(one.accuracy, one.baseline("accuracy"), one.roc_auc) for one in run.class_metrics.values()]
-        test = run.class_metrics["test"]
+        figures = [(one.accuracy, one.baseline("accuracy"), one.roc_auc) for one in class_metrics(run).values()]
+        test = class_metrics(run)["test"]
         for metric in test.main * with_intervals:
             interval(test, metric)
         macro_roc_curve(test.ranked.values())

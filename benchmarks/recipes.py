@@ -12,12 +12,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from benchmarks import zoo
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions, Split
 from bridge.core.questions import JUDGED_METRICS, TOLERANCE
-from bridge.core.splits import Split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
+from bridge.metrics.by_split import metric_range
 
 FIRST_SEED = 5000  # lower seeds were used to build the search
 VERDICTS = ("settled, right", "settled, wrong", "range holds", "range misses", "asked, no range", "refused")
@@ -33,7 +32,7 @@ def evaluate(script: zoo.Script, model: zoo.Trained) -> Predictions:
 def verdict_on(run: Predictions, truth: tuple[float, float]) -> str:
     if run.lacks_range:
         return "asked, no range"
-    spans = [run.span("test", metric) for metric in JUDGED_METRICS]
+    spans = [metric_range(run, "test", metric) for metric in JUDGED_METRICS]
     slack = TOLERANCE + 1e-9
     is_right = all(low - slack <= value <= high + slack for (low, high), value in zip(spans, truth, strict=True))
     if run.is_unsettled:
@@ -49,7 +48,7 @@ def judge(script: zoo.Script, folder: Path | None) -> tuple[str, str]:
         run = evaluate(script, model)
     except InputError as error:
         return "refused", str(error)
-    spans = [] if run.lacks_range else [run.span("test", metric) for metric in JUDGED_METRICS]
+    spans = [] if run.lacks_range else [metric_range(run, "test", metric) for metric in JUDGED_METRICS]
     shown = ", ".join(
         f"{low:.3f} to {high:.3f} for {true:.3f}" for (low, high), true in zip(spans, truth, strict=False)
     )

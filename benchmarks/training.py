@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bridge.datasets.loading import open_any_dataset
-from bridge.evaluation.trained import train_plan
+from bridge.evaluation.trained import train_with_config
+from bridge.metrics.by_split import metrics_by_split
+from bridge.training.config import default_config
 from bridge.training.options import MODELS
-from bridge.training.plan import default_plan
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ def measure(name: str, n_runs: int | None, epochs: int | None, device: str) -> b
     """Print one row of the table, and say whether it meets its target."""
     row = ROWS[name]
     dataset, n_runs = open_any_dataset(row.dataset), min(n_runs or row.runs, row.runs)
-    preset, figures, start = default_plan(dataset, row.task), [], time.process_time()
+    preset, figures, start = default_config(dataset, row.task), [], time.process_time()
     for i in range(n_runs):
-        plan = replace(preset, seed=i, split_index=0 if row.over == "seeds" else i, epochs=epochs or preset.epochs)
-        run = train_plan(dataset, plan, device=device).run
-        figures.append([100 * run.metrics[split].value(row.metric) for split in ("val", "test")])
+        config = replace(preset, seed=i, split_index=0 if row.over == "seeds" else i, epochs=epochs or preset.epochs)
+        run = train_with_config(dataset, config, device=device).run
+        figures.append([100 * metrics_by_split(run)[split].value(row.metric) for split in ("val", "test")])
         print(f"{name} {i}: val {figures[-1][0]:.1f}, test {figures[-1][1]:.1f}", file=sys.stderr)
     val, test = np.array(figures).T
     spread, met = f" ± {test.std(ddof=1):.1f}" if n_runs > 1 else "", bool(test.mean() >= row.target)

@@ -19,8 +19,8 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import NormalizeFeatures
 from torch_geometric.utils import to_undirected
 
-from bridge.core.graph import Graph
-from bridge.core.splits import Parts
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable, Parts
+from bridge.core.targets import class_targets
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import stratified_parts
@@ -149,14 +149,14 @@ def random_script(seed: int, twist: str = "") -> Script:
     return replace(script, **changes.get(twist, {}))
 
 
-def graph_of(script: Script) -> Graph:
+def graph_of(script: Script) -> Dataset:
     return _generated(script.dataset, script.seed) if script.dataset in GENERATED else _published(script.dataset)
 
 
 _published = cache(open_dataset)
 
 
-def _generated(kind: str, seed: int) -> Graph:
+def _generated(kind: str, seed: int) -> Dataset:
     """A user's own graph. In a directed one, some nodes have no incoming edge."""
     generator = np.random.default_rng(seed)
     n_nodes, n_classes = int(generator.integers(800, 2000)), int(generator.integers(2, 7))
@@ -175,45 +175,44 @@ def _generated(kind: str, seed: int) -> Graph:
     pairs = generator.choice(n_nodes, (2, n_pairs), p=popularity / popularity.sum())
     is_kept = (labels[pairs[0]] == labels[pairs[1]]) | (generator.random(n_pairs) < generator.uniform(0.05, 0.3))
     pairs, is_directed = pairs[:, is_kept & (pairs[0] != pairs[1])], "directed" in kind
-    return Graph(
-        name=kind,
-        features=features.astype(np.float32),
-        labels=labels,
-        class_names=tuple("abcdef"[:n_classes]),
-        ids=np.arange(n_nodes),
-        stored_edges=np.unique(pairs if is_directed else np.sort(pairs, axis=0), axis=1),
-        undirected=not is_directed,
+    return Dataset(
+        kind,
+        Graph.of(
+            NodeTable(np.arange(n_nodes), features.astype(np.float32)),
+            EdgeTable(np.unique(pairs if is_directed else np.sort(pairs, axis=0), axis=1), undirected=not is_directed),
+        ),
+        class_targets(labels, tuple("abcdef"[:n_classes])),
         splits=(stratified_parts(labels, seed, (generator.choice([0.1, 0.3, 0.6]), 0.2)),),
     )
 
 
-def parts_of(script: Script, graph: Graph) -> Parts:
+def parts_of(script: Script, dataset: Dataset) -> Parts:
     if script.train_share or script.twist == "own split":
-        return stratified_parts(graph.labels, script.seed, (script.train_share or 0.6, 0.2))
-    return graph.splits[0]
+        return stratified_parts(dataset.labels, script.seed, (script.train_share or 0.6, 0.2))
+    return dataset.splits[0]
 
 
-def _features(script: Script, graph: Graph) -> Tensor:
+def _features(script: Script, dataset: Dataset) -> Tensor:
     scalers = {
         "none": np.copy,
         "row": lambda x: normalize(x, "l1"),
         "row-shifted": lambda x: NormalizeFeatures()(Data(x=torch.tensor(x))).x.numpy(),
         "l2": normalize,
         "standard": StandardScaler().fit_transform,
-        "standard-train": lambda x: StandardScaler().fit(x[parts_of(script, graph)["train"]]).transform(x),
+        "standard-train": lambda x: StandardScaler().fit(x[parts_of(script, dataset)["train"]]).transform(x),
         "minmax": MinMaxScaler().fit_transform,
     }
-    return torch.tensor(scalers[script.feature_norm](graph.features))
+    return torch.tensor(scalers[script.feature_norm](dataset.features))
 
 
-def _edges(script: Script, graph: Graph) -> Tensor:
-    edges = torch.tensor(graph.stored_edges)
+def _edges(script: Script, dataset: Dataset) -> Tensor:
+    edges = torch.tensor(dataset.edges.index)
     edges = edges.flip(0) if script.twist == "reversed edges" else edges
-    if graph.undirected != (script.twist == "direction"):
+    if dataset.edges.undirected != (script.twist == "direction"):
         edges = to_undirected(edges)
-    if script.loops or (script.library == "pyg" and graph.pyg_drops_loops):
+    if script.loops or (script.library == "pyg" and dataset.pyg_drops_loops):
         edges = edges[:, edges[0] != edges[1]]
-    return torch.cat([edges, torch.arange(graph.n_nodes).expand(2, -1)], dim=1) if script.loops else edges
+    return torch.cat([edges, torch.arange(dataset.n_nodes).expand(2, -1)], dim=1) if script.loops else edges
 
 
 def _layer(script: Script, n_in: int, n_out: int, is_last: bool) -> nn.Module:
@@ -250,13 +249,13 @@ def _layer(script: Script, n_in: int, n_out: int, is_last: bool) -> nn.Module:
 
 
 class Net(nn.Module):
-    def __init__(self, script: Script, graph: Graph) -> None:
+    def __init__(self, script: Script, dataset: Dataset) -> None:
         super().__init__()
         self.script, width = script, script.width
         # PyG gathers a row of features for each edge, which is slow for wide ones.
-        is_slow = script.library == "pyg" and script.layer in ("sage", "gin") and graph.n_features > 2000
+        is_slow = script.library == "pyg" and script.layer in ("sage", "gin") and dataset.n_features > 2000
         self.has_ends = script.twist in ("linear ends", "no input activation", "no head activation") or is_slow
-        sizes = [graph.n_features, *[width] * (script.depth - 1), graph.n_classes]
+        sizes = [dataset.n_features, *[width] * (script.depth - 1), dataset.n_classes]
         if self.has_ends:
             self.lin_in, self.lin_out = nn.Linear(sizes[0], width), nn.Linear(width, sizes[-1])
             sizes = [width] * len(sizes)
@@ -397,6 +396,6 @@ def true_settings(script: Script) -> dict[str, object]:
         "self_loops": script.loops,
         "activation": script.activation,
         "propagation": propagation,
-        "mirror_edges": graph.undirected != (script.twist == "direction"),
+        "mirror_edges": graph.edges.undirected != (script.twist == "direction"),
         **by_twist.get(script.twist, {}),
     }

@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Level, Task
+from bridge.core import Dataset, InputError, Level, TargetKind
 from bridge.core.validation import as_array
 from bridge.datasets.libraries import from_library
 from bridge.datasets.loading import open_any_dataset
@@ -51,7 +48,7 @@ def report(
     test: Any = None,
     edges: Any = None,
     class_names: Sequence[str] | None = None,
-    task: Task | None = None,
+    task: TargetKind | None = None,
     level: Level | None = None,
     pairs: Any = None,
     groups: Any = None,
@@ -67,12 +64,12 @@ def report(
         rows: dict[str, Any] = {"task": task, "level": level, "pairs": pairs, "groups": groups}
         source = Source("logits.npz", export_bytes(logits_or_path, labels, splits, edges, class_names, **rows))
     elif any(one is not None for one in (labels, edges, class_names, pairs, groups)):
-        raise InputError("Labels, edges, class names and pairs come from the file or its dataset. Leave them out.")
+        raise InputError("Labels, edges, class names and pairs come from the file or its dataset.", "Leave them out.")
     else:
         source, split_file = Source.at(logits_or_path), _as_file(splits)
     layout = Layout(task=task, level=level)
     is_open = split_index is None and all(rows is None for rows in splits.values())
-    if is_open and isinstance(dataset, Graph) and dataset.split_index:
+    if is_open and isinstance(dataset, Dataset) and dataset.split_index:
         has_own = not holds_weights(source) and has_one_split(source, dataset, layout)
         split_index = None if has_own else dataset.split_index  # as it was loaded
     split = SplitChoice(split_index, split_file)
@@ -82,7 +79,7 @@ def report(
 def _dataset(given: Any) -> Dataset | None:
     if isinstance(given, str | Path):
         return open_any_dataset(str(given))
-    return given if given is None or isinstance(given, Graph) else from_library(given, "the graph")
+    return given if given is None or isinstance(given, Dataset) else from_library(given, "the graph")
 
 
 def _as_file(splits: dict[str, Any]) -> Source | None:

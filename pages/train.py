@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.training.plan import checked, command_line
+from bridge.training.config import checked, command_line
 from bridge.ui.data_inputs import any_dataset_input, dataset_arguments
 from bridge.ui.settings import settings
 from bridge.ui.training.jobs import trainings
@@ -18,16 +18,16 @@ st.subheader("Train a model", anchor=False)
 problems = Problems()
 with st.sidebar:
     dataset = any_dataset_input(problems)
-    plan = plan_input(dataset, problems) if dataset else None
+    config = plan_input(dataset, problems) if dataset else None
 
-if dataset and plan:
-    problems.attempt(checked, plan, dataset)
-    start_controls(dataset, plan, problems, busy=any(training.job.running for training in trainings()))
+if dataset and config:
+    problems.attempt(checked, config, dataset)
+    start_controls(dataset, config, problems, busy=any(training.job.running for training in trainings()))
 elif not problems.found:
     st.info("Upload a graph in the sidebar. An edge table alone will do: it needs no labels and no features.")
 
 if shown := training_input(dataset):
-    training_view(shown, dataset, plan)
-elif dataset and plan:
+    training_view(shown, dataset, config)
+elif dataset and config:
     st.write("Choose the data, the task and the model in the sidebar; the defaults work. Or run it in a terminal:")
-    st.code(command_line(plan, *dataset_arguments()), language="bash", wrap_lines=True)
+    st.code(command_line(config, *dataset_arguments()), language="bash", wrap_lines=True)

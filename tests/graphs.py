@@ -5,8 +5,8 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from bridge.core.dataset import GraphSet
-from bridge.core.graph import Graph
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable
+from bridge.core.targets import class_targets
 from bridge.datasets.splits import stratified_folds, stratified_parts
 from bridge.datasets.topology import Topology
 
@@ -24,7 +24,12 @@ def topology_of(*graphs):
 def set_of(graphs, labels):
     whole, labels = topology_of(*graphs), np.array(labels)
     names = tuple("abcdefgh"[: labels.max() + 1])
-    return GraphSet("set", None, whole.edges, whole.graph_of_node, labels, names, stratified_folds(labels))
+    return Dataset(
+        "set",
+        Graph.of(NodeTable(np.arange(len(whole.graph_of_node)), graph_ids=whole.graph_of_node), EdgeTable(whole.edges)),
+        class_targets(labels, names),
+        splits=stratified_folds(labels),
+    )
 
 
 def communities(n_classes=3, size=30, seed=0):
@@ -33,22 +38,27 @@ def communities(n_classes=3, size=30, seed=0):
     labels = np.repeat(np.arange(n_classes), size)
     features = np.eye(6)[labels] + np.random.default_rng(seed).normal(scale=0.5, size=(len(labels), 6))
     names, ids, splits = tuple("abcdef"[:n_classes]), np.arange(len(labels)), (stratified_parts(labels, 0),)
-    return Graph("communities", features.astype(np.float32), labels, names, ids, edges, undirected=True, splits=splits)
+    return Dataset(
+        "communities",
+        Graph.of(NodeTable(ids, features.astype(np.float32)), EdgeTable(edges, undirected=True)),
+        class_targets(labels, names),
+        splits=splits,
+    )
 
 
 def subgraph(graph, rows):
     """Keep these nodes, in this order. Ids that were row numbers count from 0 again."""
     new_row = np.full(graph.n_nodes, -1)
     new_row[rows] = np.arange(len(rows))
-    edges = new_row[graph.stored_edges]
+    edges = new_row[graph.edges.index]
     splits = tuple(
         {name: np.flatnonzero(np.isin(rows, part)) for name, part in parts.items()} for parts in graph.splits
     )
-    return replace(
-        graph,
-        features=graph.features[rows],
-        labels=graph.labels[rows],
-        ids=graph.ids[rows] if graph.ids.dtype.kind == "T" else np.arange(len(rows)),
-        stored_edges=edges[:, (edges >= 0).all(axis=0)],
-        splits=splits,
+    return (
+        replace(graph, splits=splits)
+        .with_nodes(
+            features=graph.features[rows], ids=graph.ids[rows] if graph.ids.dtype.kind == "T" else np.arange(len(rows))
+        )
+        .with_edges(index=edges[:, (edges >= 0).all(axis=0)])
+        .with_classes(labels=graph.labels[rows])
     )

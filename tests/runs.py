@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from bridge.core.predictions import LINK_CLASSES, Origin, Predictions
-from bridge.core.questions import OWN_SPLIT, SPLIT, Option, Question, Reading
-from bridge.core.scores import Scores
+from bridge.core import Candidate, Option, Origin, Predictions, Question, Scores
+from bridge.core.questions import OWN_SPLIT, SPLIT
+from bridge.core.task import LINK_CLASSES
 
 
 def make_run(
@@ -76,7 +76,7 @@ SPLIT_QUESTION = Question(
 
 def make_unsettled(*arguments, signals=SIGNALS, **options):
     """`make_run`'s run, with a reading for each pair of answers in `signals`, the likeliest first."""
-    readings = []
+    candidates = []
     for (loops, activation), signal in signals.items():
         model = {
             "layers": [{"name": "conv", "type": "GraphConv", "in": 8, "out": 3, "activation": activation}],
@@ -88,9 +88,9 @@ def make_unsettled(*arguments, signals=SIGNALS, **options):
         }
         description = f"{'self-loops' if loops == 'yes' else 'no self-loops'}, {activation}"
         scores = make_run(*arguments, signal=signal, **options).scores
-        readings.append(Reading({"self_loops": loops, "activation": activation}, description, scores, model))
-    run = replace(make_run(*arguments, **options), scores=readings[0].scores, readings=tuple(readings))
-    return run.with_origin(trust="unsettled", questions=RECIPE_QUESTIONS, model=readings[0].model)
+        candidates.append(Candidate({"self_loops": loops, "activation": activation}, description, scores, model))
+    run = replace(make_run(*arguments, **options), scores=candidates[0].scores, candidates=tuple(candidates))
+    return run.with_origin(trust="unsettled", questions=RECIPE_QUESTIONS, model=candidates[0].model)
 
 
 def with_split_in_doubt(run):

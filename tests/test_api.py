@@ -18,7 +18,8 @@ from bridge.checkpoints import own_format, recipe, trained_format
 from bridge.checkpoints.recipe import SETTINGS
 from bridge.cli import main, train
 from bridge.cli.arguments import parser
-from bridge.core.predictions import Doubt, Trust
+from bridge.core import Diagnostic
+from bridge.core.predictions import Trust
 from bridge.evaluation.results import Results
 from bridge.io.predictions.reader import EXPORT_VERSION
 from bridge.metrics.table import METRICS
@@ -109,7 +110,7 @@ def printed(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     graph = word_graph(n_splits=2)
     masks = {f"{part}_masks": [np.isin(graph.ids, one[part]) for one in graph.splits] for part in graph.splits[0]}
-    np.savez("graph.npz", x=graph.features, y=graph.labels, edges=graph.stored_edges.T, **masks)
+    np.savez("graph.npz", x=graph.features, y=graph.labels, edges=graph.edges.index.T, **masks)
     for i in range(2):
         torch.manual_seed(i)
         torch.save(GCN(300, 4, 3, 1, 0).state_dict(), f"epoch{i}.pt")
@@ -134,7 +135,7 @@ def test_json_of_compare_and_sweep(printed, monkeypatch):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")
         save_run(make_run(model_seed=i), f"c{i}")
-    unsettled = make_unsettled(origin={"doubts": (Doubt("reading", "A remark."),)})
+    unsettled = make_unsettled(origin={"doubts": (Diagnostic("reading", "A remark."),)})
     save_run(unsettled, "unsettled")
     commands = ["epoch0.pt epoch1.pt", "epoch0.pt epoch1.pt --across epochs", "split0.npy split1.npy --across splits"]
     records = [printed(f"compare {command} --dataset graph.npz") for command in commands]

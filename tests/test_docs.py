@@ -31,7 +31,7 @@ def script(shared, tmp_path, monkeypatch):
         shutil.copy(shared / "cases/checkpoints/cora_gcn.pt", folder / "model.pt")
         bridge.export(folder / "outputs.npz", logits, cora.ndata["label"], **splits)
     Path("my_model.py").write_text(MY_MODEL)
-    variables = {"logits": logits, "labels": cora.ndata["label"], "edge_index": torch.tensor(cora.stored_edges)}
+    variables = {"logits": logits, "labels": cora.ndata["label"], "edge_index": torch.tensor(cora.edges.index)}
     return {"np": np, "bridge": bridge, **variables, **cora.ndata}
 
 

@@ -12,11 +12,11 @@ from bridge.analysis.comparison import Difference
 from bridge.analysis.pairing import check_same_task, check_settled, paired_positions, relabelled, rows_in
 from bridge.analysis.series import check_distinct, common_splits, headline_metric
 from bridge.analysis.significance import resampled_t_p
-from bridge.core.errors import InputError
+from bridge.core import InputError, Predictions
 from bridge.core.ids import positions
-from bridge.core.predictions import Predictions
 from bridge.core.splits import main_split
 from bridge.core.validation import labelled_rows, usable_rows
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS, amount
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -102,12 +102,12 @@ def paired_over_splits(a: Sequence[Predictions], b: Sequence[Predictions], split
     pairs = [(one, other) for one in a for other in b if one.origin.split_index == other.origin.split_index]
     for one, other in pairs:
         paired_positions(one, other, split)
-    values = np.array([[run.metrics[split].value(metric) for run in pair] for pair in pairs]).reshape(-1, 2)
+    values = np.array([[metrics_by_split(run)[split].value(metric) for run in pair] for pair in pairs]).reshape(-1, 2)
     method = f"corrected resampled t over {len(pairs)} splits"
     if not pairs:
         return Difference(math.nan, math.nan, math.nan, method, metric, "split")
     n_train = np.mean([max(len(run.train_nodes) for run in pair) for pair in pairs])
-    share = np.mean([one.metrics[split].n for one, _ in pairs]) / n_train if n_train else math.nan
+    share = np.mean([metrics_by_split(one)[split].n for one, _ in pairs]) / n_train if n_train else math.nan
     mean_a, mean_b = values.mean(axis=0).tolist()
     return Difference(mean_a, mean_b, resampled_t_p(values[:, 1] - values[:, 0], float(share)), method, metric, "split")
 
@@ -115,7 +115,7 @@ def paired_over_splits(a: Sequence[Predictions], b: Sequence[Predictions], split
 def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSummary:
     """Summarise one run for each published split of a dataset."""
     if len(runs) < 2:
-        raise InputError("A mean over splits needs at least two runs. Give one for each split.")
+        raise InputError("A mean over splits needs at least two runs.", "Give one for each split.")
     for run in runs:
         check_settled(run)
         check_own_split(run, runs[0])
@@ -125,13 +125,14 @@ def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSu
     for a, b in itertools.combinations(runs, 2):
         if _same_model(a, b):
             raise InputError(
-                f"{a.origin.name} and {b.origin.name} have the same scores, and a model counts only on the split "
-                "that it was trained on. Train one for each split."
+                f"{a.origin.name} and {b.origin.name} have the same scores, and a model counts only on the split that "
+                "it was trained on.",
+                "Train one for each split.",
             )
     spreads = {
         split: {
-            metric: Spread.of([run.metrics[split].value(metric) for run in runs])
-            for metric in runs[0].metrics[split].main
+            metric: Spread.of([metrics_by_split(run)[split].value(metric) for run in runs])
+            for metric in metrics_by_split(runs[0])[split].main
         }
         for split in common_splits(runs)
     }
@@ -145,14 +146,14 @@ def check_own_split(run: Predictions, first: Predictions) -> None:
     own, theirs = run.labels[found >= 0], first.labels[found[found >= 0]]
     differ = relabelled(own, theirs) & labelled_rows(own) & labelled_rows(theirs)
     if run.origin.dataset != first.origin.dataset or differ.any():
-        raise InputError(f"{first.origin.name} and {name} are on different datasets. Give runs on one dataset.")
+        raise InputError(f"{first.origin.name} and {name} are on different datasets.", "Give runs on one dataset.")
     if run.origin.split_index is None:
-        raise InputError(f"{name} is not on one of a dataset's numbered splits. Choose its dataset and its split.")
-    if any(doubt.kind == "split" for doubt in run.origin.doubts):
+        raise InputError(f"{name} is not on one of a dataset's numbered splits.", "Choose its dataset and its split.")
+    if any(warning.code == "split" for warning in run.origin.warnings):
         raise InputError(
             f"{name} does not look trained on split {run.origin.split_index}, and a model counts only on the split "
-            "that it was trained on. Choose that split, or leave this run out. If the split is right, save its masks "
-            "in the file."
+            "that it was trained on.",
+            "Choose that split, or leave this run out. If the split is right, save its masks in the file.",
         )
 
 

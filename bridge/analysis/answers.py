@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bridge.analysis.thresholds import takes_threshold
-from bridge.core.predictions import Predictions, Task
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, Predictions, TargetKind
+from bridge.metrics.by_split import metrics_on
 from bridge.metrics.multilabel import MultilabelMetrics
 
 
@@ -20,13 +20,13 @@ class Answers:
 
 
 def answers(run: Predictions, rows: np.ndarray) -> Answers:
-    return _BY_TASK[run.task](run, rows)
+    return _BY_TASK[run.task.kind](run, rows)
 
 
 def score_columns(run: Predictions) -> list[str]:
     """Two classes are listed by the probability that a threshold cuts, and by a lone logit, which may be any score."""
     if not takes_threshold(run):
-        return ["confidence"] * (run.task == "classification" and run.scores.ranks)
+        return ["confidence"] * (run.task.has_classes and run.scores.ranks)
     if not run.scores.has_probabilities:
         return ["score"]
     return [
@@ -84,7 +84,7 @@ def _label_sets(run: Predictions, rows: np.ndarray) -> Answers:
 
 def row_errors(run: Predictions, rows: np.ndarray) -> np.ndarray:
     """Return how wrong any rows of a regression or multi-label run are: NaN without a label or without scores."""
-    return np.where(np.isnan(run.scores.values[rows]).all(axis=1), np.nan, run.metrics_on(rows).item_errors)
+    return np.where(np.isnan(run.scores.values[rows]).all(axis=1), np.nan, metrics_on(run, rows).item_errors)
 
 
 def _listed(chosen: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
@@ -97,7 +97,7 @@ def _listed(chosen: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     return np.array([text[2:] or "(none)" for text in texts], dtype=object)
 
 
-_BY_TASK: dict[Task, Callable[[Predictions, np.ndarray], Answers]] = {
+_BY_TASK: dict[TargetKind, Callable[[Predictions, np.ndarray], Answers]] = {
     "classification": _classes,
     "regression": _values,
     "multilabel": _label_sets,

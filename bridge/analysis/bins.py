@@ -31,8 +31,8 @@ def degree_bins(degree: np.ndarray) -> Bins:
     return Bins(np.searchsorted(tops, degree), labels)
 
 
-def homophily_bins(shares: np.ndarray) -> Bins:
-    codes = np.where(np.isnan(shares), 5, np.searchsorted([0.2, 0.4, 0.6, 0.8], shares, side="right"))
+def homophily_bins(fractions: np.ndarray) -> Bins:
+    codes = np.where(np.isnan(fractions), 5, np.searchsorted([0.2, 0.4, 0.6, 0.8], fractions, side="right"))
     return Bins(codes, [*_percent_ranges(5), "no labelled neighbour"])
 
 

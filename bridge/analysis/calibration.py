@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions
 from bridge.core.scores import log_softmax, row_blocks
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import ratio
 
@@ -29,7 +29,7 @@ class Reliability:
 def reliability(metrics: Metrics, temperature: float = 1.0) -> Reliability:
     """Bin nodes by the probability of their predicted class, after dividing the logits by `temperature`."""
     if not 0 < temperature < math.inf:
-        raise InputError(f"The temperature is {temperature}. Choose a number above 0.")
+        raise InputError(f"The temperature is {temperature}.", "Choose a number above 0.")
     if not metrics.scores.has_probabilities or not metrics.n:
         empty = np.full(N_BINS, np.nan)
         return Reliability(empty, empty, np.zeros(N_BINS, dtype=np.int64), math.nan, math.nan)
@@ -68,9 +68,9 @@ def fit_temperature(run: Predictions) -> float | None:
 
     None without val or scores, and where no temperature is best: if val has no mistake, colder is always better.
     """
-    if not run.scores.has_probabilities or "val" not in run.class_metrics:
+    if not run.scores.has_probabilities or "val" not in class_metrics(run):
         return None
-    val = run.class_metrics["val"].at(0.5)
+    val = class_metrics(run)["val"].at(0.5)
     movable = np.isfinite(val.losses)  # no temperature changes a probability of 0
     logits, losses = val.scores.log_probabilities[movable], val.losses[movable]
     finite_logits, below_top = np.where(np.isfinite(logits), logits, 0), logits - logits.max(axis=1, keepdims=True)

@@ -7,11 +7,10 @@ import numpy as np
 from bridge.analysis.intervals import interval
 from bridge.analysis.target_health import auc_at_chance
 from bridge.analysis.thresholds import score_range, takes_threshold
-from bridge.core.predictions import Predictions
+from bridge.core import UNLABELLED, Predictions, some
 from bridge.core.splits import on_split
-from bridge.core.text import some
-from bridge.core.validation import UNLABELLED
 from bridge.io.labels import two_values
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import Confusion, ratio
 
@@ -26,12 +25,12 @@ def class_without_examples(run: Predictions) -> str | None:
     seen = run.labels[run.train_nodes]
     if not (seen != UNLABELLED).any():
         return None
-    present = sum(metrics.confusion.support for metrics in run.class_metrics.values())
+    present = sum(metrics.confusion.support for metrics in class_metrics(run).values())
     missing = np.flatnonzero((present > 0) & (np.bincount(seen[seen != UNLABELLED], minlength=run.n_classes) == 0))
-    if not len(missing) or (run.is_links and missing.tolist() == [0]):  # train negatives are seldom kept
+    if not len(missing) or (run.task.is_links and missing.tolist() == [0]):  # train negatives are seldom kept
         return None
     return (
-        f"Train has no {run.noun} of {'the class' if len(missing) == 1 else 'the classes'} "
+        f"Train has no {run.task.noun} of {'the class' if len(missing) == 1 else 'the classes'} "
         f"{some(run.class_names[c] for c in missing)}, so the model had no example to learn from. "
         "Use a split that is stratified by class."
     )
@@ -39,7 +38,7 @@ def class_without_examples(run: Predictions) -> str | None:
 
 def needs_a_threshold(run: Predictions) -> str | None:
     """A good ranking of a rare class may hardly ever cross 0.5. That is no fault of the model."""
-    if run.scores.needs_threshold and not run.is_links:
+    if run.scores.needs_threshold and not run.task.is_links:
         low, high = score_range(run.scores)
         return (
             f"The scores run from {low:g} to {high:g}, so they are neither logits nor probabilities. Accuracy, "
@@ -50,7 +49,7 @@ def needs_a_threshold(run: Predictions) -> str | None:
     if not ((_below_majority(run) or _one_class(run)) and _ranks_well(run)):
         return None
     split = run.main_split
-    metrics, name = run.class_metrics[split], run.class_names[1]
+    metrics, name = class_metrics(run)[split], run.class_names[1]
     predicted, true = (metrics.confusion.counts.sum(axis=axis)[1] / metrics.n for axis in (0, 1))
     return (
         f"The model ranks well (ROC AUC {metrics.roc_auc:.3f}), but 0.5 is a poor threshold for it: {name} is "
@@ -69,10 +68,10 @@ def no_better_than_the_majority(run: Predictions) -> str | None:
 
 
 def _could_be_shuffled(run: Predictions) -> bool:
-    if run.origin.model or run.class_metrics[run.main_split].n < MIN_NODES_AT_CHANCE:
+    if run.origin.model or class_metrics(run)[run.main_split].n < MIN_NODES_AT_CHANCE:
         return False
     splits = {"train", run.main_split} & set(run.splits)
-    return all(_at_chance(run.class_metrics[split]) for split in splits) and not _one_class(run)
+    return all(_at_chance(class_metrics(run)[split]) for split in splits) and not _one_class(run)
 
 
 def one_class_for_all(run: Predictions) -> str | None:
@@ -87,12 +86,12 @@ def _unless_it_ranks_well(run: Predictions, message: str | None) -> str | None:
 def _ranks_well(run: Predictions) -> bool:
     """Say whether two classes are judged by accuracy, though their ranking is clearly better than chance."""
     applies = takes_threshold(run) and run.headline_metric == "accuracy"
-    return applies and interval(run.class_metrics[run.main_split], "roc_auc").low > 0.5
+    return applies and interval(class_metrics(run)[run.main_split], "roc_auc").low > 0.5
 
 
 def _below_majority(run: Predictions) -> str | None:
     split = run.main_split
-    metrics = run.class_metrics[split]
+    metrics = class_metrics(run)[split]
     majority = metrics.confusion.majority_accuracy
     if run.headline_metric == "roc_auc" or run.scores.needs_threshold:
         return auc_at_chance(run)
@@ -108,7 +107,7 @@ def _below_majority(run: Predictions) -> str | None:
 
 def _one_class(run: Predictions) -> str | None:
     split = run.main_split
-    metrics = run.class_metrics[split]
+    metrics = class_metrics(run)[split]
     if metrics.n < MIN_NODES:
         return None
     if run.headline_metric == "roc_auc" or run.scores.needs_threshold:  # a rare class may never cross 0.5
@@ -134,10 +133,10 @@ def misaligned(run: Predictions) -> str | None:
 
 def _other_labels_fit(run: Predictions) -> str | None:
     """A table can have a Class beside its real labels. A column that the scores tell perfectly is their own verdict."""
-    rows, metrics = run.splits[run.main_split], run.class_metrics[run.main_split]
+    rows, metrics = run.splits[run.main_split], class_metrics(run)[run.main_split]
     if run.origin.model or not takes_threshold(run) or metrics.n < MIN_NODES or not metrics.roc_auc < 0.6:
         return None
-    if "train" in run.splits and not _at_chance(run.class_metrics["train"]):
+    if "train" in run.splits and not _at_chance(class_metrics(run)["train"]):
         return None  # these are the labels that it was trained on
     for name, values in run.columns.items():
         if (labels := two_values(values[rows])) is not None:
@@ -154,13 +153,13 @@ def _other_labels_fit(run: Predictions) -> str | None:
 
 def _classes_out_of_order(run: Predictions) -> str | None:
     split = run.main_split
-    metrics = run.class_metrics[split]
+    metrics = class_metrics(run)[split]
     if metrics.n < MIN_NODES:
         return None
     if run.n_classes == 2 and run.scores.ranks:
         if not metrics.roc_auc < min(0.4, 0.5 - SWAPPED_ERRORS * _auc_error_at_chance(metrics)):
             return None
-        if "train" in run.splits and run.class_metrics["train"].roc_auc > 0.5:
+        if "train" in run.splits and class_metrics(run)["train"].roc_auc > 0.5:
             return None
         return (
             f"ROC AUC{on_split(split)} is {metrics.roc_auc:.3f}, well below chance, as if the two classes were "
@@ -193,18 +192,18 @@ def _better_numbering(metrics: Metrics) -> np.ndarray | None:
 def _rows_out_of_order(run: Predictions) -> str | None:
     """A model can be at chance because it learnt nothing, or only memorised. So it must have shown skill on val."""
     split = run.main_split
-    metrics = run.class_metrics[split]
+    metrics = class_metrics(run)[split]
     if run.origin.model or not {"train", "val"} <= set(run.splits) or metrics.n < MIN_NODES_AT_CHANCE:
         return None
-    if not _at_chance(metrics) or _one_class(run) or _at_chance(run.class_metrics["train"]):
+    if not _at_chance(metrics) or _one_class(run) or _at_chance(class_metrics(run)["train"]):
         return None
-    if not _is_far_above(run.class_metrics["val"], metrics):
+    if not _is_far_above(class_metrics(run)["val"], metrics):
         return None
-    cure = "the nodes: save them in node order, or add a node_id column"
+    hint = "the nodes: save them in node order, or add a node_id column"
     return (
         f"The scores{on_split(split)} look unrelated to the labels, though they fit those of train and val. Check "
         "whether the rows are in another order than "
-        f"{cure if run.noun == 'node' else 'the labels: save both in the same order'}."
+        f"{hint if run.task.noun == 'node' else 'the labels: save both in the same order'}."
     )
 
 

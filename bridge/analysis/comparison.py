@@ -9,7 +9,8 @@ from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.pairing import check_settled, paired_positions
 from bridge.analysis.significance import LEVEL, holm
 from bridge.analysis.slices import slices
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS, amount
 
 
@@ -103,11 +104,15 @@ def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
     for run in (a, b):
         check_settled(run)
     in_b = paired_positions(a, b, split)
-    rows, metrics_a, metrics_b = a.splits[split], a.metrics[split], b.metrics[split]
+    rows, metrics_a, metrics_b = a.splits[split], metrics_by_split(a)[split], metrics_by_split(b)[split]
     errors_a, errors_b = metrics_a.item_errors, metrics_b.item_errors[in_b]
     differences = {
         name: Difference(
-            metrics_a.value(name), metrics_b.value(name), *paired_test(metrics_a, metrics_b, in_b, name), name, a.noun
+            metrics_a.value(name),
+            metrics_b.value(name),
+            *paired_test(metrics_a, metrics_b, in_b, name),
+            name,
+            a.task.noun,
         )
         for name in metrics_a.main
     }
@@ -125,7 +130,7 @@ def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
 def slice_differences(a: Predictions, b: Predictions, split: str, feature: str) -> list[SliceDifference]:
     """Compare the task's item metric in each of run a's slices by one of `features(a)`."""
     in_b, groups = paired_positions(a, b, split), slices(a, split, feature)
-    metrics_a, metrics_b = a.metrics[split], b.metrics[split]
+    metrics_a, metrics_b = metrics_by_split(a)[split], metrics_by_split(b)[split]
     differences = metrics_b.item_errors[in_b] - metrics_a.item_errors
     p_values = holm(np.array([item_test(metrics_a, differences[one.positions], one.positions)[0] for one in groups]))
     return [

@@ -6,9 +6,7 @@ import numpy as np
 
 from bridge.analysis.bins import degree_bins
 from bridge.analysis.structure import Neighbours, Structure
-from bridge.core.dataset import Dataset, GraphSet, own_targets
-from bridge.core.splits import Parts
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, Dataset, Parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +26,24 @@ class DatasetSummary:
     adjusted_homophily: float
 
 
-def summarise(graph: Dataset, parts: Parts) -> DatasetSummary:
-    labels, targets = graph.labels, own_targets(graph)
-    if isinstance(graph, GraphSet):
-        edges, sizes = graph.edges, _histogram(np.bincount(graph.graph_of_node))
+def summarise(dataset: Dataset, parts: Parts) -> DatasetSummary:
+    labels, targets = dataset.labels, dataset.targets
+    if dataset.is_graph_set:
+        edges, sizes = dataset.edges.index, _histogram(np.bincount(dataset.graph.graph_of_node))
     else:
-        edges, sizes = graph.stored_edges, {}
-    neighbours = Neighbours.from_edges(edges, graph.n_nodes)
-    node_classes = labels if graph.class_names and not sizes else np.full(graph.n_nodes, UNLABELLED)
+        edges, sizes = dataset.edges.index, {}
+    neighbours = Neighbours.from_edges(edges, dataset.n_nodes)
+    node_classes = labels if dataset.class_names and not sizes else np.full(dataset.n_nodes, UNLABELLED)
     structure = Structure(neighbours, node_classes, np.zeros(0, dtype=np.int64))
     return DatasetSummary(
-        n_nodes=graph.n_nodes,
+        n_nodes=dataset.n_nodes,
         n_edges=neighbours.n_edges,
-        n_features=graph.n_features,
+        n_features=dataset.n_features,
         n_isolated=int((neighbours.degree == 0).sum()),
         n_unlabelled=int((~targets.labelled).sum()) if targets else len(labels),
-        class_names=graph.class_names,
+        class_names=dataset.class_names,
         class_counts={
-            split: np.bincount(labels[rows][labels[rows] != UNLABELLED], minlength=graph.n_classes)
+            split: np.bincount(labels[rows][labels[rows] != UNLABELLED], minlength=dataset.n_classes)
             for split, rows in parts.items()
         },
         degree_histogram=_histogram(neighbours.degree),

@@ -20,9 +20,9 @@ from bridge.analysis.target_health import (
     no_better_than_the_mean,
     one_value_for_all,
 )
+from bridge.core import Diagnostic, Predictions, TargetKind, counted
 from bridge.core.ids import coded, positions
-from bridge.core.predictions import Doubt, Predictions, Task
-from bridge.core.text import counted
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS
 
 # With 20 train nodes a class, a good Cora or CiteSeer model is up to 35 points more accurate on train than on test.
@@ -30,9 +30,9 @@ WIDE_GAP = {"accuracy": 0.40, "roc_auc": 0.15, "f1": 0.40, "r2": 0.40}
 TWIN_SHARE = 0.20
 
 
-def health_checks(run: Predictions) -> list[Doubt]:
+def health_checks(run: Predictions) -> list[Diagnostic]:
     """Return at most one doubt of each kind. The model is judged on the main split, by its headline metric."""
-    return [Doubt(kind, message) for kind, check in _CHECKS[run.task].items() if (message := check(run))]
+    return [Diagnostic(kind, message) for kind, check in _CHECKS[run.task.kind].items() if (message := check(run))]
 
 
 def _overlap(run: Predictions) -> str | None:
@@ -40,7 +40,7 @@ def _overlap(run: Predictions) -> str | None:
     pairs = None if run.ids.ndim == 1 else _pair_numbers(run)
     items = parts if pairs is None else {name: pairs[rows][pairs[rows] >= 0] for name, rows in parts.items()}
     shared = [
-        f"{first} and {second} share {counted(n, run.noun)}"
+        f"{first} and {second} share {counted(n, run.task.noun)}"
         for first, second in itertools.combinations(parts, 2)
         if (n := int((positions(items[second], items[first]) >= 0).sum()))
     ]
@@ -48,7 +48,7 @@ def _overlap(run: Predictions) -> str | None:
         return None
     either_way = " A pair and its reverse count as one, as in an undirected graph." * (run.ids.ndim == 2)
     return (
-        f"The splits overlap: {'; '.join(shared)}. Results on {run.noun}s that the model has seen are too good."
+        f"The splits overlap: {'; '.join(shared)}. Results on {run.task.noun}s that the model has seen are too good."
         f"{either_way}"
     )
 
@@ -58,14 +58,14 @@ def _pair_numbers(run: Predictions) -> np.ndarray:
     nodes, ends = coded(run.ids.ravel())
     ends = np.sort(ends.reshape(-1, 2), axis=1)
     numbers = ends[:, 0] * len(nodes) + ends[:, 1]
-    return np.where(run.labels == 1, numbers, -1) if run.is_links else numbers
+    return np.where(run.labels == 1, numbers, -1) if run.task.is_links else numbers
 
 
 def _gap(run: Predictions) -> str | None:
-    split, metric = run.main_split, "r2" if run.task == "regression" else run.headline_metric
+    split, metric = run.main_split, "r2" if run.task.kind == "regression" else run.headline_metric
     if "train" not in run.splits:
         return None
-    train, held_out = run.metrics["train"], run.metrics[split]
+    train, held_out = metrics_by_split(run)["train"], metrics_by_split(run)[split]
     wide = train.value(metric) - held_out.value(metric) > WIDE_GAP[metric]
     if not (wide and interval(train, metric).low > interval(held_out, metric).high):
         return None
@@ -78,11 +78,11 @@ def _gap(run: Predictions) -> str | None:
 
 def _duplicates(run: Predictions) -> str | None:
     split = run.main_split
-    if run.level == "edge":
+    if run.task.level == "edge":
         return _repeated_pairs(run)
     if not run.has_node_graph or not len(run.train_nodes) or split == "train":
         return None
-    twins, metrics = structure_of(run).twins[run.splits[split]], run.metrics[split]
+    twins, metrics = structure_of(run).twins[run.splits[split]], metrics_by_split(run)[split]
     if twins.mean() <= TWIN_SHARE:
         return None
     message = (
@@ -99,16 +99,16 @@ def _duplicates(run: Predictions) -> str | None:
 def _repeated_pairs(run: Predictions) -> str | None:
     """A sampled negative may come twice by chance, but a true pair should not."""
     rows = run.splits[run.main_split]
-    rows = rows[run.labels[rows] == 1] if run.is_links else rows
+    rows = rows[run.labels[rows] == 1] if run.task.is_links else rows
     if not (n := len(rows) - len(np.unique(run.id_texts(rows)))):
         return None
     return (
-        f"{counted(n, 'row')} in {run.main_split} repeat{'s' * (n == 1)} an earlier {'true ' * run.is_links}pair, and "
+        f"{counted(n, 'row')} in {run.main_split} repeat{'s' * (n == 1)} an earlier {'true ' * run.task.is_links}pair, and "
         "every row is counted. If the file holds several runs or epochs, save each on its own."
     )
 
 
-_CHECKS: dict[Task, dict[str, Callable[[Predictions], str | None]]] = {
+_CHECKS: dict[TargetKind, dict[str, Callable[[Predictions], str | None]]] = {
     "classification": {
         "overlap": _overlap,
         "missing_class": class_without_examples,

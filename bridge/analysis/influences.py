@@ -28,8 +28,8 @@ def error_sums(metrics: RegressionMetrics, metric: str) -> tuple[np.ndarray, np.
     errors, spreads = metrics.residuals[:, defined] ** 2, metrics.deviations[:, defined] ** 2
     # Each target's spread counts as much as its share of the unexplained variance.
     unexplained = errors.sum(axis=0) / spreads.sum(axis=0)
-    shares = unexplained / (unexplained.sum() or 1)
-    return (errors / spreads.sum(axis=0)).mean(axis=1), (spreads / spreads.sum(axis=0)) @ shares
+    fractions = unexplained / (unexplained.sum() or 1)
+    return (errors / spreads.sum(axis=0)).mean(axis=1), (spreads / spreads.sum(axis=0)) @ fractions
 
 
 def error_influence(metrics: RegressionMetrics, metric: str) -> np.ndarray:

@@ -18,7 +18,7 @@ from bridge.analysis.influences import (
 )
 from bridge.analysis.sample_sizes import MIN_CLASS_ROWS, MIN_UNITS, too_few
 from bridge.analysis.skewed_means import ratio_ends, unseen_size
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import ratio
@@ -50,7 +50,7 @@ def no_interval(why: str) -> Interval:
 def interval(metrics: SplitMetrics, metric: str) -> Interval:
     """Return the 95% interval of one of `metrics.main`."""
     if metric not in metrics.main:
-        raise InputError(f"Unknown metric {metric!r}. Choose from {', '.join(metrics.main)}.")
+        raise InputError(f"Unknown metric {metric!r}.", f"Choose from {', '.join(metrics.main)}.")
     if math.isnan(metrics.value(metric)):
         return no_interval("the value is undefined")
     if why := too_few(metrics, metric):
@@ -198,10 +198,10 @@ def _mean_error_interval(errors: np.ndarray, counts: np.ndarray, *, power: int) 
 
 
 def _mean_share_interval(
-    metrics: SplitMetrics, shares: np.ndarray, weights: np.ndarray, positions: np.ndarray | slice
+    metrics: SplitMetrics, fractions: np.ndarray, weights: np.ndarray, positions: np.ndarray | slice
 ) -> Interval:
     """The unseen unit is as large as any, and earns nothing or everything."""
-    credits, counts = metrics.unit_sums(shares * weights, positions), metrics.unit_sums(weights, positions)
+    credits, counts = metrics.unit_sums(fractions * weights, positions), metrics.unit_sums(weights, positions)
     size = float(counts.max())
     low, high = ratio_ends(credits, counts, (0, size), (size, size))
     return Interval(max(low, 0.0), min(high, 1.0), _BAYESIAN)

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 
 from bridge.analysis.bins import unused_name
 from bridge.analysis.series import check_distinct, headline_metric, plan_without
-from bridge.core.errors import InputError
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.text import some
+from bridge.core import InputError, Origin, Predictions, some
 from bridge.io.run_names import model_in_name, split_in_name
+from bridge.metrics.by_split import metric_value
 
 Runs = Mapping[str, Predictions]
 Groups = dict[str, list[str]]  # the names of each model's runs
@@ -59,10 +58,11 @@ def was_stopped_by_hand(origin: Origin) -> bool:
 def _too_few(groups: Groups, stopped: list[str]) -> InputError:
     uncounted = f" A run that was stopped by hand does not count ({some(stopped)})." if stopped else ""
     if len(groups) < 2:
-        return InputError(f"A mean over splits needs at least two runs. Give one for each split.{uncounted}")
+        return InputError("A mean over splits needs at least two runs.", f"Give one for each split.{uncounted}")
     return InputError(
-        f"These runs are of {len(groups)} different models ({some(groups)}), and a mean needs two splits of one. Add "
-        f"more splits. Files are one model only if they are named alike, such as gcn_split0 and gcn_split1.{uncounted}"
+        f"These runs are of {len(groups)} different models ({some(groups)}), and a mean needs two splits of one.",
+        "Add more splits. Files are one model only if they are named alike, such as gcn_split0 and "
+        f"gcn_split1.{uncounted}",
     )
 
 
@@ -77,7 +77,7 @@ def _keep_shared_splits(selection: Selection, runs: Runs, split: str) -> None:
         if None in indices:
             return  # the summary refuses it
         check_distinct(members, indices, "are on the same split", "Give one run for each split.")
-        defined = {run.origin.split_index for run in members if not math.isnan(run.value(split, metric))}
+        defined = {run.origin.split_index for run in members if not math.isnan(metric_value(run, split, metric))}
         splits_of[model] = defined if len(defined) > 1 else set(indices)
     fullest_first = sorted(counted, key=lambda model: (-len(splits_of[model]), model))
     shared = splits_of[fullest_first[0]]

@@ -7,8 +7,7 @@ import numpy as np
 from bridge.analysis.nodes import check_row
 from bridge.analysis.pairs import pair_structure_of
 from bridge.analysis.structure import Neighbours, structure_of
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions
 
 MAX_NODES = 80
 _OF_A_PAIR = 16  # nodes in each of the three groups around it
@@ -28,7 +27,7 @@ def neighbourhood(run: Predictions, row: int, hops: int) -> Neighbourhood:
     """Return the nodes within one or two hops. Too many are thinned by a seeded sample that stays connected."""
     check_row(run, row)
     if hops not in (1, 2):
-        raise InputError(f"A neighbourhood of {hops} hops cannot be drawn. Choose 1 or 2.")
+        raise InputError(f"A neighbourhood of {hops} hops cannot be drawn.", "Choose 1 or 2.")
     neighbours, random = structure_of(run).neighbours, np.random.default_rng(row)
     first = neighbours.of(row)
     outside = np.full(len(run.labels), hops == 2)
@@ -36,7 +35,7 @@ def neighbourhood(run: Predictions, row: int, hops: int) -> Neighbourhood:
     n_second = len(_next_ring(neighbours, first, outside)[0])
     n_total = 1 + len(first) + n_second
 
-    classes = run.labels if run.task == "classification" else np.zeros(len(run.labels))
+    classes = run.labels if run.task.has_classes else np.zeros(len(run.labels))
     first = _sample(first, max(_FIRST_RING, MAX_NODES - 1 - n_second), random)
     first = first[np.argsort(classes[first], kind="stable")]  # classes stand together
     second, parents = _next_ring(neighbours, first, outside)

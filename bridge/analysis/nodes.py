@@ -8,11 +8,9 @@ import pandas as pd
 from bridge.analysis.answers import answers
 from bridge.analysis.features import MEASURED, id_column, own_columns
 from bridge.analysis.pairing import rows_in
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
-from bridge.core.scores import Scores
-from bridge.core.text import some
+from bridge.core import InputError, Predictions, Scores, some
 from bridge.core.validation import labelled_rows, usable_rows
+from bridge.metrics.by_split import class_metrics
 
 
 def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
@@ -42,7 +40,7 @@ def unlabelled_rows(run: Predictions) -> np.ndarray:
 
 def rows_in_cell(run: Predictions, split: str, true: int, predicted: int) -> np.ndarray:
     """Return the rows behind one cell of the confusion matrix."""
-    rows, metrics = rows_in(run, split), run.class_metrics[split]
+    rows, metrics = rows_in(run, split), class_metrics(run)[split]
     return rows[(metrics.labels == true) & (metrics.scores.predicted == predicted)]
 
 
@@ -52,14 +50,14 @@ def find_node(run: Predictions, text: str) -> int:
     for spelling in (text, text.strip(), " → ".join(re.split(r"\s*(?:,|-?>|→|\s)\s*", text.strip()))):
         if len(rows := np.flatnonzero(ids == spelling)):
             return int(rows[0])
-    raise InputError(f"There is no {run.noun} {text[:80]!r}. Give one of the ids, which are {some(ids, 3)}.")
+    raise InputError(f"There is no {run.task.noun} {text[:80]!r}.", f"Give one of the ids, which are {some(ids, 3)}.")
 
 
 def class_probabilities(run: Predictions, row: int) -> np.ndarray:
     """Return one row's (n_classes,) probabilities: all NaN if the scores have none, or the file left it out."""
     check_row(run, row)
     scores = run.scores.take(np.array([row]))
-    if run.task == "multilabel" and scores.has_probabilities:
+    if run.task.kind == "multilabel" and scores.has_probabilities:
         return np.exp(Scores(scores.values.T, scores.kind, 2).log_probabilities[:, 1])
     if not scores.has_probabilities or scores.predicted[0] < 0:
         return np.full(run.n_classes, np.nan)
@@ -68,7 +66,7 @@ def class_probabilities(run: Predictions, row: int) -> np.ndarray:
 
 def check_row(run: Predictions, row: int) -> None:
     if not 0 <= row < len(run.labels):
-        raise InputError(f"There is no row {row}. Choose one from 0 to {len(run.labels) - 1:,}.")
+        raise InputError(f"There is no row {row}.", f"Choose one from 0 to {len(run.labels) - 1:,}.")
 
 
 def _split_names(run: Predictions, rows: np.ndarray) -> np.ndarray:

@@ -2,11 +2,9 @@
 
 import numpy as np
 
+from bridge.core import InputError, Predictions, counted, some
 from bridge.core.digests import digest_of
-from bridge.core.errors import InputError
 from bridge.core.ids import coded, positions
-from bridge.core.predictions import Predictions
-from bridge.core.text import counted, some
 
 
 def data_key(run: Predictions) -> str:
@@ -23,26 +21,26 @@ def split_key(run: Predictions, split: str) -> str:
     labels = run.labels[rows[order]]
     labels = labels.astype(np.int64) if labels.ndim == 1 else np.nan_to_num(labels.astype(np.float32), nan=np.inf)
     parts = [ids[order], labels, np.sort(train_ids, kind="stable")]
-    if (run.level, run.task) != ("node", "classification"):
+    if (run.task.level, run.task.kind) != ("node", "classification"):
         parts += [np.array([task_title(run)]), _grouping(run, rows[order])]
     return digest_of(*parts)[:16]
 
 
 def task_title(run: Predictions) -> str:
-    task = "multi-label classification" if run.task == "multilabel" else run.task
-    return "link prediction" if run.is_links else f"{run.level} {task}"
+    task = "multi-label classification" if run.task.kind == "multilabel" else run.task.kind
+    return "link prediction" if run.task.is_links else f"{run.task.level} {task}"
 
 
 def rows_in(run: Predictions, split: str) -> np.ndarray:
     if split not in run.splits:
-        raise InputError(f"{run.origin.name} has no {split} {run.noun}s. Choose from {some(run.splits)}.")
+        raise InputError(f"{run.origin.name} has no {split} {run.task.noun}s.", f"Choose from {some(run.splits)}.")
     return run.splits[split]
 
 
 def check_settled(run: Predictions) -> None:
     if run.is_unsettled:
         raise InputError(
-            f"{run.origin.name} is unsettled, so it has no one result to count. Answer its question first."
+            f"{run.origin.name} is unsettled, so it has no one result to count.", "Answer its question first."
         )
 
 
@@ -56,13 +54,13 @@ def check_same_task(a: Predictions, b: Predictions) -> None:
 def paired_positions(a: Predictions, b: Predictions, split: str) -> np.ndarray:
     """Return where each of a's items in this split stands among b's, or say why the runs cannot be paired."""
     check_same_task(a, b)
-    rows_a, rows_b, noun = rows_in(a, split), rows_in(b, split), a.noun
+    rows_a, rows_b, noun = rows_in(a, split), rows_in(b, split), a.task.noun
     found = positions(_keys(a, rows_a), _keys(b, rows_b))
     if len(rows_a) != len(rows_b) or (found < 0).any():
         sizes = f"{len(rows_a):,} and {len(rows_b):,} {a.rows_named(split)}"
         why = f"they have {sizes}, with {(found >= 0).sum():,} in common"
     elif n := int(relabelled(a.labels[rows_a], b.labels[rows_b[found]]).sum()):
-        order = "classes" if a.task == "classification" else "targets"
+        order = "classes" if a.task.has_classes else "targets"
         why = f"their labels, or the order of their {order}, differ on {counted(n, f'{split} {noun}')}"
     elif not _same_train_items(a, b):
         why = f"they have different train {noun}s ({len(_train_rows(a)):,} and {len(_train_rows(b)):,})"
@@ -101,7 +99,7 @@ def _grouping(run: Predictions, rows: np.ndarray) -> np.ndarray:
 
 def _train_rows(run: Predictions) -> np.ndarray:
     """Each training of links draws negatives of its own, so only the true pairs must agree."""
-    return run.train_nodes[run.labels[run.train_nodes] == 1] if run.is_links else run.train_nodes
+    return run.train_nodes[run.labels[run.train_nodes] == 1] if run.task.is_links else run.train_nodes
 
 
 def _same_train_items(a: Predictions, b: Predictions) -> bool:
@@ -113,7 +111,7 @@ def _same_train_items(a: Predictions, b: Predictions) -> bool:
 
 def _refusal(a: Predictions, b: Predictions, why: str) -> InputError:
     return InputError(
-        f"{_described(a)} and {_described(b)} cannot be compared: {why}. Score both on the same data and split."
+        f"{_described(a)} and {_described(b)} cannot be compared: {why}.", "Score both on the same data and split."
     )
 
 

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bridge.analysis.structure import Neighbours
+from bridge.core import Predictions
 from bridge.core.ids import positions
-from bridge.core.predictions import Predictions
 from bridge.datasets.links import pair_keys
 
 BLOCK_STEPS = 2**22
@@ -52,7 +52,7 @@ def pair_structure_of(run: Predictions) -> PairStructure:
         assert run.edges is not None and run.node_ids is not None
         edges, n_nodes = run.edges, len(run.node_ids)
         ends = positions(run.ids.ravel(), run.node_ids).reshape(-1, 2).T
-        if run.is_links:
+        if run.task.is_links:
             held_out = np.setdiff1d(np.flatnonzero(run.labels == 1), run.train_nodes)
             edges = edges[:, ~np.isin(pair_keys(edges, n_nodes), pair_keys(ends[:, held_out], n_nodes))]
         _structures[run] = PairStructure(Neighbours.from_edges(edges, n_nodes), ends)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.pairing import rows_in
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.confusion import ratio
 
 
@@ -28,7 +28,7 @@ def project(run: Predictions, split: str, source: str) -> Projection:
     """Place every node of a split on the first two principal components of its "embeddings" or "logits"."""
     rows = rows_in(run, split)
     if source not in sources(run):
-        raise InputError(f"{run.origin.name} has no {source} to map. Save embeddings, or one logit for each class.")
+        raise InputError(f"{run.origin.name} has no {source} to map.", "Save embeddings, or one logit for each class.")
     embeddings = run.embeddings if source == "embeddings" else None
     points = _logits(run, split) if embeddings is None else embeddings[rows].astype(np.float64)
     finite = np.isfinite(points).all(axis=1)
@@ -55,7 +55,7 @@ def rows_in_polygon(projection: Projection, xs: Sequence[float], ys: Sequence[fl
 
 def _logits(run: Predictions, split: str) -> np.ndarray:
     """Probabilities are mapped by their logarithms. A probability of 0 stands at the lowest finite value."""
-    scores = run.metrics[split].scores
+    scores = metrics_by_split(run)[split].scores
     logits = scores.values.astype(np.float64) if scores.kind == "logits" else scores.log_probabilities
     return np.maximum(logits, logits.min(initial=np.inf, where=np.isfinite(logits)))
 

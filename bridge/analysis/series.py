@@ -11,10 +11,9 @@ import pandas as pd
 
 from bridge.analysis.intervals import interval
 from bridge.analysis.pairing import check_same_task, paired_positions, rows_in, split_key
-from bridge.core.errors import InputError
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.text import some
+from bridge.core import InputError, Origin, Predictions, some
 from bridge.io.run_names import progress_of, seed_in_name, without_numbers
+from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 from bridge.metrics.table import METRICS
 
 
@@ -38,15 +37,15 @@ def leaderboard(runs: Mapping[str, Predictions], split: str) -> pd.DataFrame:
     _check_paired(list(runs.values()), split)
     if not runs:
         return pd.DataFrame()
-    main = next(iter(runs.values())).metrics[split].main
+    main = metrics_by_split(next(iter(runs.values())))[split].main
     columns = ["name", "trust", "n", *(metric + end for metric in main for end in ("", "_low", "_high"))]
     records = []
     for run in runs.values():
-        metrics = run.metrics[split]
+        metrics = metrics_by_split(run)[split]
         record: list[object] = [run.origin.name, run.origin.trust, metrics.n]
         for metric in main:
             ends = None if run.is_unsettled else interval(metrics, metric)
-            record += [run.value(split, metric), *((ends.low, ends.high) if ends else (math.nan, math.nan))]
+            record += [metric_value(run, split, metric), *((ends.low, ends.high) if ends else (math.nan, math.nan))]
         records.append(record)
     table = pd.DataFrame(records, index=pd.Index(list(runs), name="run"), columns=columns)
     unsettled = [name for name, run in runs.items() if run.is_unsettled]
@@ -75,24 +74,25 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     if progress is None:
         unknown = [run.origin.name for run in runs if run.origin.epoch is None]
         raise InputError(
-            f"The epoch of {some(unknown)} is unknown. Put it in the name, as in gcn_epoch40.pt, or save it in the "
-            "checkpoint, under the key 'epoch'."
+            f"The epoch of {some(unknown)} is unknown.",
+            "Put it in the name, as in gcn_epoch40.pt, or save it in the checkpoint, under the key 'epoch'.",
         )
     seeds = {seed_in_name(run.origin.name) for run in runs} - {None}
     if len(seeds) > 1:
-        raise InputError(f"These runs are named for {len(seeds)} seeds. Give the checkpoints of one training run.")
+        raise InputError(f"These runs are named for {len(seeds)} seeds.", "Give the checkpoints of one training run.")
     if others := [run.origin.name for run in runs if _model_of(run.origin) != _model_of(runs[0].origin)]:
         raise InputError(
-            f"{runs[0].origin.name} and {some(others, 2)} are different models, or were run with different recipes, so "
-            "they form no curve. Give the checkpoints of one training run, as files."
+            f"{runs[0].origin.name} and {some(others, 2)} are different models, or were run with different recipes, "
+            "so they form no curve.",
+            "Give the checkpoints of one training run, as files.",
         )
     runs, epochs = [runs[i] for i in np.argsort(progress.numbers, kind="stable")], sorted(progress.numbers)
     check_distinct(runs, epochs, f"are of the same {progress.unit}", "Give the checkpoints of one training run.")
     metric, values, spans = headline_metric(runs), {}, {}
     for split in common_splits(runs):
         _check_paired(runs, split)
-        values[split] = np.array([run.value(split, metric) for run in runs])
-        spans[split] = np.array([run.span(split, metric) for run in runs])
+        values[split] = np.array([metric_value(run, split, metric) for run in runs])
+        spans[split] = np.array([metric_range(run, split, metric) for run in runs])
     best = _best_on_val(runs, metric) if "val" in values else None
     best_epoch = None if best is None else epochs[best]
     return EpochCurve(metric, np.array(epochs), tuple(runs), values, spans, best_epoch, progress.unit)
@@ -101,10 +101,10 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
 def _best_on_val(runs: Sequence[Predictions], metric: str) -> int | None:
     """Return the position of the first settled run with the best val, if no unsettled one may match it."""
     oriented = METRICS[metric].oriented
-    settled = np.array([math.nan if run.is_unsettled else oriented(run.value("val", metric)) for run in runs])
+    settled = np.array([math.nan if run.is_unsettled else oriented(metric_value(run, "val", metric)) for run in runs])
     if np.isnan(settled).all():
         return None
-    rivals = [oriented(end) for run in runs if run.is_unsettled for end in run.span("val", metric)]
+    rivals = [oriented(end) for run in runs if run.is_unsettled for end in metric_range(run, "val", metric)]
     return int(np.nanargmax(settled)) if all(end < np.nanmax(settled) for end in rivals) else None
 
 
@@ -142,7 +142,7 @@ def _shared_headline(headlines: Sequence[str]) -> str:
 def common_splits(runs: Sequence[Predictions]) -> list[str]:
     if splits := [split for split in runs[0].splits if all(split in run.splits for run in runs)]:
         return splits
-    raise InputError("These runs have none of train, val and test in common. Save the same rows from each.")
+    raise InputError("These runs have none of train, val and test in common.", "Save the same rows from each.")
 
 
 def _check_paired(runs: Sequence[Predictions], split: str) -> None:
@@ -155,8 +155,8 @@ def _check_paired(runs: Sequence[Predictions], split: str) -> None:
         paired_positions(a, b, split)
 
 
-def check_distinct(runs: Sequence[Predictions], keys: Sequence[object], fault: str, cure: str) -> None:
+def check_distinct(runs: Sequence[Predictions], keys: Sequence[object], fault: str, hint: str) -> None:
     for run, key in zip(runs, keys, strict=True):
         if keys.count(key) > 1:
             other = [one for one, its in zip(runs, keys, strict=True) if its == key][1]
-            raise InputError(f"{run.origin.name} and {other.origin.name} {fault}. {cure}")
+            raise InputError(f"{run.origin.name} and {other.origin.name} {fault}.", hint)

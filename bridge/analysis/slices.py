@@ -8,8 +8,9 @@ from bridge.analysis.features import feature_bins, features
 from bridge.analysis.intervals import Interval, item_interval
 from bridge.analysis.pairing import rows_in
 from bridge.analysis.significance import LEVEL, fisher_p, holm, lead_p, rank_sum_p, standard_ranks
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.metrics.base import SplitMetrics
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS
 
 MIN_SLICE = 20
@@ -36,7 +37,7 @@ class WeakSlice:
 def slices(run: Predictions, split: str, feature: str) -> list[Slice]:
     """Divide a split by one of `features(run)`. Each row is in exactly one slice, and no slice is empty."""
     rows = rows_in(run, split)
-    bins, metrics = feature_bins(run, rows, feature), run.metrics[split]
+    bins, metrics = feature_bins(run, rows, feature), metrics_by_split(run)[split]
     sizes = np.bincount(bins.codes, minlength=len(bins.labels))
     groups = np.split(np.argsort(bins.codes, kind="stable"), np.cumsum(sizes)[:-1])
     return [
@@ -52,15 +53,15 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
     Confidence is left out: that a model errs more where it is unsure is no weakness. So is the true value, since
     even the best model errs most on the extremes. A slice of links holds one class, and is tested within that.
     """
-    metrics, left_out = run.metrics[split], ("confidence", "true value", *["class"] * run.is_links)
+    metrics, left_out = metrics_by_split(run)[split], ("confidence", "true value", *["class"] * run.task.is_links)
     found = [one for feature in features(run) if feature not in left_out for one in slices(run, split, feature)]
     errors, weak = metrics.item_errors, []
-    pools = run.labels[rows_in(run, split)] if run.is_links else np.zeros(len(errors), dtype=np.int64)
+    pools = run.labels[rows_in(run, split)] if run.task.is_links else np.zeros(len(errors), dtype=np.int64)
     sizes = np.bincount(pools)
     tested = [(one, pool) for one in found if MIN_SLICE <= one.n <= sizes[pool := pools[one.positions[0]]] - MIN_SLICE]
     if metrics.is_grouped:
         p_values = [_grouped_p(metrics, one.positions, pools == pool) for one, pool in tested]
-    elif run.task == "classification" or np.median(errors) == errors.min():
+    elif run.task.has_classes or np.median(errors) == errors.min():
         # Where few rows err, the rank sum is far from normal. Counting them is exact.
         is_wrong = errors > errors.min(initial=np.inf)
         n_wrong = np.bincount(pools, weights=is_wrong).astype(np.int64)
@@ -88,10 +89,10 @@ def _grouped_p(metrics: SplitMetrics, positions: np.ndarray, in_pool: np.ndarray
 def locked(run: Predictions) -> list[str]:
     """Say what would unlock each analysis that does not apply to this run."""
     if run.scores.needs_threshold:
-        if run.task == "multilabel":
+        if run.task.kind == "multilabel":
             return ["Save logits or probabilities, so that labels are predicted."]
         return ["Choose a threshold first, under How sure."]
-    of_nodes, of_classes = run.noun == "node", run.task == "classification"
+    of_nodes, of_classes = run.task.noun == "node", run.task.has_classes
     by_graph = "degree and local homophily" if of_classes else "degree"
     lines = {
         f"Choose the dataset, or save the edges, to slice by {by_graph} and to see neighbourhoods.": (
@@ -109,7 +110,7 @@ def locked(run: Predictions) -> list[str]:
         "Add a val split to fit a temperature or a threshold.": (
             of_classes and run.scores.ranks and "val" not in run.splits
         ),
-        "Save embeddings with the scores to see them on the map.": run.embeddings is None and run.level != "edge",
+        "Save embeddings with the scores to see them on the map.": run.embeddings is None and run.task.level != "edge",
         "Add columns of your own, such as a year or a region, to slice by them.": not run.columns,
     }
     return [line for line, applies in lines.items() if applies]

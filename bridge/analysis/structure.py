@@ -6,9 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, InputError, Predictions
 from bridge.metrics.confusion import ratio
 
 
@@ -132,7 +130,7 @@ _structures: WeakKeyDictionary[Predictions, Structure] = WeakKeyDictionary()
 def structure_of(run: Predictions) -> Structure:
     """Return the run's graph, which is built once and lives as long as the run."""
     if run.edges is None or not run.has_node_graph:
-        raise InputError(f"{run.origin.name} has no graph. Choose its dataset, or save the edges with the scores.")
+        raise InputError(f"{run.origin.name} has no graph.", "Choose its dataset, or save the edges with the scores.")
     if run not in _structures:
         _structures[run] = Structure(Neighbours.from_edges(run.edges, len(run.labels)), run.labels, run.train_nodes)
     return _structures[run]

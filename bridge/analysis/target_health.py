@@ -3,9 +3,9 @@
 import numpy as np
 
 from bridge.analysis.intervals import interval
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions, some
 from bridge.core.splits import on_split
-from bridge.core.text import some
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import amount
 
@@ -15,7 +15,7 @@ CLEAR_CORRELATION = 0.5
 
 def no_better_than_the_mean(run: Predictions) -> str | None:
     """Targets are judged one by one, since a large one would hide a small one's failure."""
-    split, metrics = run.main_split, run.metrics[run.main_split]
+    split, metrics = run.main_split, metrics_by_split(run)[run.main_split]
     assert isinstance(metrics, RegressionMetrics)
     targets = {j: metrics.target(j) for j in range(run.n_classes)}
     failed = {j: one for j, one in targets.items() if one.rmse >= one.baseline("rmse") > 0}
@@ -34,7 +34,7 @@ def no_better_than_the_mean(run: Predictions) -> str | None:
 
 
 def one_value_for_all(run: Predictions) -> str | None:
-    split, metrics = run.main_split, run.metrics[run.main_split]
+    split, metrics = run.main_split, metrics_by_split(run)[run.main_split]
     share, true_share = (_largest_share(values) for values in (metrics.scores.values, metrics.labels))
     if metrics.n < MIN_ROWS or share < 0.95 or true_share >= 0.95:
         return None
@@ -47,13 +47,13 @@ def label_without_examples(run: Predictions) -> str | None:
     if np.isnan(seen).all() or not len(missing):
         return None
     return (
-        f"No train {run.noun} has {'the label' if len(missing) == 1 else 'the labels'} "
+        f"No train {run.task.noun} has {'the label' if len(missing) == 1 else 'the labels'} "
         f"{some(run.class_names[j] for j in missing)}, so the model had no example to learn from."
     )
 
 
 def auc_at_chance(run: Predictions) -> str | None:
-    split, metrics = run.main_split, run.metrics[run.main_split]
+    split, metrics = run.main_split, metrics_by_split(run)[run.main_split]
     auc = metrics.value("roc_auc")
     if not (auc <= 0.5 or interval(metrics, "roc_auc").low <= 0.5):
         return None

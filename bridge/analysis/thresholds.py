@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from bridge.analysis.intervals import Interval, item_interval, no_interval
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
-from bridge.core.scores import Scores
+from bridge.core import InputError, Predictions, Scores
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.classification import Metrics
 
 _SATURATED = 30  # log-odds beyond which a probability has too few digits to place a threshold
@@ -16,7 +15,7 @@ _SATURATED = 30  # log-odds beyond which a probability has too few digits to pla
 
 def takes_threshold(run: Predictions) -> bool:
     """Two labels or two targets also have two columns, but no one threshold."""
-    return run.task == "classification" and run.n_classes == 2 and run.scores.ranks
+    return run.task.has_classes and run.n_classes == 2 and run.scores.ranks
 
 
 def accepts_threshold(run: Predictions, threshold: float) -> bool:
@@ -87,9 +86,9 @@ def figures_of(metrics: Metrics) -> dict[str, tuple[float, Interval]]:
 
 def suggest_threshold(run: Predictions) -> float | None:
     """Return a threshold with the best F1 on val, the nearest to 0.5 on a tie. None unless val has both classes."""
-    if not takes_threshold(run) or "val" not in run.class_metrics or not run.class_metrics["val"].ranked:
+    if not takes_threshold(run) or "val" not in class_metrics(run) or not class_metrics(run)["val"].ranked:
         return None
-    val = run.class_metrics["val"]
+    val = class_metrics(run)["val"]
     ranked = val.ranked[1]
 
     def f1_from(lowest_flagged: np.ndarray) -> np.ndarray:

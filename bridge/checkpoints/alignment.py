@@ -1,18 +1,14 @@
 """Put a dataset's feature columns, classes and targets into the order in which one of our models knows them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from bridge.checkpoints.training_data import TrainingData
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.targets import Targets, number_names
-from bridge.core.text import counted, some
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, Dataset, InputError, Targets, counted, some
+from bridge.core.targets import number_names
 from bridge.datasets.fingerprints import column_hashes
 from bridge.datasets.identity import ABSENT, Identity, paired
 from bridge.io import aliases
@@ -33,7 +29,7 @@ class Aligned:
 
 def with_trained_columns(dataset: Dataset, data: TrainingData, trained_on: str) -> tuple[Dataset, Evidence, list[str]]:
     """Return the dataset with just the model's columns, what shows that they are, and notes."""
-    own_names = dataset.feature_names if isinstance(dataset, Graph) else ()
+    own_names = dataset.nodes.feature_names if not dataset.is_graph_set else ()
     order, evidence = _column_order(dataset, own_names, data, trained_on)
     if dataset.features is None or np.array_equal(order, np.arange(dataset.n_features)):
         return dataset, evidence, []
@@ -42,17 +38,17 @@ def with_trained_columns(dataset: Dataset, data: TrainingData, trained_on: str) 
         notes.append("the feature columns were put back into the order of training")
     if unused := np.setdiff1d(np.arange(dataset.n_features), order).tolist():
         notes.append(f"features that the model does not take: {some(own_names[i] if own_names else i for i in unused)}")
-    dataset = replace(dataset, features=np.ascontiguousarray(dataset.features[:, order]))
-    if isinstance(dataset, Graph) and own_names:
-        dataset = replace(dataset, feature_names=tuple(own_names[i] for i in order))
+    dataset = dataset.with_nodes(features=np.ascontiguousarray(dataset.features[:, order]))
+    if not dataset.is_graph_set and own_names:
+        dataset = dataset.with_nodes(feature_names=tuple(own_names[i] for i in order))
     return dataset, evidence, notes
 
 
 def check_width(dataset: Dataset, n_features: int, trained_on: str) -> None:
     if dataset.n_features != n_features:
         raise InputError(
-            f"{trained_on} with {counted(n_features, 'feature')}, but {dataset.name} has {dataset.n_features:,}. "
-            "Choose a dataset with the same features."
+            f"{trained_on} with {counted(n_features, 'feature')}, but {dataset.name} has {dataset.n_features:,}.",
+            "Choose a dataset with the same features.",
         )
 
 
@@ -72,7 +68,8 @@ def _column_order(
         lacking = [name for name in data.feature_names if places_of((name,), own_names) is None]
         raise InputError(
             f"{trained_on} with the features {some(data.feature_names)}, but {dataset.name} lacks "
-            f"{some(lacking or data.feature_names)}. Choose a dataset with those columns, or train a model on this one."
+            f"{some(lacking or data.feature_names)}.",
+            "Choose a dataset with those columns, or train a model on this one.",
         )
     check_width(dataset, len(data.columns), trained_on)
     is_in_place = hashes == data.columns
@@ -108,7 +105,8 @@ def aligned_classes(
     if unknown := [targets.names[number] for number in present if number not in places]:
         raise InputError(
             f"{trained_on} with the classes {some(trained_names)}, but {dataset_name} has {some(unknown)}, which the "
-            "model cannot predict. Choose a dataset with the same classes, or train a model on this one."
+            "model cannot predict.",
+            "Choose a dataset with the same classes, or train a model on this one.",
         )
     n_classes = len(targets.names)
     class_names = [
@@ -149,10 +147,10 @@ def aligned_targets(targets: Targets, trained_names: tuple[str, ...], trained_on
         places = np.arange(len(trained_names)) if _are_plain(trained_names) or _are_plain(targets.names) else None
     if places is None:
         raise InputError(
-            f"{trained_on} to predict {some(trained_names)}, but {dataset_name} has {some(targets.names)}. "
-            "Choose a dataset with the same targets."
+            f"{trained_on} to predict {some(trained_names)}, but {dataset_name} has {some(targets.names)}.",
+            "Choose a dataset with the same targets.",
         )
-    chosen = Targets(targets.task, targets.values[:, places], tuple(targets.names[place] for place in places))
+    chosen = Targets(targets.kind, targets.values[:, places], tuple(targets.names[place] for place in places))
     left_out = [name for name in targets.names if name not in chosen.names]
     notes = (f"targets that the model does not predict: {some(left_out)}",) if left_out else ()
     return Aligned(chosen, np.argsort(places) if (np.diff(places) < 0).any() else None, notes)

@@ -9,8 +9,7 @@ from bridge.checkpoints.assembly import can_jump
 from bridge.checkpoints.layer_types import PROJECTED_RESIDUAL
 from bridge.checkpoints.ordering import Order
 from bridge.checkpoints.recipe import SETTINGS, Recipe, parsed
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.io.aliases import key
 
 # These see a node's own features only through a loop. PyG's add one, and DGL's examples add it to the graph.
@@ -45,7 +44,7 @@ _SPLIT_NAMES = ("split_index", "split_idx", "split_id", "fold", "fold_idx", "fol
 _NUMBER_HINTS = {"alpha": ("alpha", "negative_slope"), "k": ("hops",)}
 
 
-def conventional(order: Order, graph: Graph) -> Recipe:
+def conventional(order: Order, dataset: Dataset) -> Recipe:
     graph_layers = [layer for layer in order if layer.role == "graph"]
     loops = {layer.type in USUALLY_WITH_LOOPS for layer in graph_layers} or {True}
     aggregators = {layer.aggregator for layer in graph_layers if layer.aggregator}
@@ -55,12 +54,12 @@ def conventional(order: Order, graph: Graph) -> Recipe:
         aggregator=aggregators.pop() if len(aggregators) == 1 else "per-layer",
         attention_residual=any(layer.library == "dgl" and PROJECTED_RESIDUAL in layer.detail for layer in order),
         propagation="sgc" if any(layer.type == "SGConv" for layer in order) else "none",
-        mirror_edges=graph.undirected,
+        mirror_edges=dataset.edges.undirected,
         layer_order=tuple(layer.tag for layer in order),
     )
 
 
-def relevant(order: Order, recipe: Recipe, graph: Graph) -> list[str]:
+def relevant(order: Order, recipe: Recipe, dataset: Dataset) -> list[str]:
     """List the settings that can change this model's output on this graph."""
     weighted = [layer for layer in order if layer.role != "norm"]
     roles = "".join(layer.role[0] for layer in weighted)
@@ -79,9 +78,9 @@ def relevant(order: Order, recipe: Recipe, graph: Graph) -> list[str]:
         "hops": propagates,
         "alpha": recipe.propagation == "appnp",
         "l2_norm": "g" in roles,
-        "mirror_edges": uses_graph and not graph.is_symmetric,
-        "reverse_edges": uses_graph and not graph.is_symmetric and not recipe.mirror_edges,
-        "edge_weights": graph.edge_weights is not None and (propagates or "edge_weights" in heeded),
+        "mirror_edges": uses_graph and not dataset.graph.is_symmetric,
+        "reverse_edges": uses_graph and not dataset.graph.is_symmetric and not recipe.mirror_edges,
+        "edge_weights": dataset.edges.weights is not None and (propagates or "edge_weights" in heeded),
         "norm_position": any(layer.role == "norm" for layer in order[1:-1]),
         "input_activation": roles.startswith("l") and "g" in roles,
         "head_activation": roles.endswith("l") and "g" in roles,

@@ -39,7 +39,7 @@ _FARTHEST = 2.5  # standard deviations of the context; beyond them the weights w
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Measured:
     signs: Signs
     activation: str
 
@@ -48,8 +48,8 @@ class Candidate:
 class Comparison:
     """Two recipes of one model that differ in `setting`."""
 
-    first: Candidate
-    second: Candidate
+    first: Measured
+    second: Measured
     setting: str
     n_train: int
     n_features: int

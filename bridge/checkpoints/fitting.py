@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import combinations, islice
 from math import inf, log
 
-from bridge.checkpoints.evidence import Candidate, Comparison, evidence_for
+from bridge.checkpoints.evidence import Comparison, Measured, evidence_for
 from bridge.checkpoints.priors import USUAL
 from bridge.checkpoints.recipe import Choices, Recipe, SettingSource, spelled
 from bridge.checkpoints.runners import with_choices
 from bridge.checkpoints.trials import Fit, Trials
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 PLAUSIBLE = -4.0  # the log-odds against the likeliest recipe, down to which a rival stays plausible
 MAX_STEPS = 6
@@ -63,7 +63,8 @@ def fit_recipe(trials: Trials, user: Choices, saved: Choices, hints: Choices, *,
     if idle := search.idle(best.recipe):
         raise InputError(
             f"The setting {idle[0]}={spelled(user[idle[0]])} does not apply to this model, whose settings are "
-            f"{', '.join(relevant)}. Leave it out, and check that this is the checkpoint that you meant."
+            f"{', '.join(relevant)}.",
+            "Leave it out, and check that this is the checkpoint that you meant.",
         )
     guessed = {rival.setting for rival in alternatives if search.is_usual(rival.setting, rival.fit.recipe)}
 
@@ -152,7 +153,7 @@ class Search:
     def _evidence(self, fit: Fit, other: Fit, setting: str) -> float:
         if not self.trials.informative or fit.has_outputs_of(other):
             return 0.0
-        first, second = (Candidate(one.signs, one.recipe.activation) for one in (fit, other))
+        first, second = (Measured(one.signs, one.recipe.activation) for one in (fit, other))
         return evidence_for(
             Comparison(first, second, setting, self.trials.n_train, self.trials.inputs.graph.n_features)
         )

@@ -12,8 +12,7 @@ from torch import Tensor
 from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
 from bridge.checkpoints.own_format import OwnMetadata, read_own_metadata
 from bridge.checkpoints.trained_format import SavedModel, read_saved_model
-from bridge.core.errors import InputError
-from bridge.core.text import some
+from bridge.core import InputError, some
 from bridge.core.validation import as_array
 from bridge.io.run_names import epoch_in_name
 from bridge.io.source import Source
@@ -53,11 +52,13 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
     entry, others, stored = _choose(groups, weights_key, source.name)
     weights = {without_wrappers(key): value for key, value in stored.items()}
     if len(weights) < len(stored):
-        raise InputError(f"{source.name} holds the same layer twice, wrapped and not. Save model.state_dict() alone.")
+        raise InputError(
+            f"{source.name} holds the same layer twice, wrapped and not.", "Save model.state_dict() alone."
+        )
     if bad := [
         key for key, value in weights.items() if value.is_floating_point() and not value.float().isfinite().all()
     ]:
-        raise InputError(f"{source.name} has NaN or infinite weights in {some(bad)}. Choose an earlier epoch.")
+        raise InputError(f"{source.name} has NaN or infinite weights in {some(bad)}.", "Choose an earlier epoch.")
     losses = [key for key in weights if _LOSS_BUFFER.search(key)]
     outside = {path: one for path, one in entries.items() if not any(map(_NOT_THE_MODEL.search, path))}
     splits = {
@@ -117,8 +118,9 @@ def _choose(
 ) -> tuple[str, tuple[str, ...], dict[str, Tensor]]:
     if not groups:
         raise InputError(
-            f"{file_name} holds no model weights. Save them with torch.save(model.state_dict(), path). "
-            "If it holds a model's outputs, score it instead (bridge-eval score, or the Score page)."
+            f"{file_name} holds no model weights.",
+            "Save them with torch.save(model.state_dict(), path). If it holds a model's outputs, score it instead.",
+            options=["bridge-eval score"],
         )
     if wanted:
         if wanted not in groups:

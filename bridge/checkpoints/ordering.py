@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from bridge.checkpoints.layer_types import Layer
-from bridge.core.errors import InputError
-from bridge.core.text import some
+from bridge.core import InputError, some
 
 OTHER_ROUTES = (
     "Run it with your own class (--model file.py:factory), or save its outputs and score those: "
     "bridge.export(path, logits, labels, train=..., val=..., test=...)."
 )
-ORDER_CURE = "Give the order (--set layer_order=first,second, or Recipe on the page)."
+ORDER_HINT = "Give the order (--set layer_order=first,second, or Recipe on the page)."
 MAX_STEPS = 20_000
 MAX_RIVALS = 6
 _ORDINALS = {
@@ -33,15 +32,15 @@ Order = tuple[Layer, ...]
 
 
 @dataclass(frozen=True)
-class Unit:
+class SavedLayer:
     """The readings that one module's keys allow, and those of them that its name suggests."""
 
-    readings: tuple[Layer, ...]
+    candidates: tuple[Layer, ...]
     likely: tuple[Layer, ...] = ()
 
     @property
     def name(self) -> str:
-        return self.readings[0].name
+        return self.candidates[0].name
 
 
 def name_words(name: str) -> list[str]:
@@ -54,41 +53,45 @@ def name_words(name: str) -> list[str]:
 
 
 def best_orders(
-    units: Sequence[Unit], n_in: int | None, n_out: Collection[int] | None
+    units: Sequence[SavedLayer], n_in: int | None, n_out: Collection[int] | None
 ) -> tuple[list[Order], list[Order]]:
     """Return the orders that the names favour most, and a few rivals that the widths also allow."""
-    likely = _all_orders([unit.likely or unit.readings for unit in units], n_in, n_out)
+    likely = _all_orders([unit.likely or unit.candidates for unit in units], n_in, n_out)
     # Against the names: all the doubtful readings turned at once, or whatever the widths allow.
-    turned = [tuple(set(unit.readings) - set(unit.likely)) or unit.readings for unit in units]
-    turned = [tuple(one for one in unit.readings if one in kept) for unit, kept in zip(units, turned, strict=True)]
+    turned = [tuple(set(unit.candidates) - set(unit.likely)) or unit.candidates for unit in units]
+    turned = [tuple(one for one in unit.candidates if one in kept) for unit, kept in zip(units, turned, strict=True)]
     others = _all_orders(turned, n_in, n_out) if any(unit.likely for unit in units) else []
-    ranked = sorted(likely or _all_orders([unit.readings for unit in units], n_in, n_out), key=_oddness)
+    ranked = sorted(likely or _all_orders([unit.candidates for unit in units], n_in, n_out), key=_oddness)
     best = [order for order in ranked if _oddness(order) == _oddness(ranked[0])]
     rivals = [order for order in (*sorted(others, key=_oddness)[:2], *ranked) if order not in best]
     return best, rivals[:MAX_RIVALS]
 
 
-def orders_named(units: Sequence[Unit], tags: Sequence[str], n_in: int, n_out: Collection[int]) -> list[Order]:
+def orders_named(units: Sequence[SavedLayer], tags: Sequence[str], n_in: int, n_out: Collection[int]) -> list[Order]:
     """Return the readings of the order that the user, or a recipe, gives."""
     by_name = {unit.name: unit for unit in units}
     wanted = [(tag, "") if tag in by_name else tag.rpartition(":")[::2] for tag in tags]
     if sorted(name for name, _ in wanted) != sorted(by_name):
         raise InputError(f"The layer order must name each of these once: {some(by_name, 40)}.")
-    readings = []
+    candidates = []
     for name, reading in wanted:
         unit = by_name[name]
-        named = tuple(one for one in unit.readings if one.reading == reading or len(unit.readings) == 1)
+        named = tuple(one for one in unit.candidates if one.reading == reading or len(unit.candidates) == 1)
         if reading and not named:
-            raise InputError(f"{name} cannot be read as {reading!r}. Choose {some(one.tag for one in unit.readings)}.")
-        readings.append(named if reading else unit.likely or unit.readings)
-    in_turn = [set(range(i)) for i in range(len(readings))]
-    return list(_chains(readings, in_turn, n_in, n_out))
+            raise InputError(
+                f"{name} cannot be read as {reading!r}.", f"Choose {some(one.tag for one in unit.candidates)}."
+            )
+        candidates.append(named if reading else unit.likely or unit.candidates)
+    in_turn = [set(range(i)) for i in range(len(candidates))]
+    return list(_chains(candidates, in_turn, n_in, n_out))
 
 
-def _all_orders(readings: Sequence[tuple[Layer, ...]], n_in: int | None, n_out: Collection[int] | None) -> list[Order]:
-    words = [name_words(one[0].name) for one in readings]
+def _all_orders(
+    candidates: Sequence[tuple[Layer, ...]], n_in: int | None, n_out: Collection[int] | None
+) -> list[Order]:
+    words = [name_words(one[0].name) for one in candidates]
     earlier = [{j for j, other in enumerate(words) if _numbered_before(other, own)} for own in words]
-    return list(_chains(readings, earlier, n_in, n_out))
+    return list(_chains(candidates, earlier, n_in, n_out))
 
 
 def _numbered_before(a: list[str], b: list[str]) -> bool:
@@ -97,7 +100,7 @@ def _numbered_before(a: list[str], b: list[str]) -> bool:
 
 
 def _chains(
-    readings: Sequence[tuple[Layer, ...]], earlier: list[set[int]], n_in: int | None, n_out: Collection[int] | None
+    candidates: Sequence[tuple[Layer, ...]], earlier: list[set[int]], n_in: int | None, n_out: Collection[int] | None
 ) -> Iterator[Order]:
     """Yield each order of all the layers in which every width meets the next, and no norm follows a norm."""
     pending: list[tuple[Order, frozenset[int]]] = [((), frozenset())]
@@ -106,14 +109,14 @@ def _chains(
             return
         order, used = pending.pop()
         width = order[-1].n_out if order else n_in
-        if len(used) == len(readings) and (n_out is None or width in n_out) and any(o.role != "norm" for o in order):
+        if len(used) == len(candidates) and (n_out is None or width in n_out) and any(o.role != "norm" for o in order):
             yield order
-        for i, options in enumerate(readings):
+        for i, options in enumerate(candidates):
             if i not in used and earlier[i] <= used:
                 fitting = [layer for layer in options if width in (None, layer.n_in)]
                 fitting = [layer for layer in fitting if not (order and layer.role == order[-1].role == "norm")]
                 pending += [((*order, layer), used | {i}) for layer in fitting]
-    raise InputError(f"The names and shapes of these layers leave too many orders open. {ORDER_CURE} {OTHER_ROUTES}")
+    raise InputError("The names and shapes of these layers leave too many orders open.", f"{ORDER_HINT} {OTHER_ROUTES}")
 
 
 def _oddness(order: Order) -> tuple[int, ...]:

@@ -17,9 +17,8 @@ from bridge.checkpoints.training_data import (
     read_training_data,
     training_data_record,
 )
+from bridge.core import Dataset, Split
 from bridge.core.errors import newer_version
-from bridge.core.graph import Graph
-from bridge.core.splits import Split
 from bridge.datasets.row_order import RowOrder
 from bridge.models.gcn import GCN
 
@@ -37,7 +36,7 @@ class OwnMetadata:
     match: Match | None = None  # set by `matched`
 
 
-def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, split: Split, epoch: int) -> bytes:
+def checkpoint_bytes(model: torch.nn.Module, settings: Choices, dataset: Dataset, split: Split, epoch: int) -> bytes:
     if isinstance(model, GCN):  # square weights alone would not tell a convolution from a Linear
         settings = {**settings, "layer_order": [f"layers.{i}:graphconv" for i in range(len(model.layers))]}
     record = {
@@ -45,13 +44,13 @@ def checkpoint_bytes(model: torch.nn.Module, settings: Choices, graph: Graph, sp
         "version": VERSION,
         "state_dict": {key: value.detach().cpu() for key, value in model.state_dict().items()},
         "recipe": {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()},
-        "trained_on": {"dataset": graph.name, "digest": graph.content_digest},
+        "trained_on": {"dataset": dataset.name, "digest": dataset.content_digest},
         "split": {name: torch.tensor(rows) for name, rows in split.parts.items()},
         "epoch": epoch,
-        **training_data_record(TrainingData.of(graph, split.parts)),
+        **training_data_record(TrainingData.of(dataset, split.parts)),
     }
-    if settings.get("feature_norm") == "standard" and graph.features is not None:
-        record["statistics"] = {"features": torch.tensor(_standard_scale(graph.features))}
+    if settings.get("feature_norm") == "standard" and dataset.features is not None:
+        record["statistics"] = {"features": torch.tensor(_standard_scale(dataset.features))}
     content = io.BytesIO()
     torch.save(record, content)
     return content.getvalue()

@@ -11,7 +11,7 @@ import numpy as np
 
 from bridge.checkpoints.layer_types import Layer
 from bridge.checkpoints.recipe import Recipe
-from bridge.core.graph import Graph
+from bridge.core import Dataset
 
 Odds = dict[Any, float]
 USUAL = 0.1  # scripts differ on values with these odds all the time
@@ -41,8 +41,8 @@ _ODDS: dict[str, Odds] = {
 class DataPrior:
     """The odds that depend on the graph alone."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, dataset: Dataset) -> None:
+        self.graph = dataset
 
     @cached_property
     def scalings(self) -> Odds:
@@ -63,10 +63,10 @@ class DataPrior:
 
     @cached_property
     def has_loops(self) -> bool:
-        return bool((self.graph.stored_edges[0] == self.graph.stored_edges[1]).any())
+        return bool((self.graph.edges.index[0] == self.graph.edges.index[1]).any())
 
     def is_directed(self, recipe: Recipe) -> bool:
-        return not (recipe.mirror_edges or self.graph.is_symmetric)
+        return not (recipe.mirror_edges or self.graph.graph.is_symmetric)
 
     def odds(self, name: str, recipe: Recipe) -> Odds:
         if name == "feature_norm":

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from bridge.core.errors import InputError, newer_version
+from bridge.core import InputError
+from bridge.core.errors import newer_version
 
 FORMAT, VERSION = "bridge-eval recipe", 2
 MAX_HOPS = 100
@@ -104,7 +105,7 @@ def parsed(name: str, value: Any) -> Any:
     (True, 'leaky_relu', ('a', 'b'))
     """
     if name not in SETTINGS:
-        raise InputError(f"There is no setting {name!r}. Choose from {', '.join(SETTINGS)}.")
+        raise InputError(f"There is no setting {name!r}.", f"Choose from {', '.join(SETTINGS)}.")
     if name == "layer_order":
         names = map(str, value) if isinstance(value, list | tuple) else str(value).split(",")
         return tuple(one.strip() for one in names if one.strip())
@@ -112,7 +113,7 @@ def parsed(name: str, value: Any) -> Any:
     if choices := SETTINGS[name].choices:
         options = {_loose(spelled(choice)): choice for choice in choices}
         if (word := _loose(text)) not in options:
-            raise InputError(f"{name} cannot be {text[:40]!r}. Choose from {', '.join(map(spelled, choices))}.")
+            raise InputError(f"{name} cannot be {text[:40]!r}.", f"Choose from {', '.join(map(spelled, choices))}.")
         return options[word]
     if name == "weights_key":
         return text
@@ -122,7 +123,7 @@ def parsed(name: str, value: Any) -> Any:
             return kind(text)
     except ValueError:
         pass
-    raise InputError(f"{name} cannot be {text[:40]!r}. Give a {'whole ' * (kind is int)}number from 0 to {most}.")
+    raise InputError(f"{name} cannot be {text[:40]!r}.", f"Give a {'whole ' * (kind is int)}number from 0 to {most}.")
 
 
 def _loose(word: str) -> str:
@@ -148,7 +149,7 @@ def read_recipe_file(content: bytes, file_name: str) -> dict[str, Any]:
     except (ValueError, TypeError, KeyError, RecursionError):
         kind = None
     if kind != FORMAT:
-        raise InputError(f"{file_name} is not a recipe. Give the JSON that Download recipe or --save-recipe wrote.")
+        raise InputError(f"{file_name} is not a recipe.", "Give the JSON that Download recipe or --save-recipe wrote.")
     if version not in (1, VERSION):
         raise newer_version(file_name)
     settings = {name: parsed(name, value) for name, value in settings.items()}

@@ -9,10 +9,9 @@ from typing import Literal
 from torch import nn
 
 from bridge.checkpoints.layer_types import LAYER_TYPES, Layer, Weights, aggregator_of
-from bridge.checkpoints.ordering import OTHER_ROUTES, Unit, best_orders, name_words
+from bridge.checkpoints.ordering import OTHER_ROUTES, SavedLayer, best_orders, name_words
 from bridge.checkpoints.recipe import Recipe
-from bridge.core.errors import InputError
-from bridge.core.text import some
+from bridge.core import InputError, some
 from bridge.models.layers import GinConv
 from bridge.models.stack import Block, Stack
 
@@ -33,23 +32,23 @@ _GRAPH_WORDS = re.compile(r"conv|^s?gcn?s?$|graph|gnn|^sg")
 _LINEAR_WORDS = re.compile(r"^(lin|fc|dense|mlp|proj|head|class|clf|cls|readout|predict|embed|decoder$|encoder$)")
 
 
-def recognise(weights: Weights, file_name: str) -> list[Unit]:
+def recognise(weights: Weights, file_name: str) -> list[SavedLayer]:
     """Return each module's possible readings. Every key must belong to one."""
     if len(weights) > MAX_KEYS or any(key.count(".") > MAX_DEPTH for key in weights):
         raise InputError(f"{file_name} has too many keys to be a plain stack of layers. {OTHER_ROUTES}")
     units, unknown = _units("", {key: value.float() for key, value in weights.items()})
     if unknown:
         outputs = " If these are a model's outputs, score the file instead (bridge-eval score, or the Score page)."
-        cure = OTHER_ROUTES + outputs * all("." not in key for key in weights)
-        raise InputError(f"{file_name} has keys that belong to no known layer: {some(unknown)}. {cure}")
+        hint = OTHER_ROUTES + outputs * all("." not in key for key in weights)
+        raise InputError(f"{file_name} has keys that belong to no known layer: {some(unknown)}.", hint)
     return [_by_likelihood(unit, units) for unit in units]
 
 
-def _units(name: str, weights: Weights) -> tuple[list[Unit], list[str]]:
+def _units(name: str, weights: Weights) -> tuple[list[SavedLayer], list[str]]:
     """Read a module as one layer if it is one, and otherwise read its children."""
-    if readings := [layer for read in (*LAYER_TYPES, _gin) for layer in read(name or "model", weights)]:
-        alike = len(readings) > 1
-        return [Unit(tuple(layer if alike else replace(layer, reading="") for layer in readings))], []
+    if candidates := [layer for read in (*LAYER_TYPES, _gin) for layer in read(name or "model", weights)]:
+        alike = len(candidates) > 1
+        return [SavedLayer(tuple(layer if alike else replace(layer, reading="") for layer in candidates))], []
     children: dict[str, dict] = defaultdict(dict)
     for key, value in weights.items():
         child, _, rest = key.partition(".")
@@ -61,17 +60,17 @@ def _units(name: str, weights: Weights) -> tuple[list[Unit], list[str]]:
     return [unit for units, _ in found for unit in units], [key for _, keys in found for key in keys]
 
 
-def _by_likelihood(unit: Unit, units: list[Unit]) -> Unit:
+def _by_likelihood(unit: SavedLayer, units: list[SavedLayer]) -> SavedLayer:
     """Where the keys could be a Linear or a graph layer, see what the name and the layer's siblings suggest."""
-    roles = {layer.role for layer in unit.readings}
+    roles = {layer.role for layer in unit.candidates}
     if len(roles) == 1:
         return unit
     words = name_words(re.sub(r"^.*\.(?=[^.\d])", "", unit.name))  # the last part that is not an index
     siblings = {
-        other.readings[0].role
+        other.candidates[0].role
         for other in units
         if re.sub(r"\d+", "", other.name) == re.sub(r"\d+", "", unit.name)
-        and len({r.role for r in other.readings}) == 1
+        and len({r.role for r in other.candidates}) == 1
     }
     if any(map(_GRAPH_WORDS.search, words)):
         role = "graph"
@@ -81,21 +80,21 @@ def _by_likelihood(unit: Unit, units: list[Unit]) -> Unit:
         role = (siblings - {"norm"}).pop()
     else:
         return unit
-    likely = [layer for layer in unit.readings if layer.role == role]
+    likely = [layer for layer in unit.candidates if layer.role == role]
     if len(likely) > 1:  # a GCNConv or an SGConv, without a bias
         likely = likely[1:] if len(units) == 1 or any(word.startswith("sg") for word in words) else likely[:1]
     return replace(unit, likely=tuple(likely))
 
 
-def _gin(name: str, weights: Weights) -> list[Layer]:
+def _gin(name: str, weights: Weights) -> list[SavedLayer]:
     """eps, and a network of Linears and norms. Gaps in a Sequential's numbers show where its activations are."""
     inner = {key.partition(".")[0] for key in weights} - {"eps"}
     if "eps" not in weights or weights["eps"].numel() != 1 or inner not in ({"nn"}, {"apply_func"}):
         return []
     network = inner.pop()
     units, unknown = _units("", {key: value for key, value in weights.items() if key != "eps"})
-    units = [Unit(tuple(layer for layer in unit.readings if layer.role != "graph")) for unit in units]
-    orders = [] if unknown or not all(unit.readings for unit in units) else best_orders(units, None, None)[0]
+    units = [SavedLayer(tuple(layer for layer in unit.candidates if layer.role != "graph")) for unit in units]
+    orders = [] if unknown or not all(unit.candidates for unit in units) else best_orders(units, None, None)[0]
     if len(orders) != 1:
         return []
     order = orders[0]
@@ -113,7 +112,9 @@ def _gin(name: str, weights: Weights) -> list[Layer]:
     all_settings = frozenset(settings).union(*(layer.settings for layer in order))
     detail = ", ".join(layer.type for layer in order)
     return [
-        Layer(name, "GINConv", library, order[0].n_in, order[-1].n_out, build, "graph", "", detail, "sum", all_settings)
+        SavedLayer(
+            name, "GINConv", library, order[0].n_in, order[-1].n_out, build, "graph", "", detail, "sum", all_settings
+        )
     ]
 
 

@@ -20,12 +20,9 @@ from bridge.checkpoints.own_format import OwnMetadata
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import Match, TrainingData, damaged
 from bridge.checkpoints.version_1 import recognised
-from bridge.core.dataset import Dataset, GraphSet, own_targets, with_own_targets
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.splits import Parts, agrees
-from bridge.core.targets import Targets, as_numbers, number_names
-from bridge.core.text import counted
+from bridge.core import Dataset, InputError, Parts, Targets, counted
+from bridge.core.splits import agrees
+from bridge.core.targets import as_numbers, number_names
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.class_count import with_classes_for, without_idle_classes
 from bridge.datasets.earlier_readings import with_earlier_features, with_earlier_targets
@@ -65,11 +62,11 @@ def matched(
     classes. `Match.output_order` leads back.
     """
     if (saved := checkpoint.trained) is not None:
-        if saved.plan.get("task") == "node" and isinstance(dataset, Graph):
+        if saved.plan.get("task") == "node" and not dataset.is_graph_set:
             dataset = _without_untrained(dataset, len(saved.target_names), given)
         saved, dataset = _matched_model(saved, checkpoint.name, dataset, is_split_given)
         return replace(checkpoint, trained=saved), dataset
-    if isinstance(dataset, GraphSet) or not dataset.class_names:
+    if dataset.is_graph_set or not dataset.class_names:
         return checkpoint, dataset  # evaluation says why this cannot work
     if checkpoint.own:
         return _matched_baseline(checkpoint, checkpoint.own, dataset, is_split_given, given)
@@ -78,13 +75,13 @@ def matched(
     return checkpoint, with_classes_for(dataset, widths, given)
 
 
-def _without_untrained(graph: Graph, n_outputs: int, given: Parts | None) -> Graph:
+def _without_untrained(dataset: Dataset, n_outputs: int, given: Parts | None) -> Dataset:
     """Training leaves out the classes that are in no split."""
-    return without_idle_classes(graph, given) if graph.n_classes > n_outputs else graph
+    return without_idle_classes(dataset, given) if dataset.n_classes > n_outputs else dataset
 
 
 def _matched_baseline(
-    checkpoint: Checkpoint, own: OwnMetadata, graph: Graph, is_split_given: bool, given: Parts | None
+    checkpoint: Checkpoint, own: OwnMetadata, graph: Dataset, is_split_given: bool, given: Parts | None
 ) -> tuple[Checkpoint, Dataset]:
     name, trained_on = checkpoint.name, f"{checkpoint.name} was trained on {own.dataset[:80]}"
     matrices = [weight for weight in checkpoint.weights.values() if weight.ndim == 2]
@@ -97,10 +94,10 @@ def _matched_baseline(
     targets = Targets("classification", graph.labels, graph.class_names)
     aligned = aligned_classes(targets, trained_names, found.became, trained_on, graph.name)
     _check_vouched_for(found, own.dataset, trained_on, is_split_given)
-    dataset, notes = with_own_targets(found.dataset, aligned.targets), (*found.notes, *aligned.notes)
+    dataset, notes = found.dataset.with_targets(aligned.targets), (*found.notes, *aligned.notes)
     is_restandardised = own.scale is not None and own.digest != dataset.content_digest
     if own.scale is not None and dataset.features is not None and is_restandardised:
-        dataset = replace(dataset, features=((dataset.features - own.scale[0]) / own.scale[1]).astype(np.float32))
+        dataset = dataset.with_nodes(features=((dataset.features - own.scale[0]) / own.scale[1]).astype(np.float32))
         own = replace(own, settings=own.settings | {"feature_norm": "none"})
         notes += ("the features were standardised first, by the means and standard deviations of training",)
     seen = _moved_parts(checkpoint.splits, found.rows, name)
@@ -111,19 +108,19 @@ def _matched_baseline(
 
 def _matched_model(saved: SavedModel, name: str, dataset: Dataset, is_split_given: bool) -> tuple[SavedModel, Dataset]:
     task, trained_on = saved.plan.get("task"), f"{name} was trained on {saved.dataset[:80]}"
-    given = dataset.edge_targets if task == "edge" and isinstance(dataset, Graph) else own_targets(dataset)
+    given = dataset.edge_targets if task == "edge" and not dataset.is_graph_set else dataset.targets
     is_labelled_task = task in ("node", "edge", "graph")
-    if (task in _ON_GRAPH_SETS) != isinstance(dataset, GraphSet) or (is_labelled_task and given is None):
+    if (task in _ON_GRAPH_SETS) != dataset.is_graph_set or (is_labelled_task and given is None):
         return saved, dataset  # evaluation says that the dataset does not allow the task
     found = _find(saved, name, dataset, saved.n_features, len(saved.target_names))
     dataset, notes, output_order = found.dataset, found.notes, None
     if is_labelled_task and given and not saved.plan.get("as_numbers"):
         aligned = _aligned(saved, given, {} if task == "edge" else found.became, trained_on, dataset.name)
         notes, output_order = (*notes, *aligned.notes), aligned.output_order
-        if task == "edge" and isinstance(dataset, Graph):
+        if task == "edge" and not dataset.is_graph_set:
             dataset = replace(dataset, edge_targets=aligned.targets)
         else:
-            dataset = with_own_targets(dataset, aligned.targets)
+            dataset = dataset.with_targets(aligned.targets)
     if _ID_TABLE in saved.weights:
         saved = _with_moved_ids(saved, found, trained_on)
     if saved.n_features or (is_labelled_task and not (found.is_mostly_same or _are_named(saved))):
@@ -144,12 +141,12 @@ def _aligned(saved: SavedModel, given: Targets, became: dict[int, int], trained_
     trained_names = tuple(map(str, saved.target_names))
     if saved.target_kind == "regression" and given.are_numbered:
         given = as_numbers(given, trained_names[0] if trained_names else "label")
-    if saved.target_kind != given.task:
+    if saved.target_kind != given.kind:
         raise InputError(
-            f"{trained_on} for {saved.target_kind[:20]}, but {name} has {given.summary} ({given.task}). "
-            "Choose a dataset with the same targets."
+            f"{trained_on} for {saved.target_kind[:20]}, but {name} has {given.summary} ({given.kind}).",
+            "Choose a dataset with the same targets.",
         )
-    if given.task == "classification":
+    if given.kind == "classification":
         return aligned_classes(given, trained_names, became, trained_on, name)
     return aligned_targets(given, trained_names, trained_on, name)
 
@@ -181,7 +178,7 @@ def _find(ours: OwnMetadata | SavedModel, name: str, dataset: Dataset, n_feature
 
 def _readings(dataset: Dataset, n_features: int) -> Iterator[tuple[Dataset, Dataset]]:
     """Pair the dataset to count, which has the model's columns, with how version 1 may have read it."""
-    if not isinstance(dataset, Graph):
+    if dataset.is_graph_set:
         yield dataset, dataset
         return
     for graph in chain([dataset], with_earlier_features(dataset, n_features)):
@@ -220,12 +217,14 @@ def _check_vouched_for(found: _Found, trained_name: str, trained_on: str, is_spl
     if found.is_vouched_for:
         return
     if _are_two_published(trained_name, found.dataset):
-        raise InputError(f"{trained_on}, and {name} is another dataset. Choose {trained_name}, or train on {name}.")
+        raise InputError(f"{trained_on}, and {name} is another dataset.", f"Choose {trained_name}, or train on {name}.")
     if not is_split_given:
         raise InputError(
-            f"{trained_on}, and nothing shows that the columns and classes of {name} mean the same: its values differ, "
-            f"and no names tell. Choose the data that it was trained on. If {name} is of the same kind, with the same "
-            "order of columns, say so by choosing its split (--split-index 0, or Split on the page)."
+            f"{trained_on}, and nothing shows that the columns and classes of {name} mean the same: its values "
+            "differ, and no names tell.",
+            f"Choose the data that it was trained on. If {name} is of the same kind, with the same order of columns, "
+            "say so by choosing its split.",
+            options=["--split-index 0"],
         )
 
 
@@ -262,7 +261,8 @@ def _with_moved_ids(saved: SavedModel, found: _Found, trained_on: str) -> SavedM
     if rows is None or (rows != ABSENT).sum() < found.dataset.n_nodes:
         raise InputError(
             f"{trained_on} with one-hot ids, which mean nothing for other nodes, and {found.dataset.name} has nodes "
-            "that it does not know. Give the same graph, or train without ids."
+            "that it does not know.",
+            "Give the same graph, or train without ids.",
         )
     if table.ndim != 2 or len(table) < len(rows):
         return saved  # evaluation says that the weights do not fit
@@ -276,10 +276,10 @@ def _with_moved_split(saved: SavedModel, found: _Found, name: str) -> SavedModel
     task, graph, rows = saved.plan.get("task"), found.dataset, found.rows
     if rows is None:
         return replace(saved, parts={}, pairs=None)
-    if task not in ("edge", "link") or not isinstance(graph, Graph):
+    if task not in ("edge", "link") or graph.is_graph_set:
         return replace(saved, parts=_moved_parts(saved.parts, rows, name))
     if task == "edge" and saved.version == 1:
-        edge_rows = np.arange(graph.stored_edges.shape[1]) if found.edge_rows is None else found.edge_rows
+        edge_rows = np.arange(graph.edges.index.shape[1]) if found.edge_rows is None else found.edge_rows
         return replace(saved, parts=_moved_parts(saved.parts, edge_rows, name))
     if saved.pairs is None or not _are_rows(saved.pairs, len(rows)):
         raise damaged(name, "its pairs are not nodes of the data that it was trained on")
@@ -288,7 +288,7 @@ def _with_moved_split(saved: SavedModel, found: _Found, name: str) -> SavedModel
     parts = _moved_parts(saved.parts, np.where(remains, np.cumsum(remains) - 1, ABSENT), name)
     keys = pair_keys(pairs, graph.n_nodes)
     if task == "edge":
-        return replace(saved, parts=parts_among(pair_keys(graph.stored_edges, graph.n_nodes), keys, parts), pairs=None)
+        return replace(saved, parts=parts_among(pair_keys(graph.edges.index, graph.n_nodes), keys, parts), pairs=None)
     if len(np.unique(keys)) < len(keys):
         raise damaged(name, "it lists a pair twice")
     return replace(saved, parts=parts, pairs=pairs)

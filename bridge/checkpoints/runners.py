@@ -10,13 +10,11 @@ from torch import Tensor
 from bridge.checkpoints.assembly import assemble, describe
 from bridge.checkpoints.conventions import conventional, relevant
 from bridge.checkpoints.opening import Checkpoint
-from bridge.checkpoints.ordering import ORDER_CURE, OTHER_ROUTES, Order, Unit, best_orders, orders_named
+from bridge.checkpoints.ordering import ORDER_HINT, OTHER_ROUTES, Order, SavedLayer, best_orders, orders_named
 from bridge.checkpoints.priors import DataPrior, Odds, layer_odds
 from bridge.checkpoints.recipe import Choices, Recipe
 from bridge.checkpoints.recognition import recognise
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.text import counted, some
+from bridge.core import Dataset, InputError, counted, some
 from bridge.models.adjacency import Adjacency
 from bridge.models.inputs import Inputs
 from bridge.models.layers import Norm
@@ -57,22 +55,22 @@ class Runner(Protocol):
 class Rebuilt:
     needs_cpu = False
 
-    def __init__(self, checkpoint: Checkpoint, graph: Graph, fixed: Choices) -> None:
-        self.graph, self._prior = graph, DataPrior(graph)
-        if graph.features is None:
-            raise InputError(f"{graph.name} has no node features, so no model can run on it. Add them as x.")
+    def __init__(self, checkpoint: Checkpoint, dataset: Dataset, fixed: Choices) -> None:
+        self.graph, self._prior = dataset, DataPrior(dataset)
+        if dataset.features is None:
+            raise InputError(f"{dataset.name} has no node features, so no model can run on it.", "Add them as x.")
         try:
-            best, rivals = _orders(checkpoint, graph, fixed.get("layer_order", ()))
+            best, rivals = _orders(checkpoint, dataset, fixed.get("layer_order", ()))
         except InputError as error:
             if not checkpoint.joined_entries:
                 raise
             raise InputError(
-                f"{error} If only one of {some(map(repr, checkpoint.joined_entries))} is the model, choose it "
-                "(--set weights_key=NAME, or Recipe on the page)."
+                f"{error} If only one of {some(map(repr, checkpoint.joined_entries))} is the model, choose it.",
+                options=["--set weights_key=NAME"],
             ) from error
         self._orders = {tuple(layer.tag for layer in order): order for order in (*best, *rivals)}
-        self.starts = [conventional(order, graph) for order in best]
-        self.rivals = [conventional(order, graph) for order in rivals]
+        self.starts = [conventional(order, dataset) for order in best]
+        self.rivals = [conventional(order, dataset) for order in rivals]
         self.adds_loops = all(layer.adds_loops for layer in best[0] if layer.role == "graph")
         _check_aggregator(best[0], fixed.get("aggregator", "per-layer"))
 
@@ -108,7 +106,7 @@ class Rebuilt:
         order = self._orders[recipe.layer_order]
         deaf = [layer.name for layer in order if layer.role == "graph" and "edge_weights" not in layer.settings]
         return [f"edge weights are not used by {some(deaf)}, whose type takes none"] * (
-            bool(deaf) and self.graph.edge_weights is not None
+            bool(deaf) and self.graph.edges.weights is not None
         )
 
 
@@ -127,18 +125,18 @@ def with_choices(recipe: Recipe, choices: Choices) -> Recipe:
     return replace(recipe, **changes)
 
 
-def _orders(checkpoint: Checkpoint, graph: Graph, given: tuple[str, ...]) -> tuple[list[Order], list[Order]]:
+def _orders(checkpoint: Checkpoint, dataset: Dataset, given: tuple[str, ...]) -> tuple[list[Order], list[Order]]:
     """Return the readings of the one order that the layers run in, and its rivals."""
-    units, n_out = recognise(checkpoint.weights, checkpoint.name), {graph.n_classes, *[1] * (graph.n_classes == 2)}
+    units, n_out = recognise(checkpoint.weights, checkpoint.name), {dataset.n_classes, *[1] * (dataset.n_classes == 2)}
     if given:
-        best, rivals = orders_named(units, given, graph.n_features, n_out), list[Order]()
+        best, rivals = orders_named(units, given, dataset.n_features, n_out), list[Order]()
     else:
-        best, rivals = best_orders(units, graph.n_features, n_out)
+        best, rivals = best_orders(units, dataset.n_features, n_out)
     if not best:
-        raise InputError(_why_no_order(units, checkpoint.name, graph, bool(given)))
+        raise InputError(_why_no_order(units, checkpoint.name, dataset, bool(given)))
     if len(names := {tuple(layer.name for layer in order) for order in best}) > 1 or len(best) > MAX_READINGS:
         examples = " or ".join(",".join(one) for one in sorted(names)[:2])
-        raise InputError(f"The names and shapes in {checkpoint.name} leave its order open: {examples}. {ORDER_CURE}")
+        raise InputError(f"The names and shapes in {checkpoint.name} leave its order open: {examples}.", ORDER_HINT)
     return best, rivals
 
 
@@ -147,22 +145,24 @@ def _check_aggregator(order: Order, wanted: str) -> None:
     is_open = any("aggregator" in layer.settings for layer in order)
     possible = {"per-layer", *fixed_by_keys, *(("mean", "sum", "max", "min") if is_open else ())}
     if wanted not in possible and len(possible) > 1:
-        raise InputError(f"These weights cannot have the aggregator {wanted}. Choose from {some(sorted(possible))}.")
-
-
-def _why_no_order(units: list[Unit], file_name: str, graph: Graph, order_is_given: bool) -> str:
-    widths = some((f"{unit.name} ({unit.readings[0].n_in} to {unit.readings[0].n_out})" for unit in units), 12)
-    if order_is_given and best_orders(units, graph.n_features, {graph.n_classes, 1})[0]:
-        return f"In that order the widths do not lead from {graph.n_features:,} features to the classes: {widths}."
-    if orders := best_orders(units, graph.n_features, None)[0]:
-        return (
-            f"{file_name} gives {counted(orders[0][-1].n_out, 'output')} for each node, but {graph.name} has "
-            f"{graph.n_classes} classes. Choose the dataset that it was trained on, and save its classifier too."
+        raise InputError(
+            f"These weights cannot have the aggregator {wanted}.", f"Choose from {some(sorted(possible))}."
         )
-    if orders := best_orders(units, None, {graph.n_classes, 1})[0] or best_orders(units, None, None)[0]:
+
+
+def _why_no_order(units: list[SavedLayer], file_name: str, dataset: Dataset, order_is_given: bool) -> str:
+    widths = some((f"{unit.name} ({unit.candidates[0].n_in} to {unit.candidates[0].n_out})" for unit in units), 12)
+    if order_is_given and best_orders(units, dataset.n_features, {dataset.n_classes, 1})[0]:
+        return f"In that order the widths do not lead from {dataset.n_features:,} features to the classes: {widths}."
+    if orders := best_orders(units, dataset.n_features, None)[0]:
         return (
-            f"{file_name} takes {counted(orders[0][0].n_in, 'feature')} for each node, but {graph.name} has "
-            f"{graph.n_features:,}. Choose the dataset that it was trained on."
+            f"{file_name} gives {counted(orders[0][-1].n_out, 'output')} for each node, but {dataset.name} has "
+            f"{dataset.n_classes} classes. Choose the dataset that it was trained on, and save its classifier too."
+        )
+    if orders := best_orders(units, None, {dataset.n_classes, 1})[0] or best_orders(units, None, None)[0]:
+        return (
+            f"{file_name} takes {counted(orders[0][0].n_in, 'feature')} for each node, but {dataset.name} has "
+            f"{dataset.n_features:,}. Choose the dataset that it was trained on."
         )
     return (
         f"The layers of {file_name} do not form one chain, so some run side by side or not at all: {widths}. "

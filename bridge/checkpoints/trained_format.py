@@ -19,8 +19,7 @@ from bridge.checkpoints.training_data import (
     read_training_data,
     training_data_record,
 )
-from bridge.core.splits import SPLITS, Parts
-from bridge.core.text import some
+from bridge.core import SPLITS, Parts, some
 from bridge.datasets.row_order import RowOrder
 
 FORMAT, VERSION = "bridge-eval trained model", 2

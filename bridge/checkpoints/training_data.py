@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.splits import Parts
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, Dataset, InputError, Parts
 from bridge.datasets.fingerprints import Fingerprints, column_hashes
 from bridge.datasets.row_order import RowOrder
 
@@ -36,8 +32,8 @@ class TrainingData:
         labels = np.full(len(dataset.labels), UNLABELLED)
         for name in parts.keys() & {"train", "val"}:
             labels[parts[name]] = dataset.labels[parts[name]]
-        is_graph = isinstance(dataset, Graph)
-        feature_names = dataset.feature_names if isinstance(dataset, Graph) else ()
+        is_graph = not dataset.is_graph_set
+        feature_names = dataset.nodes.feature_names if not dataset.is_graph_set else ()
         return cls(
             feature_names, dataset.class_names, not is_graph, Fingerprints.of(dataset), labels, column_hashes(dataset)
         )
@@ -55,7 +51,7 @@ class Match:
 
 
 def damaged(file_name: str, cause: str) -> InputError:
-    return InputError(f"{file_name} is damaged or was altered: {cause}. Download it again, or train it again.")
+    return InputError(f"{file_name} is damaged or was altered: {cause}.", "Download it again, or train it again.")
 
 
 def training_data_record(data: TrainingData) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.runners import Output, Runner
 from bridge.checkpoints.signs import Sample, Signs, gradient_signs, hidden_signs, output_signs, spread_of
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.models.inputs import Inputs
 
 Labelled = tuple[np.ndarray, np.ndarray]  # rows, and their labels
@@ -55,7 +55,7 @@ class Trials:
         self.informative = False  # until a recipe shows that the model has learned these labels
         self.n_train = len(train[0])
         self._log_shares = (torch.bincount(self._parts[0][1], minlength=graph.n_classes) + 1).log().log_softmax(dim=0)
-        is_small = graph.n_nodes <= MAX_GRADIENT_NODES and graph.stored_edges.shape[1] <= MAX_GRADIENT_EDGES
+        is_small = graph.n_nodes <= MAX_GRADIENT_NODES and graph.edges.index.shape[1] <= MAX_GRADIENT_EDGES
         self._takes_gradients = is_small and bool(len(train[0]))
         self._directions = torch.randn(4, graph.n_nodes, generator=torch.Generator().manual_seed(0))
         self._fits: dict[Recipe, Fit] = {}

@@ -17,9 +17,7 @@ from bridge.checkpoints.opening import Checkpoint, without_wrappers
 from bridge.checkpoints.priors import DataPrior, Odds
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.runners import Output, adjacency_for
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.text import some
+from bridge.core import Dataset, InputError, some
 from bridge.models.inputs import Inputs, Style, bind, calling_style, is_given_weights, library_of
 from bridge.models.stack import with_loops
 
@@ -46,31 +44,33 @@ def load_factory(reference: str) -> Callable[..., nn.Module]:
     path = Path(file).expanduser().resolve()
     spec = importlib.util.spec_from_file_location(f"_bridge_model_{path.stem}", path) if path.is_file() else None
     if spec is None or spec.loader is None:
-        raise InputError(f"{reference!r} names no Python file. Write --model path/to/file.py:function_or_class.")
+        raise InputError(f"{reference!r} names no Python file.", "Write --model path/to/file.py:function_or_class.")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for the modules beside it
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     with _users_code(f"Importing {path.name}"):
         spec.loader.exec_module(module)
     if not callable(factory := getattr(module, name, None)):
-        raise InputError(f"{path.name} has no function or class {name!r}. Name the one that returns the model.")
+        raise InputError(f"{path.name} has no function or class {name!r}.", "Name the one that returns the model.")
     return factory
 
 
 class UsersModel:
     """The class fixes the layers. What the script did to the graph beforehand is still a recipe."""
 
-    def __init__(self, factory: Callable[..., nn.Module], checkpoint: Checkpoint, graph: Graph) -> None:
-        self.graph = graph
-        sizes = dict.fromkeys(_WIDTH_IN.split(), graph.n_features) | dict.fromkeys(_WIDTH_OUT.split(), graph.n_classes)
+    def __init__(self, factory: Callable[..., nn.Module], checkpoint: Checkpoint, dataset: Dataset) -> None:
+        self.graph = dataset
+        sizes = dict.fromkeys(_WIDTH_IN.split(), dataset.n_features) | dict.fromkeys(
+            _WIDTH_OUT.split(), dataset.n_classes
+        )
         called = getattr(factory, "__name__", "the factory")
         with _users_code(f"Calling {called}"):
             asked = [name for name, one in inspect.signature(factory).parameters.items() if one.default is one.empty]
             self.model = factory(**{name: sizes[name] for name in asked if name in sizes})
         if not isinstance(self.model, nn.Module):
-            raise InputError(f"{called} returns {type(self.model).__name__}. Return a torch.nn.Module.")
+            raise InputError(f"{called} returns {type(self.model).__name__}.", "Return a torch.nn.Module.")
         _load(self.model, checkpoint)
-        self.library, self._prior = library_of(self.model), DataPrior(graph)
+        self.library, self._prior = library_of(self.model), DataPrior(dataset)
         self.style = self._style()
         has_loop_layers = any(type(part).__name__ in USUALLY_WITH_LOOPS for part in self.model.modules())
         is_plain_matrix = self.style in _MATRICES and self.library == "torch"
@@ -78,7 +78,7 @@ class UsersModel:
         convention = Recipe(
             self_loops=is_plain_matrix or (has_loop_layers and not self.adds_loops),
             adjacency_norm="none" if self.style in _MATRICES and not is_plain_matrix else "sym",
-            mirror_edges=graph.undirected,
+            mirror_edges=dataset.edges.undirected,
         )
         self.starts, self.rivals = [convention], list[Recipe]()
         self.needs_cpu = self.style == "dgl graph"  # DGL from PyPI has no CUDA kernels
@@ -94,20 +94,20 @@ class UsersModel:
         inputs = Inputs(self.graph, torch.device("cpu"))
         for form in sorted(forms, key=lambda form: form != guess):
             with suppress(InputError), torch.no_grad():
-                self._logits(Recipe(self_loops=True, mirror_edges=self.graph.undirected), inputs, form)
+                self._logits(Recipe(self_loops=True, mirror_edges=self.graph.edges.undirected), inputs, form)
                 return form
         return guess if guess in forms else "matrix"
 
     def relevant(self, recipe: Recipe) -> list[str]:
         uses_graph = self.style != "nothing"
-        is_one_way = uses_graph and not self.graph.is_symmetric
+        is_one_way = uses_graph and not self.graph.graph.is_symmetric
         applies = {
             "feature_norm": True,
             "self_loops": uses_graph,
             "adjacency_norm": self.style in _MATRICES,
             "mirror_edges": is_one_way,
             "reverse_edges": is_one_way and not recipe.mirror_edges,
-            "edge_weights": self.graph.edge_weights is not None and is_given_weights(self.model, self.style),
+            "edge_weights": self.graph.edges.weights is not None and is_given_weights(self.model, self.style),
         }
         return [name for name in applies if applies[name]]
 
@@ -139,7 +139,8 @@ class UsersModel:
         if logits.shape not in [(n_nodes, n_classes), *[(n_nodes, 1)] * (n_classes == 2)]:
             raise InputError(
                 f"The model returns shape {tuple(logits.shape)}, but {self.graph.name} has {n_nodes:,} nodes and "
-                f"{n_classes} classes. Return one row of logits for each node."
+                f"{n_classes} classes.",
+                "Return one row of logits for each node.",
             )
         return logits.float()
 
@@ -147,7 +148,7 @@ class UsersModel:
         return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
 
     def notes(self, recipe: Recipe) -> list[str]:
-        if self.graph.edge_weights is None or is_given_weights(self.model, self.style):
+        if self.graph.edges.weights is None or is_given_weights(self.model, self.style):
             return []
         return ["the model's forward has no edge_weight argument, so it is given none"]
 
@@ -161,7 +162,8 @@ def _load(model: nn.Module, checkpoint: Checkpoint) -> None:
         missing, extra = keys.keys() - checkpoint.weights.keys(), checkpoint.weights.keys() - keys.keys()
         raise InputError(
             f"{checkpoint.name} does not fit the model. Missing: {some(sorted(missing)) or 'nothing'}. Left over: "
-            f"{some(sorted(extra)) or 'nothing'}. Build the model with the arguments that it was trained with."
+            f"{some(sorted(extra)) or 'nothing'}.",
+            "Build the model with the arguments that it was trained with.",
         )
     with _users_code(f"Loading {checkpoint.name} into the model"):
         model.load_state_dict({keys[key]: value for key, value in weights.items()})

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bridge.checkpoints.training_data import damaged
-from bridge.core.dataset import Dataset, own_targets, with_own_targets
-from bridge.core.graph import Graph
-from bridge.core.targets import Targets, as_numbers, as_positions
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, Dataset, Targets
+from bridge.core.targets import as_numbers, as_positions
 from bridge.datasets.row_order import RowOrder
 
 
@@ -27,7 +25,7 @@ def recognised(
     for reading in _earlier_readings(dataset, n_outputs):
         if reading.content_digest == digest:
             return Recognised(reading, np.arange(len(dataset.labels)), None)
-        if row_order and isinstance(reading, Graph) and (now := RowOrder.of(reading)).key == row_order.key:
+        if row_order and not reading.is_graph_set and (now := RowOrder.of(reading)).key == row_order.key:
             moves = [
                 _moves(before, rows) for before, rows in ((row_order.nodes, now.nodes), (row_order.edges, now.edges))
             ]
@@ -44,17 +42,17 @@ def _moves(before: np.ndarray, now: np.ndarray) -> np.ndarray | None:
 def _earlier_readings(dataset: Dataset, n_outputs: int) -> Iterator[Dataset]:
     """Version 1 took the labels 10, 20 and 30 for 31 classes, years for numbers, and `unknown` for a class."""
     yield dataset
-    if not isinstance(dataset, Graph):
+    if dataset.is_graph_set:
         return
-    targets, edge_targets = own_targets(dataset), dataset.edge_targets
-    earlier = replace(with_own_targets(dataset, _as_then(targets)), edge_targets=_as_then(edge_targets))
+    targets, edge_targets = dataset.targets, dataset.edge_targets
+    earlier = replace(dataset.with_targets(_as_then(targets)), edge_targets=_as_then(edge_targets))
     if _as_then(targets) is not targets or _as_then(edge_targets) is not edge_targets:
         yield earlier
     if targets and dataset.n_classes + 1 == n_outputs and not targets.labelled.all():
         for place in reversed(range(n_outputs)):
             labels = np.where(dataset.labels == UNLABELLED, place, dataset.labels + (dataset.labels >= place))
             class_names = (*dataset.class_names[:place], "unknown", *dataset.class_names[place:])
-            yield with_own_targets(earlier, Targets("classification", labels, class_names))
+            yield earlier.with_targets(Targets("classification", labels, class_names))
 
 
 def _as_then(targets: Targets | None) -> Targets | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from bridge.checkpoints.recipe import Recipe
-from bridge.core.questions import Option, Question
+from bridge.core import Option, Question
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from bridge.cli.arguments import parser
 from bridge.cli.terminal import printable
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.core.threads import share_the_cores
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.typed import pair
 from bridge.io.source import Source
 
@@ -18,5 +18,5 @@ def recipe_choices(options: Namespace) -> dict[str, Any]:
     for name, text in (*by_set, *by_flag):
         value = parsed(name, text)
         if given.setdefault(name, value) != value:
-            raise InputError(f"The flags give {name} different values. Leave one of them out.")
+            raise InputError(f"The flags give {name} different values.", "Leave one of them out.")
     return from_file | given

@@ -13,8 +13,7 @@ from bridge.cli.choices import recipe_choices
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import say, say_table
 from bridge.cli.unsettled_runs import question_records, say_unsettled
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions
 from bridge.core.splits import main_split, on_split
 from bridge.evaluation.epochs import open_epoch_runs
 from bridge.evaluation.opening import (
@@ -25,9 +24,10 @@ from bridge.evaluation.opening import (
     open_split_run,
     short_names,
 )
-from bridge.evaluation.results import Results, strict_json
+from bridge.evaluation.results import Results, strict_json, warning_record
 from bridge.evaluation.unsettled import ranges
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS
 from bridge.views.tables import comparison_tables
 from bridge.views.tables.run_tables import headline_order
@@ -47,14 +47,16 @@ class Answer:
 
 def run(options: Namespace) -> int:
     if len(set(options.runs)) < max(2, len(options.runs)):
-        raise InputError("A comparison needs two or more different runs. Name each once.")
+        raise InputError("A comparison needs two or more different runs.", "Name each once.")
     if options.on and options.across == "epochs":
-        raise InputError("Over epochs, every split is shown and the best epoch is chosen on val. Leave out --on.")
+        raise InputError("Over epochs, every split is shown and the best epoch is chosen on val.", "Leave out --on.")
     opened = _files(options)
     runs = {reference: Results(opened.get(reference) or _saved(reference)) for reference in options.runs}
     answer = {"splits": _splits, "epochs": _epochs, None: _ranking}[options.across](runs, options.on)
     unsettled = unsettled_among({name: results.run for name, results in runs.items()}, answer.split)
-    warnings = [{"run": name, **asdict(doubt)} for name, results in runs.items() for doubt in results.warnings]
+    warnings = [
+        {"run": name, **warning_record(warning)} for name, results in runs.items() for warning in results.warnings
+    ]
     if options.json:
         listed = [
             {
@@ -80,8 +82,8 @@ def _files(options: Namespace) -> dict[str, Predictions]:
     paths = {reference: path for reference in options.runs if (path := absolute(reference)).is_file()}
     if not paths and (options.dataset or not split.is_automatic):
         raise InputError(
-            f"There is no file {options.runs[0]!r}, and saved runs keep their own dataset and split. Check the paths, "
-            "or leave those flags out."
+            f"There is no file {options.runs[0]!r}, and saved runs keep their own dataset and split.",
+            "Check the paths, or leave those flags out.",
         )
     names, choices = short_names(paths.values()), recipe_choices(options)
     files = {reference: Source(names[path], path) for reference, path in paths.items()}
@@ -90,7 +92,7 @@ def _files(options: Namespace) -> dict[str, Predictions]:
     if options.across == "epochs":
         return dict(zip(files, open_epoch_runs(list(files.values()), dataset, split, choices=choices), strict=True))
     if options.across == "splits" and not split.is_automatic:
-        raise InputError("Across splits, each file is counted on its own split. Leave out the choice of one.")
+        raise InputError("Across splits, each file is counted on its own split.", "Leave out the choice of one.")
     how: dict[str, Any] = {"choices": choices, "first_split": first_split_number(names.values(), dataset)}
     if options.across == "splits" and dataset:
         return {reference: open_split_run(source, dataset, **how) for reference, source in files.items()}
@@ -130,7 +132,7 @@ def _ranking(runs: Runs, split: str | None) -> Answer:
     for row in rows:
         run = by_name[row["run"]]
         row |= {
-            "ranges": ranges(run, split, run.metrics[split].main),
+            "ranges": ranges(run, split, metrics_by_split(run)[split].main),
             "questions": question_records(run.origin.questions),
         }
     record = {"on": split, "leaderboard": rows, "pairs": pairs}

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bridge.checkpoints import recipe
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.home import bridge_home, write_atomically
 from bridge.io.source import Source
 
@@ -88,10 +88,12 @@ def check_destinations(options: Namespace) -> None:
             continue
         path = _resolved(name)
         if path.is_file() and any(map(path.samefile, inputs)):
-            raise InputError(f"{flag} would write over {name}, which is an input of this command. Choose a new file.")
+            raise InputError(
+                f"{flag} would write over {name}, which is an input of this command.", "Choose a new file."
+            )
         for other_flag, other in taken.items():
             if path.is_relative_to(other) or other.is_relative_to(path):
-                raise InputError(f"{flag} would write over another output, that of {other_flag}. Choose a new file.")
+                raise InputError(f"{flag} would write over another output, that of {other_flag}.", "Choose a new file.")
         check_destination(flag, name)
         taken[flag] = path
     if options.save is not None:
@@ -101,24 +103,26 @@ def check_destinations(options: Namespace) -> None:
 def check_destination(flag: str, name: str) -> None:
     path, output = _resolved(name), _OUTPUTS[flag]
     if path.is_dir() or name.endswith(os.sep):
-        raise InputError(f"{flag} names a folder, {path}. Name a file to write.")
+        raise InputError(f"{flag} names a folder, {path}.", "Name a file to write.")
     is_replaceable = path.is_file() and (path.stat().st_size == 0 or output.is_of_kind(Source.at(path)))
     if os.path.lexists(path) and not is_replaceable:
         raise InputError(
-            f"{flag} would write over {name}, which is not {output.kind} that bridge-eval wrote. "
-            "Choose a new file, or delete that one first."
+            f"{flag} would write over {name}, which is not {output.kind} that bridge-eval wrote.",
+            "Choose a new file, or delete that one first.",
         )
     if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"{flag} cannot write {name}, which is read-only. Choose a new file.")
+        raise InputError(f"{flag} cannot write {name}, which is read-only.", "Choose a new file.")
     if obstacle := _obstacle_in(path.parent):
-        raise InputError(f"{flag} cannot write {name} ({obstacle}). Choose a file in a folder that you may write to.")
+        raise InputError(
+            f"{flag} cannot write {name} ({obstacle}).", "Choose a file in a folder that you may write to."
+        )
 
 
 def check_saving(run_name: str) -> None:
     if not run_name.strip():
-        raise InputError("The name is empty. Give the run a name.")
+        raise InputError("The name is empty.", "Give the run a name.")
     if obstacle := _obstacle_in(bridge_home() / "runs"):
-        raise InputError(f"The run cannot be saved ({obstacle}). Set BRIDGE_HOME to a folder that you may write to.")
+        raise InputError(f"The run cannot be saved ({obstacle}).", "Set BRIDGE_HOME to a folder that you may write to.")
 
 
 def write(flag: str, name: str, content: bytes) -> None:
@@ -127,7 +131,7 @@ def write(flag: str, name: str, content: bytes) -> None:
     try:
         write_atomically(_resolved(name), content)
     except OSError as error:
-        raise InputError(f"{flag} could not write {name} ({error.strerror}). Choose another place.") from error
+        raise InputError(f"{flag} could not write {name} ({error.strerror}).", "Choose another place.") from error
 
 
 def _resolved(name: str) -> Path:

@@ -9,8 +9,7 @@ from bridge.cli.choices import recipe_choices
 from bridge.cli.destinations import check_destinations, logits_file
 from bridge.cli.inputs import required_dataset, split_choice
 from bridge.cli.outputs import checked_floors, deliver
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.opening import absolute, short_names, split_for, with_named_split_checked
@@ -43,7 +42,7 @@ def _files(run: Predictions, options: Namespace) -> dict[str, tuple[str, bytes]]
         _check_settled(run, "--save-recipe")
         if (recipe := (run.origin.model or {}).get("recipe")) is None:
             raise InputError(
-                f"{run.origin.name} holds its whole plan, and has no recipe to save. Leave out --save-recipe."
+                f"{run.origin.name} holds its whole plan, and has no recipe to save.", "Leave out --save-recipe."
             )
         files["--save-recipe"] = options.save_recipe, recipe_file(recipe).encode()
     return files

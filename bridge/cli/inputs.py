@@ -3,8 +3,7 @@
 from argparse import Namespace
 
 from bridge.cli.terminal import show_progress
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
+from bridge.core import Dataset, InputError
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.io.source import Source
@@ -16,7 +15,7 @@ def required_dataset(options: Namespace) -> Dataset:
 
 def optional_dataset(options: Namespace) -> Dataset | None:
     if options.edges and not options.dataset:
-        raise InputError("--edges goes with a node table. Give that as --dataset.")
+        raise InputError("--edges goes with a node table.", "Give that as --dataset.")
     return required_dataset(options) if options.dataset else None
 
 

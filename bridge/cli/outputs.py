@@ -7,7 +7,8 @@ import pandas as pd
 
 from bridge.cli.destinations import write
 from bridge.cli.terminal import say, say_table, tell
-from bridge.core.predictions import TRUST_MEANINGS, Predictions
+from bridge.core import Predictions
+from bridge.core.predictions import TRUST_MEANINGS
 from bridge.evaluation.results import Results
 from bridge.evaluation.stated_figures import Stated, check_directions, parse_stated, shortfalls
 from bridge.evaluation.unsettled import at_threshold
@@ -51,7 +52,7 @@ def deliver(
         print(results.as_json())
     else:
         _say_results(results)
-    mismatches = [doubt.message for doubt in run.origin.doubts if doubt.kind == "expect"]
+    mismatches = [str(warning) for warning in run.origin.warnings if warning.code == "expect"]
     for line in (*mismatches, *failures):
         tell(f"bridge-eval: {line}")
     return int(bool(mismatches or failures))
@@ -68,7 +69,7 @@ def _say_results(results: Results) -> None:
         _say_questions(run)
     else:
         _say_metrics(results)
-    say(*(f"Warning ({doubt.kind}): {doubt.message}" for doubt in results.warnings))
+    say(*(f"Warning ({warning.code}): {warning}" for warning in results.warnings))
 
 
 def _say_questions(run: Predictions) -> None:

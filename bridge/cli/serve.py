@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamlit.web import cli
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.ui.settings import Settings, check_exposure
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -13,11 +13,11 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 def run(options: Namespace) -> int:
     if options.checkpoints and not Path(options.checkpoints).expanduser().is_dir():
-        raise InputError(f"{options.checkpoints} is not a folder. Give --checkpoints the folder that holds them.")
+        raise InputError(f"{options.checkpoints} is not a folder.", "Give --checkpoints the folder that holds them.")
     if missing := [path for path in options.dataset if not Path(path).expanduser().exists()]:
-        raise InputError(f"There is nothing at {missing[0]}. Give --dataset the path of a graph.")
+        raise InputError(f"There is nothing at {missing[0]}.", "Give --dataset the path of a graph.")
     if options.port is not None and not 0 < options.port < 2**16:
-        raise InputError(f"There is no port {options.port}. Choose one from 1 to 65535.")
+        raise InputError(f"There is no port {options.port}.", "Choose one from 1 to 65535.")
     if options.model:
         from bridge.checkpoints.user_code import load_factory
 

@@ -11,7 +11,7 @@ from bridge.cli.choices import recipe_choices
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.terminal import printable, say, say_table
 from bridge.cli.unsettled_runs import question_records, say_unsettled
-from bridge.core.text import counted, some
+from bridge.core import counted, some
 from bridge.evaluation.opening import check_recipe_is_taken, first_split_number
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary, files_in, ranked_groups
@@ -70,7 +70,9 @@ def _record(groups: Groups, summaries: dict[str, Summary], failures: dict[str, s
             for group, (split, names) in enumerate(groups)
             for name in names
         ],
-        "warnings": [{"run": name, **doubt} for name, summary in summaries.items() for doubt in summary["warnings"]],
+        "warnings": [
+            {"run": name, **warning} for name, summary in summaries.items() for warning in summary["warnings"]
+        ],
         "failures": [{"run": name, "message": message} for name, message in failures.items()],
     }
 
@@ -92,9 +94,9 @@ def _say_groups(groups: Groups, summaries: dict[str, Summary]) -> None:
         say_table(list(rows[0]), [list(row.values()) for row in rows])
     say_unsettled(unsettled)
     for name, summary in summaries.items():
-        say(*("Warning ({kind}) on {run}: {message}".format(run=name, **doubt) for doubt in summary["warnings"]))
+        say(*("Warning ({kind}) on {run}: {message}".format(run=name, **warning) for warning in summary["warnings"]))
 
 
 def _row(name: str, summary: Summary, split: str) -> dict[str, str]:
-    trust = trust_cell(summary["trust"], (doubt["kind"] for doubt in summary["warnings"]))
+    trust = trust_cell(summary["trust"], (warning["kind"] for warning in summary["warnings"]))
     return {"Run": name, **figure_cells(summary["figures"][split]), "Trust": trust, "Id": summary["id"]}

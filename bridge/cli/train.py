@@ -14,12 +14,11 @@ from bridge.cli.destinations import check_destination, check_destinations, check
 from bridge.cli.inputs import required_dataset
 from bridge.cli.outputs import checked_floors, deliver
 from bridge.cli.terminal import show_progress, tell
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
+from bridge.core import Dataset, InputError
 from bridge.io.home import bridge_home, file_stem
+from bridge.training.config import applicable, checked, default_config, default_name, in_play, with_changes
 from bridge.training.curves import TrainingResult
-from bridge.training.options import OPTIONS, Plan, flag_of
-from bridge.training.plan import applicable, checked, default_name, default_plan, in_play, with_changes
+from bridge.training.options import OPTIONS, TrainConfig, flag_of
 
 _NEEDS = {
     "statistic": "--task statistic",
@@ -37,20 +36,20 @@ def run(options: Namespace) -> int:
     floors = checked_floors(options)
     check_destinations(options)
     dataset = required_dataset(options)
-    plan = _plan(options, dataset)
-    options.save = options.save or default_name(plan, dataset)
+    config = _plan(options, dataset)
+    options.save = options.save or default_name(config, dataset)
     check_saving(options.save)
     if options.out is None:
         check_destination("--out", _unused_path(options.save, Path()))
 
     def watch(curves: TrainingResult) -> None:
         epoch = len(curves.val_metric)
-        show_progress(f"Epoch {epoch}, val {curves.metric_type} {curves.val_metric[-1]:.4f}", epoch / plan.epochs)
+        show_progress(f"Epoch {epoch}, val {curves.metric_type} {curves.val_metric[-1]:.4f}", epoch / config.epochs)
 
-    from bridge.evaluation.trained import train_plan
+    from bridge.evaluation.trained import train_with_config
 
     with _stopped_by_interrupt() as stop:
-        trained = train_plan(dataset, plan, device=options.device, watcher=watch, stop=stop)
+        trained = train_with_config(dataset, config, device=options.device, watcher=watch, stop=stop)
     wanted = options.out or _unused_path(options.save, Path())
     path = _write_checkpoint(trained.checkpoint, wanted, options.save)
     curves = trained.curves
@@ -62,13 +61,13 @@ def run(options: Namespace) -> int:
     return status if path == wanted else 2
 
 
-def _plan(options: Namespace, dataset: Dataset) -> Plan:
+def _plan(options: Namespace, dataset: Dataset) -> TrainConfig:
     given = {name: value for name, value in vars(options).items() if name in OPTIONS}
-    plan = with_changes(default_plan(dataset, given.get("task")), dataset, given)
-    usable = checked(plan, dataset)
-    for name in sorted(given.keys() - set(applicable(plan, dataset))):
+    config = with_changes(default_config(dataset, given.get("task")), dataset, given)
+    usable = checked(config, dataset)
+    for name in sorted(given.keys() - set(applicable(config, dataset))):
         # The command that the page shows spells out defaults, and it is true to say that what is absent is not used.
-        if name not in in_play(plan) or getattr(plan, name) not in (getattr(Plan, name), False):
+        if name not in in_play(config) or getattr(config, name) not in (getattr(TrainConfig, name), False):
             flag = flag_of(f"no_{name}" if given[name] is False else name)
             needs = f" It needs {_NEEDS[name]}." if name in _NEEDS else ""
             raise InputError(f"{flag} does not apply to this task, model and dataset.{needs} Leave it out.")
@@ -109,4 +108,4 @@ def _write_checkpoint(checkpoint: bytes, wanted: str, name: str) -> str:
         with suppress(InputError):
             write("--out", path := _unused_path(name, folder), checkpoint)
             return path
-    raise InputError("The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR. Free some space.")
+    raise InputError("The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR.", "Free some space.")

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from bridge.cli.terminal import say, say_table
-from bridge.core.questions import SPLIT, Option, Question
-from bridge.core.text import counted, some
+from bridge.core import Option, Question, counted, some
+from bridge.core.questions import SPLIT
 from bridge.views.tables.unsettled_runs import Unsettled, next_questions, unsettled_table
 
 

@@ -1,51 +1,86 @@
-"""A set of graphs, each of which is one item to classify or to regress, held as one graph of many parts."""
+"""A graph, what is to be predicted on it, and its splits."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 from bridge.core.digests import digest_of, digest_of_fields
-from bridge.core.graph import Graph
+from bridge.core.errors import InputError
+from bridge.core.graph import EdgeTable, Graph, NodeTable
 from bridge.core.splits import Parts
-from bridge.core.targets import Targets
+from bridge.core.targets import Targets, class_targets
 from bridge.core.text import counted
 from bridge.core.validation import UNLABELLED
 
 
 @dataclass(frozen=True, eq=False)
-class GraphSet:
+class Dataset:
+    """Its items are the nodes of a graph, or the graphs of a set. `targets`, `splits` and `ids` are of those."""
+
     name: str
-    features: np.ndarray | None  # (n_nodes, n_features) float32
-    edges: np.ndarray  # (2, m) directed, between the nodes of the whole set
-    graph_of_node: np.ndarray  # (n_nodes,), in rising order from 0
-    labels: np.ndarray  # one for each graph; -1 where it has no class
-    class_names: tuple[str, ...]
-    splits: tuple[Parts, ...]
-    targets: Targets | None = None  # where the graphs have numbers to predict, and no classes
+    graph: Graph
+    targets: Targets | None = None
+    splits: tuple[Parts, ...] = ()
+    edge_targets: Targets | None = None  # one for each stored edge
+    split_index: int = 0  # the split that `ndata` holds
     notes: tuple[str, ...] = ()
-    published: bool = False
+    published: bool = False  # a public dataset or a demo, whose split a model may or may not have used
+    pyg_drops_loops: bool = False  # PyG's Planetoid loader removes the loops that DGL's keeps
+    directed_in_libraries: bool = False  # undirected here, while DGL and PyG load a directed graph under this name
+    class_order_is_assumed: bool = False  # the labels are names or codes, which a script may have numbered otherwise
 
     @property
-    def n_graphs(self) -> int:
-        return len(self.labels)
+    def nodes(self) -> NodeTable:
+        return self.graph.nodes
+
+    @property
+    def edges(self) -> EdgeTable:
+        return self.graph.edges
+
+    @property
+    def features(self) -> np.ndarray | None:
+        return self.nodes.features
 
     @property
     def n_nodes(self) -> int:
-        return len(self.graph_of_node)
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.class_names)
+        return self.graph.n_nodes
 
     @property
     def n_features(self) -> int:
         return 0 if self.features is None else self.features.shape[1]
 
     @property
+    def is_graph_set(self) -> bool:
+        return self.nodes.graph_ids is not None
+
+    @property
+    def n_graphs(self) -> int:
+        return int(self.graph.graph_of_node[-1]) + 1
+
+    @property
     def ids(self) -> np.ndarray:
-        return np.arange(self.n_graphs)
+        return np.arange(self.n_graphs) if self.is_graph_set else self.nodes.ids
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """Empty where the items have no classes."""
+        return self.targets.names if self.targets and self.targets.kind == "classification" else ()
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.class_names)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The class of each item, or -1 where it has none."""
+        return self.targets.values if self.targets and self.class_names else np.full(len(self.ids), UNLABELLED)
+
+    @property
+    def numeric_targets(self) -> Targets | None:
+        """The targets, if they are numbers or several labels."""
+        return None if self.class_names else self.targets
 
     @cached_property
     def digest(self) -> str:
@@ -55,33 +90,62 @@ class GraphSet:
     @cached_property
     def content_digest(self) -> str:
         """Covers only what a model computes with and on. Checkpoints store it, so it must never change."""
-        targets = self.targets.values if self.targets else None
-        arrays = (self.features, self.edges, self.graph_of_node, self.labels, targets)
+        edges = self.edges
+        arrays = [self.features, self.labels, self.ids, edges.index, edges.weights, np.array(edges.undirected)]
+        if self.is_graph_set:
+            arrays = [self.features, edges.index, self.nodes.graph_ids, self.labels]
+        arrays += [targets.values for targets in (self.numeric_targets, self.edge_targets) if targets]
         return digest_of(*(array for array in arrays if array is not None))
 
     @property
     def summary(self) -> str:
-        targets = own_targets(self)
-        sizes = f"{counted(self.n_graphs, 'graph')} of {self.n_nodes / self.n_graphs:,.0f} nodes on average"
-        return f"{sizes}, {counted(self.n_features, 'feature')}, {targets.summary if targets else 'no labels'}"
+        if self.is_graph_set:
+            sizes = f"{counted(self.n_graphs, 'graph')} of {self.n_nodes / self.n_graphs:,.0f} nodes on average"
+        else:
+            edges = counted(self.edges.index.shape[1], "edge" if self.edges.undirected else "directed edge")
+            sizes = f"{counted(self.n_nodes, 'node')}, {edges}"
+        no_targets = "no labels" if self.is_graph_set else "no node labels"
+        words = [sizes, counted(self.n_features, "feature"), self.targets.summary if self.targets else no_targets]
+        return ", ".join(words) + (f", and {self.edge_targets.summary} on the edges" if self.edge_targets else "")
 
+    @cached_property
+    def ndata(self) -> dict[str, Any]:
+        """Tensors under DGL's names: feat, label, train_mask, val_mask and test_mask."""
+        import torch
 
-Dataset = Graph | GraphSet
-AnyDataset = TypeVar("AnyDataset", bound=Dataset)
+        tensors = {"label": torch.tensor(self.labels)}
+        if self.features is not None:
+            tensors["feat"] = torch.tensor(self.features)
+        for name, rows in (self.splits[self.split_index] if self.splits else {}).items():
+            tensors[f"{name}_mask"] = torch.tensor(np.isin(np.arange(self.n_nodes), rows))
+        return tensors
 
+    def with_nodes(self, **changes: Any) -> "Dataset":
+        return replace(self, graph=Graph.of(replace(self.nodes, **changes), self.edges))
 
-def own_targets(dataset: Dataset) -> Targets | None:
-    """Return what a graph's nodes or a set's graphs are labelled with, if anything."""
-    if dataset.targets or not dataset.class_names:
-        return dataset.targets
-    return Targets("classification", dataset.labels, dataset.class_names)
+    def with_edges(self, **changes: Any) -> "Dataset":
+        return replace(self, graph=Graph.of(self.nodes, replace(self.edges, **changes)))
 
+    def with_targets(self, targets: Targets | None) -> "Dataset":
+        """A dataset that has these already is returned itself, with what it has cached."""
+        own = self.targets
+        if targets is None or (own and own.names == targets.names and np.array_equal(own.values, targets.values, True)):
+            return self
+        return replace(self, targets=targets)
 
-def with_own_targets(dataset: AnyDataset, targets: Targets | None) -> AnyDataset:
-    """The reverse of `own_targets`. A dataset that has these already is returned itself, with what it has cached."""
-    own = own_targets(dataset)
-    if targets is None or (own and own.names == targets.names and np.array_equal(own.values, targets.values, True)):
-        return dataset
-    if targets.task == "classification":
-        return replace(dataset, labels=targets.values, class_names=targets.names, targets=None)
-    return replace(dataset, labels=np.full(len(dataset.labels), UNLABELLED), class_names=(), targets=targets)
+    def with_classes(self, labels: np.ndarray | None = None, class_names: tuple[str, ...] | None = None) -> "Dataset":
+        names = self.class_names if class_names is None else class_names
+        return replace(self, targets=class_targets(self.labels if labels is None else labels, names))
+
+    def can_overfit(self, n_train: int) -> bool:
+        """Say whether the features are wide enough for a model to learn its training nodes by heart."""
+        return 4 * self.n_features >= n_train
+
+    def check_has_classes(self) -> None:
+        if not self.class_names:
+            found = f"{self.targets.summary} and no classes" if self.targets else "no labels"
+            raise InputError(
+                f"The nodes of {self.name} have {found}, so a node classifier cannot be evaluated on it.",
+                "Add their classes as y (or labels), or train a model for another task.",
+                options=["bridge-eval train"],
+            )

@@ -38,6 +38,6 @@ def from_percent(values: np.ndarray) -> np.ndarray:
     >>> 33.3 / 100, from_percent(np.array([33.3])).tolist()
     (0.33299999999999996, [0.333])
     """
-    shares = as_printed(values) / 100
-    short = shares.round(12)
-    return np.where(np.isclose(shares, short, rtol=1e-15, atol=0), short, shares)
+    fractions = as_printed(values) / 100
+    short = fractions.round(12)
+    return np.where(np.isclose(fractions, short, rtol=1e-15, atol=0), short, fractions)

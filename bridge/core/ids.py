@@ -20,8 +20,8 @@ def checked_ids(ids: np.ndarray, column: str, noun: str = "node") -> np.ndarray:
         values, repeats = np.unique(ids, return_counts=True)
         repeated = values[repeats > 1]
         raise InputError(
-            f"{column!r} lists {counted(len(repeated), noun)} more than once: {some(repeated)}. "
-            f"Keep one row for each {noun}; if the file holds several runs or epochs, save each on its own."
+            f"{column!r} lists {counted(len(repeated), noun)} more than once: {some(repeated)}.",
+            f"Keep one row for each {noun}; if the file holds several runs or epochs, save each on its own.",
         )
     return ids
 
@@ -39,7 +39,7 @@ def plain_ids(ids: np.ndarray, column: str) -> np.ndarray:
     if ids.ndim != 1 or ((ids == "").any() if is_text else not is_whole(ids)):
         is_bad = ids == "" if is_text else ~np.isfinite(ids) | (ids != np.round(ids))
         where = f" (the first is in row {is_bad.argmax() + 1:,} of the data)" if ids.ndim == 1 and is_bad.any() else ""
-        raise InputError(f"{column!r} has empty or fractional ids{where}. Give each row one whole number or name.")
+        raise InputError(f"{column!r} has empty or fractional ids{where}.", "Give each row one whole number or name.")
     return ids if is_text else ids.astype(np.int64, copy=False)
 
 
@@ -102,8 +102,9 @@ def rows_of(wanted: np.ndarray, known: np.ndarray, what: str, where: str) -> np.
         from_one = wanted.dtype.kind == known.dtype.kind == "i" and unknown.tolist() == [len(known)]
         hint = "They seem to count from 1: subtract 1." if from_one else "Check that both belong to the same graph."
         raise InputError(
-            f"{what} names {counted(len(unknown), 'node')} that {where} lacks ({some(unknown, 3)}); "
-            f"its ids are such as {some(known[:3])}. {hint}"
+            f"{what} names {counted(len(unknown), 'node')} that {where} lacks ({some(unknown, 3)}); its ids are such "
+            f"as {some(known[:3])}.",
+            f"{hint}",
         )
     return rows
 
@@ -115,15 +116,16 @@ def check_no_unused_ids(columns: Mapping[str, np.ndarray], known: np.ndarray, fi
             rows = positions(values if values.dtype.kind == "T" else values.astype(np.int64), known)
             if np.array_equal(np.sort(rows), np.arange(len(rows))) and (np.diff(rows) != 1).any():
                 raise InputError(
-                    f"In {file_name}, {name!r} lists every node, in another order than the graph's. Name it node_id; "
-                    "for scores, you can also choose it or none as the ids (--ids, or Columns on the page)."
+                    f"In {file_name}, {name!r} lists every node, in another order than the graph's.",
+                    "Name it node_id; for scores, you can also choose it or none as the ids.",
+                    options=["--ids"],
                 )
 
 
 def edge_rows(edges: np.ndarray, ids: np.ndarray, name: str) -> np.ndarray:
     """Return (2, m) rows from (2, m) or (m, 2) ids."""
     if edges.ndim != 2 or 2 not in edges.shape:
-        raise InputError(f"{name!r} has shape {edges.shape}. Save edges as (2, edges) or (edges, 2) node ids.")
+        raise InputError(f"{name!r} has shape {edges.shape}.", "Save edges as (2, edges) or (edges, 2) node ids.")
     edges = edges if lists_by_column(edges, name) else edges.T
     return rows_of(plain_ids(edges.ravel(), name), ids, repr(name), "the list of nodes").reshape(2, -1)
 

@@ -1,6 +1,5 @@
 """The one record that every input becomes, and that every metric, analysis and chart reads."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,20 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bridge.core.questions import SPLIT, TOLERANCE, Question, Reading
+from bridge.core.errors import Diagnostic
+from bridge.core.questions import SPLIT, Candidate, Question
 from bridge.core.scores import Scores
 from bridge.core.splits import main_split
-from bridge.metrics.base import SplitMetrics
-from bridge.metrics.classification import Metrics, get_metric_type
-from bridge.metrics.links import LinkMetrics
-from bridge.metrics.multilabel import MultilabelMetrics
-from bridge.metrics.regression import RegressionMetrics, target_means
+from bridge.core.task import LINK_CLASSES, TASKS, Level, TargetKind, Task, get_metric_type
 
-Level = Literal["node", "edge", "graph"]
-Task = Literal["classification", "multilabel", "regression"]
 Trust = Literal["scored", "verified", "reconstructed", "unsettled"]
-LINK_CLASSES = ("no link", "link")
-NOUNS: dict[Level, str] = {"node": "node", "edge": "pair", "graph": "graph"}
 TRUST_MEANINGS: dict[Trust, str] = {
     "scored": "The model's own outputs were scored.",
     "verified": "Nothing was guessed: the model came with its recipe and split, or it reproduces a figure that was "
@@ -30,18 +22,6 @@ TRUST_MEANINGS: dict[Trust, str] = {
     "a point.",
     "unsettled": "Plausible readings of the model differ by more than a point, or its split is in doubt.",
 }
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """A warning about a result. `kind` is one of the words listed in docs/api.md."""
-
-    kind: str
-    message: str
-
-    @property
-    def title(self) -> str:
-        return self.kind.replace("_", " ").capitalize()
 
 
 @dataclass(frozen=True)
@@ -54,7 +34,7 @@ class Origin:
     split: str = ""
     split_index: int | None = None
     notes: tuple[str, ...] = ()
-    doubts: tuple[Doubt, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
     device: str | None = None
     model: dict[str, Any] | None = None
     epoch: int | None = None
@@ -84,10 +64,10 @@ class Predictions:
     embeddings: np.ndarray | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     level: Level = "node"
-    task: Task = "classification"
+    target_kind: TargetKind = "classification"
     groups: np.ndarray | None = None  # for links: each true pair is ranked among the negatives of its group
     node_ids: np.ndarray | None = None  # of the graph's nodes, where the rows are pairs and the graph is known
-    readings: tuple[Reading, ...] = ()  # of a checkpoint, where several are plausible; `scores` are the first's
+    candidates: tuple[Candidate, ...] = ()  # of a checkpoint, where several are plausible; `scores` are the first's
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scores", self.scores.at(self.origin.threshold))
@@ -100,38 +80,25 @@ class Predictions:
     def main_split(self) -> str:
         return main_split(self.splits)
 
-    @property
-    def noun(self) -> str:
-        """What one row is called."""
-        return "row" if self.origin.plain_rows else NOUNS[self.level]
-
-    @property
-    def is_links(self) -> bool:
-        is_edges = (self.level, self.task) == ("edge", "classification")
-        return is_edges and (self.class_names == LINK_CLASSES or self.origin.named_links)
+    @cached_property
+    def task(self) -> Task:
+        has_link_classes = self.class_names == LINK_CLASSES or self.origin.named_links
+        if (self.level, self.target_kind) == ("edge", "classification") and has_link_classes:
+            return TASKS["links"]
+        return TASKS[self.target_kind].at(self.level, "row" if self.origin.plain_rows else "")
 
     @property
     def headline_metric(self) -> str:
-        if self.task == "regression":
-            return "rmse"
-        if not self.scores.ranks:
-            return "f1" if self.task == "multilabel" else "accuracy"
-        if self.is_links or self.task == "multilabel" or self.scores.needs_threshold:
+        if self.target_kind != "regression" and not self.scores.ranks:
+            return "accuracy" if self.task.has_classes else "f1"
+        if self.scores.needs_threshold:
             return "roc_auc"
-        return get_metric_type(self.origin.dataset or "") if self.level == "node" else "accuracy"
-
-    @cached_property
-    def metrics(self) -> dict[str, SplitMetrics]:
-        return {name: self.metrics_on(rows) for name, rows in self.splits.items()}
-
-    @cached_property
-    def class_metrics(self) -> dict[str, Metrics]:
-        """The same `metrics`, for what needs classes. Empty for other tasks."""
-        return {name: one for name, one in self.metrics.items() if isinstance(one, Metrics)}
+        is_node_classification = (self.level, self.task.name) == ("node", "classification")
+        return get_metric_type(self.origin.dataset or "") if is_node_classification else self.task.metrics[0]
 
     @property
     def is_unsettled(self) -> bool:
-        """If so, `scores` and `metrics` are only the likeliest reading's. Show `value` and `span` in their place."""
+        """If so, `scores` are only the likeliest reading's. Show `metric_value` and `metric_range`."""
         return self.origin.trust == "unsettled"
 
     @property
@@ -144,42 +111,20 @@ class Predictions:
         return any(question.leaves_no_range for question in self.origin.questions)
 
     @cached_property
-    def reading_runs(self) -> tuple["Predictions", ...]:
+    def candidate_runs(self) -> tuple["Predictions", ...]:
         """The run under each of `readings`. Only a doubt about the split stays open in these."""
         questions = tuple(question for question in self.origin.questions if question.setting == SPLIT)
         trust = "reconstructed" if self.is_unsettled and not questions else self.origin.trust
         return tuple(
             replace(
                 self,
-                scores=reading.scores,
-                origin=replace(self.origin, trust=trust, questions=questions, model=reading.model),
-                embeddings=self.embeddings if reading is self.readings[0] else None,
-                readings=(),
+                scores=candidate.scores,
+                origin=replace(self.origin, trust=trust, questions=questions, model=candidate.model),
+                embeddings=self.embeddings if candidate is self.candidates[0] else None,
+                candidates=(),
             )
-            for reading in self.readings
+            for candidate in self.candidates
         )
-
-    def span(self, split: str, metric: str) -> tuple[float, float]:
-        """The lowest and highest value that a metric may have: one value if settled, and NaN where none is known."""
-        if self.lacks_range:
-            return math.nan, math.nan
-        values = [run.metrics[split].value(metric) for run in (self.reading_runs if self.is_unsettled else (self,))]
-        return float(np.min(values)), float(np.max(values))
-
-    def value(self, split: str, metric: str) -> float:
-        """The value to show, which is NaN where it is undefined or in doubt."""
-        value = self.metrics[split].value(metric)
-        is_agreed = all(abs(end - value) <= TOLERANCE + 1e-9 for end in self.span(split, metric))
-        return value if is_agreed or not self.is_unsettled else math.nan
-
-    def metrics_on(self, rows: np.ndarray) -> SplitMetrics:
-        scores, labels = self.scores.take(rows), self.labels[rows]
-        if self.task == "regression":
-            mean = target_means(self.labels[self.train_nodes])
-            return RegressionMetrics(scores, labels, None if np.isnan(mean).any() else mean)
-        if self.is_links:
-            return LinkMetrics(scores, labels, None if self.groups is None else self.groups[rows])
-        return (MultilabelMetrics if self.task == "multilabel" else Metrics)(scores, labels)
 
     @property
     def is_numbered(self) -> bool:
@@ -191,15 +136,15 @@ class Predictions:
         return self.level == "node" and self.edges is not None
 
     def rows_named(self, split: str) -> str:
-        return f"{self.noun}s" if split == "all" else f"{split} {self.noun}s"
+        return f"{self.task.noun}s" if split == "all" else f"{split} {self.task.noun}s"
 
     def id_texts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Write each id as one text, a pair's as "3 → 7"."""
         texts = self.ids[rows].astype(np.dtypes.StringDType())
         return texts if texts.ndim == 1 else texts[:, 0] + " → " + texts[:, 1]
 
-    def with_doubts(self, doubts: Iterable[Doubt]) -> "Predictions":
-        return self.with_origin(doubts=(*self.origin.doubts, *doubts))
+    def with_warnings(self, warnings: Iterable[Diagnostic]) -> "Predictions":
+        return self.with_origin(warnings=(*self.origin.warnings, *warnings))
 
     def with_origin(self, **changes: Any) -> "Predictions":
         return replace(self, origin=replace(self.origin, **changes))

@@ -35,7 +35,7 @@ class Question:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Candidate:
     """One plausible model behind a checkpoint's weights, with its outputs."""
 
     settings: dict[str, str]  # as typed, for each setting on which the plausible readings differ

@@ -180,5 +180,7 @@ def row_blocks(values: np.ndarray) -> list[slice]:
 def logit_scores(logits: np.ndarray) -> Scores:
     logits = logits[:, None] if logits.ndim == 1 else logits
     if logits.ndim != 2 or not logits.shape[1] or logits.dtype.kind not in "iuf":
-        raise InputError(f"The logits are {logits.dtype} of shape {logits.shape}. Pass numbers, as (nodes, classes).")
+        raise InputError(
+            f"The logits are {logits.dtype} of shape {logits.shape}.", "Pass numbers, as (nodes, classes)."
+        )
     return Scores(logits, "logits", max(2, logits.shape[1]))

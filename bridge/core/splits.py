@@ -33,7 +33,7 @@ class Split:
 def pick_version(versions: list[Parts] | tuple[Parts, ...], index: int, owner: str) -> Parts:
     if not 0 <= index < len(versions):
         choices = "only split 0" if len(versions) == 1 else f"the splits 0 to {len(versions) - 1}"
-        raise InputError(f"{owner} has {choices}, so there is no split {index}. Choose one that it has.")
+        raise InputError(f"{owner} has {choices}, so there is no split {index}.", "Choose one that it has.")
     return versions[index]
 
 

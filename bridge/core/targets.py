@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.core.errors import InputError
-from bridge.core.predictions import Task
+from bridge.core.task import TargetKind
 from bridge.core.text import counted, is_integer
 from bridge.core.validation import MAX_CLASSES, UNLABELLED, as_column, is_whole
 
@@ -14,7 +14,7 @@ FEW_CODES = 20
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    task: Task
+    kind: TargetKind
     values: np.ndarray  # (n,) classes with -1 where unlabelled, or else (n, k) floats with NaN
     names: tuple[str, ...]  # of the classes, or of the k targets
 
@@ -26,7 +26,7 @@ class Targets:
     @property
     def are_numbered(self) -> bool:
         """Whether these are classes whose names are whole numbers."""
-        return self.task == "classification" and all(map(is_integer, self.names))
+        return self.kind == "classification" and all(map(is_integer, self.names))
 
     @property
     def could_be_positions(self) -> bool:
@@ -35,9 +35,13 @@ class Targets:
 
     @property
     def summary(self) -> str:
-        if self.task == "classification":
+        if self.kind == "classification":
             return counted(len(self.names), "class", "classes")
-        return counted(len(self.names), "label" if self.task == "multilabel" else "numeric target")
+        return counted(len(self.names), "label" if self.kind == "multilabel" else "numeric target")
+
+
+def class_targets(labels: np.ndarray, class_names: tuple[str, ...]) -> Targets | None:
+    return Targets("classification", labels, class_names) if class_names else None
 
 
 def as_numbers(classes: Targets, name: str = "label") -> Targets:
@@ -61,7 +65,7 @@ def as_positions(classes: Targets) -> Targets:
 def numeric_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) -> Targets | None:
     """Read multi-label or regression targets. Return None for what can be classes, one-hot or not.
 
-    >>> [numeric_targets(np.array(y), "y").task for y in ([0.5, 2.0], [[1, 1], [0, 1]])]
+    >>> [numeric_targets(np.array(y), "y").kind for y in ([0.5, 2.0], [[1, 1], [0, 1]])]
     ['regression', 'multilabel']
     >>> numeric_targets(np.array([[1, 0], [0, 1]]), "y") is None
     True
@@ -74,7 +78,7 @@ def numeric_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) 
         return None if _could_be_classes(known) else regression_targets(values, name, names)
     if not np.isin(known, (0, 1)).all():
         if values.dtype.kind == "i" and np.isin(known, (-1, 0, 1)).all():
-            raise InputError(f"{name!r} holds -1, 0 and 1. Give several labels as 0 or 1, with NaN where unknown.")
+            raise InputError(f"{name!r} holds -1, 0 and 1.", "Give several labels as 0 or 1, with NaN where unknown.")
         return regression_targets(values, name, names)
     if len(known) == values.size and values.sum(axis=1).max() <= 1:
         return None
@@ -94,15 +98,17 @@ def _could_be_classes(known: np.ndarray) -> bool:
 def regression_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) -> Targets:
     values = values.reshape(len(values), -1).astype(np.float64)
     if np.isinf(values).any():
-        raise InputError(f"{name!r} holds infinite targets. Correct them, or mark them NaN to leave them out.")
+        raise InputError(f"{name!r} holds infinite targets.", "Correct them, or mark them NaN to leave them out.")
     return Targets("regression", values, _target_names(values.shape[1], name, names))
 
 
 def _target_names(k: int, name: str, names: tuple[str, ...]) -> tuple[str, ...]:
     if k > MAX_CLASSES:
-        raise InputError(f"{name!r} has {k:,} targets, and the limit is {MAX_CLASSES:,}. Keep fewer columns.")
+        raise InputError(f"{name!r} has {k:,} targets, and the limit is {MAX_CLASSES:,}.", "Keep fewer columns.")
     if names and (len(names) != k or len(set(names)) != k):
-        raise InputError(f"{name!r} has {counted(k, 'column')}, which the names do not name once each. Correct them.")
+        raise InputError(
+            f"{name!r} has {counted(k, 'column')}, which the names do not name once each.", "Correct them."
+        )
     return names or ((name,) if k == 1 else tuple(f"{name} {i}" for i in range(k)))
 
 

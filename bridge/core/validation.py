@@ -56,26 +56,26 @@ def class_numbers(labels: np.ndarray, what: str = "labels") -> np.ndarray:
     if labels.dtype.kind == "f":
         labels = np.where(np.isnan(labels), UNLABELLED, labels)
     if not is_whole(labels):
-        raise InputError(f"The {what} are not all whole numbers. Give class numbers, or treat this as regression.")
+        raise InputError(f"The {what} are not all whole numbers.", "Give class numbers, or treat this as regression.")
     labels = labels.astype(np.int64, copy=False)
     if labels.size and labels.min() < UNLABELLED:
-        raise InputError(f"The {what} include {labels.min()}. Number classes from 0, and mark unlabelled nodes -1.")
+        raise InputError(f"The {what} include {labels.min()}.", "Number classes from 0, and mark unlabelled nodes -1.")
     return labels
 
 
-def check_not_signed(labels: np.ndarray, cure: str) -> None:
+def check_not_signed(labels: np.ndarray, hint: str) -> None:
     """Refuse labels of only -1 and 1, where -1 could be a class or mean unlabelled."""
     if labels.dtype.kind not in "if" or not (labels == -1).any():
         return
     if (labels == 1).any() and ((np.abs(labels) == 1) | np.isnan(labels)).all():
-        raise InputError(f"The labels are all -1 or 1, so -1 could be a class or mean unlabelled. {cure}")
+        raise InputError("The labels are all -1 or 1, so -1 could be a class or mean unlabelled.", hint)
 
 
 def check_class_count(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise InputError(
-            f"There are {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. "
-            "Check that these are the model's outputs and the labels, not embeddings or ids."
+            f"There are {n_classes:,} classes, and the limit is {MAX_CLASSES:,}.",
+            "Check that these are the model's outputs and the labels, not embeddings or ids.",
         )
 
 
@@ -87,23 +87,24 @@ def selected_rows(mask: np.ndarray, n_rows: int, what: str = "mask") -> np.ndarr
     """
     mask = as_column(mask)
     if mask.ndim == 0:
-        raise InputError(f"The {what} is a single value. Give a mask with an entry for each node, or node indices.")
+        raise InputError(f"The {what} is a single value.", "Give a mask with an entry for each node, or node indices.")
     if mask.ndim != 1:
-        raise InputError(f"The {what} has shape {mask.shape}, which looks like several splits. Choose one of them.")
+        raise InputError(f"The {what} has shape {mask.shape}, which looks like several splits.", "Choose one of them.")
     if not is_whole(mask):
-        raise InputError(f"The {what} holds neither booleans nor whole numbers. Give a mask or node indices.")
+        raise InputError(f"The {what} holds neither booleans nor whole numbers.", "Give a mask or node indices.")
     if is_mask(mask, n_rows):
         return np.flatnonzero(mask)
     if mask.dtype == bool or (len(mask) > 2 and np.isin(mask, (0, 1)).all()):
-        raise InputError(f"The {what} has {len(mask):,} entries, but there are {n_rows:,} nodes. Give one for each.")
+        raise InputError(f"The {what} has {len(mask):,} entries, but there are {n_rows:,} nodes.", "Give one for each.")
     rows, repeats = np.unique(mask.astype(np.int64), return_counts=True)
     if rows.size and (rows[0] < 0 or rows[-1] >= n_rows):
         raise InputError(
-            f"The {what} holds the index {rows[0] if rows[0] < 0 else rows[-1]}, but the nodes are numbered "
-            f"0 to {n_rows - 1:,}. Give the indices of this graph's nodes."
+            f"The {what} holds the index {rows[0] if rows[0] < 0 else rows[-1]}, but the nodes are numbered 0 to "
+            f"{n_rows - 1:,}.",
+            "Give the indices of this graph's nodes.",
         )
     if (repeats > 1).any():
-        raise InputError(f"The {what} lists node {rows[repeats > 1][0]} more than once. Remove the duplicates.")
+        raise InputError(f"The {what} lists node {rows[repeats > 1][0]} more than once.", "Remove the duplicates.")
     return rows
 
 
@@ -125,14 +126,17 @@ def check_finite(scores: np.ndarray, rows: np.ndarray, what: str) -> None:
     if not (usable := usable_rows(scores)).all() and len(bad := rows[~usable[rows]]):
         raise InputError(
             f"{what} are NaN, missing or infinite in {counted(len(bad), 'row')} that would be scored (the first is "
-            f"row {bad[0]}, counting from 0). Fill in or remove those rows, and check for diverged training."
+            f"row {bad[0]}, counting from 0).",
+            "Fill in or remove those rows, and check for diverged training.",
         )
 
 
 def check_cells(scores: np.ndarray, targets: np.ndarray, rows: np.ndarray, what: str) -> None:
     """For (n, k) targets: in these rows, a labelled cell needs a finite score and a finite target."""
     if len(bad := rows[np.isinf(targets[rows]).any(axis=1)]):
-        raise InputError(f"The true value in row {bad[0]} (from 0) is infinite. Correct it, or make it NaN to skip it.")
+        raise InputError(
+            f"The true value in row {bad[0]} (from 0) is infinite.", "Correct it, or make it NaN to skip it."
+        )
     unusable = (~np.isfinite(scores) & ~np.isnan(targets)).any(axis=1, keepdims=True)
     check_finite(np.where(unusable, np.nan, 0), rows, what)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets.scaling import scaled
 from bridge.datasets.topology import Topology, binary_matrix
 
@@ -65,8 +65,8 @@ def with_two_hops(wiring: Wiring) -> Wiring:
     reach = np.minimum(matrix @ np.diff(matrix.indptr), np.bincount(wiring.graph_of_node)[wiring.graph_of_node])
     if (most := int(reach.sum())) > MAX_TWO_HOP_EDGES:
         raise InputError(
-            f"Two-hop edges could number {most:,} on this graph, and the limit is {MAX_TWO_HOP_EDGES:,}. "
-            "Leave them out, and add a layer or a virtual node instead."
+            f"Two-hop edges could number {most:,} on this graph, and the limit is {MAX_TWO_HOP_EDGES:,}.",
+            "Leave them out, and add a layer or a virtual node instead.",
         )
     square = matrix @ matrix
     added = np.stack((square - square * matrix).nonzero()).astype(np.int64)

@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bridge.core.dataset import Dataset, GraphSet
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.datasets import demos, geom_gcn, task_demos
 from bridge.datasets.checksums import CHECKSUMS
 from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch, set_aside
@@ -66,10 +64,11 @@ class Entry:
                 raise
             raise InputError(
                 f"The download of {self.name} cannot be read. {str(error).partition('. ')[0]}. It was set aside in "
-                f"{moved[0].parent}. Try again, and it is downloaded afresh."
+                f"{moved[0].parent}.",
+                "Try again, and it is downloaded afresh.",
             ) from error
         class_names = self.class_names or dataset.class_names
-        return replace(dataset, name=self.name, class_names=class_names, published=True, notes=())
+        return replace(dataset, name=self.name, published=True, notes=()).with_classes(class_names=class_names)
 
     def _fetched(self, progress: Progress | None) -> list[Path]:
         try:
@@ -77,15 +76,16 @@ class Entry:
         except InputError as error:
             raise InputError(f"{error} {self.offline_hint}".strip()) from error
 
-    def load(self, progress: Progress | None = None) -> Graph:
+    def load(self, progress: Progress | None = None) -> Dataset:
         return one_graph(self.load_any(progress))
 
 
-def one_graph(dataset: Dataset) -> Graph:
-    if isinstance(dataset, GraphSet):
+def one_graph(dataset: Dataset) -> Dataset:
+    if dataset.is_graph_set:
         raise InputError(
-            f"{dataset.name} is a set of {dataset.n_graphs:,} graphs, and this needs one graph. Choose another "
-            "dataset, or train a model on this one (bridge-eval train, or the Train page)."
+            f"{dataset.name} is a set of {dataset.n_graphs:,} graphs, and this needs one graph.",
+            "Choose another dataset, or train a model on this one.",
+            options=["bridge-eval train"],
         )
     return dataset
 
@@ -102,7 +102,7 @@ def _remote(folder: str, base: str, file_name: str) -> RemoteFile:
     return RemoteFile(f"{folder}/{file_name}", f"{base}/{file_name}", CHECKSUMS.get(f"{folder}/{file_name}"))
 
 
-def _demo(name: str, size: str, credit: str, build: Callable[[str], Graph]) -> Entry:
+def _demo(name: str, size: str, credit: str, build: Callable[[str], Dataset]) -> Entry:
     return Entry(name, size, credit, lambda name, _: build(name))
 
 
@@ -113,7 +113,7 @@ def _planetoid(name: str, size: str, class_names: tuple[str, ...] = ()) -> Entry
 
 
 def _heterophilous(name: str, size: str, source: str = "") -> Entry:
-    def build(_: str, paths: list[Path]) -> Graph:
+    def build(_: str, paths: list[Path]) -> Dataset:
         return replace(read_graph([Source.at(paths[0])]), directed_in_libraries=name in _DIRECTED_IN_LIBRARIES)
 
     file = _remote("heterophilous", _HETEROPHILOUS, f"{name.replace('-', '_')}.npz")
@@ -147,7 +147,7 @@ def _with_directed(name: str, size: str, source: str) -> tuple[Entry, ...]:
 
 
 def _tu(name: str, size: str, source: str) -> Entry:
-    def build(_: str, paths: list[Path]) -> GraphSet:
+    def build(_: str, paths: list[Path]) -> Dataset:
         return read_tu(tu_files(paths[0]) if paths[0].is_dir() else [Source.at(paths[0])])
 
     file = _remote("tu", _TU, f"{name.upper()}.zip")

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bridge.core.graph import Graph
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable
+from bridge.core.targets import class_targets
 from bridge.datasets.splits import stratified_parts
 
 
-def digits(name: str) -> Graph:
+def digits(name: str) -> Dataset:
     from sklearn.datasets import load_digits
 
     features, labels = load_digits(return_X_y=True)
@@ -14,7 +15,7 @@ def digits(name: str) -> Graph:
     return _demo(name, features / 16, labels, class_names, _nearest_neighbours(features), (0.05, 0.25))
 
 
-def breast_cancer(name: str) -> Graph:
+def breast_cancer(name: str) -> Dataset:
     from sklearn.datasets import load_breast_cancer
 
     features, benign = load_breast_cancer(return_X_y=True)
@@ -22,7 +23,7 @@ def breast_cancer(name: str) -> Graph:
     return _demo(name, features, 1 - benign, ("benign", "malignant"), _nearest_neighbours(features), (0.2, 0.3))
 
 
-def mine_grid(name: str, side: int = 50) -> Graph:
+def mine_grid(name: str, side: int = 50) -> Dataset:
     """A fifth of the cells are mines. Half of the cells show, one-hot, how many mines they touch."""
     random = np.random.default_rng(0)
     cells = np.arange(side * side).reshape(side, side)
@@ -50,9 +51,14 @@ def _demo(
     labels: np.ndarray,
     class_names: tuple[str, ...],
     edges: np.ndarray,
-    shares: tuple[float, float],
+    fractions: tuple[float, float],
     n_splits: int = 1,
-) -> Graph:
-    splits = tuple(stratified_parts(labels, seed, shares) for seed in range(n_splits))
+) -> Dataset:
+    splits = tuple(stratified_parts(labels, seed, fractions) for seed in range(n_splits))
     ids = np.arange(len(labels))
-    return Graph(name, features.astype(np.float32), labels, class_names, ids, edges, undirected=True, splits=splits)
+    return Dataset(
+        name,
+        Graph.of(NodeTable(ids, features.astype(np.float32)), EdgeTable(edges, undirected=True)),
+        class_targets(labels, class_names),
+        splits=splits,
+    )

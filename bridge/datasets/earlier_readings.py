@@ -6,22 +6,22 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from bridge.core.graph import Graph
+from bridge.core import Dataset
 from bridge.datasets.own_features import named_features
 
 _CODES = (-999, -9999, -99, -9, -1, 0, -100, 99, 999, 9999)
 _MOST_ORDERS = 300
 
 
-def with_earlier_features(graph: Graph, n_features: int) -> Iterator[Graph]:
+def with_earlier_features(dataset: Dataset, n_features: int) -> Iterator[Dataset]:
     """Yield the graph with each set of `n_features` columns that its node table may have given.
 
     A second id was a feature, and a column of joined numbers was none.
     """
-    if graph.features is None or graph.n_features == n_features:
+    if dataset.features is None or dataset.n_features == n_features:
         return
-    own = dict(zip(graph.feature_names, graph.features.T, strict=False))
-    spare = {name: values for name, values in graph.columns.items() if values.dtype.kind != "T"}
+    own = dict(zip(dataset.nodes.feature_names, dataset.features.T, strict=False))
+    spare = {name: values for name, values in dataset.nodes.columns.items() if values.dtype.kind != "T"}
     matrices = [name.removesuffix(" 0") for name in own if name.endswith(" 0")]
     plain = {name: values for name, values in own.items() if name.rpartition(" ")[0] not in matrices}
     named = {name: spare[name] for name in named_features(spare)}
@@ -30,9 +30,9 @@ def with_earlier_features(graph: Graph, n_features: int) -> Iterator[Graph]:
             columns = kept | added
             for order in _merges(list(kept), list(added)):
                 features = np.column_stack([columns[name] for name in order]).astype(np.float32)
-                yield replace(graph, features=features, feature_names=tuple(order))
+                yield dataset.with_nodes(features=features, feature_names=tuple(order))
     if not n_features:
-        yield replace(graph, features=None, feature_names=())
+        yield dataset.with_nodes(features=None, feature_names=())
 
 
 def _merges(kept: list[str], added: list[str]) -> Iterator[list[str]]:
@@ -44,9 +44,9 @@ def _merges(kept: list[str], added: list[str]) -> Iterator[list[str]]:
         yield [next(sources[place in places]) for place in range(size)]
 
 
-def with_earlier_targets(graph: Graph) -> Iterator[Graph]:
+def with_earlier_targets(dataset: Dataset) -> Iterator[Dataset]:
     """Yield the graph, and then with each code that was counted as a value where a target is now missing."""
-    yield graph
-    if (targets := graph.targets) and targets.task == "regression" and np.isnan(targets.values).any():
+    yield dataset
+    if (targets := dataset.targets) and targets.kind == "regression" and np.isnan(targets.values).any():
         for code in _CODES:
-            yield replace(graph, targets=replace(targets, values=np.nan_to_num(targets.values, nan=code)))
+            yield replace(dataset, targets=replace(targets, values=np.nan_to_num(targets.values, nan=code)))

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.dataset import Dataset, GraphSet
-from bridge.core.graph import Graph
+from bridge.core import Dataset
 
 _BLOCK_CELLS = 2**22
 
@@ -26,7 +25,7 @@ class Fingerprints:
     @classmethod
     def of(cls, dataset: Dataset) -> "Fingerprints":
         ids, rows = id_hashes(dataset.ids), _row_hashes(dataset)
-        if isinstance(dataset, GraphSet):
+        if dataset.is_graph_set:
             shapes = _graph_hashes(dataset, np.ones(dataset.n_nodes, dtype=np.uint64))
             return cls(ids, _graph_hashes(dataset, rows).view(np.int64), shapes.view(np.int64))
         return cls(ids, rows.view(np.int64), _least_neighbour(dataset, ids))
@@ -41,7 +40,7 @@ def id_hashes(ids: np.ndarray) -> np.ndarray:
 def column_hashes(dataset: Dataset, known_ids: np.ndarray | None = None) -> np.ndarray:
     """Hash each feature column, whatever the order of the rows. With `known_ids`, only those nodes count."""
     hashes = np.zeros(dataset.n_features, dtype=np.uint64)
-    if isinstance(dataset, GraphSet):
+    if dataset.is_graph_set:
         weights = _position_weights(dataset.n_nodes)
     else:
         ids = id_hashes(dataset.ids)
@@ -70,26 +69,26 @@ def _blocks(dataset: Dataset) -> Iterator[tuple[slice, np.ndarray]]:
         yield rows, values.view(np.uint32).astype(np.uint64)
 
 
-def _least_neighbour(graph: Graph, ids: np.ndarray) -> np.ndarray:
+def _least_neighbour(dataset: Dataset, ids: np.ndarray) -> np.ndarray:
     """A MinHash: a node keeps it with a probability that is the Jaccard index of its old and new neighbours."""
     none = np.iinfo(np.int64).max
-    least = np.full(graph.n_nodes, none)
-    for start in range(0, graph.stored_edges.shape[1], _BLOCK_CELLS):
-        edges = graph.stored_edges[:, start : start + _BLOCK_CELLS]
+    least = np.full(dataset.n_nodes, none)
+    for start in range(0, dataset.edges.index.shape[1], _BLOCK_CELLS):
+        edges = dataset.edges.index[:, start : start + _BLOCK_CELLS]
         sources, targets = edges[:, edges[0] != edges[1]]
         np.minimum.at(least, sources, ids[targets])
         np.minimum.at(least, targets, ids[sources])
     return np.where(least == none, 0, least)
 
 
-def _graph_hashes(graphs: GraphSet, colours: np.ndarray) -> np.ndarray:
+def _graph_hashes(graphs: Dataset, colours: np.ndarray) -> np.ndarray:
     """Two rounds of Weisfeiler-Leman colouring, summed over each graph."""
     for _ in range(2):
         heard = np.zeros_like(colours)
-        np.add.at(heard, graphs.edges[1], _mixed(colours + np.uint64(1))[graphs.edges[0]])
+        np.add.at(heard, graphs.edges.index[1], _mixed(colours + np.uint64(1))[graphs.edges.index[0]])
         colours = _mixed(_mixed(heard) + colours + np.uint64(1))
     sums = np.zeros(graphs.n_graphs, dtype=np.uint64)
-    np.add.at(sums, graphs.graph_of_node, colours)
+    np.add.at(sums, graphs.graph.graph_of_node, colours)
     return sums
 
 

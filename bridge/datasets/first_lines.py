@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.core.ids import alike, coded, positions
 from bridge.core.text import is_integer
 from bridge.datasets.own_features import Arrays
@@ -103,6 +103,6 @@ def are_counts(edges: Arrays, n_listed: int | None, file_name: str) -> bool:
     if n_listed or n_edges not in (a, b):
         return False
     raise InputError(
-        f"The first line of {file_name} ({a} and {b}) could be an edge, or the numbers of its nodes and edges. Remove "
-        "it if it counts them, and otherwise put the header source,target above it."
+        f"The first line of {file_name} ({a} and {b}) could be an edge, or the numbers of its nodes and edges.",
+        "Remove it if it counts them, and otherwise put the header source,target above it.",
     )

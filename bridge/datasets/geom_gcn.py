@@ -12,11 +12,8 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.splits import SPLITS, Parts
-from bridge.core.targets import number_names
-from bridge.core.text import some
+from bridge.core import SPLITS, Dataset, EdgeTable, Graph, InputError, NodeTable, Parts, some
+from bridge.core.targets import class_targets, number_names
 from bridge.core.validation import check_class_count
 from bridge.io.formats import read_arrays
 from bridge.io.source import Source
@@ -45,11 +42,13 @@ def left_by_library(folder: Path) -> tuple[Path, Library] | None:
     return None
 
 
-def read_geom_gcn(name: str, paths: Sequence[Path], library: Library) -> Graph:
+def read_geom_gcn(name: str, paths: Sequence[Path], library: Library) -> Dataset:
     """`paths` are the files themselves, their folder, or a zip of them."""
     files = {source.name: source for path in dict.fromkeys(paths) for source in _sources(path)}
     if lacking := [file for file in (NODES, EDGES) if file not in files]:
-        raise InputError(f"{paths[0]} lacks {some(lacking)}. Give the folder that {LIBRARIES[library]}'s loader made.")
+        raise InputError(
+            f"{paths[0]} lacks {some(lacking)}.", f"Give the folder that {LIBRARIES[library]}'s loader made."
+        )
     features, labels = _nodes(files[NODES])
     with files[EDGES].parsing("a list of edges between its nodes"):
         edges = np.array(_rows(files[EDGES])[1:], dtype=np.int64).T
@@ -57,13 +56,10 @@ def read_geom_gcn(name: str, paths: Sequence[Path], library: Library) -> Graph:
             raise ValueError("an edge names no node")
     edges = np.unique(edges, axis=1) if library == "pyg" else edges[::-1].copy()
     check_class_count(n_classes := int(labels.max()) + 1)
-    return Graph(
+    return Dataset(
         name,
-        features,
-        labels,
-        number_names(n_classes),
-        np.arange(len(labels)),
-        edges,
+        Graph.of(NodeTable(np.arange(len(labels)), features), EdgeTable(edges)),
+        class_targets(labels, number_names(n_classes)),
         splits=_splits(files, len(labels)),
         notes=(f"edges as directed by {LIBRARIES[library]}'s loader",),
     )
@@ -109,7 +105,7 @@ def _nodes(source: Source) -> tuple[np.ndarray, np.ndarray]:
 def _splits(files: Mapping[str, Source], n_nodes: int) -> tuple[Parts, ...]:
     numbered = {int(found[1]): source for name, source in files.items() if (found := _SPLIT_FILE.fullmatch(name))}
     if lacking := sorted(set(range(max(numbered, default=0))) - numbered.keys()):
-        raise InputError(f"The file of split {lacking[0]} is missing beside {NODES}. Download it again.")
+        raise InputError(f"The file of split {lacking[0]} is missing beside {NODES}.", "Download it again.")
     splits = []
     for _, source in sorted(numbered.items()):
         arrays = read_arrays(source)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.core.errors import InputError, without_reading_controls
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError, some
+from bridge.core.errors import without_reading_options
 from bridge.core.ids import alike, coded, positions
-from bridge.core.text import some
 from bridge.datasets.first_lines import are_counts, with_header_as_edge, without_narrow_counts
 from bridge.datasets.own_features import FEATURE_COLUMN, Arrays
 from bridge.datasets.own_graph import check_one_type, edge_columns, graph_from_arrays
@@ -18,15 +17,15 @@ from bridge.io.predictions.layout import PANDAS_INDEX
 from bridge.io.source import Source
 
 
-def read_graph(sources: Sequence[Source]) -> Graph:
+def read_graph(sources: Sequence[Source]) -> Dataset:
     """Read one file of arrays, an edge table, or a node table and an edge table in either order."""
     name = " + ".join(source.name for source in sources)
-    cure = "Correct the file. A table is one sheet, with at most one id, one label and one split (train, val or test)."
-    with without_reading_controls(name, cure):
+    hint = "Correct the file. A table is one sheet, with at most one id, one label and one split (train, val or test)."
+    with without_reading_options(name, hint):
         return _graph(sources, name)
 
 
-def _graph(sources: Sequence[Source], name: str) -> Graph:
+def _graph(sources: Sequence[Source], name: str) -> Dataset:
     trimmed = [without_narrow_counts(source) for source in sources]
     tables: list[Arrays] = [read_arrays(source) for source in trimmed]
     for i, source in enumerate(sources[:2]):

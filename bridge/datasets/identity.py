@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.dataset import Dataset, GraphSet
+from bridge.core import UNLABELLED, Dataset
 from bridge.core.ids import positions
-from bridge.core.validation import UNLABELLED
 from bridge.datasets.fingerprints import Fingerprints
 
 RELATED = 0.2  # Cohen's kappa, from which an agreement is no accident
@@ -38,7 +37,7 @@ def identify(before: Fingerprints, labels_before: np.ndarray, dataset: Dataset) 
     ids_are_rows = dataset.ids.dtype.kind == "i" and bool((np.diff(dataset.ids) == 1).all())
     could_have_shifted = ids_are_rows and len(before.ids) != len(now.ids)
     # Two equal graphs can stand in for each other. Two nodes with equal features cannot.
-    is_telling = np.full(len(by_id), True) if isinstance(dataset, GraphSet) else _is_unique(before.features)
+    is_telling = np.full(len(by_id), True) if dataset.is_graph_set else _is_unique(before.features)
     are_distinctive = is_telling.mean() >= DISTINCTIVE
     is_telling &= by_features != ABSENT
     most_are_found = 2 * is_telling.sum() >= min(len(before.ids), len(now.ids))

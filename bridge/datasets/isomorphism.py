@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets.topology import Topology
 
 MAX_NODES = 64
@@ -32,7 +32,7 @@ def graph_pairs(graphs: Topology, seed: int = 0) -> GraphPairs:
             matrices += [same, same[order][:, order], same, other[order][:, order]]
             sources += [source, source]
     if not matrices:
-        raise InputError(f"No graph here has at most {MAX_NODES} nodes and edges to rewire. Choose another task.")
+        raise InputError(f"No graph here has at most {MAX_NODES} nodes and edges to rewire.", "Choose another task.")
     sizes = np.array([len(matrix) for matrix in matrices])
     edges = [np.stack(matrix.nonzero()) + start for matrix, start in zip(matrices, sizes.cumsum() - sizes, strict=True)]
     topology = Topology(np.hstack(edges), np.repeat(np.arange(len(sizes)), sizes))

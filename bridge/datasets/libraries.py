@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.text import some
+from bridge.core import Dataset, InputError, some
 from bridge.core.validation import as_array
 from bridge.datasets.own_graph import graph_from_arrays
 from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS
@@ -24,7 +22,7 @@ def import_dgl() -> ModuleType:
     try:
         import dgl
     except Exception as error:  # a build that does not match torch raises OSError or RuntimeError
-        raise InputError("This needs DGL, which is absent or broken. Install dgl==1.1.3, on Python 3.11.") from error
+        raise InputError("This needs DGL, which is absent or broken.", "Install dgl==1.1.3, on Python 3.11.") from error
     return dgl
 
 
@@ -35,14 +33,16 @@ def is_dgl(graph: Any) -> bool:
 def library_edges(graph: Any) -> tuple[Any, Any]:
     """Return the sources and targets of a DGLGraph, a PyG Data or an edge_index tensor."""
     if hasattr(graph, "edge_types") or (is_dgl(graph) and not graph.is_homogeneous):
-        raise InputError("Heterogeneous graphs are not supported. Score the model's outputs with bridge.export.")
+        raise InputError("Heterogeneous graphs are not supported.", "Score the model's outputs with bridge.export.")
     edges = graph.edges() if is_dgl(graph) else getattr(graph, "edge_index", graph)
     if not hasattr(edges, "__len__") or len(edges) != 2:
-        raise InputError(f"A {type(graph).__name__} is not a graph. Pass a DGLGraph, a PyG Data or load_dataset(name).")
+        raise InputError(
+            f"A {type(graph).__name__} is not a graph.", "Pass a DGLGraph, a PyG Data or load_dataset(name)."
+        )
     return edges[0], edges[1]
 
 
-def from_library(graph: Any, name: str, extra: dict[str, Any] | None = None) -> Graph:
+def from_library(graph: Any, name: str, extra: dict[str, Any] | None = None) -> Dataset:
     """Convert a DGLGraph or a PyG Data."""
     edge_index = np.stack([as_array(side) for side in library_edges(graph)])
     unused = []
@@ -64,11 +64,11 @@ def from_library(graph: Any, name: str, extra: dict[str, Any] | None = None) -> 
     return graph_from_arrays(arrays | {"edge_index": edge_index}, name, notes)
 
 
-def read_dgl_file(path: Path) -> Graph:
+def read_dgl_file(path: Path) -> Dataset:
     """Read what dgl.save_graphs wrote. Its parser is native code, so uploads never reach it."""
     source, dgl = Source.at(path), import_dgl()
     with source.parsing("a file from dgl.save_graphs"):
         graphs, extra = dgl.load_graphs(str(path))
     if len(graphs) != 1:
-        raise InputError(f"{source.name} holds {len(graphs):,} graphs. Save the one whose nodes are classified.")
+        raise InputError(f"{source.name} holds {len(graphs):,} graphs.", "Save the one whose nodes are classified.")
     return from_library(graphs[0], source.name, extra)

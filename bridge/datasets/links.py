@@ -5,8 +5,7 @@ A pair is unordered, and is known by one number, its key.
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.splits import SPLITS, Parts
+from bridge.core import SPLITS, InputError, Parts
 
 VAL_SHARE, TEST_SHARE = 0.05, 0.10
 MIN_LINKS = 20
@@ -48,7 +47,8 @@ def split_links(edges: np.ndarray, n_nodes: int, seed: int) -> tuple[np.ndarray,
     if not MIN_LINKS <= n_links <= n_free:
         raise InputError(
             f"The graph has {n_links:,} links and {n_free:,} pairs with none. Link prediction needs at least "
-            f"{MIN_LINKS} links, and as many pairs without one. Choose another task."
+            f"{MIN_LINKS} links, and as many pairs without one.",
+            "Choose another task.",
         )
     if n_free < 4 * n_links:  # so dense that drawing would mostly repeat itself
         others = np.setdiff1d(pair_keys(np.stack(np.triu_indices(n_nodes, 1)), n_nodes), links)

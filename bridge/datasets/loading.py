@@ -8,9 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.core.dataset import Dataset, own_targets, with_own_targets
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.core.splits import pick_version
 from bridge.core.targets import as_positions
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
@@ -29,7 +27,7 @@ _GRAPH_FILE = re.compile(r"(.*[\W_])?(edges|edge_?list)|edge|nodes?|graph")
 
 def load_dataset(
     name_or_path: str | Path, split_index: int = 0, *, self_loops: bool = False, row_normalise: bool = False
-) -> Graph:
+) -> Dataset:
     """Return a graph for `GCN`, `train` and `evaluate_model`, as its files store it unless the options change it.
 
     `self_loops` adds a loop at each node that has none, and `row_normalise` makes each node's features sum to 1.
@@ -38,29 +36,29 @@ def load_dataset(
     """
     graph = _with_labels_as_stored(open_dataset(str(name_or_path)))
     if row_normalise and graph.features is not None:
-        graph = replace(graph, features=scaled(graph.features, "row"))
+        graph = graph.with_nodes(features=scaled(graph.features, "row"))
     graph = _with_loops(graph) if self_loops else graph
     if graph.splits or split_index:
         pick_version(graph.splits or ({},), split_index, graph.name)
     return replace(graph, split_index=split_index)
 
 
-def _with_labels_as_stored(graph: Graph) -> Graph:
+def _with_labels_as_stored(dataset: Dataset) -> Dataset:
     """Labels such as 1, 2 and 3 stay the places of a model's outputs. Codes such as 10, 20 and 30 cannot be that."""
-    targets = own_targets(graph)
-    if targets and targets.could_be_positions and max(map(int, targets.names)) < 2 * graph.n_classes:
-        return with_own_targets(graph, as_positions(targets))
-    return graph
+    targets = dataset.targets
+    if targets and targets.could_be_positions and max(map(int, targets.names)) < 2 * dataset.n_classes:
+        return dataset.with_targets(as_positions(targets))
+    return dataset
 
 
-def _with_loops(graph: Graph) -> Graph:
-    edges, weights = graph.stored_edges, graph.edge_weights
-    lacking = np.setdiff1d(np.arange(graph.n_nodes), edges[0, edges[0] == edges[1]])
+def _with_loops(dataset: Dataset) -> Dataset:
+    edges, weights = dataset.edges.index, dataset.edges.weights
+    lacking = np.setdiff1d(np.arange(dataset.n_nodes), edges[0, edges[0] == edges[1]])
     weights = None if weights is None else np.r_[weights, np.ones(len(lacking), dtype=weights.dtype)]
-    return replace(graph, stored_edges=np.hstack([edges, [lacking, lacking]]), edge_weights=weights, edge_targets=None)
+    return replace(dataset, edge_targets=None).with_edges(index=np.hstack([edges, [lacking, lacking]]), weights=weights)
 
 
-def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress | None = None) -> Graph:
+def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress | None = None) -> Dataset:
     """As `open_any_dataset`, but refuse a set of graphs."""
     return one_graph(open_any_dataset(name_or_path, edges, progress))
 
@@ -69,8 +67,8 @@ def read_dataset(sources: Sequence[Source]) -> Dataset:
     """Read a graph's file or tables, or the files of a set of graphs in the TU format, or a zip of those."""
     if native := [source.name for source in sources if source.suffix in DGL_SUFFIXES]:
         raise InputError(
-            f"{native[0]} is read by DGL's native code, so it opens only alone and from a local path. Start the "
-            "dashboard with serve --dataset PATH, or save the graph as an .npz with edge_index, x and y."
+            f"{native[0]} is read by DGL's native code, so it opens only alone and from a local path.",
+            "Start the dashboard with serve --dataset PATH, or save the graph as an .npz with edge_index, x and y.",
         )
     return read_tu(sources) if is_tu(sources) else read_graph(sources)
 
@@ -83,14 +81,16 @@ def open_any_dataset(name_or_path: str, edges: str | None = None, progress: Prog
     path = Path(name_or_path).expanduser()
     if (entry := find_entry(name_or_path.removeprefix(BUILT_IN))) and not _holds_graph(path):
         if edges:
-            raise InputError(f"{entry.name} comes with its own edges. Leave out --edges, which goes with a node table.")
+            raise InputError(
+                f"{entry.name} comes with its own edges.", "Leave out --edges, which goes with a node table."
+            )
         return entry.load_any(progress)
     if not path.exists():
         close = difflib.get_close_matches(name_or_path.lower(), CATALOGUE, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(CATALOGUE)}."
-        raise InputError(f"{name_or_path!r} is neither a known dataset nor a path. {hint}")
+        raise InputError(f"{name_or_path!r} is neither a known dataset nor a path.", f"{hint}")
     if edges and (path.is_dir() or path.suffix.lower() in (*DGL_SUFFIXES, ".zip")):
-        raise InputError(f"{path} comes with its own edges. Leave out --edges, which goes with a node table.")
+        raise InputError(f"{path} comes with its own edges.", "Leave out --edges, which goes with a node table.")
     if path.is_dir():
         return _read_folder(path)
     if path.suffix.lower() in DGL_SUFFIXES:
@@ -121,8 +121,9 @@ def _read_folder(folder: Path) -> Dataset:
     if len(tables) != 2:
         other = f" For the built-in dataset, give {BUILT_IN}{name}." if find_entry(name) else ""
         raise InputError(
-            f"The folder {folder} needs exactly two tables, named such as nodes.csv and edges.csv, "
-            f"or files in the TU format. Give any other graph by the path of its file.{other}"
+            f"The folder {folder} needs exactly two tables, named such as nodes.csv and edges.csv, or files in the TU "
+            "format.",
+            f"Give any other graph by the path of its file.{other}",
         )
     graph = read_graph([Source.at(file) for file in tables])
     return replace(graph, name=f"{name}/" if find_entry(name) else name)  # so that no result passes for the built-in's

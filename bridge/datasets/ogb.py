@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.targets import number_names
+from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core.targets import class_targets, number_names
 from bridge.io.home import atomic_stream, bridge_home
 
 BLOCK_BYTES = 2**24  # of text, parsed at a time
@@ -33,7 +32,7 @@ class OgbDataset:
     add_inverse_edges: bool
     columns: tuple[str, ...] = ()
 
-    def read(self, name: str, paths: list[Path]) -> Graph:
+    def read(self, name: str, paths: list[Path]) -> Dataset:
         with _opened(paths[0], self.folder) as folder:
             files = self._files(folder)
             key, cache = _content_key(files), bridge_home() / "cache" / "ogb" / f"{self.folder}.npz"
@@ -42,16 +41,16 @@ class OgbDataset:
         n_nodes, listed = len(arrays["labels"]), arrays["edges"]
         # OGB's loaders add the inverse of every listed edge, even of a loop, so no model has seen them one way only.
         edges = np.concatenate([listed, listed[::-1]] if self.add_inverse_edges else [listed], axis=1, dtype=np.int64)
-        return Graph(
+        return Dataset(
             name,
-            arrays["features"],
-            arrays["labels"],
-            number_names(self.n_classes),
-            np.arange(n_nodes),
-            edges,
-            undirected=not self.add_inverse_edges,  # scripts mirror such a graph, and a recipe can say otherwise
+            Graph.of(
+                NodeTable(
+                    np.arange(n_nodes), arrays["features"], columns={column: arrays[column] for column in self.columns}
+                ),
+                EdgeTable(edges, undirected=not self.add_inverse_edges),
+            ),
+            class_targets(arrays["labels"], number_names(self.n_classes)),
             splits=({part: arrays[part] for part in _SPLIT_FILES},),
-            columns={column: arrays[column] for column in self.columns},
         )
 
     def _files(self, folder: Folder) -> dict[str, Folder]:
@@ -88,11 +87,11 @@ def _opened(path: Path, top_folder: str) -> Iterator[Folder]:
             with zipfile.ZipFile(path) as archive:
                 yield zipfile.Path(archive, f"{top_folder}/")
     except MemoryError as error:
-        raise InputError(f"{path} is too large for this machine's free memory. Use a larger machine.") from error
+        raise InputError(f"{path} is too large for this machine's free memory.", "Use a larger machine.") from error
     except Exception as error:  # zip, gzip and Arrow each have types of their own
         raise InputError(
-            f"{path} is not OGB's {top_folder} dataset, or is damaged: {str(error)[:200]}. Delete it, and it is "
-            "downloaded again."
+            f"{path} is not OGB's {top_folder} dataset, or is damaged: {str(error)[:200]}.",
+            "Delete it, and it is downloaded again.",
         ) from error
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.text import counted, some
+from bridge.core import InputError, counted, some
 from bridge.io import aliases
 
 FEATURE_COLUMN = re.compile(r"(x|f|w|feat|feature|attr)_?\d+|feat(ure)?_.+")
@@ -48,7 +47,7 @@ def read_features(arrays: Arrays, labels: np.ndarray, name: str, *, table: bool)
     values = _stacked([arrays[key] for key in sources], len(labels), name)
     if listing and not len(listed) == len(set(listed)) == values.shape[1]:
         raise InputError(
-            f"In {name}, {listing!r} does not name the {values.shape[1]:,} features once each. Correct or remove it."
+            f"In {name}, {listing!r} does not name the {values.shape[1]:,} features once each.", "Correct or remove it."
         )
     column_names = listed or (_column_names(arrays, sources) if table else ())
     used = (*sources, listing) if listing else tuple(sources)
@@ -75,7 +74,7 @@ def named_features(arrays: Arrays) -> list[str]:
 def _check_are_numbers(arrays: Arrays, keys: list[str]) -> None:
     for key in keys:
         if stray := aliases.stray_text(arrays[key]):
-            raise InputError(f"The feature {key!r} holds text such as {stray!r}. Give plain numbers, or remove it.")
+            raise InputError(f"The feature {key!r} holds text such as {stray!r}.", "Give plain numbers, or remove it.")
 
 
 def _unjoined(key: str, column: np.ndarray) -> np.ndarray:
@@ -94,8 +93,9 @@ def _unjoined(key: str, column: np.ndarray) -> np.ndarray:
         return column  # tags, or a telephone number
     if len(widths) > 1:
         raise InputError(
-            f"The cells of {key!r} hold from {min(widths):,} to {max(widths):,} values. Give every node the same "
-            "number of features, with 0 for what it lacks, or rename the column so that it is not read as features."
+            f"The cells of {key!r} hold from {min(widths):,} to {max(widths):,} values.",
+            "Give every node the same number of features, with 0 for what it lacks, or rename the column so that it "
+            "is not read as features.",
         )
     try:
         return np.array(rows, dtype=np.float64)
@@ -103,8 +103,8 @@ def _unjoined(key: str, column: np.ndarray) -> np.ndarray:
         if not is_named:
             return column
         raise InputError(
-            f"The column {key!r} does not hold numbers alone ({str(error)[-60:]}). Give plain numbers, or rename it so "
-            "that it is not read as features."
+            f"The column {key!r} does not hold numbers alone ({str(error)[-60:]}).",
+            "Give plain numbers, or rename it so that it is not read as features.",
         ) from error
 
 
@@ -148,5 +148,5 @@ def _stacked(parts: list[np.ndarray], n_nodes: int, name: str) -> np.ndarray:
     with np.errstate(over="ignore"):
         features = np.concatenate([part.reshape(n_nodes, -1) for part in parts], axis=1, dtype=np.float32)
     if n_bad := int((~np.isfinite(features).all(axis=1)).sum()):
-        raise InputError(f"{name} has missing or infinite features for {counted(n_bad, 'node')}. Fill them in.")
+        raise InputError(f"{name} has missing or infinite features for {counted(n_bad, 'node')}.", "Fill them in.")
     return features

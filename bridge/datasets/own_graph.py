@@ -4,13 +4,10 @@ import re
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import UNLABELLED, Dataset, EdgeTable, Graph, InputError, NodeTable, Parts, some
 from bridge.core.ids import alike, checked_ids, edge_rows, lists_by_column, plain_ids, positions
-from bridge.core.splits import Parts
 from bridge.core.targets import number_names
-from bridge.core.text import some
-from bridge.core.validation import UNLABELLED, as_column
+from bridge.core.validation import as_column
 from bridge.datasets.own_features import FEATURE_COLUMN, Arrays, read_features
 from bridge.datasets.own_labels import EDGE_LABELS, read_edge_targets, read_targets, target_columns
 from bridge.io import aliases
@@ -27,7 +24,7 @@ _TYPES = ("edge_type edge_types etype relation rel node_type node_types ntype et
 _BY_ID = "edge index"  # directed like an edge_index, but of ids
 
 
-def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *, table: bool = False) -> Graph:
+def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *, table: bool = False) -> Dataset:
     free = dict(arrays)
     check_one_type(free)
 
@@ -57,9 +54,9 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
     else:
         ids = np.arange(len(found_labels[1])) if found_labels else _unlisted_ids(free, found_edges, table)
     if found_labels and len(ids) != (n := len(found_labels[1])):
-        raise InputError(f"{name} has {len(ids):,} ids but {n:,} labels. Give one of each for every node.")
+        raise InputError(f"{name} has {len(ids):,} ids but {n:,} labels.", "Give one of each for every node.")
     if not len(ids):
-        raise InputError(f"{name} has no nodes. Check that the script finished writing it.")
+        raise InputError(f"{name} has no nodes.", "Check that the script finished writing it.")
     addresses = np.arange(len(ids)) if _are_positions(*found_edges, len(ids)) else ids
     edges = edge_rows(found_edges[1], addresses, found_edges[0])
     undirected = not lists_by_column(found_edges[1], found_edges[0])
@@ -75,7 +72,7 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         targets, codes = read_targets(
             *found_labels, listed, mask[1] if mask else None, _in_any(splits.versions, len(ids))
         )
-    classes = targets if targets and targets.task == "classification" else None
+    classes = targets if targets and targets.kind == "classification" else None
     labels = classes.values if classes else np.full(len(ids), UNLABELLED)
     features = read_features(free, labels, name, table=table)
     free = {key: values for key, values in free.items() if key not in features.sources}
@@ -97,21 +94,16 @@ def graph_from_arrays(arrays: Arrays, name: str, notes: tuple[str, ...] = (), *,
         *(f"not used: {some(key for key in free if key not in columns)}",) * (len(free) > len(columns)),
         *notes,
     )
-    return Graph(
-        name=name,
-        features=features.values,
-        labels=labels,
-        class_names=classes.names if classes else (),
-        ids=ids,
-        stored_edges=edges,
-        undirected=undirected,
-        edge_weights=_weights(*weights, edges.shape[1]) if weights else None,
+    return Dataset(
+        name,
+        Graph.of(
+            NodeTable(ids, features.values, columns=columns, feature_names=features.column_names),
+            EdgeTable(edges, undirected=undirected, weights=_weights(*weights, edges.shape[1]) if weights else None),
+        ),
+        targets,
         splits=tuple(splits.versions),
-        columns=columns,
         notes=notes,
-        targets=None if classes else targets,
         edge_targets=edge_targets,
-        feature_names=features.column_names,
         class_order_is_assumed=bool(classes and not listed and classes.names != number_names(len(classes.names))),
     )
 
@@ -162,7 +154,8 @@ def check_one_type(arrays: Arrays) -> None:
     if kinds or sum(aliases.key(name).endswith("edge_index") for name in arrays) > 1:
         raise InputError(
             f"This is a heterogeneous graph ({some(kinds) or 'it has several edge_index arrays'}), which is not "
-            "supported. Remove the types, or score the model's outputs instead: bridge.export(path, logits, labels)."
+            "supported.",
+            "Remove the types, or score the model's outputs instead: bridge.export(path, logits, labels).",
         )
 
 
@@ -177,5 +170,5 @@ def _weights(name: str, weights: np.ndarray, n_edges: int) -> np.ndarray:
         found = (
             repr(aliases.stray_text(weights) or "text") if weights.dtype.kind == "T" else "missing or infinite values"
         )
-        raise InputError(f"The edge weights include {found}. Give each edge a plain number.")
+        raise InputError(f"The edge weights include {found}.", "Give each edge a plain number.")
     return weights.astype(np.float32)

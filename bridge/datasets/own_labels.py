@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError, Targets, some
 from bridge.core.ids import coded
-from bridge.core.targets import Targets, number_names, numeric_targets
-from bridge.core.text import some
+from bridge.core.targets import number_names, numeric_targets
 from bridge.core.validation import as_column, check_class_count, check_not_signed, without_one_hot
 from bridge.io import aliases
 from bridge.io.labels import by_position, code_names, names_in, numbered
@@ -40,10 +39,10 @@ def read_targets(
         values, codes = (values, []) if values.dtype.kind == "T" else without_missing_ticks(values)
     names_classes = values.ndim == 1 and len(listed) > 1
     if not names_classes and (numeric := numeric_targets(values, name, listed)):
-        if numeric.task != "regression":
+        if numeric.kind != "regression":
             return numeric, codes
         kept, more = without_missing_values(numeric.values, is_masked=is_missing is not None)
-        return Targets(numeric.task, kept, numeric.names), [*codes, *more]
+        return Targets(numeric.kind, kept, numeric.names), [*codes, *more]
     return _classes(values, listed), codes
 
 
@@ -84,7 +83,7 @@ def _classes(labels: np.ndarray, class_names: tuple[str, ...]) -> Targets | None
     elif labels.dtype.kind == "T":
         class_names = names_in(labels)
         if (stray := aliases.stray_text(labels)) in class_names:  # as text, 10 would be numbered before 2
-            raise InputError(f"The labels are numbers, but include {stray!r}. Leave unlabelled nodes empty, or -1.")
+            raise InputError(f"The labels are numbers, but include {stray!r}.", "Leave unlabelled nodes empty, or -1.")
     else:
         check_not_signed(labels, "Number two classes 0 and 1.")
         class_names = codes if labels.dtype != bool and len(codes := code_names(labels)) > 1 else ()
@@ -94,6 +93,6 @@ def _classes(labels: np.ndarray, class_names: tuple[str, ...]) -> Targets | None
     check_class_count(max(len(class_names), int(labels.max()) + 1))
     if class_names and (labels.max() >= len(class_names) or len(set(class_names)) < max(2, len(class_names))):
         raise InputError(
-            f"The class names {some(class_names)} do not name two or more classes once each. Correct them."
+            f"The class names {some(class_names)} do not name two or more classes once each.", "Correct them."
         )
     return Targets("classification", labels, class_names or number_names(max(2, int(labels.max()) + 1)))

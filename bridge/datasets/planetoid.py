@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.graph import Graph, mirrored
-from bridge.core.targets import number_names
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable
+from bridge.core.graph import mirrored
+from bridge.core.targets import class_targets, number_names
 from bridge.io.source import Source
 
 PARTS = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
@@ -52,7 +53,7 @@ def unpickle(path: Path) -> Any:
         return _RestrictedUnpickler(stream, encoding="latin1").load()
 
 
-def read_planetoid(name: str, paths: list[Path]) -> Graph:
+def read_planetoid(name: str, paths: list[Path]) -> Dataset:
     """Give the node order, labels and split of DGL and PyG, with the features as stored."""
     _, y, tx, ty, allx, ally, neighbours = map(unpickle, paths[:-1])
     with Source.at(paths[-1]).parsing("the list of Planetoid's test nodes"):
@@ -66,4 +67,10 @@ def read_planetoid(name: str, paths: list[Path]) -> Graph:
     split = {"train": np.arange(len(y)), "val": np.arange(len(y), len(y) + N_VAL), "test": np.sort(test)}
     edges = mirrored(pairs.T.astype(np.int64), n_nodes)[0]
     class_names = number_names(y.shape[1])
-    return Graph(name, features, labels, class_names, np.arange(n_nodes), edges, splits=(split,), pyg_drops_loops=True)
+    return Dataset(
+        name,
+        Graph.of(NodeTable(np.arange(n_nodes), features), EdgeTable(edges)),
+        class_targets(labels, class_names),
+        splits=(split,),
+        pyg_drops_loops=True,
+    )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.core import Dataset
 from bridge.core.digests import digest_of
-from bridge.core.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,13 +15,18 @@ class RowOrder:
     edges: np.ndarray  # the rows of the stored edges, by their nodes' ids, if edges have labels
 
     @classmethod
-    def of(cls, graph: Graph) -> "RowOrder":
-        nodes = np.argsort(graph.ids, kind="stable")
-        ranks, labelled = np.argsort(nodes), graph.edge_targets
-        of_nodes = (graph.ids, graph.labels, graph.features, graph.targets.values if graph.targets else None)
+    def of(cls, dataset: Dataset) -> "RowOrder":
+        nodes = np.argsort(dataset.ids, kind="stable")
+        ranks, labelled = np.argsort(nodes), dataset.edge_targets
+        of_nodes = (
+            dataset.ids,
+            dataset.labels,
+            dataset.features,
+            dataset.numeric_targets.values if dataset.numeric_targets else None,
+        )
         # Which end of an undirected edge comes first matters only to its label.
-        _, content = _sorted(ranks, *graph.directed_edges(graph.undirected))
-        edges, labels = _sorted(ranks, graph.stored_edges, labelled.values) if labelled else (nodes[:0], [])
+        _, content = _sorted(ranks, *dataset.graph.directed_edges(dataset.edges.undirected))
+        edges, labels = _sorted(ranks, dataset.edges.index, labelled.values) if labelled else (nodes[:0], [])
         return cls(digest_of(*(one[nodes] for one in of_nodes if one is not None), *content, *labels), nodes, edges)
 
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.dataset import Dataset, GraphSet
-from bridge.core.errors import InputError, without_reading_controls
+from bridge.core import SPLITS, Dataset, InputError, Parts, Split, some
+from bridge.core.errors import without_reading_options
 from bridge.core.ids import check_no_unused_ids, checked_ids, coded, rows_of
-from bridge.core.splits import SPLITS, Parts, Split, pick_version
-from bridge.core.text import some
+from bridge.core.splits import pick_version
 from bridge.core.validation import MAX_CLASSES, as_column
 from bridge.io import aliases
 from bridge.io.formats import read_arrays
@@ -30,7 +29,7 @@ class SplitChoice:
 
     def __post_init__(self) -> None:
         if self.seed is not None and self.index is not None:
-            raise InputError("A seed generates one split, so there is no other to choose. Give a seed or an index.")
+            raise InputError("A seed generates one split, so there is no other to choose.", "Give a seed or an index.")
 
     @property
     def is_automatic(self) -> bool:
@@ -55,26 +54,27 @@ class SplitChoice:
 AUTOMATIC_SPLIT = SplitChoice()
 
 
-def choose_split(graph: Dataset, index: int = 0, file: Source | None = None, seed: int | None = None) -> Split:
+def choose_split(dataset: Dataset, index: int = 0, file: Source | None = None, seed: int | None = None) -> Split:
     if file is not None:
-        return read_split(file, graph.ids, graph.name, index, graph.labels)
+        return read_split(file, dataset.ids, dataset.name, index, dataset.labels)
     if seed is not None:
-        return generated_split(graph.labels, seed)
-    if not graph.splits and index:
+        return generated_split(dataset.labels, seed)
+    if not dataset.splits and index:
         raise InputError(
-            f"{graph.name} has no splits, so there is no split {index}. Leave the index out, or give a split of "
-            "your own (--splits FILE, or Split on the page)."
+            f"{dataset.name} has no splits, so there is no split {index}.",
+            "Leave the index out, or give a split of your own.",
+            options=["--splits FILE"],
         )
-    if not graph.splits:
-        return whole_split(len(graph.labels))
-    parts = pick_version(graph.splits, index, graph.name)
-    if isinstance(graph, GraphSet):
-        words = f"fold {index} (of 0 to {len(graph.splits) - 1}) of seeded stratified folds, with the next as val"
-        return Split(parts, words, "published" if graph.published else "own", index)
-    which = f"split {index} (of 0 to {len(graph.splits) - 1})" if len(graph.splits) > 1 else "the split"
-    if graph.published:
-        return Split(parts, f"{which} that comes with {graph.name}", "published", index)
-    return Split(parts, f"{which} in {graph.name}", "own", index)
+    if not dataset.splits:
+        return whole_split(len(dataset.labels))
+    parts = pick_version(dataset.splits, index, dataset.name)
+    if dataset.is_graph_set:
+        words = f"fold {index} (of 0 to {len(dataset.splits) - 1}) of seeded stratified folds, with the next as val"
+        return Split(parts, words, "published" if dataset.published else "own", index)
+    which = f"split {index} (of 0 to {len(dataset.splits) - 1})" if len(dataset.splits) > 1 else "the split"
+    if dataset.published:
+        return Split(parts, f"{which} that comes with {dataset.name}", "published", index)
+    return Split(parts, f"{which} in {dataset.name}", "own", index)
 
 
 def own_split(parts: Parts, n_versions: int, index: int, name: str) -> Split:
@@ -92,8 +92,8 @@ def whole_split(n_nodes: int) -> Split:
 
 def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels: np.ndarray | None = None) -> Split:
     """Read masks, lists of node ids, or a table with a split column and, if it likes, node ids."""
-    cure = "Save it as one table, with a node_id column and a split column that holds train, val and test."
-    with without_reading_controls(file.name, cure):
+    hint = "Save it as one table, with a node_id column and a split column that holds train, val and test."
+    with without_reading_options(file.name, hint):
         arrays = read_arrays(file)
         id_column = find_ids(arrays)
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
@@ -103,8 +103,8 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
         check_no_unused_ids({name: one for name, one in arrays.items() if name not in found.sources}, ids, file.name)
     if not any(versions := found.versions):
         raise InputError(
-            f"{file.name} has no split among {some(arrays)}. Save train, val and test as masks or indices, "
-            "or as a table with the columns node_id and split."
+            f"{file.name} has no split among {some(arrays)}.",
+            "Save train, val and test as masks or indices, or as a table with the columns node_id and split.",
         )
     parts = pick_version(versions, index, file.name)
     if labels is not None and "train" in parts:  # the labels of the other parts may be hidden
@@ -113,7 +113,8 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
         if theirs and all(_are_unrelated(one, labels[rows[parts["train"]]]) for one in theirs):
             raise InputError(
                 f"The labels in {file.name} do not match those of {owner}, so its nodes are in another order, or "
-                "belong to another dataset. Give the graph that the script used, or add the right node_id column."
+                "belong to another dataset.",
+                "Give the graph that the script used, or add the right node_id column.",
             )
     which = f"split {index} in" if len(versions) > 1 else "the split in"
     return Split({name: np.sort(rows[part]) for name, part in parts.items()}, f"{which} {file.name}", "own")
@@ -133,17 +134,17 @@ def _are_unrelated(theirs: np.ndarray, ours: np.ndarray) -> bool:
     return all(informed > blind / 2 for informed, blind in mistakes)
 
 
-def stratified_parts(labels: np.ndarray, seed: int, shares: tuple[float, float] = (0.6, 0.2)) -> Parts:
+def stratified_parts(labels: np.ndarray, seed: int, fractions: tuple[float, float] = (0.6, 0.2)) -> Parts:
     """Give train and val their shares of each class, and test the rest. Every class has a node in train."""
     if seed < 0:
-        raise InputError(f"The seed {seed} is negative. Choose 0 or more.")
+        raise InputError(f"The seed {seed} is negative.", "Choose 0 or more.")
     if labels.max() < 0:
-        raise InputError("No node has a label, so there is nothing to split. Check the labels.")
+        raise InputError("No node has a label, so there is nothing to split.", "Check the labels.")
     random = np.random.default_rng(seed)
     pieces = []
     for c in np.unique(labels[labels >= 0]):
         rows = random.permutation(np.flatnonzero(labels == c))
-        pieces.append(np.split(rows, np.maximum(1, np.round(np.cumsum(shares) * len(rows))).astype(int)))
+        pieces.append(np.split(rows, np.maximum(1, np.round(np.cumsum(fractions) * len(rows))).astype(int)))
     return {name: np.sort(np.concatenate([piece[i] for piece in pieces])) for i, name in enumerate(SPLITS)}
 
 

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from bridge.core.dataset import GraphSet
-from bridge.core.graph import Graph
-from bridge.core.targets import Targets
+from bridge.core import Dataset, EdgeTable, Graph, NodeTable, Targets
+from bridge.core.targets import class_targets
 from bridge.datasets.splits import stratified_folds, stratified_parts
 
 
-def trade(name: str, n_firms: int = 600, n_deals: int = 3000) -> Graph:
+def trade(name: str, n_firms: int = 600, n_deals: int = 3000) -> Dataset:
     """Firms in three sectors, each of which supplies the next. A deal's kind follows from the sectors at both ends."""
     random = np.random.default_rng(0)
     sector = np.arange(n_firms) % 3
@@ -17,20 +16,16 @@ def trade(name: str, n_firms: int = 600, n_deals: int = 3000) -> Graph:
     second = (first + 3 * random.integers(1, 12, n_deals) + kinds) % n_firms
     edges = np.unique(np.stack([first, second]), axis=1)
     kinds = (sector[edges[1]] - sector[edges[0]]) % 3
-    return Graph(
+    return Dataset(
         name,
-        features.astype(np.float32),
-        sector,
-        ("farming", "industry", "services"),
-        np.arange(n_firms),
-        edges,
-        undirected=True,
-        splits=(stratified_parts(sector, seed=0, shares=(0.2, 0.3)),),
+        Graph.of(NodeTable(np.arange(n_firms), features.astype(np.float32)), EdgeTable(edges, undirected=True)),
+        class_targets(sector, ("farming", "industry", "services")),
+        splits=(stratified_parts(sector, seed=0, fractions=(0.2, 0.3)),),
         edge_targets=Targets("classification", kinds, ("partners", "sells to", "buys from")),
     )
 
 
-def shapes(name: str, n_graphs: int = 300) -> GraphSet:
+def shapes(name: str, n_graphs: int = 300) -> Dataset:
     """Rings, ladders and trees of 10 to 24 nodes, each blurred by up to three random edges. A node shows its degree."""
     random = np.random.default_rng(0)
     labels, sizes = np.arange(n_graphs) % 3, 2 * random.integers(5, 13, n_graphs)
@@ -46,4 +41,9 @@ def shapes(name: str, n_graphs: int = 300) -> GraphSet:
     edges = np.unique(np.hstack([edges, edges[::-1]]), axis=1)
     features = np.eye(5, dtype=np.float32)[np.bincount(edges[0]).clip(max=5) - 1]
     graph_of_node = np.repeat(np.arange(n_graphs), sizes)
-    return GraphSet(name, features, edges, graph_of_node, labels, ("ring", "ladder", "tree"), stratified_folds(labels))
+    return Dataset(
+        name,
+        Graph.of(NodeTable(np.arange(len(graph_of_node)), features, graph_ids=graph_of_node), EdgeTable(edges)),
+        class_targets(labels, ("ring", "ladder", "tree")),
+        splits=stratified_folds(labels),
+    )

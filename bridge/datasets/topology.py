@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 MAX_STEPS = 2 * 10**9  # of a sparse product; some tens of seconds
 BLOCK_STEPS = 2**22  # rows are multiplied in blocks, so that no power of the matrix is ever whole
@@ -121,6 +121,6 @@ def _blocks(steps: np.ndarray, what: str) -> list[slice]:
 def _check_steps(steps: float, what: str) -> None:
     if steps > MAX_STEPS:
         raise InputError(
-            f"{what} on this graph would take {steps:.1e} steps, and the limit is {MAX_STEPS:.0e}. "
-            "Choose features and a task that need less, such as the degree or PageRank."
+            f"{what} on this graph would take {steps:.1e} steps, and the limit is {MAX_STEPS:.0e}.",
+            "Choose features and a task that need less, such as the degree or PageRank.",
         )

@@ -6,12 +6,10 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from bridge.core.dataset import GraphSet
-from bridge.core.errors import InputError
+from bridge.core import UNLABELLED, Dataset, EdgeTable, Graph, InputError, NodeTable, Targets, counted, some
 from bridge.core.graph import mirrored
-from bridge.core.targets import Targets, numeric_targets, regression_targets
-from bridge.core.text import counted, some
-from bridge.core.validation import UNLABELLED, check_class_count, is_whole
+from bridge.core.targets import class_targets, numeric_targets, regression_targets
+from bridge.core.validation import check_class_count, is_whole
 from bridge.datasets.links import distinct_keys
 from bridge.datasets.splits import stratified_folds
 from bridge.io.missing import without_missing_labels
@@ -44,7 +42,7 @@ def tu_files(folder: Path) -> list[Source]:
     return [Source.at(path) for path in paths if part_of(path.name)]
 
 
-def read_tu(sources: Sequence[Source]) -> GraphSet:
+def read_tu(sources: Sequence[Source]) -> Dataset:
     """Read the files, or a zip of them. The features are the node attributes, then the node labels one-hot."""
     name, files = _by_part([one for source in sources for one in _unpacked(source)])
     indicator = _whole(files["graph_indicator"], 1)[:, 0]
@@ -52,13 +50,13 @@ def read_tu(sources: Sequence[Source]) -> GraphSet:
     n_graphs, n_nodes = len(graph_numbers), len(indicator)
     if graph_numbers[0] != 1 or graph_numbers[-1] != n_graphs or (np.diff(indicator) < 0).any():
         raise InputError(
-            f"{files['graph_indicator'].name} does not number the graphs 1, 2, 3 and so on. List each graph's nodes "
-            "together, in that order, and leave out graphs with no nodes."
+            f"{files['graph_indicator'].name} does not number the graphs 1, 2, 3 and so on.",
+            "List each graph's nodes together, in that order, and leave out graphs with no nodes.",
         )
     if n_graphs < 3:
-        raise InputError(f"{name} has {counted(n_graphs, 'graph')}. Train, val and test need three or more.")
+        raise InputError(f"{name} has {counted(n_graphs, 'graph')}.", "Train, val and test need three or more.")
     edges, edge_notes = _edges(files["A"], graph_of_node)
-    labels, class_names, targets = _graph_labels(files, n_graphs)
+    targets = _graph_labels(files, n_graphs)
     unused = [part for part in files if part in _UNUSED or (part == "graph_attributes" and "graph_labels" in files)]
     origins = [part.replace("_", " ") for part in ("node_attributes", "node_labels") if part in files]
     notes = (
@@ -66,8 +64,15 @@ def read_tu(sources: Sequence[Source]) -> GraphSet:
         *edge_notes,
         *[f"not used: {some(files[part].name for part in unused)}"] * bool(unused),
     )
-    features, folds = _features(files, n_nodes), stratified_folds(labels)
-    return GraphSet(name, features, edges, graph_of_node, labels, class_names, folds, targets, notes)
+    strata = targets.values if targets and targets.kind == "classification" else np.full(n_graphs, UNLABELLED)
+    features, folds = _features(files, n_nodes), stratified_folds(strata)
+    return Dataset(
+        name,
+        Graph.of(NodeTable(np.arange(len(graph_of_node)), features, graph_ids=graph_of_node), EdgeTable(edges)),
+        targets,
+        splits=folds,
+        notes=notes,
+    )
 
 
 def _unpacked(source: Source) -> list[Source]:
@@ -81,9 +86,9 @@ def _by_part(sources: list[Source]) -> tuple[str, dict[str, Source]]:
     found = [(part, source) for source in sources if (part := part_of(source.name))]
     files, set_names = dict(found), {source.name.removesuffix(f"_{part}.txt") for part, source in found}
     if len(set_names) > 1 or len(files) < len(found):
-        raise InputError(f"These files belong to several sets of graphs ({some(sorted(set_names))}). Give one set.")
+        raise InputError(f"These files belong to several sets of graphs ({some(sorted(set_names))}).", "Give one set.")
     if missing := [f"NAME_{part}.txt" for part in ("A", "graph_indicator") if part not in files]:
-        raise InputError(f"A set of graphs in the TU format needs {' and '.join(missing)}. Give all of its files.")
+        raise InputError(f"A set of graphs in the TU format needs {' and '.join(missing)}.", "Give all of its files.")
     return set_names.pop(), files
 
 
@@ -95,28 +100,32 @@ def _numbers(source: Source, n_rows: int | None = None) -> np.ndarray:
         except ValueError as error:
             raise InputError(
                 f"{source.name} is not lines of numbers with commas between them "
-                f"({str(error).partition('; use')[0].rstrip('.')[:160]}). Correct it, or copy it again."
+                f"({str(error).partition('; use')[0].rstrip('.')[:160]}).",
+                "Correct it, or copy it again.",
             ) from error
     if not len(values) or n_rows not in (None, len(values)):
         expected = "it needs some" if n_rows is None else f"the graph indicator calls for {n_rows:,}"
-        raise InputError(f"{source.name} has {counted(len(values), 'line')}, but {expected}. Check that it is whole.")
+        raise InputError(
+            f"{source.name} has {counted(len(values), 'line')}, but {expected}.", "Check that it is whole."
+        )
     return values
 
 
 def _whole(source: Source, width: int) -> np.ndarray:
     values = _numbers(source)
     if values.shape[1] != width or not is_whole(values):
-        raise InputError(f"{source.name} needs {counted(width, 'whole number')} on each line. Correct it.")
+        raise InputError(f"{source.name} needs {counted(width, 'whole number')} on each line.", "Correct it.")
     return values.astype(np.int64)
 
 
 def _edges(source: Source, graph_of_node: np.ndarray) -> tuple[np.ndarray, list[str]]:
     listed, n_nodes = _whole(source, 2).T - 1, len(graph_of_node)
     if listed.min() < 0 or listed.max() >= n_nodes:
-        raise InputError(f"{source.name} names nodes outside 1 to {n_nodes:,}. Number the nodes from 1.")
+        raise InputError(f"{source.name} names nodes outside 1 to {n_nodes:,}.", "Number the nodes from 1.")
     if n := int((graph_of_node[listed[0]] != graph_of_node[listed[1]]).sum()):
         raise InputError(
-            f"{source.name} has {counted(n, 'edge')} between different graphs. Number the nodes through the whole set."
+            f"{source.name} has {counted(n, 'edge')} between different graphs.",
+            "Number the nodes through the whole set.",
         )
     distinct = np.stack(np.divmod(distinct_keys(listed[0] * n_nodes + listed[1]), n_nodes))
     edges, added = mirrored(distinct, n_nodes)
@@ -124,26 +133,26 @@ def _edges(source: Source, graph_of_node: np.ndarray) -> tuple[np.ndarray, list[
     return edges, [f"{counted(n, 'edge')} {change}" for change, n in changes.items() if n]
 
 
-def _graph_labels(files: dict[str, Source], n_graphs: int) -> tuple[np.ndarray, tuple[str, ...], Targets | None]:
-    unlabelled = np.full(n_graphs, UNLABELLED)
+def _graph_labels(files: dict[str, Source], n_graphs: int) -> Targets | None:
     if "graph_labels" not in files:
         source = files.get("graph_attributes")
-        return unlabelled, (), _measured(_numbers(source, n_graphs), "attribute") if source else None
+        return _measured(_numbers(source, n_graphs), "attribute") if source else None
     values = _numbers(files["graph_labels"], n_graphs)
     values = (
         without_missing_labels(values[:, 0])[0][:, None] if values.shape[1] == 1 else without_missing_ticks(values)[0]
     )
     if targets := numeric_targets(values, "label"):
-        return unlabelled, (), _measured(values, "label") if targets.task == "regression" else targets
+        return _measured(values, "label") if targets.kind == "regression" else targets
     if values.shape[1] > 1:
-        return unlabelled, (), Targets("multilabel", values, tuple(f"label {i}" for i in range(values.shape[1])))
+        return Targets("multilabel", values, tuple(f"label {i}" for i in range(values.shape[1])))
     known = ~np.isnan(values[:, 0])
     classes, labels = np.unique(values[known, 0].astype(np.int64), return_inverse=True)  # here -1 is a class
     check_class_count(len(classes))
     if len(classes) < 2:
-        raise InputError(f"{files['graph_labels'].name} holds fewer than two classes. Correct it, or leave it out.")
-    unlabelled[known] = labels
-    return unlabelled, tuple(map(str, classes)), None
+        raise InputError(f"{files['graph_labels'].name} holds fewer than two classes.", "Correct it, or leave it out.")
+    numbered = np.full(n_graphs, UNLABELLED)
+    numbered[known] = labels
+    return class_targets(numbered, tuple(map(str, classes)))
 
 
 def _measured(values: np.ndarray, name: str) -> Targets:
@@ -156,13 +165,13 @@ def _features(files: dict[str, Source], n_nodes: int) -> np.ndarray | None:
         with np.errstate(over="ignore"):
             columns.append(_numbers(source, n_nodes).astype(np.float32))
         if not np.isfinite(columns[0]).all():
-            raise InputError(f"{source.name} has missing or infinite attributes. Fill them in.")
+            raise InputError(f"{source.name} has missing or infinite attributes.", "Fill them in.")
     if source := files.get("node_labels"):
         kinds = [np.unique(column, return_inverse=True) for column in _numbers(source, n_nodes).T]
         if (width := sum(len(distinct) for distinct, _ in kinds)) * n_nodes > MAX_ONE_HOT_CELLS:
             raise InputError(
-                f"{source.name} has {width:,} different labels, too many to encode one-hot. If they are "
-                "measurements, put them in NAME_node_attributes.txt."
+                f"{source.name} has {width:,} different labels, too many to encode one-hot.",
+                "If they are measurements, put them in NAME_node_attributes.txt.",
             )
         columns += [codes[:, None] == np.arange(len(distinct)) for distinct, codes in kinds]
     return np.hstack(columns, dtype=np.float32) if columns else None

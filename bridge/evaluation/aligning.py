@@ -4,21 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import UNLABELLED, Dataset, InputError, Origin, Parts, Predictions, Scores, Split, counted
 from bridge.core.ids import check_no_unused_ids, rows_of
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.scores import Scores
-from bridge.core.splits import Parts, Split, pick_version
+from bridge.core.splits import pick_version
 from bridge.core.targets import number_names
-from bridge.core.text import counted
-from bridge.core.validation import UNLABELLED
 from bridge.datasets.class_count import with_classes_for
 from bridge.datasets.splits import SplitChoice, choose_split, own_split
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.split_doubts import doubts_of_replacing, with_split_checked
+from bridge.evaluation.split_doubts import warnings_of_replacing, with_split_checked
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import classify
 from bridge.io.predictions.echoes import echoes_scores
@@ -26,42 +21,42 @@ from bridge.io.predictions.matching import match_classes
 from bridge.io.predictions.reader import Outputs
 
 
-def aligned_with(graph: Graph, outputs: Outputs, name: str, split: SplitChoice) -> Predictions:
-    if outputs.task == "classification" and not graph.class_names:
-        if graph.targets:
-            graph.check_has_classes()
+def aligned_with(dataset: Dataset, outputs: Outputs, name: str, split: SplitChoice) -> Predictions:
+    if outputs.task == "classification" and not dataset.class_names:
+        if dataset.targets:
+            dataset.check_has_classes()
         raise InputError(
-            f"The rows of {name} were read as nodes, but those of {graph.name} have no classes to score against. Add "
-            "those to the graph or, if the rows are pairs, choose their two columns "
-            "(--pairs A,B, or Pair columns under Columns on the page)."
+            f"The rows of {name} were read as nodes, but those of {dataset.name} have no classes to score against.",
+            "Add those to the graph or, if the rows are pairs, choose their two columns.",
+            options=["--pairs A,B"],
         )
-    rows = _graph_rows(outputs, name, graph)
+    rows = _graph_rows(outputs, name, dataset)
     if outputs.task != "classification":
-        graph = with_file_targets(graph, outputs, rows, name)
+        dataset = with_file_targets(dataset, outputs, rows, name)
     elif outputs.kind != "classes":
-        graph = with_classes_for(graph, outputs.values.shape[1:], _given_parts(graph, outputs, rows, split))
+        dataset = with_classes_for(dataset, outputs.values.shape[1:], _given_parts(dataset, outputs, rows, split))
     if outputs.splits and not split.replaces_own:
-        own, train_nodes = _own_split_on(graph, outputs.splits, name, rows, split.index or 0)
+        own, train_nodes = _own_split_on(dataset, outputs.splits, name, rows, split.index or 0)
         if own.index is None:  # otherwise it equals one of the dataset's
             check_split_is_settled(outputs, split)
         if len(outputs.splits) == 1 and split.index not in (None, own.index):
             raise InputError(
-                f"{name} holds a split of its own, which is not split {split.index} of {graph.name}. To count the "
-                "file's, leave the split on automatic (no --split-index, or Split on the page). To count the "
-                "dataset's, ignore the file's (--split-column none, or Columns on the page)."
+                f"{name} holds a split of its own, which is not split {split.index} of {dataset.name}.",
+                "To count the file's, leave the split on automatic. To count the dataset's, ignore the file's.",
+                options=["--split-index", "--split-column none"],
             )
-        return replace(_score_on(graph, outputs, name, rows, own), train_nodes=train_nodes)
+        return replace(_score_on(dataset, outputs, name, rows, own), train_nodes=train_nodes)
     if split.index is None:
         check_split_is_settled(outputs, split)
-    run = _score_on(graph, outputs, name, rows, chosen := split.on(graph))
+    run = _score_on(dataset, outputs, name, rows, chosen := split.on(dataset))
     if outputs.splits:
-        return run.with_doubts(doubts_of_replacing(run, rows[outputs.sole_train_rows]))
-    return with_split_checked(run, graph, chosen, is_given=not split.is_automatic)
+        return run.with_warnings(warnings_of_replacing(run, rows[outputs.sole_train_rows]))
+    return with_split_checked(run, dataset, chosen, is_given=not split.is_automatic)
 
 
-def _given_parts(graph: Graph, outputs: Outputs, rows: np.ndarray, split: SplitChoice) -> Parts | None:
+def _given_parts(dataset: Dataset, outputs: Outputs, rows: np.ndarray, split: SplitChoice) -> Parts | None:
     if split.replaces_own:
-        return split.on(graph).parts
+        return split.on(dataset).parts
     if not outputs.splits:
         return None
     return {part: rows[np.concatenate([parts[part] for parts in outputs.splits])] for part in outputs.splits[0]}
@@ -72,49 +67,49 @@ def check_split_is_settled(outputs: Outputs, choice: SplitChoice) -> None:
         raise InputError(outputs.split_question)
 
 
-def _score_on(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
-    if _states_its_classes(outputs, graph):
-        return _scored(graph, outputs, name, rows, split)
-    return in_models_order(lambda numbered: _scored(numbered, outputs, name, rows, split), graph)
+def _score_on(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
+    if _states_its_classes(outputs, dataset):
+        return _scored(dataset, outputs, name, rows, split)
+    return in_models_order(lambda numbered: _scored(numbered, outputs, name, rows, split), dataset)
 
 
-def _states_its_classes(outputs: Outputs, graph: Graph) -> bool:
+def _states_its_classes(outputs: Outputs, dataset: Dataset) -> bool:
     """What a file says by labels or by names is never overruled by a better fit."""
     if outputs.labels is not None or outputs.class_names or outputs.values.dtype.kind == "T":
         return True
     suffixes = outputs.family.suffixes
-    return suffixes != number_names(len(suffixes)) and any(classes_called(end, graph.class_names) for end in suffixes)
+    return suffixes != number_names(len(suffixes)) and any(classes_called(end, dataset.class_names) for end in suffixes)
 
 
-def _scored(graph: Graph, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
-    notes, doubts = list(outputs.notes), list(outputs.doubts)
+def _scored(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
+    notes, warnings = list(outputs.notes), list(outputs.warnings)
     if outputs.task == "classification":
-        classified = classify(outputs, graph.class_names, graph.labels[rows])
+        classified = classify(outputs, dataset.class_names, dataset.labels[rows])
         column, labels = outputs.label_column, classified.labels
         if (
             column
             and labels is not None
-            and _differ(labels, graph.labels[rows])
+            and _differ(labels, dataset.labels[rows])
             and echoes_scores(column, classified.scores, labels, {})
         ):
             classified = replace(classified, labels=None)
-            notes.append(f"{column} only repeats the predictions, so the labels of {graph.name} were used")
-        matched = match_classes(classified, graph.labels[rows], graph.class_names, name, graph.name)
-        notes, doubts = [*notes, *matched.notes], [*doubts, *classified.doubts, *matched.doubts]
+            notes.append(f"{column} only repeats the predictions, so the labels of {dataset.name} were used")
+        matched = match_classes(classified, dataset.labels[rows], dataset.class_names, name, dataset.name)
+        notes, warnings = [*notes, *matched.notes], [*warnings, *classified.warnings, *matched.warnings]
         scores, class_names = matched.scores, matched.class_names
     else:
-        assert graph.targets is not None
-        class_names, values = graph.targets.names, outputs.values[:, target_order(outputs, graph.targets)]
+        assert dataset.targets is not None
+        class_names, values = dataset.targets.names, outputs.values[:, target_order(outputs, dataset.targets)]
         scores = Scores(values, outputs.kind, len(class_names))
-    notes += [f"the edges of {graph.name} used instead"] * (outputs.edges is not None)
-    origin = Origin(name, "scored", notes=tuple(notes), doubts=tuple(doubts))
-    scores = replace(scores, values=_spread(scores.values, rows, graph.n_nodes))
-    embeddings = None if outputs.embeddings is None else _spread(outputs.embeddings, rows, graph.n_nodes)
-    present = np.zeros(graph.n_nodes, dtype=bool)
+    notes += [f"the edges of {dataset.name} used instead"] * (outputs.edges is not None)
+    origin = Origin(name, "scored", notes=tuple(notes), warnings=tuple(warnings))
+    scores = replace(scores, values=_spread(scores.values, rows, dataset.n_nodes))
+    embeddings = None if outputs.embeddings is None else _spread(outputs.embeddings, rows, dataset.n_nodes)
+    present = np.zeros(dataset.n_nodes, dtype=bool)
     present[rows] = True
-    run = predictions_on(graph, split, scores, origin, embeddings, present)
-    columns = {column: _spread(values, rows, graph.n_nodes) for column, values in outputs.columns.items()}
-    return replace(run, class_names=class_names, columns=graph.columns | columns)
+    run = predictions_on(dataset, split, scores, origin, embeddings, present)
+    columns = {column: _spread(values, rows, dataset.n_nodes) for column, values in outputs.columns.items()}
+    return replace(run, class_names=class_names, columns=dataset.nodes.columns | columns)
 
 
 def _differ(theirs: np.ndarray, ours: np.ndarray) -> bool:
@@ -124,32 +119,32 @@ def _differ(theirs: np.ndarray, ours: np.ndarray) -> bool:
     return n_pairs > min(len(np.unique(theirs[both])), len(np.unique(ours[both])))
 
 
-def _graph_rows(outputs: Outputs, name: str, graph: Graph) -> np.ndarray:
+def _graph_rows(outputs: Outputs, name: str, dataset: Dataset) -> np.ndarray:
     """Return the graph's row for each of the file's rows."""
     n_rows = len(outputs.values)
-    if outputs.ids is not None and not (outputs.ids_are_row_numbers and n_rows != graph.n_nodes):
-        return rows_of(outputs.ids, graph.ids, name, graph.name)
-    if n_rows != graph.n_nodes:
+    if outputs.ids is not None and not (outputs.ids_are_row_numbers and n_rows != dataset.n_nodes):
+        return rows_of(outputs.ids, dataset.ids, name, dataset.name)
+    if n_rows != dataset.n_nodes:
         raise InputError(
-            f"{name} has {counted(n_rows, 'row')}, but {graph.name} has {counted(graph.n_nodes, 'node')}. "
-            "Check the dataset, and save scores for every node or add a node_id column."
+            f"{name} has {counted(n_rows, 'row')}, but {dataset.name} has {counted(dataset.n_nodes, 'node')}.",
+            "Check the dataset, and save scores for every node or add a node_id column.",
         )
     if not outputs.in_graph_order:
-        check_no_unused_ids(outputs.columns, graph.ids, name)
+        check_no_unused_ids(outputs.columns, dataset.ids, name)
     return np.arange(n_rows)
 
 
 def _own_split_on(
-    graph: Graph, versions: list[Parts], name: str, rows: np.ndarray, index: int
+    dataset: Dataset, versions: list[Parts], name: str, rows: np.ndarray, index: int
 ) -> tuple[Split, np.ndarray]:
     """Return the file's split in the graph's rows, and the train nodes. If it is one of the graph's, say which."""
     own = pick_version(versions, index if len(versions) > 1 else 0, name)
     parts = {part: np.sort(rows[members]) for part, members in own.items()}
     split = own_split(parts, len(versions), index, name)
-    comparable = np.zeros(graph.n_nodes, dtype=bool)
-    comparable[rows] = graph.labels[rows] != UNLABELLED
-    for i in sorted(range(len(graph.splits)), key=lambda i: i != index):
-        known = choose_split(graph, i)
+    comparable = np.zeros(dataset.n_nodes, dtype=bool)
+    comparable[rows] = dataset.labels[rows] != UNLABELLED
+    for i in sorted(range(len(dataset.splits)), key=lambda i: i != index):
+        known = choose_split(dataset, i)
         if parts.keys() <= known.parts.keys() and all(
             comparable[np.setxor1d(members, known.parts[part], assume_unique=True)].sum() == 0
             for part, members in parts.items()
@@ -157,7 +152,7 @@ def _own_split_on(
             description = f"{split.description}, which equals {known.description}"
             same = Split({part: known.parts[part] for part in parts}, description, "own", i)
             return same, known.parts.get("train", np.zeros(0, dtype=np.int64))
-    description = split.description + f", in place of that of {graph.name}" * bool(graph.splits)
+    description = split.description + f", in place of that of {dataset.name}" * bool(dataset.splits)
     return replace(split, description=description), parts.get("train", np.zeros(0, dtype=np.int64))
 
 

@@ -5,10 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.checkpoints.training_data import Match
-from bridge.core.errors import InputError
-from bridge.core.predictions import Doubt, Predictions
-from bridge.core.questions import Question
-from bridge.core.text import counted
+from bridge.core import Diagnostic, InputError, Predictions, Question, counted
 from bridge.evaluation.class_order import in_order
 
 _NO_ROWS = np.zeros(0, dtype=np.int64)
@@ -32,11 +29,11 @@ def _with_leak_counted(run: Predictions, match: Match) -> Predictions:
     if not n_seen or run.main_split == "train":
         return run
     message = (
-        f"The model was trained on a split other than {run.origin.split}: {n_seen:,} of the {len(rows):,} {run.noun}s "
+        f"The model was trained on a split other than {run.origin.split}: {n_seen:,} of the {len(rows):,} {run.task.noun}s "
         "counted here were in its training set. Leave the split on automatic (no --split-index or --splits, or Split "
         "on the page) to count none of those."
     )
-    return run.with_doubts([Doubt("split", message)])
+    return run.with_warnings([Diagnostic("split", message)])
 
 
 def _without_seen(run: Predictions, match: Match) -> Predictions:
@@ -51,7 +48,9 @@ def _without_seen(run: Predictions, match: Match) -> Predictions:
     if not len(splits[run.main_split]):
         raise InputError(
             f"{run.origin.name} was trained or chosen on all the {run.rows_named(run.main_split)} of "
-            f"{run.origin.dataset}. Give a split whose test part it has not seen (--splits FILE, or Split on the page)."
+            f"{run.origin.dataset}.",
+            "Give a split whose test part it has not seen.",
+            options=["--splits FILE"],
         )
     run = replace(run, splits={name: rows for name, rows in splits.items() if len(rows)})
-    return run.with_origin(notes=(*run.origin.notes, f"{counted(n_seen, run.noun)} seen in training left out"))
+    return run.with_origin(notes=(*run.origin.notes, f"{counted(n_seen, run.task.noun)} seen in training left out"))

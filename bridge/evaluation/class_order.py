@@ -6,14 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core.dataset import with_own_targets
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Predictions
-from bridge.core.scores import Scores
-from bridge.core.targets import Targets
-from bridge.core.text import some
-from bridge.core.validation import UNLABELLED
+from bridge.core import UNLABELLED, Dataset, InputError, Predictions, Scores, Targets, some
 from bridge.io.predictions.fit import CLEAR, best_order, order_fits
 from bridge.metrics.classification import Metrics
 
@@ -21,10 +14,10 @@ CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
 TRAINED_LOSS = 0.9  # of a uniform guess's. An untrained model ranks some order well by luck, but its loss is no lower.
 
 
-def in_models_order(run_on: Callable[[Graph], Predictions], graph: Graph) -> Predictions:
+def in_models_order(run_on: Callable[[Dataset], Predictions], dataset: Dataset) -> Predictions:
     """Score a model, and again if the labels outside test show that its outputs are in another order."""
-    run = run_on(graph)
-    if not graph.class_order_is_assumed:
+    run = run_on(dataset)
+    if not dataset.class_order_is_assumed:
         return run
     counted = np.concatenate(list(run.splits.values()))
     outside = np.setdiff1d(counted, run.splits.get("test", []))
@@ -34,7 +27,7 @@ def in_models_order(run_on: Callable[[Graph], Predictions], graph: Graph) -> Pre
     outputs = best_order(before.scores, before.labels)
     class_names = tuple(run.class_names[number] for number in np.argsort(outputs))
     labels = np.r_[outputs, UNLABELLED][run.labels]
-    other = run_on(with_own_targets(graph, Targets("classification", labels, class_names)))
+    other = run_on(dataset.with_targets(Targets("classification", labels, class_names)))
     if len(outside) and run.scores.has_probabilities:
         loss = _metrics(other, outside).log_loss
         if loss < TRAINED_LOSS * math.log(run.n_classes) and (before.log_loss - loss) * len(outside) > CLEAR_GAIN:
@@ -43,9 +36,10 @@ def in_models_order(run_on: Callable[[Graph], Predictions], graph: Graph) -> Pre
     n_wrong, n_left = (int((~_metrics(each, counted).right).sum()) for each in (run, other))
     if n_left < n_wrong / 2 and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):
         raise InputError(
-            f"{graph.name} does not say how its classes were numbered, and {run.origin.name} fits the order "
-            f"{some(class_names, 12)} better than {some(run.class_names, 12)}. Give the graph's labels as your script "
-            "numbered them or, for predictions, list the classes in order (--class-names, or Class names on the page)."
+            f"{dataset.name} does not say how its classes were numbered, and {run.origin.name} fits the order "
+            f"{some(class_names, 12)} better than {some(run.class_names, 12)}.",
+            "Give the graph's labels as your script numbered them or, for predictions, list the classes in order.",
+            options=["--class-names"],
         )
     return run
 
@@ -63,7 +57,7 @@ def in_order(run: Predictions, order: np.ndarray) -> Predictions:
         scores=ordered(run.scores),
         labels=labels,
         class_names=tuple(run.class_names[output] for output in order),
-        readings=tuple(replace(reading, scores=ordered(reading.scores)) for reading in run.readings),
+        candidates=tuple(replace(candidate, scores=ordered(candidate.scores)) for candidate in run.candidates),
     )
 
 

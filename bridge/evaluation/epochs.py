@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices, parsed
-from bridge.core.dataset import Dataset
-from bridge.core.predictions import Predictions
-from bridge.core.questions import SPLIT, Reading
+from bridge.core import Candidate, Dataset, Predictions
+from bridge.core.questions import SPLIT
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import Factory, checkpoint_has_split, holds_weights, open_run
 from bridge.io.run_names import progress_of, split_in_name
@@ -53,16 +52,16 @@ def _earlier(
             return run.with_origin(model=run.origin.model | {"sources": model["sources"]})
         return run
 
-    def reread(reading: Reading) -> Reading:
-        run = read_as(reading.model)
-        return replace(reading, scores=run.scores, model=run.origin.model or {})
+    def reread(candidate: Candidate) -> Candidate:
+        run = read_as(candidate.model)
+        return replace(candidate, scores=run.scores, model=run.origin.model or {})
 
     run = read_as(latest.origin.model)
     # Being no better on train than on val is no sign of another split so early.
-    doubts = tuple(doubt for doubt in run.origin.doubts if doubt.kind != "split")
+    warnings = tuple(warning for warning in run.origin.warnings if warning.code != "split")
     if latest.is_unsettled:
-        run = replace(run, readings=tuple(map(reread, latest.readings)))
-        return run.with_origin(trust="unsettled", questions=latest.origin.questions, doubts=doubts)
+        run = replace(run, candidates=tuple(map(reread, latest.candidates)))
+        return run.with_origin(trust="unsettled", questions=latest.origin.questions, warnings=warnings)
     questions = tuple(question for question in run.origin.questions if question.setting != SPLIT)
     trust = latest.origin.trust if run.is_unsettled and not questions else run.origin.trust
-    return run.with_origin(trust=trust, questions=questions, doubts=doubts)
+    return run.with_origin(trust=trust, questions=questions, warnings=warnings)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bridge.core.predictions import Doubt, Predictions
-from bridge.core.questions import Reading
+from bridge.core import Candidate, Diagnostic, Predictions
 from bridge.evaluation.stated_figures import Stated
-from bridge.evaluation.unsettled import with_data_confirmed, with_readings
+from bridge.evaluation.unsettled import with_candidates, with_data_confirmed
+from bridge.metrics.by_split import metrics_by_split
 
 CHOSEN = "expect"  # the source of a setting that a figure chose
 MIN_TELLING_ROWS = 100  # on fewer, accuracy takes so few values that another graph or split often gives the same
@@ -15,7 +15,7 @@ def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Prediction
     """Keep the readings that reproduce every figure. Where they leave one result, three digits verify it."""
     if not figures:
         return run
-    candidates = run.reading_runs or (run,)
+    candidates = run.candidate_runs or (run,)
     matches = [i for i, each in enumerate(candidates) if all(figure.is_reproduced(each) for figure in figures)]
     if not matches:
         return _with_mismatch(run, figures)
@@ -25,7 +25,7 @@ def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Prediction
             return _with_notes(run, [_too_weak(figure, run) for figure in figures])
         run = with_data_confirmed(run)
     if len(matches) < len(candidates):
-        run = _with_choice(run, [run.readings[i] for i in matches], figures)
+        run = _with_choice(run, [run.candidates[i] for i in matches], figures)
     if run.is_unsettled:
         return _with_notes(run, [f"{len(matches)} readings that differ all give {_listed(figures)}"])
     telling = [figure for figure in figures if _is_telling(figure, run)]
@@ -34,8 +34,8 @@ def with_expectations(run: Predictions, figures: Sequence[Stated]) -> Prediction
     )
     if not telling:
         return run
-    doubts = tuple(doubt for doubt in run.origin.doubts if doubt.kind not in ("split", "recipe"))
-    return run.with_origin(trust="verified", doubts=doubts)
+    warnings = tuple(warning for warning in run.origin.warnings if warning.code not in ("split", "recipe"))
+    return run.with_origin(trust="verified", warnings=warnings)
 
 
 def _is_telling(figure: Stated, run: Predictions) -> bool:
@@ -50,32 +50,32 @@ def _confirm_the_data(figures: Sequence[Stated], run: Predictions) -> bool:
 
 
 def _is_coarse(figure: Stated, run: Predictions) -> bool:
-    return figure.metric == "accuracy" and run.metrics[figure.split].n < MIN_TELLING_ROWS
+    return figure.metric == "accuracy" and metrics_by_split(run)[figure.split].n < MIN_TELLING_ROWS
 
 
 def _too_weak(figure: Stated, run: Predictions) -> str:
     if figure.split == "train":
         needed = "a val or test figure"
     elif run.lacks_range and _is_coarse(figure, run):
-        needed = f"a second figure, on only {run.metrics[figure.split].n} {run.noun}s,"
+        needed = f"a second figure, on only {metrics_by_split(run)[figure.split].n} {run.task.noun}s,"
     else:
         needed = "three digits"
     return f"agrees with {_listed([figure])}, but it takes {needed} to verify a result"
 
 
-def _with_choice(run: Predictions, matching: Sequence[Reading], figures: Sequence[Stated]) -> Predictions:
+def _with_choice(run: Predictions, matching: Sequence[Candidate], figures: Sequence[Stated]) -> Predictions:
     likeliest = matching[0]
     chosen = [
         name
         for name, value in likeliest.settings.items()
-        if all(reading.settings.get(name) == value for reading in matching)
+        if all(candidate.settings.get(name) == value for candidate in matching)
     ]
-    narrowed = with_readings(run, matching)
-    only_confirms = not run.is_unsettled and likeliest is run.readings[0]
+    narrowed = with_candidates(run, matching)
+    only_confirms = not run.is_unsettled and likeliest is run.candidates[0]
     if narrowed.is_unsettled or only_confirms:
         return narrowed
     sources = {name: CHOSEN if name in chosen else source for name, source in likeliest.model["sources"].items()}
-    note = f"{_listed(figures)} chose one of {len(run.readings)} plausible readings ({likeliest.description})"
+    note = f"{_listed(figures)} chose one of {len(run.candidates)} plausible readings ({likeliest.description})"
     return _with_notes(narrowed.with_origin(model=likeliest.model | {"sources": sources}), [note])
 
 
@@ -94,7 +94,7 @@ def _with_mismatch(run: Predictions, figures: Sequence[Stated]) -> Predictions:
         "script's. Correct those, or export the logits from the script."
     )
     trust = "reconstructed" if run.origin.trust == "verified" else run.origin.trust
-    return run.with_origin(trust=trust, doubts=(Doubt("expect", message), *run.origin.doubts))
+    return run.with_origin(trust=trust, warnings=(Diagnostic("expect", message), *run.origin.warnings))
 
 
 def _listed(figures: Sequence[Stated]) -> str:

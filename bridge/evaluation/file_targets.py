@@ -5,11 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.analysis.pairing import relabelled
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.targets import Targets
-from bridge.core.text import counted, some
-from bridge.core.validation import UNLABELLED, labelled_rows
+from bridge.core import UNLABELLED, Dataset, InputError, Targets, counted, some
+from bridge.core.validation import labelled_rows
 from bridge.io.labels import filled_in_order, matched_places
 from bridge.io.predictions.reader import Outputs
 
@@ -18,7 +15,7 @@ def target_names(outputs: Outputs) -> tuple[str, ...]:
     k, listed = outputs.values.shape[1], outputs.class_names
     word = "target" if outputs.task == "regression" else "label"
     if listed and not len(listed) == len(set(listed)) == k:
-        raise InputError(f"The names {some(listed)} do not fit the {counted(k, word)}. Give each a name of its own.")
+        raise InputError(f"The names {some(listed)} do not fit the {counted(k, word)}.", "Give each a name of its own.")
     return listed or ((word,) if k == 1 else tuple(f"{word} {j}" for j in range(k)))
 
 
@@ -34,33 +31,33 @@ def target_order(outputs: Outputs, targets: Targets) -> np.ndarray:
     return filled_in_order(matched_places(targets.names, outputs.class_names))
 
 
-def with_file_targets(graph: Graph, outputs: Outputs, rows: np.ndarray, name: str) -> Graph:
+def with_file_targets(dataset: Dataset, outputs: Outputs, rows: np.ndarray, name: str) -> Dataset:
     """Return the graph with the targets to score against: its own if it has any, and otherwise the file's."""
-    targets, k = graph.targets, outputs.values.shape[1]
+    targets, k = dataset.numeric_targets, outputs.values.shape[1]
     if targets is None:
         if outputs.labels is None:
             raise InputError(
-                f"Neither {name} nor {graph.name} has {outputs.task} targets. Save them beside the scores."
+                f"Neither {name} nor {dataset.name} has {outputs.task} targets.", "Save them beside the scores."
             )
-        values = np.full((graph.n_nodes, k), np.nan)
+        values = np.full((dataset.n_nodes, k), np.nan)
         values[rows] = outputs.labels
         targets = Targets(outputs.task, values, target_names(outputs))
-    elif (targets.task, len(targets.names)) != (outputs.task, k):
+    elif (targets.kind, len(targets.names)) != (outputs.task, k):
         raise InputError(
-            f"{name} has {counted(k, f'{outputs.task} score')} for each node, but {graph.name} has {targets.summary}. "
-            "Check the dataset, and save one score for each target."
+            f"{name} has {counted(k, f'{outputs.task} score')} for each node, but {dataset.name} has {targets.summary}.",
+            "Check the dataset, and save one score for each target.",
         )
     elif outputs.labels is not None:
         own, theirs = outputs.labels[:, target_order(outputs, targets)], targets.values[rows]
         if n := int(relabelled(np.where(np.isnan(own + theirs), theirs, own), theirs).sum()):
             raise InputError(
-                f"The true values in {name} differ from those of {graph.name} on {counted(n, 'node')}. Check the ids, "
-                "the order of the targets and their units, or use the dataset's "
-                "(--labels none, or Columns on the page)."
+                f"The true values in {name} differ from those of {dataset.name} on {counted(n, 'node')}.",
+                "Check the ids, the order of the targets and their units, or use the dataset's.",
+                options=["--labels none"],
             )
-    if graph.targets and outputs.fillers is not None:
+    if dataset.numeric_targets and outputs.fillers is not None:
         # The dataset may hold the very fillers that the file marks as missing.
         fillers, values = outputs.fillers[:, target_order(outputs, targets)], targets.values.copy()
         values[rows] = np.where(np.isinf(fillers) | np.isclose(fillers, values[rows]), np.nan, values[rows])
         targets = replace(targets, values=values)
-    return replace(graph, targets=targets, labels=one_class(targets.values))
+    return replace(dataset, targets=targets)

@@ -20,17 +20,13 @@ from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.checkpoints.user_code import UsersModel
 from bridge.checkpoints.wording import answer
-from bridge.core.dataset import Dataset, GraphSet
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.questions import JUDGED_METRICS, Reading
-from bridge.core.scores import Scores
-from bridge.core.splits import BY_INTEREST, Split
+from bridge.core import Candidate, Dataset, InputError, Origin, Predictions, Scores, Split
+from bridge.core.questions import JUDGED_METRICS
+from bridge.core.splits import BY_INTEREST
 from bridge.datasets.splits import choose_split
+from bridge.evaluation.candidates import with_loader_question, with_recipe_questions
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.readings import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_saved
 from bridge.evaluation.saved_split import as_trained, automatic_split, saved_parts
 from bridge.evaluation.split_doubts import with_split_checked
@@ -54,7 +50,7 @@ class _Inferred:
 
 def evaluate_checkpoint(
     source: Source,
-    graph: Dataset,
+    dataset: Dataset,
     split: Split | None = None,
     *,
     choices: Choices | None = None,
@@ -68,34 +64,35 @@ def evaluate_checkpoint(
     """
     wanted_device, choices, is_given = choose_device(device), dict(choices or {}), split is not None
     checkpoint = open_checkpoint(source, choices.get("weights_key", ""))
-    checkpoint, graph = matched(checkpoint, graph, is_split_given=is_given, given=split.parts if split else None)
+    checkpoint, dataset = matched(checkpoint, dataset, is_split_given=is_given, given=split.parts if split else None)
     if checkpoint.trained:
         if choices or factory:
             raise InputError(
-                f"{source.name} holds its whole plan, so no recipe and no other model apply to it. Leave them out."
+                f"{source.name} holds its whole plan, so no recipe and no other model apply to it.", "Leave them out."
             )
-        return evaluate_saved(checkpoint.trained, source.name, graph, split, device)
-    if isinstance(graph, GraphSet):
+        return evaluate_saved(checkpoint.trained, source.name, dataset, split, device)
+    if dataset.is_graph_set:
         raise InputError(
-            f"{graph.name} is a set of graphs, and only checkpoints that were trained here run on one. "
-            "Score the model's outputs instead (bridge-eval score, or the Score page)."
+            f"{dataset.name} is a set of graphs, and only checkpoints that were trained here run on one.",
+            "Score the model's outputs instead.",
+            options=["bridge-eval score"],
         )
-    graph.check_has_classes()
-    saved_split, named_index = saved_parts(checkpoint, graph), _named_index(checkpoint)
-    if split is None and saved_split is None and 0 < (named_index or 0) < len(graph.splits) and not checkpoint.own:
-        split = choose_split(graph, named_index or 0)
-    split = split or automatic_split(saved_split, graph, source.name)
+    dataset.check_has_classes()
+    saved_split, named_index = saved_parts(checkpoint, dataset), _named_index(checkpoint)
+    if split is None and saved_split is None and 0 < (named_index or 0) < len(dataset.splits) and not checkpoint.own:
+        split = choose_split(dataset, named_index or 0)
+    split = split or automatic_split(saved_split, dataset, source.name)
     run_on = partial(_run, source, checkpoint, split=split, choices=choices, factory=factory, device=wanted_device)
     if checkpoint.own:
-        return as_trained(run_on(graph), checkpoint, graph, split, is_given=is_given)
+        return as_trained(run_on(dataset), checkpoint, dataset, split, is_given=is_given)
     return with_split_checked(
-        in_models_order(run_on, graph),
-        graph,
+        in_models_order(run_on, dataset),
+        dataset,
         split,
         is_given=is_given,
         saved=saved_split,
         named_index=named_index,
-        has_other_masks=saved_split is None and _has_masks_of_its_own(checkpoint, graph),
+        has_other_masks=saved_split is None and _has_masks_of_its_own(checkpoint, dataset),
     )
 
 
@@ -104,16 +101,16 @@ def _named_index(checkpoint: Checkpoint) -> int | None:
     return split_in_name(checkpoint.name) if saved is None else saved
 
 
-def _has_masks_of_its_own(checkpoint: Checkpoint, graph: Graph) -> bool:
+def _has_masks_of_its_own(checkpoint: Checkpoint, dataset: Dataset) -> bool:
     """A copy of all the dataset's splits, side by side, says nothing of which was used."""
-    side_by_side = sorted((graph.n_nodes, len(graph.splits)))
+    side_by_side = sorted((dataset.n_nodes, len(dataset.splits)))
     return any(sorted(rows.shape) != side_by_side for rows in checkpoint.splits.values())
 
 
 def _run(
     source: Source,
     checkpoint: Checkpoint,
-    graph: Graph,
+    dataset: Dataset,
     split: Split,
     choices: Choices,
     factory: Factory | None,
@@ -123,17 +120,17 @@ def _run(
 
     def runner_of(entry: Checkpoint) -> Runner:
         if factory:
-            return UsersModel(factory, entry, graph)
-        return Rebuilt(entry, graph, {**(own.settings if own else {}), **choices})
+            return UsersModel(factory, entry, dataset)
+        return Rebuilt(entry, dataset, {**(own.settings if own else {}), **choices})
 
     runner = runner_of(checkpoint)
     saved = own.settings if own else saved_settings(checkpoint.hyperparameters, layers_add_loops=runner.adds_loops)
-    direction_is_open = graph.directed_in_libraries and not own and "mirror_edges" not in {**saved, **choices}
-    if graph.directed_in_libraries and saved.get("mirror_edges") is False and "mirror_edges" not in choices:
+    direction_is_open = dataset.directed_in_libraries and not own and "mirror_edges" not in {**saved, **choices}
+    if dataset.directed_in_libraries and saved.get("mirror_edges") is False and "mirror_edges" not in choices:
         saved, direction_is_open = {name: saved[name] for name in saved.keys() - {"mirror_edges"}}, True
 
     def infer(where: torch.device, streamed: bool = False) -> _Inferred:
-        inputs = Inputs(graph, where, streamed=streamed, train_rows=split.parts.get("train"))
+        inputs = Inputs(dataset, where, streamed=streamed, train_rows=split.parts.get("train"))
         inferred = _infer(runner, inputs, split, checkpoint, choices, saved, direction_is_open=direction_is_open)
         likeliest = inferred.fitted.fit.recipe
         for entry in checkpoint.other_entries:
@@ -145,12 +142,12 @@ def _run(
     inferred, device_words = on_device(
         infer, torch.device("cpu") if runner.needs_cpu else device, None if factory else partial(infer, streamed=True)
     )
-    fitted, readings = inferred.fitted, _readings(runner, checkpoint, graph, inferred, choices)
+    fitted, candidates = inferred.fitted, _readings(runner, checkpoint, dataset, inferred, choices)
     if own:
         given = [name for name in fitted.sources if name in choices]
         is_known = not any(_alters(name, fitted.fit.recipe, saved, runner.starts[0]) for name in given)
     else:
-        is_known = factory is not None and not fitted.is_guessed and len(readings) == 1
+        is_known = factory is not None and not fitted.is_guessed and len(candidates) == 1
     idle = [name for name in choices if name not in fitted.sources and name != "weights_key"]
     origin = Origin(
         name=source.name,
@@ -165,12 +162,12 @@ def _run(
             *runner.notes(fitted.fit.recipe),
         ),
         device=device_words,
-        model=readings[0].model,
+        model=candidates[0].model,
         epoch=checkpoint.epoch,
     )
-    run = predictions_on(graph, split, readings[0].scores, origin, inferred.embeddings)
-    run = with_recipe_questions(replace(run, readings=readings) if len(readings) > 1 else run)
-    return with_loader_question(run, graph) if direction_is_open else run
+    run = predictions_on(dataset, split, candidates[0].scores, origin, inferred.embeddings)
+    run = with_recipe_questions(replace(run, candidates=candidates) if len(candidates) > 1 else run)
+    return with_loader_question(run, dataset) if direction_is_open else run
 
 
 def _infer(
@@ -226,8 +223,8 @@ def _alters(name: str, recipe: Recipe, saved: Choices, convention: Recipe) -> bo
 
 
 def _readings(
-    runner: Runner, checkpoint: Checkpoint, graph: Graph, inferred: _Inferred, choices: Choices
-) -> tuple[Reading, ...]:
+    runner: Runner, checkpoint: Checkpoint, dataset: Dataset, inferred: _Inferred, choices: Choices
+) -> tuple[Candidate, ...]:
     def settings(recipe: Recipe) -> dict[str, Any]:
         values = {name: getattr(recipe, name) for name in runner.relevant(recipe)}
         if checkpoint.other_entries or choices.get("weights_key"):
@@ -262,12 +259,12 @@ def _readings(
 
     models = [record(fit) for fit, _ in inferred.outputs]
     names = _differing([model["recipe"] for model in models])
-    readings = []
+    candidates = []
     for (fit, logits), model in zip(inferred.outputs, models, strict=True):
         typed = {name: spelled(model["recipe"].get(name, getattr(fit.recipe, name))) for name in names}
         description = "; ".join(answer(name, value) for name, value in typed.items() if name in model["recipe"])
-        readings.append(Reading(typed, description, Scores(logits, "logits", graph.n_classes), model))
-    return tuple(readings)
+        candidates.append(Candidate(typed, description, Scores(logits, "logits", dataset.n_classes), model))
+    return tuple(candidates)
 
 
 def _differing(recipes: Sequence[Mapping[str, Any]]) -> list[str]:

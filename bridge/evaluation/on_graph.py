@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.scores import Scores
-from bridge.core.splits import Parts, Split
-from bridge.core.text import counted
+from bridge.core import Dataset, InputError, Origin, Parts, Predictions, Scores, Split, counted
 from bridge.core.validation import check_cells, check_finite, labelled_rows
 
 
 def predictions_on(
-    graph: Graph,
+    dataset: Dataset,
     split: Split,
     scores: Scores,
     origin: Origin,
@@ -20,25 +15,25 @@ def predictions_on(
     present: np.ndarray | None = None,
 ) -> Predictions:
     """The dataset and the split in `origin` are filled in here. `present` marks the nodes that have scores."""
-    labels = graph.targets.values if graph.targets else graph.labels
+    labels = dataset.numeric_targets.values if dataset.numeric_targets else dataset.labels
     splits, notes = counted_rows(split.parts, labels, scores, origin.name, present)
     train_nodes = split.parts.get("train", np.zeros(0, dtype=np.int64))
-    edges = graph.stored_edges
+    edges = dataset.edges.index
     run = Predictions(
         scores,
         labels,
         splits,
-        graph.ids,
-        graph.class_names,
+        dataset.ids,
+        dataset.class_names,
         origin,
         train_nodes,
         edges,
         embeddings,
-        graph.columns,
-        task=graph.targets.task if graph.targets else "classification",
+        dataset.nodes.columns,
+        target_kind=dataset.numeric_targets.kind if dataset.numeric_targets else "classification",
     )
     return run.with_origin(
-        dataset=graph.name, split=split.description, split_index=split.index, notes=(*origin.notes, *notes)
+        dataset=dataset.name, split=split.description, split_index=split.index, notes=(*origin.notes, *notes)
     )
 
 
@@ -59,7 +54,7 @@ def counted_rows(
                 f"{len(kept):,} of the {len(wanted):,} {'labelled' if name == 'all' else name} nodes are in the file"
             )
     if not splits:
-        raise InputError(f"{file_name} has no labelled row in any split. Check the labels, the ids and the split.")
+        raise InputError(f"{file_name} has no labelled row in any split.", "Check the labels, the ids and the split.")
     scored, what = np.flatnonzero(in_split & labelled & present), f"The scores of {file_name}"
     if labels.ndim == 1:
         check_finite(scores.values, scored, what)

@@ -6,37 +6,35 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.analysis.bins import unused_name
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError, Predictions
 from bridge.core.ids import coded, positions, rows_of
-from bridge.core.predictions import Predictions
 
 _TEXT = np.dtypes.StringDType()
 
 
-def pair_columns_in(graph: Graph, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
+def pair_columns_in(dataset: Dataset, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     """Find two columns that both repeat the names of nodes. Numbers could be anything, so they need usual headers."""
-    if graph.ids.dtype.kind != "T":
+    if dataset.ids.dtype.kind != "T":
         return ()
     texts = {name: coded(one)[0] for name, one in arrays.items() if one.ndim == 1 and one.dtype.kind == "T"}
-    ends = tuple(name for name, distinct in texts.items() if (positions(distinct, graph.ids) >= 0).mean() > 0.5)
+    ends = tuple(name for name, distinct in texts.items() if (positions(distinct, dataset.ids) >= 0).mean() > 0.5)
     return ends if len(ends) == 2 and all(len(texts[name]) < len(arrays[name]) for name in ends) else ()
 
 
-def pairs_on(graph: Graph, run: Predictions) -> Predictions:
+def pairs_on(dataset: Dataset, run: Predictions) -> Predictions:
     """Give the run the graph's edges, and a column for each of its nodes' own. No score, label or split changes."""
     if run.ids.ndim == 1:
         raise InputError(
-            f"{run.origin.name} does not name its pairs, so they cannot be found in {graph.name}. Save them as the "
-            "columns source and target, or leave out the dataset."
+            f"{run.origin.name} does not name its pairs, so they cannot be found in {dataset.name}.",
+            "Save them as the columns source and target, or leave out the dataset.",
         )
-    ends = rows_of(run.ids.ravel(), graph.ids, run.origin.name, graph.name).reshape(-1, 2).T
-    of_nodes = dict(graph.columns)
-    if graph.class_names:
-        of_nodes[unused_name("node class", [*of_nodes])] = np.array([*graph.class_names, ""], _TEXT)[graph.labels]
+    ends = rows_of(run.ids.ravel(), dataset.ids, run.origin.name, dataset.name).reshape(-1, 2).T
+    of_nodes = dict(dataset.nodes.columns)
+    if dataset.class_names:
+        of_nodes[unused_name("node class", [*of_nodes])] = np.array([*dataset.class_names, ""], _TEXT)[dataset.labels]
     columns = dict(_of_pairs(name, values, ends) for name, values in of_nodes.items())
-    joined = replace(run, edges=graph.stored_edges, node_ids=graph.ids, columns=columns | run.columns)
-    return joined.with_origin(dataset=graph.name)
+    joined = replace(run, edges=dataset.edges.index, node_ids=dataset.ids, columns=columns | run.columns)
+    return joined.with_origin(dataset=dataset.name)
 
 
 def _of_pairs(name: str, values: np.ndarray, ends: np.ndarray) -> tuple[str, np.ndarray]:

@@ -8,11 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError, without_reading_controls
-from bridge.core.graph import Graph
-from bridge.core.predictions import Predictions
-from bridge.core.text import counted
+from bridge.core import Dataset, InputError, Predictions, counted
+from bridge.core.errors import without_reading_options
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.scoring import has_one_split, score_file
 from bridge.evaluation.split_doubts import split_question
@@ -42,9 +39,7 @@ def open_run(
         run = scored_on_named_split(score, source, dataset, split, layout, first_split)
         return run.with_origin(epoch=epoch_in_name(source.name))
     if dataset is None:
-        raise InputError(
-            f"{source.name} is a checkpoint, so it needs a dataset. Choose one (--dataset, or Dataset on the page)."
-        )
+        raise InputError(f"{source.name} is a checkpoint, so it needs a dataset.", "Choose one.", options=["--dataset"])
     from bridge.evaluation.inference import evaluate_checkpoint
 
     chosen = split_for(source, dataset, split, first_split)
@@ -124,8 +119,8 @@ def open_split_run(
     ):
         return run
     raise InputError(
-        f"{source.name} does not say which split it was trained on. Put the number in its name, counting from 0, "
-        "as in gcn_split3.pt, or save the masks in the file."
+        f"{source.name} does not say which split it was trained on.",
+        "Put the number in its name, counting from 0, as in gcn_split3.pt, or save the masks in the file.",
     )
 
 
@@ -135,12 +130,13 @@ def _split_taken(source: Source, dataset: Dataset, index: int) -> str:
 
 def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Predictions:
     """The refusal of one of several files must say which."""
-    cure = "To choose, score it alone (bridge-eval score, or the Score page), and save the run."
+    hint = "To choose, score it alone (bridge-eval score, or the Score page), and save the run."
     try:
-        with without_reading_controls(source.name, cure):
+        with without_reading_options(source.name, hint):
             return score_file(source, dataset, split=split)
     except InputError as error:
-        raise InputError(str(error) if source.name in str(error) else f"{source.name}: {error}") from error
+        message = error.diagnostic.message
+        raise error.reworded(message if source.name in str(error) else f"{source.name}: {message}") from error
 
 
 def holds_weights(source: Source) -> bool:
@@ -171,7 +167,8 @@ def check_recipe_is_taken(sources: Iterable[Source], choices: Choices) -> None:
                 return
     raise InputError(
         "--recipe and --set apply to checkpoints that are rebuilt from their weights, and none is given. Predictions, "
-        "saved runs and models that were trained here take neither. Leave them out."
+        "saved runs and models that were trained here take neither.",
+        "Leave them out.",
     )
 
 
@@ -184,7 +181,7 @@ def checkpoint_has_split(source: Source, dataset: Dataset) -> bool:
     checkpoint = open_checkpoint(source)
     if checkpoint.own or checkpoint.trained:
         return True
-    return isinstance(dataset, Graph) and saved_parts(checkpoint, dataset) is not None
+    return not dataset.is_graph_set and saved_parts(checkpoint, dataset) is not None
 
 
 def absolute(path: str) -> Path:

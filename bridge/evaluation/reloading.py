@@ -5,21 +5,18 @@ from dataclasses import replace
 from bridge.checkpoints.reordering import parts_among
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import Match, damaged
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.questions import SPLIT, Option, Question
-from bridge.core.splits import Parts, Split, agrees
-from bridge.core.text import some
+from bridge.core import Dataset, InputError, Option, Origin, Parts, Predictions, Question, Split, some
+from bridge.core.questions import SPLIT
+from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.split_doubts import split_question
 from bridge.evaluation.trained import run_of, stopped_by_hand
 from bridge.models.devices import choose_device, on_device
-from bridge.training.options import FIRST_FIELDS, OPTIONS, TASKS, Plan
-from bridge.training.plan import LEVELS, checked, has_own_splits, tasks_for, uses_own_features
+from bridge.training.config import LEVELS, checked, has_own_splits, tasks_for, uses_own_features
+from bridge.training.options import FIRST_FIELDS, OPTIONS, TASKS, TrainConfig
 from bridge.training.prepared import Prepared
-from bridge.training.problems import Problem, posed
+from bridge.training.problems import Problem, build_problem
 
 
 def evaluate_saved(
@@ -29,15 +26,15 @@ def evaluate_saved(
 
     With no `split`, use the saved one on the data that the model was trained on, and the first on any other.
     """
-    wanted_device, plan = choose_device(device), _plan(saved, file_name, dataset)
+    wanted_device, config = choose_device(device), _plan(saved, file_name, dataset)
     if (match := saved.match) is None:
         raise ValueError("the checkpoint was not matched with the dataset")
-    problem = _problem(saved, match, file_name, dataset, plan, split)
+    problem = _problem(saved, match, file_name, dataset, config, split)
     if not problem.parts:
         raise InputError(
-            f"{dataset.name} has no labelled {problem.level} in any split. Check the labels and the split."
+            f"{dataset.name} has no labelled {problem.level} in any split.", "Check the labels and the split."
         )
-    prepared = Prepared(problem, plan, saved.statistics)
+    prepared = Prepared(problem, config, saved.statistics)
     if {name: one.shape[1] for name, one in saved.statistics.items()} != prepared.statistic_widths:
         raise damaged(file_name, "its statistics do not fit its plan")
     if {key: one.shape for key, one in saved.weights.items()} != prepared.weight_shapes():
@@ -48,46 +45,49 @@ def evaluate_saved(
     run, device_words = on_device(lambda where: run_of(network, prepared, dataset, origin, where), wanted_device)
     run = stopped_by_hand(run, "in training") if saved.stopped_by_hand else run
     match = replace(match, seen=_seen_items(saved, match, problem, dataset))
-    question = _split_question(dataset, plan, match.doubt)
+    question = _split_question(dataset, config, match.doubt)
     return with_match(run.with_origin(device=device_words), match, question, is_split_given=split is not None)
 
 
-def _plan(saved: SavedModel, file_name: str, dataset: Dataset) -> Plan:
+def _plan(saved: SavedModel, file_name: str, dataset: Dataset) -> TrainConfig:
     """A field that came after the checkpoint was saved takes its default."""
     if unknown := sorted(saved.plan.keys() - OPTIONS.keys()):
-        raise InputError(f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}. Upgrade to open it.")
+        raise InputError(f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}.", "Upgrade to open it.")
     if lacking := sorted(FIRST_FIELDS - saved.plan.keys()):
         raise damaged(file_name, f"its plan lacks {some(lacking)}")
     try:
-        plan = Plan(**saved.plan)
+        config = TrainConfig(**saved.plan)
     except InputError as error:
         raise damaged(file_name, str(error).partition(". ")[0]) from error
-    if plan.task not in tasks_for(dataset):
+    if config.task not in tasks_for(dataset):
         raise InputError(
-            f"{file_name} was trained on {saved.dataset[:80]} for the task {TASKS[plan.task]!r}, which "
-            f"{dataset.name} does not allow. Choose that dataset."
+            f"{file_name} was trained on {saved.dataset[:80]} for the task {TASKS[config.task]!r}, which {dataset.name} "
+            "does not allow.",
+            "Choose that dataset.",
         )
-    if not saved.n_features and uses_own_features(plan, dataset):
-        plan = replace(plan, own_features=False)
+    if not saved.n_features and uses_own_features(config, dataset):
+        config = replace(config, own_features=False)
     if saved.version == 1 and dataset.features is not None and dataset.features.min(initial=0) < 0:
         # Version 1 divided by the sum of absolute values. Without negative features, the two steps are the same.
-        plan = replace(plan, features=tuple(step.replace("row-normalise", "l1-normalise") for step in plan.features))
-    fitted = checked(replace(plan, split_index=0), dataset)
-    return replace(fitted, split_index=plan.split_index)
+        config = replace(
+            config, features=tuple(step.replace("row-normalise", "l1-normalise") for step in config.features)
+        )
+    fitted = checked(replace(config, split_index=0), dataset)
+    return replace(fitted, split_index=config.split_index)
 
 
 def _problem(
-    saved: SavedModel, match: Match, file_name: str, dataset: Dataset, plan: Plan, split: Split | None
+    saved: SavedModel, match: Match, file_name: str, dataset: Dataset, config: TrainConfig, split: Split | None
 ) -> Problem:
-    if split is not None and LEVELS[plan.task] == "edge":
+    if split is not None and LEVELS[config.task] == "edge":
         if match.keeps_split or (split.index is None and split.source != "none"):
             raise InputError(
-                f"{file_name} predicts edges, and carries its own split of them. Leave the split on automatic."
+                f"{file_name} predicts edges, and carries its own split of them.", "Leave the split on automatic."
             )
-        return posed(dataset, replace(plan, split_index=split.index or 0))
+        return build_problem(dataset, replace(config, split_index=split.index or 0))
     if split is None and match.keeps_split:
-        return posed(dataset, plan, _saved_split(saved, file_name, dataset), saved.pairs)
-    return posed(dataset, replace(plan, split_index=0) if has_own_splits(plan, dataset) else plan, split)
+        return build_problem(dataset, config, _saved_split(saved, file_name, dataset), saved.pairs)
+    return build_problem(dataset, replace(config, split_index=0) if has_own_splits(config, dataset) else config, split)
 
 
 def _saved_split(saved: SavedModel, file_name: str, dataset: Dataset) -> Split:
@@ -112,8 +112,8 @@ def _seen_items(saved: SavedModel, match: Match, problem: Problem, dataset: Data
     return parts_among(pair_keys(problem.pairs, dataset.n_nodes), pair_keys(saved.pairs, dataset.n_nodes), match.seen)
 
 
-def _split_question(dataset: Dataset, plan: Plan, look_for: str) -> Question:
-    if LEVELS[plan.task] != "edge":
+def _split_question(dataset: Dataset, config: TrainConfig, look_for: str) -> Question:
+    if LEVELS[config.task] != "edge":
         return split_question(dataset, look_for)
     option = Option("0", "Yes: generate a split of its edges", "--split-index 0")
     return Question(SPLIT, f"Are the edges of {dataset.name} all new to the model?", look_for, (option,))

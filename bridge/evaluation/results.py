@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +11,10 @@ import numpy as np
 from bridge.analysis.calibration import reliability
 from bridge.analysis.health import health_checks
 from bridge.analysis.intervals import Interval, interval
-from bridge.core.predictions import Doubt, Predictions
-from bridge.core.questions import Question
+from bridge.core import Diagnostic, Predictions, Question
 from bridge.evaluation.unsettled import agreed_model, answer_ranges, ranges
 from bridge.metrics.base import SplitMetrics
+from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
@@ -32,14 +32,14 @@ class Results:
     _kept: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def warnings(self) -> list[Doubt]:
+    def warnings(self) -> list[Diagnostic]:
         checks = health_checks(self.run)
         if self.run.is_unsettled:
-            checks = [doubt for doubt in checks if doubt.kind in SPLIT_CHECKS]
-        return [*self.run.origin.doubts, *checks]
+            checks = [warning for warning in checks if warning.code in SPLIT_CHECKS]
+        return [*self.run.origin.warnings, *checks]
 
     def interval(self, split: str, metric: str) -> Interval:
-        return self._once((split, metric), lambda: interval(self.run.metrics[split], metric))
+        return self._once((split, metric), lambda: interval(metrics_by_split(self.run)[split], metric))
 
     def analysis(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Return function(run, *arguments), which a page asks for again at each redraw."""
@@ -59,13 +59,13 @@ class Results:
             "split_index": origin.split_index,
             "trust": origin.trust,
             "questions": [self._question_record(question) for question in origin.questions],
-            "level": self.run.level,
-            "task": self.run.task,
+            "level": self.run.task.level,
+            "task": self.run.task.kind,
             "threshold": origin.threshold,
             "headline_metric": self.run.headline_metric,
             "class_names": self.run.class_names,
             "splits": {split: self._split_record(split) for split in self.run.splits},
-            "warnings": [asdict(doubt) for doubt in self.warnings],
+            "warnings": [warning_record(warning) for warning in self.warnings],
             "notes": origin.notes,
             "device": origin.device,
             "model": agreed_model(self.run),
@@ -73,11 +73,11 @@ class Results:
         return strict_json(record)
 
     def _split_record(self, split: str) -> dict[str, Any]:
-        run, metrics = self.run, self.run.metrics[split]
+        run, metrics = self.run, metrics_by_split(self.run)[split]
         details = _DETAILS[metrics.family](metrics)
         return {
             "n": metrics.n,
-            **{name: run.value(split, name) for name in metrics.names},
+            **{name: metric_value(run, split, name) for name in metrics.names},
             "ranges": ranges(run, split, metrics.names),
             "intervals": {name: None if run.is_unsettled else self._ends(split, name) for name in metrics.main},
             **(dict.fromkeys(details) if run.is_unsettled else details),
@@ -104,6 +104,10 @@ class Results:
             "look_for": question.look_for,
             "answers": answers,
         }
+
+
+def warning_record(warning: Diagnostic) -> dict[str, str]:
+    return {"kind": warning.code, "message": str(warning)}
 
 
 def _class_details(metrics: Metrics) -> dict[str, Any]:

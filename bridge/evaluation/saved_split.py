@@ -5,22 +5,20 @@ from itertools import combinations
 import numpy as np
 
 from bridge.checkpoints.opening import Checkpoint
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Predictions
-from bridge.core.splits import Parts, Split, agrees
+from bridge.core import Dataset, InputError, Parts, Predictions, Split
+from bridge.core.splits import agrees
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.split_doubts import split_question
 from bridge.io.splits import find_splits
 
 
-def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:
+def saved_parts(checkpoint: Checkpoint, dataset: Dataset) -> Parts | None:
     """Return the saved rows, or None where there are none, or they are not one split of this graph."""
     if not checkpoint.splits:
         return None
     try:
-        versions = find_splits(checkpoint.splits, np.arange(graph.n_nodes)).versions
+        versions = find_splits(checkpoint.splits, np.arange(dataset.n_nodes)).versions
     except InputError:
         return None
     if len(versions) != 1 or any(np.intersect1d(a, b).size for a, b in combinations(versions[0].values(), 2)):
@@ -28,19 +26,21 @@ def saved_parts(checkpoint: Checkpoint, graph: Graph) -> Parts | None:
     return versions[0]
 
 
-def automatic_split(saved: Parts | None, graph: Graph, file_name: str) -> Split:
+def automatic_split(saved: Parts | None, dataset: Dataset, file_name: str) -> Split:
     if saved is None:
-        return choose_split(graph)
-    for index, parts in enumerate(graph.splits):
+        return choose_split(dataset)
+    for index, parts in enumerate(dataset.splits):
         if agrees(saved, parts):
-            return choose_split(graph, index)
-    if "test" not in saved and graph.splits:
-        return choose_split(graph)
+            return choose_split(dataset, index)
+    if "test" not in saved and dataset.splits:
+        return choose_split(dataset)
     return Split(saved, f"the split saved in {file_name}", "own")
 
 
-def as_trained(run: Predictions, checkpoint: Checkpoint, graph: Graph, split: Split, *, is_given: bool) -> Predictions:
+def as_trained(
+    run: Predictions, checkpoint: Checkpoint, dataset: Dataset, split: Split, *, is_given: bool
+) -> Predictions:
     """Finish the run of a baseline, whose checkpoint says what it was trained on."""
     if not (checkpoint.own and (match := checkpoint.own.match)):
         raise ValueError("the checkpoint was not matched with the graph")
-    return with_match(run, match, split_question(graph, match.doubt), is_split_given=is_given)
+    return with_match(run, match, split_question(dataset, match.doubt), is_split_given=is_given)

@@ -7,16 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import UNLABELLED, Dataset, InputError, Level, Origin, Parts, Predictions, Scores, TargetKind, some
 from bridge.core.ids import positions
-from bridge.core.predictions import LINK_CLASSES, NOUNS, Level, Origin, Predictions, Task
-from bridge.core.scores import Scores
-from bridge.core.splits import Parts, pick_version
+from bridge.core.splits import pick_version
 from bridge.core.targets import number_names
-from bridge.core.text import some
-from bridge.core.validation import UNLABELLED
+from bridge.core.task import LINK_CLASSES, NOUNS
 from bridge.datasets.catalogue import one_graph
 from bridge.datasets.splits import (
     AUTOMATIC_SPLIT,
@@ -30,7 +25,7 @@ from bridge.evaluation.aligning import aligned_with, check_split_is_settled
 from bridge.evaluation.file_targets import one_class, target_names
 from bridge.evaluation.on_graph import counted_rows
 from bridge.evaluation.on_pairs import pair_columns_in, pairs_on
-from bridge.evaluation.split_doubts import doubts_of_replacing
+from bridge.evaluation.split_doubts import warnings_of_replacing
 from bridge.io.formats import ARRAY_SUFFIXES, NamedArrays, read_arrays
 from bridge.io.labels import two_values
 from bridge.io.predictions.classes import Classified, classify
@@ -57,16 +52,16 @@ def score_file(
 def score_arrays(
     arrays: Mapping[str, np.ndarray],
     name: str,
-    graph: Graph | None = None,
+    dataset: Dataset | None = None,
     *,
     layout: Layout = _RECOGNISE_ALL,
     split: SplitChoice = AUTOMATIC_SPLIT,
 ) -> Predictions:
     """Score what `read_arrays` returned. The split is the one given, else the file's own, else the dataset's."""
     try:
-        return _score(arrays, name, graph, layout, split)
+        return _score(arrays, name, dataset, layout, split)
     except MemoryError as error:
-        raise InputError(f"{name} is too large to score in this machine's memory. Save fewer rows.") from error
+        raise InputError(f"{name} is too large to score in this machine's memory.", "Save fewer rows.") from error
 
 
 def has_one_split(source: Source, dataset: Dataset, layout: Layout | None = None) -> bool:
@@ -79,21 +74,21 @@ def has_one_split(source: Source, dataset: Dataset, layout: Layout | None = None
 
 
 def _read(
-    arrays: Mapping[str, np.ndarray], name: str, graph: Graph | None, layout: Layout, split: SplitChoice
+    arrays: Mapping[str, np.ndarray], name: str, dataset: Dataset | None, layout: Layout, split: SplitChoice
 ) -> Outputs:
-    around = Surroundings(rows_in_a_split=partial(_rows_in_a_split, name, graph, split))
-    if graph is not None:
-        task: Task = graph.targets.task if graph.targets else "classification"
-        around = replace(around, task=task, class_names=graph.class_names, n_nodes=graph.n_nodes)
+    around = Surroundings(rows_in_a_split=partial(_rows_in_a_split, name, dataset, split))
+    if dataset is not None:
+        task: TargetKind = dataset.numeric_targets.kind if dataset.numeric_targets else "classification"
+        around = replace(around, task=task, class_names=dataset.class_names, n_nodes=dataset.n_nodes)
         if not (layout.pairs or layout.level or layout.ids):
-            layout = replace(layout, pairs=pair_columns_in(graph, arrays))
+            layout = replace(layout, pairs=pair_columns_in(dataset, arrays))
     outputs = read_outputs(arrays, layout, around)
     return replace(outputs, notes=[*outputs.notes, *arrays.notes]) if isinstance(arrays, NamedArrays) else outputs
 
 
 def _rows_in_a_split(
     name: str,
-    graph: Graph | None,
+    dataset: Dataset | None,
     choice: SplitChoice,
     level: Level,
     ids: np.ndarray | None,
@@ -103,16 +98,16 @@ def _rows_in_a_split(
     """Mark the file's rows that the split could count. Return None where it could count any."""
     rows, versions = np.arange(n_rows), [] if choice.replaces_own else own
     counts = np.ones(n_rows, dtype=bool)
-    if graph is not None and level == "node" and (ids is not None or n_rows == graph.n_nodes):
-        nodes = rows if ids is None else positions(ids, graph.ids)
-        counts = graph.labels[nodes] != UNLABELLED if graph.class_names else counts
+    if dataset is not None and level == "node" and (ids is not None or n_rows == dataset.n_nodes):
+        nodes = rows if ids is None else positions(ids, dataset.ids)
+        counts = dataset.labels[nodes] != UNLABELLED if dataset.class_names else counts
         if not versions:
-            rows, versions = nodes, [choice.on(graph).parts]
+            rows, versions = nodes, [choice.on(dataset).parts]
     elif choice.file is not None:
         versions = [read_split(choice.file, rows if ids is None else ids, name, choice.index or 0).parts]
     if not any(versions):
         return None
-    in_split = np.zeros(max(n_rows, graph.n_nodes if graph else 0), dtype=bool)
+    in_split = np.zeros(max(n_rows, dataset.n_nodes if dataset else 0), dtype=bool)
     for parts in versions:
         for members in parts.values():
             in_split[members] = True
@@ -120,21 +115,22 @@ def _rows_in_a_split(
 
 
 def _score(
-    arrays: Mapping[str, np.ndarray], name: str, graph: Graph | None, layout: Layout, split: SplitChoice
+    arrays: Mapping[str, np.ndarray], name: str, dataset: Dataset | None, layout: Layout, split: SplitChoice
 ) -> Predictions:
-    outputs = _read(arrays, name, graph, layout, split)
+    outputs = _read(arrays, name, dataset, layout, split)
     if outputs.splits and split.replaces_own:
         outputs = replace(outputs, notes=[*outputs.notes, "the file's own split replaced"])
-    if graph is None:
+    if dataset is None:
         return _score_alone(outputs, name, split).with_origin(plain_rows=_are_plain_rows(arrays, outputs, name, layout))
     if outputs.level == "edge":
-        return pairs_on(graph, _score_alone(outputs, name, split))
+        return pairs_on(dataset, _score_alone(outputs, name, split))
     if outputs.level != "node":
         raise InputError(
-            f"The rows of {name} are graphs, which bring their own labels and split. Leave out the "
-            "dataset, or say that they are nodes (--level node, or Level under Columns on the page)."
+            f"The rows of {name} are graphs, which bring their own labels and split.",
+            "Leave out the dataset, or say that they are nodes.",
+            options=["--level node"],
         )
-    return aligned_with(graph, outputs, name, split)
+    return aligned_with(dataset, outputs, name, split)
 
 
 def _are_plain_rows(arrays: Mapping[str, np.ndarray], outputs: Outputs, name: str, layout: Layout) -> bool:
@@ -147,18 +143,20 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
     index, split_file, seed = choice.index or 0, choice.file, choice.seed
     if outputs.labels is None and outputs.level != "node":
         raise InputError(
-            f"{name} has no labels for its {NOUNS[outputs.level]}s. Save them beside the scores, as a column named "
-            "label (for links: 1 for a true pair and 0 for a negative), or name it (--labels, or Columns on the page)."
+            f"{name} has no labels for its {NOUNS[outputs.level]}s.",
+            "Save them beside the scores, as a column named label (for links: 1 for a true pair and 0 for a "
+            "negative), or name it.",
+            options=["--labels"],
         )
     if outputs.labels is None:
         likely = [repr(column) for column, values in outputs.columns.items() if two_values(values) is not None]
         raise InputError(
-            f"{name} has no labels under a usual name{f'; they may be {some(likely, 3)}' * bool(likely)}. Choose their "
-            "column (--labels or --targets, or Columns on the page) or, if it has none, the dataset that it belongs "
-            "to (--dataset, or Dataset on the page)."
+            f"{name} has no labels under a usual name{f'; they may be {some(likely, 3)}' * bool(likely)}.",
+            "Choose their column or, if it has none, the dataset that it belongs to.",
+            options=["--labels", "--targets", "--dataset"],
         )
     if (outputs.level == "edge" and split_file is not None) or (outputs.groups is not None and seed is not None):
-        raise InputError(f"Such a split cannot be laid over the pairs of {name}. Add a split column to the file.")
+        raise InputError(f"Such a split cannot be laid over the pairs of {name}.", "Add a split column to the file.")
     check_split_is_settled(outputs, choice)
     classified, are_links = _answers(outputs)
     scores, labels = classified.scores, classified.labels
@@ -175,8 +173,9 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
     if outputs.label_column and echoes_scores(outputs.label_column, scores, labels, splits):
         raise InputError(
             f"{outputs.label_column!r} never differs from what the scores predict, so it may be the prediction and "
-            "not the truth. Choose the column of true labels, even if it is this one (--labels, or Columns on the "
-            "page), or the dataset that has them (--dataset, or Dataset on the page)."
+            "not the truth.",
+            "Choose the column of true labels, even if it is this one, or the dataset that has them.",
+            options=["--labels", "--dataset"],
         )
     origin = Origin(
         name,
@@ -184,7 +183,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         split=split.description,
         split_index=index if len(outputs.splits) > 1 and not choice.replaces_own else None,
         notes=(*outputs.notes, *notes),
-        doubts=(*outputs.doubts, *classified.doubts),
+        warnings=(*outputs.warnings, *classified.warnings),
         named_links=are_links and classified.class_names != LINK_CLASSES,
     )
     class_names = classified.class_names or number_names(scores.n_classes)
@@ -205,7 +204,7 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Prediction
         outputs.groups,
         outputs.node_ids,
     )
-    return run.with_doubts(doubts_of_replacing(run, outputs.sole_train_rows) if choice.replaces_own else ())
+    return run.with_warnings(warnings_of_replacing(run, outputs.sole_train_rows) if choice.replaces_own else ())
 
 
 def _answers(outputs: Outputs) -> tuple[Classified, bool]:

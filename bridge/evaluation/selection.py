@@ -14,6 +14,7 @@ from bridge.analysis.projection import project, rows_in_polygon
 from bridge.analysis.slices import slices
 from bridge.core.scores import log_softmax
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import class_metrics
 
 MAX_CORNERS = 80
 
@@ -58,7 +59,7 @@ def _slice(results: Results, split: str, rest: str) -> Selection:
 
 def _bin(results: Results, split: str, rest: str) -> Selection:
     tenth, temperature = map(float, rest.split(":"))
-    scores = results.run.class_metrics[split].scores
+    scores = class_metrics(results.run)[split].scores
     if not (temperature > 0 and scores.has_probabilities):
         raise ValueError(rest)
     confidence = np.exp(log_softmax(scores.log_probabilities / temperature).max(axis=1))

@@ -8,9 +8,8 @@ from decimal import Decimal
 import numpy as np
 
 from bridge.analysis.pairing import task_title
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
-from bridge.core.splits import SPLITS
+from bridge.core import SPLITS, InputError, Predictions
+from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.metrics.table import METRICS
 
 FLOAT_NOISE = 1e-5  # a script that prints every digit of a float32 is not right in all of them
@@ -32,15 +31,15 @@ class Stated:
     def measured(self, run: Predictions) -> float:
         """The value under the run's own scores and split, however doubtful those are."""
         self._check_applies(run)
-        return run.metrics[self.split].value(self.metric) if self.split in run.splits else np.nan
+        return metrics_by_split(run)[self.split].value(self.metric) if self.split in run.splits else np.nan
 
     def span(self, run: Predictions) -> tuple[float, float]:
         self._check_applies(run)
-        return run.span(self.split, self.metric) if self.split in run.splits else (np.nan, np.nan)
+        return metric_range(run, self.split, self.metric) if self.split in run.splits else (np.nan, np.nan)
 
     def _check_applies(self, run: Predictions) -> None:
-        if self.metric not in (names := run.metrics[run.main_split].names):
-            raise InputError(f"{self.metric} does not apply to {task_title(run)}. Choose from {', '.join(names)}.")
+        if self.metric not in (names := metrics_by_split(run)[run.main_split].names):
+            raise InputError(f"{self.metric} does not apply to {task_title(run)}.", f"Choose from {', '.join(names)}.")
 
     def is_reproduced(self, run: Predictions) -> bool:
         return self.agrees(self.measured(run))
@@ -68,8 +67,8 @@ def parse_stated(text: str) -> Stated:
     split, _, metric = name.strip().lower().replace("@", "_at_").partition(".")
     if not equals or split not in (*SPLITS, "all") or metric not in METRICS:
         raise InputError(
-            f"{text[:60]!r} is not a figure. Write it as test.accuracy=0.773, with train, val, test or all, and one "
-            f"of {', '.join(METRICS)}."
+            f"{text[:60]!r} is not a figure.",
+            f"Write it as test.accuracy=0.773, with train, val, test or all, and one of {', '.join(METRICS)}.",
         )
     return stated(split, metric, number)
 
@@ -81,7 +80,7 @@ def stated(split: str, metric: str, number: str) -> Stated:
     whole, fraction, percent = found.groups("") if found else ("", "", "")
     value = float(f"0{whole}.{fraction}")
     if not (whole or fraction) or value > 100:
-        raise InputError(f"{number[:40]!r} is not a share. Write it as 0.773 or 77.3%.")
+        raise InputError(f"{number[:40]!r} is not a share.", "Write it as 0.773 or 77.3%.")
     shift = 2 if percent or value > 1 else 0
     decimals = len(fraction) + shift
     # Python prints 0.800 as 0.8, so one digit is not taken for coarse rounding.
@@ -90,7 +89,9 @@ def stated(split: str, metric: str, number: str) -> Stated:
 
 def _stated_amount(split: str, metric: str, number: str) -> Stated:
     if not _AMOUNT.fullmatch(number) or (number.startswith("-") and METRICS[metric].lower_is_better):
-        raise InputError(f"{number[:40]!r} is no value of {metric}. Write it as 0.412 or 4.1e-4, with no percent sign.")
+        raise InputError(
+            f"{number[:40]!r} is no value of {metric}.", "Write it as 0.412 or 4.1e-4, with no percent sign."
+        )
     value = Decimal(number)
     _, digits, exponent = value.as_tuple()
     decimals = -int(exponent) + 2 * (len(digits) == 1)  # as for shares, one digit is not taken for coarse rounding
@@ -103,8 +104,8 @@ def check_directions(floors: Sequence[Stated], ceilings: Sequence[Stated]) -> No
         for limit in limits:
             if (lower := METRICS[limit.metric].lower_is_better) == (flag == "--min"):
                 raise InputError(
-                    f"A {'lower' if lower else 'higher'} {limit.metric} is better, so {flag} would pass a worse model. "
-                    f"Use {other} {limit.name}={limit.value}."
+                    f"A {'lower' if lower else 'higher'} {limit.metric} is better, so {flag} would pass a worse model.",
+                    f"Use {other} {limit.name}={limit.value}.",
                 )
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -10,16 +10,15 @@ from typing import Any
 
 from bridge.analysis.series import leaderboard, ranked_names
 from bridge.checkpoints.recipe import Choices
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import Dataset, InputError, Predictions
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.opening import absolute, open_run, short_names, takes_recipe
-from bridge.evaluation.results import Results
+from bridge.evaluation.results import Results, warning_record
 from bridge.evaluation.unsettled import ranges
 from bridge.io.formats import SUFFIXES
 from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, natural_key, split_in_name
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 Summary = dict[str, Any]  # all that the leaderboard needs of a run
 
@@ -67,12 +66,12 @@ def files_in(paths: Iterable[str], inputs: Iterable[str | None] = ()) -> dict[st
     files: list[Path] = []
     for path in map(absolute, paths):
         if not path.exists():
-            raise InputError(f"There is no file or folder at {path}. Check the path.")
+            raise InputError(f"There is no file or folder at {path}.", "Check the path.")
         found = (
             [one for one in _candidates(path) if not _is_within(one, passed_over, path)] if path.is_dir() else [path]
         )
         if not found:
-            raise InputError(f"The folder {path} holds no checkpoint and no predictions. Check the path.")
+            raise InputError(f"The folder {path} holds no checkpoint and no predictions.", "Check the path.")
         files += found
     named = {name: file for file, name in short_names(files).items()}
     return {name: named[name] for name in sorted(named, key=natural_key)}
@@ -98,8 +97,8 @@ def _summary(run: Predictions) -> Summary:
         "main_split": run.main_split,
         "headline_metric": run.headline_metric,
         "figures": {split: table.to_dict("records")[0] for split, table in figures.items()},
-        "ranges": {split: ranges(run, split, metrics.main) for split, metrics in run.metrics.items()},
-        "warnings": [asdict(doubt) for doubt in Results(run).warnings],
+        "ranges": {split: ranges(run, split, metrics.main) for split, metrics in metrics_by_split(run).items()},
+        "warnings": [warning_record(warning) for warning in Results(run).warnings],
     }
 
 

@@ -8,23 +8,18 @@ import torch
 
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import TrainingData
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Origin, Predictions
-from bridge.core.scores import Scores
-from bridge.core.text import counted
+from bridge.core import Dataset, InputError, Origin, Predictions, Scores, counted
 from bridge.datasets.class_count import without_idle_classes
 from bridge.evaluation.on_pairs import pairs_on
 from bridge.models.devices import choose_device, on_device
 from bridge.models.networks import Network
+from bridge.training.config import checked, config_record, default_name
 from bridge.training.curves import TrainingResult, Watcher
 from bridge.training.loop import Schedule, run_epochs
 from bridge.training.objective import PlanObjective, check_step_size, check_trainable
-from bridge.training.options import Plan
-from bridge.training.plan import checked, default_name, plan_record
+from bridge.training.options import TrainConfig
 from bridge.training.prepared import Prepared
-from bridge.training.problems import posed, slicing_columns
+from bridge.training.problems import build_problem, slicing_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,33 +29,33 @@ class Trained:
     curves: TrainingResult
 
 
-def train_plan(
+def train_with_config(
     dataset: Dataset,
-    plan: Plan,
+    config: TrainConfig,
     *,
     device: str = "auto",
     watcher: Watcher | None = None,
     stop: threading.Event | None = None,
 ) -> Trained:
     """Train until the epochs or the patience run out or `stop` is set, and keep the epoch that was best on val."""
-    wanted_device, plan = choose_device(device), checked(plan, dataset)
-    if plan.task == "node" and isinstance(dataset, Graph) and not plan.as_numbers:
+    wanted_device, config = choose_device(device), checked(config, dataset)
+    if config.task == "node" and not dataset.is_graph_set and not config.as_numbers:
         dataset = without_idle_classes(dataset)
-    prepared = Prepared(problem := posed(dataset, plan), plan)
+    prepared = Prepared(problem := build_problem(dataset, config), config)
     check_trainable(problem)
     prepared.weight_shapes()  # refuses a model that is too large, before it takes any memory
     check_step_size(prepared)
-    schedule = Schedule(plan.epochs, plan.lr, plan.weight_decay, patience=plan.patience, best_by=plan.best_by)
+    schedule = Schedule(config.epochs, config.lr, config.weight_decay, patience=config.patience, best_by=config.best_by)
 
     def attempt(where: torch.device) -> tuple[Network, TrainingResult, Predictions]:
         network = prepared.network().to(where)
         curves = run_epochs(network, PlanObjective(prepared, network, where), schedule, watcher, stop)
-        origin = Origin(default_name(plan, dataset), "verified", epoch=curves.best_epoch)
+        origin = Origin(default_name(config, dataset), "verified", epoch=curves.best_epoch)
         return network, curves, run_of(network, prepared, dataset, origin, where)
 
     (network, curves, run), device_words = on_device(attempt, wanted_device)
     curves.device, n_epochs = device_words, len(curves.train_loss)
-    stopped = curves.cut_short or (stop is not None and stop.is_set() and n_epochs < plan.epochs)
+    stopped = curves.cut_short or (stop is not None and stop.is_set() and n_epochs < config.epochs)
     when = "within the first epoch" if curves.cut_short else f"after {counted(n_epochs, 'epoch')}"
     run = stopped_by_hand(run, when) if stopped else run
     saved = SavedModel(
@@ -68,17 +63,17 @@ def train_plan(
         statistics=prepared.statistics,
         parts=problem.split.parts,
         pairs=problem.pairs,
-        plan=asdict(plan),
+        plan=asdict(config),
         dataset=dataset.name,
         digest=dataset.content_digest,
         n_features=0 if problem.features is None else dataset.n_features,
-        target_kind=problem.targets.task,
+        target_kind=problem.targets.kind,
         target_names=list(problem.targets.names),
         split_description=problem.split.description,
         split_index=problem.split.index,
         epoch=curves.best_epoch,
         stopped_by_hand=stopped,
-        data=TrainingData.of(dataset, problem.split.parts if plan.task in ("node", "graph") else {}),
+        data=TrainingData.of(dataset, problem.split.parts if config.task in ("node", "graph") else {}),
     )
     return Trained(saved.as_bytes(), run.with_origin(device=device_words), curves)
 
@@ -93,28 +88,30 @@ def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origi
     problem, targets = prepared.problem, prepared.problem.targets
     values, embeddings = prepared.predict(network, device)
     if not np.isfinite(values).all():
-        raise InputError("The model's outputs are not all finite. Train with a lower lr, or standardise the features.")
+        raise InputError(
+            "The model's outputs are not all finite.", "Train with a lower lr, or standardise the features."
+        )
     run = Predictions(
-        scores=Scores(values, "values" if targets.task == "regression" else "logits", len(targets.names)),
+        scores=Scores(values, "values" if targets.kind == "regression" else "logits", len(targets.names)),
         labels=targets.values,
         splits=problem.parts,
         ids=problem.ids,
         class_names=targets.names,
         origin=origin,
         train_nodes=problem.parts.get("train", np.zeros(0, dtype=np.int64)),
-        edges=dataset.stored_edges if problem.level == "node" and isinstance(dataset, Graph) else None,
+        edges=dataset.edges.index if problem.level == "node" and not dataset.is_graph_set else None,
         embeddings=embeddings,
         columns=slicing_columns(problem),
         level=problem.level,
-        task=targets.task,
+        target_kind=targets.kind,
     )
-    run = pairs_on(dataset, run) if problem.level == "edge" and isinstance(dataset, Graph) else run
+    run = pairs_on(dataset, run) if problem.level == "edge" and not dataset.is_graph_set else run
     return run.with_origin(
         dataset=dataset.name,
         split=problem.split.description,
         split_index=problem.split.index,
         notes=(*origin.notes, *_feature_notes(prepared, dataset), *_notes(prepared)),
-        model={"layers": network.describe(), "plan": plan_record(prepared.plan, dataset)},
+        model={"layers": network.describe(), "plan": config_record(prepared.config, dataset)},
     )
 
 
@@ -125,15 +122,15 @@ def _feature_notes(prepared: Prepared, dataset: Dataset) -> list[str]:
 
 
 def _notes(prepared: Prepared) -> list[str]:
-    plan, problem = prepared.plan, prepared.problem
+    config, problem = prepared.config, prepared.problem
     n_unlabelled = int((~problem.targets.labelled).sum())
     n_outside = len(problem.ids) - n_unlabelled - sum(map(len, problem.parts.values()))
     remarks = {
         f"{counted(n_unlabelled, f'unlabelled {problem.level}')} left out": n_unlabelled > 0,
         f"{counted(n_outside, problem.level)} in no split left out": n_outside > 0,
-        "class weights move the probabilities towards the rare classes": plan.class_weights,
+        "class weights move the probabilities towards the rare classes": config.class_weights,
         "cycle counts and degrees determine the target, so this shows only that a model can learn the formula": (
-            "cycles" in plan.features and (plan.task == "clustering" or plan.statistic == "mean-clustering")
+            "cycles" in config.features and (config.task == "clustering" or config.statistic == "mean-clustering")
         ),
     }
     return [*problem.notes, *(remark for remark, applies in remarks.items() if applies)]

@@ -2,7 +2,7 @@
 
 import csv
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 
 def comma_list(text: str | None) -> tuple[str, ...]:
@@ -17,7 +17,7 @@ def comma_list(text: str | None) -> tuple[str, ...]:
 def pair(text: str) -> tuple[str, str]:
     left, equals, right = text.partition("=")
     if not equals:
-        raise InputError(f"{text[:40]!r} has no equals sign. Write it as NAME=VALUE.")
+        raise InputError(f"{text[:40]!r} has no equals sign.", "Write it as NAME=VALUE.")
     return left.strip(), right.strip()
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.analysis.thresholds import with_threshold
-from bridge.core.predictions import Predictions
-from bridge.core.questions import JUDGED_METRICS, SPLIT, Option, Question, Reading
-from bridge.evaluation.readings import recipe_questions
+from bridge.core import Candidate, Option, Predictions, Question
+from bridge.core.questions import JUDGED_METRICS, SPLIT
+from bridge.evaluation.candidates import recipe_questions
+from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 
 Range = tuple[float, float]
 OPEN = "unsettled"  # the source of a setting on which the readings differ
@@ -18,7 +19,9 @@ def ranges(run: Predictions, split: str, metrics: Iterable[str]) -> dict[str, Ra
     """Return the range of each metric that is in doubt. There are none while the run `lacks_range`."""
     if not run.is_unsettled:
         return {}
-    spans = {metric: run.span(split, metric) for metric in metrics if math.isnan(run.value(split, metric))}
+    spans = {
+        metric: metric_range(run, split, metric) for metric in metrics if math.isnan(metric_value(run, split, metric))
+    }
     return {metric: span for metric, span in spans.items() if not math.isnan(span[0])}
 
 
@@ -26,24 +29,27 @@ def answer_ranges(run: Predictions, question: Question, option: Option, split: s
     """Return the range that each main metric would have after this answer, whatever the other answers are."""
     runs = [
         reading_run
-        for reading, reading_run in zip(run.readings, run.reading_runs, strict=True)
-        if reading.settings.get(question.setting) == option.value
+        for candidate, reading_run in zip(run.candidates, run.candidate_runs, strict=True)
+        if candidate.settings.get(question.setting) == option.value
     ]
     if run.lacks_range or not runs:
         return {}
-    values = {metric: [each.metrics[split].value(metric) for each in runs] for metric in run.metrics[split].main}
+    values = {
+        metric: [metrics_by_split(each)[split].value(metric) for each in runs]
+        for metric in metrics_by_split(run)[split].main
+    }
     return {metric: (min(found), max(found)) for metric, found in values.items() if not any(map(math.isnan, found))}
 
 
-def with_readings(run: Predictions, readings: Sequence[Reading]) -> Predictions:
+def with_candidates(run: Predictions, candidates: Sequence[Candidate]) -> Predictions:
     """Keep only these of the run's readings, the likeliest first, and only the questions that they leave open."""
-    likeliest = readings[0]
+    likeliest = candidates[0]
     narrowed = replace(
         run,
         scores=likeliest.scores,
         origin=replace(run.origin, model=likeliest.model),
-        embeddings=run.embeddings if likeliest is run.readings[0] else None,
-        readings=tuple(readings),
+        embeddings=run.embeddings if likeliest is run.candidates[0] else None,
+        candidates=tuple(candidates),
     )
     return _asked_anew(narrowed)
 
@@ -77,12 +83,12 @@ def assumptions(run: Predictions) -> list[str]:
     on_split = [f"as if trained on {run.origin.split}"] if run.is_split_in_doubt else []
     if all(question.setting == SPLIT for question in run.origin.questions):
         return on_split
-    return [", ".join([reading.description, *on_split]) for reading in run.readings]
+    return [", ".join([candidate.description, *on_split]) for candidate in run.candidates]
 
 
 def under_assumption(run: Predictions, position: int) -> Predictions:
     """Return the run as it would be if this one of its `assumptions` held."""
-    return with_questions(run.reading_runs[position] if run.readings else run, ())
+    return with_questions(run.candidate_runs[position] if run.candidates else run, ())
 
 
 def agreed_model(run: Predictions) -> dict[str, Any] | None:
@@ -90,7 +96,7 @@ def agreed_model(run: Predictions) -> dict[str, Any] | None:
     model = run.origin.model
     if not (run.is_unsettled and model and "recipe" in model):
         return model
-    models = [model, *(reading.model for reading in run.readings)]
+    models = [model, *(candidate.model for candidate in run.candidates)]
     recipe = _common([each["recipe"] for each in models])
     layers = [each["layers"] for each in models]
     is_one_order = len({tuple(layer["name"] for layer in each) for each in layers}) == 1

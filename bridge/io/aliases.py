@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.text import some
+from bridge.core import InputError, some
 
 NONE = "none"  # in place of a column's name: do not use any
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(e[+-]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
@@ -51,8 +50,8 @@ def named(names: Iterable[str], tiers: Sequence[str], what: str, flag: str = "")
     for tier in tiers:
         found = [name for name, keys in spellings.items() if keys & set(tier.split())]
         if len(found) > 1:
-            cure = f"Choose one ({flag}, or Columns on the page)." if flag else "Keep only one of them."
-            raise InputError(f"Each of {some(map(repr, found))} could be the {what}. {cure}")
+            hint = f"Choose one ({flag}, or Columns on the page)." if flag else "Keep only one of them."
+            raise InputError(f"Each of {some(map(repr, found))} could be the {what}.", hint)
         if found:
             return found[0]
     return None

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 _BLANKS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"]
 _SAMPLE = 1000
@@ -58,7 +58,7 @@ def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
     keep = np.any(filled, axis=0)
     cells = [column.filter(keep) for column, used in zip(cells, filled, strict=True) if used.any()]
     if not cells:
-        raise InputError(f"{file_name} is empty: it has no rows. Check that the script finished writing it.")
+        raise InputError(f"{file_name} is empty: it has no rows.", "Check that the script finished writing it.")
     names = [column[0].as_py().lstrip("# ") for column in cells]
     if _is_header(names, [column.slice(1, 50).to_pylist() for column in cells]):
         same = [pc.equal(column, column[0]).to_numpy(zero_copy_only=False) for column in cells]
@@ -71,9 +71,9 @@ def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
     else:
         names = [f"column {i}" for i in range(len(cells))]
     if not len(cells[0]):
-        raise InputError(f"{file_name} is empty below its header. Check that the script finished writing it.")
+        raise InputError(f"{file_name} is empty below its header.", "Check that the script finished writing it.")
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
-        raise InputError(f"{file_name} has more than one column named {repeated[0]!r}. Rename or remove one.")
+        raise InputError(f"{file_name} has more than one column named {repeated[0]!r}.", "Rename or remove one.")
     return {name: typed(column) for name, column in zip(names, _ungrouped(cells), strict=True)}
 
 

@@ -4,8 +4,7 @@ from importlib import import_module
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.text import counted
+from bridge.core import InputError, counted
 from bridge.io.source import Source
 
 _READERS = {
@@ -29,9 +28,11 @@ class NamedArrays(dict[str, np.ndarray]):
 def read_arrays(source: Source, sheet: str | None = None) -> NamedArrays:
     """Return a file's arrays or columns by name. Each holds booleans, integers, floats or text."""
     if source.suffix not in SUFFIXES:
-        raise InputError(f"{source.name} is not of a type that opens here. Save it as one of {', '.join(SUFFIXES)}.")
+        raise InputError(
+            f"{source.name} is not of a type that opens here.", f"Save it as one of {', '.join(SUFFIXES)}."
+        )
     if sheet is not None and source.suffix != ".xlsx":
-        raise InputError(f"{source.name} is no Excel workbook, so it has no sheet {sheet!r}. Leave that out.")
+        raise InputError(f"{source.name} is no Excel workbook, so it has no sheet {sheet!r}.", "Leave that out.")
     module, function = SUFFIXES[source.suffix].split(":")
     reader = getattr(import_module(f"bridge.io.{module}"), function)
     arrays = reader(source, sheet) if source.suffix == ".xlsx" else reader(source)
@@ -55,5 +56,5 @@ def _plain(array: np.ndarray, name: str, source: Source) -> np.ndarray:
     if array.dtype.kind in "SU":
         return array.astype(np.dtypes.StringDType())
     if array.dtype.kind not in "biufT":
-        raise InputError(f"{source.name}: {name!r} has the type {array.dtype}. Save it as plain numbers or text.")
+        raise InputError(f"{source.name}: {name!r} has the type {array.dtype}.", "Save it as plain numbers or text.")
     return array

@@ -6,24 +6,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import UNLABELLED, InputError, some
 from bridge.core.ids import coded
-from bridge.core.text import is_integer, some
-from bridge.core.validation import (
-    UNLABELLED,
-    check_class_count,
-    check_not_signed,
-    class_numbers,
-    is_whole,
-    without_one_hot,
-)
+from bridge.core.text import is_integer
+from bridge.core.validation import check_class_count, check_not_signed, class_numbers, is_whole, without_one_hot
 from bridge.io.aliases import as_text, key
 
 DASHES = ("-", "\u2212", "\u2013", "\u2014")
 _BLANK = {"", "-1", "nan", "n/a", "#n/a", "<na>"}  # missing.py knows the words that depend on their company
 _BLANK_UNLESS_A_CLASS = _BLANK | {"na", "none", "null"}
 _PAIRS = [("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")]
-SIGNED_CURE = "Name the classes, as -1,1 or as 0,1 (--class-names=-1,1, or Class names on the page)."
+SIGNED_HINT = "Name the classes, as -1,1 or as 0,1 (--class-names=-1,1, or Class names on the page)."
 
 
 def names_in(*columns: np.ndarray) -> tuple[str, ...]:
@@ -111,9 +104,9 @@ def by_name(labels: np.ndarray, class_names: tuple[str, ...], what: str) -> np.n
             unknown.append(word)
     if unknown:
         raise InputError(
-            f"The {what} include {some(map(repr, unknown))}, but the classes are {some(class_names, 12)}. "
-            "List the classes in column order (--class-names, or Class names on the page), or the words that mean "
-            "unlabelled (--missing, or Missing labels under Columns on the page)."
+            f"The {what} include {some(map(repr, unknown))}, but the classes are {some(class_names, 12)}.",
+            "List the classes in column order, or the words that mean unlabelled.",
+            options=["--class-names", "--missing"],
         )
     return np.array(numbers, dtype=np.int64)[codes]
 
@@ -123,7 +116,7 @@ def numbered(labels: np.ndarray, class_names: tuple[str, ...], what: str = "labe
     labels = without_one_hot(labels, what)
     if labels.dtype.kind == "T" or _are_numbers(class_names):
         return by_name(labels.astype(np.int64) if labels.dtype == bool else labels, class_names, what)
-    check_not_signed(labels, SIGNED_CURE)
+    check_not_signed(labels, SIGNED_HINT)
     return class_numbers(labels, what)
 
 

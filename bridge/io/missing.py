@@ -5,9 +5,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from bridge.core import UNLABELLED
 from bridge.core.ids import coded
 from bridge.core.text import is_integer
-from bridge.core.validation import UNLABELLED, is_whole
+from bridge.core.validation import is_whole
 from bridge.io import aliases
 from bridge.io.labels import DASHES, are_positions, known_pair, loosely
 

@@ -6,8 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.text import counted, some
+from bridge.core import InputError, counted, some
 from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
 from bridge.io.missing import MISSING_CONTROL, is_listed, is_usual_code
@@ -94,7 +93,7 @@ def find_label_mask(
         return None
     name, cells = next(iter(marking.items()))
     if any(not np.array_equal(cells, other) for other in marking.values()):
-        raise InputError(f"{some(map(repr, marking))} mark different labels as missing. Keep only one of them.")
+        raise InputError(f"{some(map(repr, marking))} mark different labels as missing.", "Keep only one of them.")
     return name, cells
 
 
@@ -203,7 +202,7 @@ def _lies_apart_from_zero(values: np.ndarray) -> bool:
 
 def _question(code: float, count: int) -> InputError:
     return InputError(
-        f"{counted(count, 'true value')} are exactly {code:g}, unlike the others, so that may mark a missing value. "
+        f"{counted(count, 'true value')} are exactly {code:g}, unlike the others, so that may mark a missing value.",
         f"Give {code:g} if it does, and none if they are real (--missing={code:g} or --missing none, "
-        f"{MISSING_CONTROL})."
+        f"{MISSING_CONTROL}).",
     )

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.source import TEXT_CELL_BYTES, Source
 
 UNNAMED = "array"  # the name given to a file's only array
@@ -36,9 +36,9 @@ def _declared_bytes(stream: IO[bytes], source: Source, what: str) -> int:
         shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError(
-            f"{source.name}: {what} holds Python objects, which only pickle could load, and no file is ever "
-            "executed. Save plain numbers or text: join batches with np.concatenate, convert names with "
-            ".astype(str), and leave out arguments that are None."
+            f"{source.name}: {what} holds Python objects, which only pickle could load, and no file is ever executed.",
+            "Save plain numbers or text: join batches with np.concatenate, convert names with .astype(str), and leave "
+            "out arguments that are None.",
         )
     source.check_length(max(shape, default=0))
     return math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, TEXT_CELL_BYTES if dtype.kind in "SU" else 4)

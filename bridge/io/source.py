@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 GB = 2**30
 MAX_UPLOAD_BYTES = GB
@@ -29,15 +29,15 @@ class Source:
 
     def __post_init__(self) -> None:
         if self.size == 0:
-            raise InputError(f"{self.name} is empty (0 bytes). Check that the script finished writing it.")
+            raise InputError(f"{self.name} is empty (0 bytes).", "Check that the script finished writing it.")
         if isinstance(self.content, bytes) and self.size > MAX_UPLOAD_BYTES:
-            raise InputError(f"{self.name} is over the upload limit of 1 GB. Give its path on the command line.")
+            raise InputError(f"{self.name} is over the upload limit of 1 GB.", "Give its path on the command line.")
 
     @classmethod
     def at(cls, path: str | Path) -> "Source":
         path = Path(path).expanduser()
         if not path.is_file():
-            raise InputError(f"There is no file at {path}. Check the path.")
+            raise InputError(f"There is no file at {path}.", "Check the path.")
         return cls(path.name, path)
 
     @property
@@ -69,15 +69,16 @@ class Source:
         if n_bytes > limit:
             raise InputError(
                 f"{self.name} is too large: it would unpack to {n_bytes / GB:,.1f} GB, and the limit is "
-                f"{limit / GB:,.1f} GB. If the data really is that large, save it dense and uncompressed, "
-                "and give its path on the command line."
+                f"{limit / GB:,.1f} GB.",
+                "If the data really is that large, save it dense and uncompressed, and give its path on the command "
+                "line.",
             )
 
     def check_width(self, n_columns: int) -> None:
         if n_columns > MAX_COLUMNS:
             raise InputError(
-                f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-                "Save one row for each node, and a wide matrix as one array in an .npz."
+                f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.",
+                "Save one row for each node, and a wide matrix as one array in an .npz.",
             )
 
     def check_length(self, n_rows: int) -> None:
@@ -85,7 +86,8 @@ class Source:
         if n_rows > (limit := max(MAX_ROWS, self.size // ROW_BYTES)):
             raise InputError(
                 f"{self.name} is too large: it would unpack to {n_rows:,} rows, and the limit for a file of its size "
-                f"is {limit:,}. Save fewer rows or, if the data really is that large, save it uncompressed as .npz."
+                f"is {limit:,}.",
+                "Save fewer rows or, if the data really is that large, save it uncompressed as .npz.",
             )
 
     def open_archive(self) -> zipfile.ZipFile:
@@ -102,10 +104,10 @@ class Source:
         except InputError:
             raise
         except PermissionError as error:
-            raise InputError(f"{self.name} may not be read. Check its permissions.") from error
+            raise InputError(f"{self.name} may not be read.", "Check its permissions.") from error
         except MemoryError as error:
-            raise InputError(f"{self.name} is too large for this machine's memory. Save fewer rows.") from error
+            raise InputError(f"{self.name} is too large for this machine's memory.", "Save fewer rows.") from error
         except Exception as error:
             raise InputError(
-                f"{self.name} is damaged or truncated, or is not {kind}. Save or copy it again."
+                f"{self.name} is damaged or truncated, or is not {kind}.", "Save or copy it again."
             ) from error

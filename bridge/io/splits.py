@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import SPLITS, InputError, Parts, some
 from bridge.core.ids import coded, plain_ids, rows_of
-from bridge.core.splits import SPLITS, Parts
-from bridge.core.text import some
 from bridge.core.validation import as_column, is_mask, is_whole, selected_rows
 from bridge.io import aliases
 
@@ -58,12 +56,14 @@ def find_splits(
         if (split := split_named(name)) and parts.setdefault(split, name) != name:
             both = [_versions(arrays[one], ids, one) for one in (parts[split], name)]
             if [rows.tolist() for rows in both[0]] != [rows.tolist() for rows in both[1]]:
-                raise InputError(f"{parts[split]!r} and {name!r} give different {split} nodes. Keep only one of them.")
+                raise InputError(
+                    f"{parts[split]!r} and {name!r} give different {split} nodes.", "Keep only one of them."
+                )
     if not parts:
         column = aliases.chosen(arrays, column) if column else _split_column(arrays)
     if meanings and (parts or column is None):
         raise InputError(
-            "Split values were given, but no split column is read. Choose it (--split-column, or Columns on the page)."
+            "Split values were given, but no split column is read.", "Choose it.", options=["--split-column"]
         )
     if not parts:
         if column is None:
@@ -72,7 +72,7 @@ def find_splits(
     versions = {split: _versions(arrays[parts[split]], ids, parts[split]) for split in SPLITS if split in parts}
     n_versions = max(map(len, versions.values()))
     if any(len(rows) not in (1, n_versions) for rows in versions.values()):
-        raise InputError(f"{some(parts.values())} hold different numbers of splits. Save the same number in each.")
+        raise InputError(f"{some(parts.values())} hold different numbers of splits.", "Save the same number in each.")
     found = [{split: rows[i % len(rows)] for split, rows in versions.items()} for i in range(n_versions)]
     return FoundSplits(found, tuple(name for name in arrays if split_named(name)))
 
@@ -133,9 +133,7 @@ def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
     worded = [name for name, values in texts.items() if any(map(split_named, np.unique(values[:2000]).tolist()))]
     worded = [name for name in worded if _holds_only_splits(texts[name])]
     if len(worded) > 1:
-        raise InputError(
-            f"Each of {some(worded)} could be the split. Choose one (--split-column, or Columns on the page)."
-        )
+        raise InputError(f"Each of {some(worded)} could be the split.", "Choose one.", options=["--split-column"])
     return worded[0] if worded else aliases.named(arrays, aliases.SPLIT_COLUMN[1:], "split column", "--split-column")
 
 
@@ -166,17 +164,17 @@ def _splits_of(words: list[str]) -> list[str | None]:
 
 def _from_column(values: np.ndarray, column: str, n_rows: int, meanings: Mapping[str, str]) -> Parts:
     if values.shape != (n_rows,):
-        raise InputError(f"{column!r} has shape {values.shape}, but there are {n_rows:,} nodes. Give one for each.")
+        raise InputError(f"{column!r} has shape {values.shape}, but there are {n_rows:,} nodes.", "Give one for each.")
     if wrong := set(meanings.values()) - {*SPLITS, aliases.NONE}:
-        raise InputError(f"{some(wrong)} is no split. Give each value one of train, val, test and none.")
+        raise InputError(f"{some(wrong)} is no split.", "Give each value one of train, val, test and none.")
     distinct, codes = coded(values)
     words = [aliases.as_text(value) for value in distinct.tolist()]
     splits = [meanings.get(word) or split for word, split in zip(words, _splits_of(words), strict=True)]
     if unknown := [w for w, split in zip(words, splits, strict=True) if not split and aliases.key(w) not in _NO_SPLIT]:
         raise InputError(
-            f"{column!r} holds {some(map(repr, unknown))}, which could be any split. Say what each means, as in "
-            f"{unknown[0][:20]}=test (--split-values, or Split values under Columns on the page), or choose no split "
-            "column (--split-column none, or Columns on the page)."
+            f"{column!r} holds {some(map(repr, unknown))}, which could be any split.",
+            f"Say what each means, as in {unknown[0][:20]}=test, or choose no split column.",
+            options=["--split-values", "--split-column none"],
         )
     by_row = np.array([SPLITS.index(split) if split in SPLITS else -1 for split in splits], np.int8)[codes]
     return {split: np.flatnonzero(by_row == i) for i, split in enumerate(SPLITS) if split in splits}
@@ -189,7 +187,7 @@ def _versions(values: np.ndarray, ids: np.ndarray, name: str) -> list[np.ndarray
     elif values.dtype.kind == "f" and len(values) == n_rows and is_mask(filled := np.nan_to_num(values), n_rows):
         values = filled  # a column of 1 and blanks
     if values.ndim == 2 and not 0 < min(values.shape) <= MAX_VERSIONS:
-        raise InputError(f"{name!r} has shape {values.shape}. Save one mask, or up to {MAX_VERSIONS:,} of them.")
+        raise InputError(f"{name!r} has shape {values.shape}.", f"Save one mask, or up to {MAX_VERSIONS:,} of them.")
     if values.ndim == 2:
         by_version = values.T if values.shape[0] == n_rows or values.shape[0] > MAX_VERSIONS else values
         return [rows for one in by_version for rows in _versions(one, ids, name)]

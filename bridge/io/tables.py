@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 from bs4 import UnicodeDammit
 
-from bridge.core.errors import InputError
-from bridge.core.text import some
+from bridge.core import InputError, some
 from bridge.io.cells import first_table_row, typed_columns
 from bridge.io.source import TEXT_CELL_BYTES, Source
 
@@ -41,7 +40,7 @@ def read_delimited(source: Source) -> dict[str, np.ndarray]:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = [(row, reader.line_num) for row in reader]
         if not rows:
-            raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
         start = first_table_row([row for row, _ in rows])
         source.check_width(len(rows[start][0]))
         skipped = sum(map(len, lines[: rows[start - 1][1]])) if start else 0
@@ -69,7 +68,7 @@ def text_of(source: Source) -> str:
     with source.parsing("text"):
         text = UnicodeDammit(source.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text is None or "\0" in text:
-        raise InputError(f"{source.name} is not text. Save it as UTF-8, or give it the ending of its real format.")
+        raise InputError(f"{source.name} is not text.", "Save it as UTF-8, or give it the ending of its real format.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a") + "\n"
 
 
@@ -131,11 +130,12 @@ def read_excel(source: Source, sheet: str | None = None) -> dict[str, np.ndarray
         tables = tables or [title for title, rows in grids.items() if rows] or list(grids)[:1]
         if len(tables) != 1:
             raise InputError(
-                f"{source.name} has the sheets {some(tables or book.sheetnames)}. "
-                "Choose the one to read (--sheet, or Sheet on the page)."
+                f"{source.name} has the sheets {some(tables or book.sheetnames)}.",
+                "Choose the one to read.",
+                options=["--sheet"],
             )
         if not (rows := grids[tables[0]]):
-            raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
         columns = itertools.zip_longest(*rows[first_table_row(rows[:_SAMPLE_ROWS]) :], fillvalue="")
         return typed_columns(pa.table({str(i): column for i, column in enumerate(columns)}), source.name)
 
@@ -161,7 +161,7 @@ def _sheet_rows(page: Any, source: Source) -> list[list[str]]:
     width = n_letters = 0
     for number, row in enumerate(page.iter_rows(values_only=True), 1):
         if number > _SHEET_ROWS:
-            raise InputError(f"{source.name} is damaged: a sheet has more rows than Excel allows. Save it again.")
+            raise InputError(f"{source.name} is damaged: a sheet has more rows than Excel allows.", "Save it again.")
         if row:
             cells = ["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row]
             width, n_letters = max(width, len(cells)), n_letters + sum(map(len, cells))

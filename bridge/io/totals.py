@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.cells import typed
 
 Columns = dict[str, np.ndarray]
@@ -26,11 +26,12 @@ def without_totals(columns: Columns, file_name: str) -> tuple[Columns, int]:
     if n_rows - 1 in titles.keys() - totals and flat[0].dtype.kind == "T":
         raise InputError(
             f"The last row of {file_name} starts with {titles[n_rows - 1]!r}, so it looks like a summary, but it does "
-            "not add up. Remove it, or move it up if it is data."
+            "not add up.",
+            "Remove it, or move it up if it is data.",
         )
     if not totals and _ends_with_a_summary(numeric, n_rows):
         if n_rows < _LEAST_ROWS:
-            raise InputError(f"The last row of {file_name} holds the sums or the means of the others. Remove it.")
+            raise InputError(f"The last row of {file_name} holds the sums or the means of the others.", "Remove it.")
         totals = [n_rows - 1]
     if not totals:
         return columns, 0

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.cells import typed
 from bridge.io.numpy_files import UNNAMED
 from bridge.io.source import TEXT_CELL_BYTES, Source
@@ -29,9 +29,9 @@ def _parquet_columns(source: Source) -> dict[str, np.ndarray]:
     with source.parsing("a Parquet file"):
         table = _parquet_table(source)
         if not table.num_rows:
-            raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
         if len(set(table.column_names)) < table.num_columns:
-            raise InputError(f"{source.name} has several columns of the same name. Rename or remove one.")
+            raise InputError(f"{source.name} has several columns of the same name.", "Rename or remove one.")
         index_name = "level_0" if "index" in table.column_names else "index"
         columns: dict[str, np.ndarray] = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
@@ -76,7 +76,7 @@ def read_json(source: Source) -> dict[str, np.ndarray]:
         documents = list(_documents(text, source.name))
         whole = documents[0] if len(documents) == 1 else documents
         if not whole:
-            raise InputError(f"{source.name} is empty: it has no rows. Check that the script finished writing it.")
+            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
         lists = list(_named_lists(whole, source))
         source.check_width(len(lists))
         columns: dict[str, np.ndarray] = {}
@@ -92,7 +92,7 @@ def _documents(text: str, file_name: str) -> Iterator[Any]:
             document, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
             raise InputError(
-                f"{file_name} is damaged or truncated: line {error.lineno:,} is not JSON ({error.msg}). Correct it."
+                f"{file_name} is damaged or truncated: line {error.lineno:,} is not JSON ({error.msg}).", "Correct it."
             ) from None
         yield document
 

@@ -8,9 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from bridge.core.scores import Scores
+from bridge.core import Scores
+from bridge.core.task import TaskName
 from bridge.metrics.ranking import Ranked
-from bridge.metrics.table import METRICS, Family
+from bridge.metrics.table import METRICS
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class SplitMetrics(ABC):
     scores: Scores
     labels: np.ndarray
 
-    family: ClassVar[Family]
+    family: ClassVar[TaskName]
     main: ClassVar[tuple[str, ...]]  # shown in every table, with intervals and paired tests
     item_metric: ClassVar[str]  # has a value for each row, so that slices can be judged by it
 

@@ -6,35 +6,27 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import UNLABELLED, InputError
 from bridge.core.scores import Kind, logit_scores
+from bridge.core.task import TaskName
 from bridge.core.threads import in_threads
-from bridge.core.validation import (
-    UNLABELLED,
-    as_array,
-    check_finite,
-    check_not_signed,
-    class_numbers,
-    selected_rows,
-)
+from bridge.core.validation import as_array, check_finite, check_not_signed, class_numbers, selected_rows
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.confusion import COUNTED_METRICS, Confusion, UndefinedConfusion
 from bridge.metrics.ranking import Ranked, macro, rank_classes
-from bridge.metrics.table import Family
 
 _NO_POSITIVES = {
     "precision": "nothing is predicted to be positive",
     "recall": "there are no positives",
     "f1": "there are no positives, true or predicted",
 }
-_ROC_AUC_DATASETS = {"minesweeper", "tolokers", "questions"}
 
 
 @dataclass(frozen=True, eq=False)
 class Metrics(SplitMetrics):
     """`labels` is (n,) classes."""
 
-    family: ClassVar[Family] = "classification"
+    family: ClassVar[TaskName] = "classification"
     main: ClassVar[tuple[str, ...]] = ("accuracy", "roc_auc")
     item_metric = "accuracy"
 
@@ -102,7 +94,7 @@ def metrics_of_logits(logits: Any, labels: Any, mask: Any, kind: Kind = "logits"
     check_not_signed(labels, "Number two classes 0 and 1: (labels + 1) // 2.")
     labels = class_numbers(labels)
     if len(labels) != len(scores):
-        raise InputError(f"There are {len(scores):,} rows of logits but {len(labels):,} labels. Pass both whole.")
+        raise InputError(f"There are {len(scores):,} rows of logits but {len(labels):,} labels.", "Pass both whole.")
     rows = selected_rows(as_array(mask), len(labels))
     rows = rows[labels[rows] != UNLABELLED] if (labels == UNLABELLED).any() else rows
     check_finite(scores.values, rows, "The logits")
@@ -111,15 +103,7 @@ def metrics_of_logits(logits: Any, labels: Any, mask: Any, kind: Kind = "logits"
     if labels.max(initial=0) >= scores.n_classes:
         raise InputError(
             f"The label {labels.max()} is past the last column: the logits cover the classes 0 to "
-            f"{scores.n_classes - 1}. Number the classes from 0, with one column for each."
+            f"{scores.n_classes - 1}.",
+            "Number the classes from 0, with one column for each.",
         )
     return Metrics(scores, labels)
-
-
-def get_metric_type(dataset_name: str) -> str:
-    """Name the metric in which results on this dataset are published.
-
-    >>> get_metric_type("Tolokers"), get_metric_type("roman-empire")
-    ('roc_auc', 'accuracy')
-    """
-    return "roc_auc" if dataset_name.lower() in _ROC_AUC_DATASETS else "accuracy"

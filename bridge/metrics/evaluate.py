@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.scores import Kind, Scores, logit_scores
+from bridge.core import InputError, Scores
+from bridge.core.scores import Kind, logit_scores
 from bridge.core.validation import as_array, check_cells, check_yes_or_no, is_one_hot, selected_rows
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import metrics_of_logits
@@ -50,9 +50,9 @@ def evaluate_metrics(
     0.5
     """
     if metric_type not in METRIC_TYPES:
-        raise InputError(f"Unknown metric_type {metric_type!r}. Choose from {', '.join(METRIC_TYPES)}.")
+        raise InputError(f"Unknown metric_type {metric_type!r}.", f"Choose from {', '.join(METRIC_TYPES)}.")
     if kind not in (None, "logits", "probabilities"):
-        raise InputError(f"Unknown kind {kind!r}. Choose logits or probabilities.")
+        raise InputError(f"Unknown kind {kind!r}.", "Choose logits or probabilities.")
     metrics = _metrics(as_array(logits), as_array(labels), mask, metric_type, kind)
     if np.isnan(value := metrics.value(metric_type)):
         why = metrics.why_undefined(metric_type)
@@ -74,7 +74,7 @@ def _kind_of(outputs: np.ndarray, wanted: Kind | None) -> Kind:
 def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: str, kind: Kind | None) -> SplitMetrics:
     if "regression" in METRICS[metric_type].families:
         if kind:
-            raise InputError(f"{metric_type} compares values as they are, and not as {kind}. Leave out `kind`.")
+            raise InputError(f"{metric_type} compares values as they are, and not as {kind}.", "Leave out `kind`.")
         values, targets = _selected_cells(outputs, labels, mask)
         return RegressionMetrics(Scores(values, "values", values.shape[1]), targets)
     kind = _kind_of(logit_scores(outputs).values, kind)
@@ -82,8 +82,8 @@ def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: st
         return metrics_of_logits(outputs, labels, mask, kind)
     if metric_type == "accuracy":
         raise InputError(
-            f"The labels have shape {labels.shape} and are not one-hot. Multi-label targets have no accuracy. "
-            "Ask for f1, roc_auc or average_precision; for numeric targets, ask for mse, rmse or mae."
+            f"The labels have shape {labels.shape} and are not one-hot. Multi-label targets have no accuracy.",
+            "Ask for f1, roc_auc or average_precision; for numeric targets, ask for mse, rmse or mae.",
         )
     values, targets = _selected_cells(outputs, labels, mask)
     check_yes_or_no(targets, "The labels")
@@ -95,8 +95,8 @@ def _selected_cells(outputs: np.ndarray, labels: np.ndarray, mask: Any) -> tuple
     values, targets = logit_scores(outputs).values, labels[:, None] if labels.ndim == 1 else labels
     if targets.shape != values.shape or targets.dtype.kind not in "biuf":
         raise InputError(
-            f"The outputs have shape {outputs.shape}, but the labels are {labels.dtype} of shape {labels.shape}. "
-            "Pass both whole, with one number for each row and target."
+            f"The outputs have shape {outputs.shape}, but the labels are {labels.dtype} of shape {labels.shape}.",
+            "Pass both whole, with one number for each row and target.",
         )
     rows, targets = selected_rows(as_array(mask), len(targets)), targets.astype(np.float64)
     check_cells(values, targets, rows, "The outputs")

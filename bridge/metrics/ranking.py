@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.core.scores import Scores
+from bridge.core import Scores
 from bridge.core.threads import in_threads
 
 _PART = 2**14

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.core.scores import Scores
+from bridge.core import Scores
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.confusion import ratio
 from bridge.metrics.ranking import macro

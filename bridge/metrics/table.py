@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
-Family = Literal["classification", "links", "multilabel", "regression"]
+from bridge.core.task import TaskName
+
 HITS_AT = {f"hits_at_{k}": k for k in (1, 3, 10, 20, 50, 100)}
-_LABELS: tuple[Family, ...] = ("classification", "links", "multilabel")
+_LABELS: tuple[TaskName, ...] = ("classification", "links", "multilabel")
 
 
 @dataclass(frozen=True)
 class Metric:
     title: str
-    families: tuple[Family, ...]
+    families: tuple[TaskName, ...]
     lower_is_better: bool = False
     is_share: bool = True  # from 0 to 1, so that it can be written in percent
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.models.edge_block import Incoming, by_target
+from bridge.models.edge_block import EdgeBlock, by_target
 
 _CACHE_LINE = 64
 
@@ -50,7 +50,7 @@ class Adjacency:
     def targets(self) -> Tensor:
         return self._whole.targets
 
-    def by_blocks(self, compute: Callable[[Incoming], Tensor], over: Tensor | None = None) -> Tensor:
+    def by_blocks(self, compute: Callable[[EdgeBlock], Tensor], over: Tensor | None = None) -> Tensor:
         """Gather each block's rows into one array, which may be written `over` one that only the block itself reads.
 
         A block's sums, products and activations all happen while it is in the cache, and leave no array of the
@@ -141,13 +141,13 @@ class Adjacency:
         return looped
 
     @cached_property
-    def _whole(self) -> Incoming:
-        return Incoming(slice(None), slice(None), self.sources, self.in_degree)
+    def _whole(self) -> EdgeBlock:
+        return EdgeBlock(slice(None), slice(None), self.sources, self.in_degree)
 
-    def _blocks(self) -> Iterator[Incoming]:
+    def _blocks(self) -> Iterator[EdgeBlock]:
         for (first, first_edge), (end, end_edge) in pairwise(self._cuts):
             nodes, edges = slice(first, end), slice(first_edge, end_edge)
-            yield Incoming(nodes, edges, self.sources, self.in_degree, self.budget.streamed_to)
+            yield EdgeBlock(nodes, edges, self.sources, self.in_degree, self.budget.streamed_to)
 
     @cached_property
     def _cuts(self) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 T = TypeVar("T")
 
@@ -15,9 +15,9 @@ def choose_device(wanted: str | torch.device = "auto") -> torch.device:
     if wanted == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if str(wanted).split(":")[0] not in ("cpu", "cuda"):
-        raise InputError(f"Unknown device {wanted!r}. Choose auto, cpu or cuda.")
+        raise InputError(f"Unknown device {wanted!r}.", "Choose auto, cpu or cuda.")
     if torch.device(wanted).type == "cuda" and not torch.cuda.is_available():
-        raise InputError("CUDA was asked for, but torch sees no GPU here. Choose the device auto or cpu.")
+        raise InputError("CUDA was asked for, but torch sees no GPU here.", "Choose the device auto or cpu.")
     return torch.device(wanted)
 
 

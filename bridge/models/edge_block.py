@@ -13,7 +13,7 @@ EDGE_BLOCK_CELLS = 2**22  # where a value for each edge and channel is unavoidab
 
 
 @dataclass(frozen=True, eq=False)
-class Incoming:
+class EdgeBlock:
     """Its methods take arrays of the whole graph, and return rows for its own nodes or edges.
 
     With `streamed_to`, those arrays are in main memory, and only the rows that are needed go to that device.
@@ -56,12 +56,14 @@ class Incoming:
         rows, sources = self.reach(x)
         return F.embedding_bag(sources, rows.contiguous(), self._starts, mode="sum", per_sample_weights=coefficients)
 
-    def sum_by_head(self, x: Tensor, shares: Tensor) -> Tensor:
+    def sum_by_head(self, x: Tensor, fractions: Tensor) -> Tensor:
         """Sum (n, heads, width) rows by (edges, heads) shares, without copying a head out of x."""
         (rows, sources), (_, n_heads, width) = self.reach(x), x.shape
         heads = torch.arange(n_heads, device=sources.device)[:, None]
         places, starts = (sources * n_heads + heads).flatten(), (self._starts + heads * len(sources)).flatten()
-        sums = F.embedding_bag(places, rows.view(-1, width), starts, mode="sum", per_sample_weights=shares.T.flatten())
+        sums = F.embedding_bag(
+            places, rows.view(-1, width), starts, mode="sum", per_sample_weights=fractions.T.flatten()
+        )
         return sums.view(n_heads, -1, width).transpose(0, 1)
 
     def aggregate(self, x: Tensor, how: str, weights: Tensor | None) -> Tensor:
@@ -92,10 +94,10 @@ class Incoming:
         return (slice(start, start + step) for start in range(0, max(1, len(self._sources)), step))
 
     @cached_property
-    def outgoing(self) -> tuple["Incoming", Tensor]:
+    def outgoing(self) -> tuple["EdgeBlock", Tensor]:
         """For a whole graph: its edges reversed, and the order that they are then in."""
         order, degrees = by_target(self._sources, len(self.in_degree))
-        return Incoming(slice(None), slice(None), self.targets[order], degrees), order
+        return EdgeBlock(slice(None), slice(None), self.targets[order], degrees), order
 
     @cached_property
     def _sources(self) -> Tensor:
@@ -123,7 +125,7 @@ class _Sum(torch.autograd.Function):
     """The gradient of a sum over incoming edges is a sum over outgoing ones, which needs no sort at each step."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, incoming: Incoming, coefficients: Tensor | None) -> Tensor:
+    def forward(ctx: Any, x: Tensor, incoming: EdgeBlock, coefficients: Tensor | None) -> Tensor:
         ctx.incoming, ctx.coefficients = incoming, coefficients
         return incoming.sum(x.detach(), coefficients)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.models.adjacency import Adjacency
 from bridge.models.known_graphs import adjacency_of
 from bridge.models.layers import GraphConv
@@ -36,7 +36,7 @@ class GCN(nn.Module):
     ) -> None:
         super().__init__()
         if n_layers < 0:
-            raise InputError(f"n_layers is {n_layers}. Give the number of hidden layers: 0 or more.")
+            raise InputError(f"n_layers is {n_layers}.", "Give the number of hidden layers: 0 or more.")
         self.layers = nn.ModuleList(
             GraphConv(nn.init.xavier_uniform_(torch.empty(n_in, n_out)), torch.zeros(n_out) if bias else None)
             for n_in, n_out in pairwise([in_feats, *[h_feats] * n_layers, out_feats])

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.scaling import scaled
 from bridge.models.adjacency import Adjacency, streaming
@@ -31,9 +30,9 @@ class Inputs:
     """
 
     def __init__(
-        self, graph: Graph, device: torch.device, *, streamed: bool = False, train_rows: np.ndarray | None = None
+        self, dataset: Dataset, device: torch.device, *, streamed: bool = False, train_rows: np.ndarray | None = None
     ) -> None:
-        self.graph, self.device, self.train_rows = graph, device, train_rows
+        self.graph, self.device, self.train_rows = dataset, device, train_rows
         self._home = torch.device("cpu") if streamed else device
         self._budget = streaming(device) if streamed else None
         self._adjacencies: dict[tuple[bool, ...], Adjacency] = {}
@@ -41,7 +40,7 @@ class Inputs:
 
     def features(self, norm: str) -> Tensor:
         if self.graph.features is None:
-            raise InputError(f"{self.graph.name} has no node features, so no model can run on it. Add them as x.")
+            raise InputError(f"{self.graph.name} has no node features, so no model can run on it.", "Add them as x.")
         if self._scaled is None or self._scaled[0] != norm:
             self._scaled = norm, torch.tensor(scaled(self.graph.features, norm, self.train_rows), device=self._home)
         return self._scaled[1]
@@ -49,7 +48,7 @@ class Inputs:
     def adjacency(self, *, mirror: bool, weighted: bool, drop_loops: bool = False, reverse: bool = False) -> Adjacency:
         variant = mirror, weighted, drop_loops, reverse
         if variant not in self._adjacencies:
-            edges, weights = self.graph.directed_edges(mirror)
+            edges, weights = self.graph.graph.directed_edges(mirror)
             keep = edges[0] != edges[1] if drop_loops else slice(None)
             sources, targets = (
                 shared_tensor(side[keep]).to(self._home) for side in (edges[::-1] if reverse else edges)
@@ -135,7 +134,9 @@ def bind(
     def call() -> Tensor:
         out = model(*arguments, **extra)
         if not isinstance(out, Tensor):
-            raise InputError(f"The model returns a {type(out).__name__}. Wrap it so that it returns only the logits.")
+            raise InputError(
+                f"The model returns a {type(out).__name__}.", "Wrap it so that it returns only the logits."
+            )
         return out.squeeze(1) if out.ndim == 3 else out  # DGL's GATConv keeps an axis for its one head
 
     return call

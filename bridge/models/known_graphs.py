@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.datasets.libraries import library_edges
 from bridge.models.adjacency import Adjacency
 
@@ -16,7 +15,7 @@ _KNOWN = WeakIdKeyDictionary()  # for each living graph: what its adjacency was 
 
 
 def adjacency_of(graph: Any, features: Tensor) -> Adjacency:
-    """Take the edges of our Graph, a DGLGraph, a PyG Data or an edge_index to where the features are."""
+    """Take the edges of our Dataset, a DGLGraph, a PyG Data or an edge_index to where the features are."""
     if isinstance(graph, Adjacency):
         return graph
     parts, n_nodes = _edges_and_weights(graph), getattr(graph, "n_nodes", getattr(graph, "num_nodes", len(features)))
@@ -39,18 +38,20 @@ def shared_tensor(array: np.ndarray) -> Tensor:
 
 def _edges_and_weights(graph: Any) -> list[Tensor]:
     """A DGLGraph's edge data is not read, since DGL's own layers do not read it."""
-    if isinstance(graph, Graph):
-        return [shared_tensor(one) for one in (*graph.stored_edges, graph.edge_weights) if one is not None]
+    if isinstance(graph, Dataset):
+        return [shared_tensor(one) for one in (*graph.edges.index, graph.edges.weights) if one is not None]
     return [one for one in (*library_edges(graph), getattr(graph, "edge_weight", None)) if one is not None]
 
 
 def _built(graph: Any, parts: list[Tensor], features: Tensor) -> Adjacency:
-    if isinstance(graph, Graph) and graph.undirected:
-        edges, weights = graph.directed_edges(mirror=True)
+    if isinstance(graph, Dataset) and graph.edges.undirected:
+        edges, weights = graph.graph.directed_edges(mirror=True)
         parts = [shared_tensor(one) for one in (*edges, weights) if one is not None]
     sources, targets, *given = (part.to(features.device) for part in parts)
     if len(targets) and not 0 <= min(sources.min(), targets.min()) <= max(sources.max(), targets.max()) < len(features):
-        raise InputError(f"The edges name nodes outside 0 to {len(features) - 1:,}. Give a row of features for each.")
+        raise InputError(
+            f"The edges name nodes outside 0 to {len(features) - 1:,}.", "Give a row of features for each."
+        )
     return Adjacency(sources, targets, len(features), given[0].to(features.dtype).flatten() if given else None)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
-from bridge.models.edge_block import Incoming
+from bridge.models.edge_block import EdgeBlock
 
 NORM_EPSILON = 1e-5
 
@@ -47,7 +47,7 @@ class GraphConv(nn.Module):
         for _ in range(self.hops - 1):
             sent = adjacency.sum(sent, coefficients)
 
-        def receive(block: Incoming) -> Tensor:
+        def receive(block: EdgeBlock) -> Tensor:
             got = block.sum(sent, block.of_edges(coefficients)) if self.hops else block.own(sent)
             return _plus(got, self.bias) if early else F.linear(got, self.weight.T, self.bias)
 
@@ -80,7 +80,7 @@ class SageConv(nn.Module):
             rows = rows if self.pool is None else self.pool.of_rows(rows).relu()
             return F.linear(rows, weight) if early else rows
 
-        def receive(block: Incoming) -> Tensor:
+        def receive(block: EdgeBlock) -> Tensor:
             weights = block.of_edges(adjacency.weights if self.weighted else None)
             if self.aggregator == "gcn":
                 got = (block.sum(sent, weights) + block.own(sent)) / (block.in_degree[:, None] + 1)
@@ -100,7 +100,7 @@ class GinConv(nn.Module):
         self.aggregator, self.weighted = aggregator, weighted
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
-        def gather(block: Incoming) -> Tensor:
+        def gather(block: EdgeBlock) -> Tensor:
             weights = block.of_edges(adjacency.weights if self.weighted else None)
             return (1 + self.epsilon) * block.own(x) + block.aggregate(x, self.aggregator, weights)
 
@@ -137,11 +137,11 @@ class GatConv(nn.Module):
         sent = self.source(adjacency, x).view(-1, heads, width)
         at_source = adjacency.by_rows(lambda rows: (rows * self.attention[0]).sum(-1), sent) if n_vectors > 1 else None
 
-        def receive(block: Incoming) -> Tensor:
+        def receive(block: EdgeBlock) -> Tensor:
             own = block.own(sent) if self.target is None else self.target.of_rows(block.own(x)).view(-1, heads, width)
             scores = self._v2_scores(block, sent, own) if at_source is None else self._scores(block, at_source, own)
-            shares, weights = block.softmax(scores), block.of_edges(adjacency.weights if self.weighted else None)
-            out = block.sum_by_head(sent, shares if weights is None else shares * weights[:, None])
+            fractions, weights = block.softmax(scores), block.of_edges(adjacency.weights if self.weighted else None)
+            out = block.sum_by_head(sent, fractions if weights is None else fractions * weights[:, None])
             projected = None if self.residual is None else self.residual.of_rows(block.own(x))
             for extra in (self.bias, block.own(x) if self.adds_input else projected):
                 if extra is not None:
@@ -150,13 +150,13 @@ class GatConv(nn.Module):
 
         return adjacency.by_blocks(receive)
 
-    def _scores(self, block: Incoming, at_source: Tensor, own: Tensor) -> Tensor:
+    def _scores(self, block: EdgeBlock, at_source: Tensor, own: Tensor) -> Tensor:
         (at_source, sources), at_target = block.reach(at_source), (own * self.attention[1]).sum(-1)
         # The gradient of index_select is summed in a fixed order on a CPU, and that of [] is not.
         scores = at_source.index_select(0, sources) + at_target.index_select(0, block.targets)
         return F.leaky_relu(scores, self.negative_slope)
 
-    def _v2_scores(self, block: Incoming, sent: Tensor, own: Tensor) -> Tensor:
+    def _v2_scores(self, block: EdgeBlock, sent: Tensor, own: Tensor) -> Tensor:
         sent, sources = block.reach(sent)
         pairs = (sent[sources[part]] + own[block.targets[part]] for part in block.edge_parts(own[0].numel()))
         return torch.cat([(F.leaky_relu(pair, self.negative_slope) * self.attention[0]).sum(-1) for pair in pairs])
@@ -210,5 +210,5 @@ class Appnp(nn.Module):
             z = adjacency.by_blocks(partial(self._hop, x, z, adjacency.normalised(self.norm, x.dtype)))
         return z
 
-    def _hop(self, x: Tensor, z: Tensor, coefficients: Tensor | None, block: Incoming) -> Tensor:
+    def _hop(self, x: Tensor, z: Tensor, coefficients: Tensor | None, block: EdgeBlock) -> Tensor:
         return (1 - self.alpha) * block.sum(z, block.of_edges(coefficients)) + self.alpha * block.own(x)

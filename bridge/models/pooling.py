@@ -34,14 +34,14 @@ class Coarse:
 
 def coarsened(x: Tensor, assignment_logits: Tensor, adjacency: Adjacency, sizes: Tensor) -> Coarse:
     """Return SᵀX and SᵀAS for each graph, where S is the softmax of the logits. A stays sparse."""
-    shares, width, n_clusters = assignment_logits.softmax(dim=1), x.shape[1], assignment_logits.shape[1]
+    fractions, width, n_clusters = assignment_logits.softmax(dim=1), x.shape[1], assignment_logits.shape[1]
     present = torch.arange(int(sizes.max()), device=x.device) < sizes[:, None]
-    columns = torch.cat([x, adjacency.reversed.sum(shares), shares], dim=1)
+    columns = torch.cat([x, adjacency.reversed.sum(fractions), fractions], dim=1)
     padded = columns.new_zeros(*present.shape, columns.shape[1]).index_put((present,), columns)
     clusters, matrix, overlap = (padded[..., -n_clusters:].mT @ padded).split([width, n_clusters, n_clusters], dim=2)
     # |A - SSᵀ|² = |A|² - 2 trace(SᵀAS) + |SᵀS|², which needs no (nodes, nodes) matrix.
     squared = len(adjacency.sources) - 2 * matrix.diagonal(dim1=1, dim2=2).sum() + overlap.square().sum()
-    entropy = -(shares * (shares + _TINY).log()).sum(dim=1).mean()
+    entropy = -(fractions * (fractions + _TINY).log()).sum(dim=1).mean()
     return Coarse(clusters, matrix, squared.clamp(min=_TINY).sqrt() / sizes.square().sum(), entropy)
 
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bridge.metrics.classification import get_metric_type
+    from bridge.core.task import get_metric_type
     from bridge.metrics.evaluate import evaluate_metrics
     from bridge.training.curves import TrainingResult
     from bridge.training.loop import train

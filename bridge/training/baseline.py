@@ -6,9 +6,7 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.own_format import checkpoint_bytes
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.splits import Split
+from bridge.core import Dataset, InputError, Split
 from bridge.datasets.class_count import without_idle_classes
 from bridge.models.gcn import GCN
 from bridge.models.inputs import Inputs
@@ -18,27 +16,27 @@ WIDTH, DROPOUT = 64, 0.5
 SCHEDULE = Schedule()
 
 
-def train_baseline(graph: Graph, split: Split, watcher: Watcher | None = None) -> bytes:
+def train_baseline(dataset: Dataset, split: Split, watcher: Watcher | None = None) -> bytes:
     """Return a checkpoint in our own format."""
-    graph.check_has_classes()
+    dataset.check_has_classes()
     if not {"train", "val"} <= split.parts.keys():
-        raise InputError("Training needs train and val nodes. Under Split, upload your own split or generate one.")
-    graph = without_idle_classes(graph, split.parts) if graph.splits else graph
-    inputs = Inputs(graph, torch.device("cpu"))
+        raise InputError("Training needs train and val nodes.", "Under Split, upload your own split or generate one.")
+    dataset = without_idle_classes(dataset, split.parts) if dataset.splits else dataset
+    inputs = Inputs(dataset, torch.device("cpu"))
     feature_norm = _suitable_scaling(inputs.features("none").numpy())
     looped = inputs.adjacency(mirror=True, weighted=True).with_one_loop
-    prepared = replace(
-        graph,
-        features=inputs.features(feature_norm).numpy(),
-        stored_edges=torch.stack([looped.sources, looped.targets]).numpy(),
-        edge_weights=None if looped.weights is None else looped.weights.numpy(),
-        undirected=False,
-        splits=(split.parts,),
-        split_index=0,
+    prepared = (
+        replace(dataset, splits=(split.parts,), split_index=0)
+        .with_nodes(features=inputs.features(feature_norm).numpy())
+        .with_edges(
+            index=torch.stack([looped.sources, looped.targets]).numpy(),
+            weights=None if looped.weights is None else looped.weights.numpy(),
+            undirected=False,
+        )
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(SCHEDULE.seed)
-        model = GCN(graph.n_features, WIDTH, graph.n_classes, 1, DROPOUT)
+        model = GCN(dataset.n_features, WIDTH, dataset.n_classes, 1, DROPOUT)
     result = run_schedule(model, prepared, SCHEDULE, watcher)
     recipe = {
         "feature_norm": feature_norm,
@@ -51,7 +49,7 @@ def train_baseline(graph: Graph, split: Split, watcher: Watcher | None = None) -
         "edge_weights": True,
         "layer_order": ("layers.0", "layers.1"),
     }
-    return checkpoint_bytes(model, recipe, graph, split, result.best_epoch)
+    return checkpoint_bytes(model, recipe, dataset, split, result.best_epoch)
 
 
 def _suitable_scaling(features: np.ndarray) -> str:

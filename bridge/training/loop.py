@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.core.scores import logit_scores
 from bridge.core.validation import as_array
 from bridge.metrics.classification import Metrics
@@ -63,7 +62,7 @@ def train(
 
 def run_schedule(model: nn.Module, graph: Any, schedule: Schedule, watcher: Watcher | None = None) -> TrainingResult:
     if schedule.epochs < 1:
-        raise InputError(f"epochs is {schedule.epochs}. Give 1 or more.")
+        raise InputError(f"epochs is {schedule.epochs}.", "Give 1 or more.")
     record, home, first = as_graph(graph), next(model.parameters()).device, copy.deepcopy(model.state_dict())
     cpu_only = schedule.device == "auto" and library_of(model) == "dgl"  # PyPI's DGL has no CUDA build
 
@@ -104,7 +103,7 @@ def run_epochs(
             if unfinished := n_items > 0 and stop.is_set():
                 break
             if not loss.isfinite():
-                raise InputError(f"The loss became {loss.item()} in epoch {epoch}. Lower lr, or scale the features.")
+                raise InputError(f"The loss became {loss.item()} in epoch {epoch}.", "Lower lr, or scale the features.")
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -144,18 +143,18 @@ def cross_entropy(logits: Tensor, labels: Tensor, n_classes: int, class_weights:
         logits = F.pad(logits, (1, 0))
     if logits.shape[1] < n_classes:
         raise InputError(
-            f"The model has {logits.shape[1]} outputs, but there are {n_classes} classes. Give it one each."
+            f"The model has {logits.shape[1]} outputs, but there are {n_classes} classes.", "Give it one each."
         )
     return F.cross_entropy(logits, labels, class_weights)
 
 
 class _WholeGraph:
-    def __init__(self, forward: Callable[[], Tensor], graph: Graph) -> None:
-        self.forward, self.graph = forward, graph
-        self.train, self.val = (labelled_rows(graph, split) for split in ("train", "val"))
+    def __init__(self, forward: Callable[[], Tensor], dataset: Dataset) -> None:
+        self.forward, self.graph = forward, dataset
+        self.train, self.val = (labelled_rows(dataset, split) for split in ("train", "val"))
         if not len(self.train) or not len(self.val):
-            raise InputError("Training needs labelled nodes in both train and val. Check the masks.")
-        self.metric_type = followed_metric(graph.n_classes, graph.labels[self.val])
+            raise InputError("Training needs labelled nodes in both train and val.", "Check the masks.")
+        self.metric_type = followed_metric(dataset.n_classes, dataset.labels[self.val])
 
     def losses(self) -> Iterator[tuple[Tensor, int]]:
         labels = torch.tensor(self.graph.labels[self.train])

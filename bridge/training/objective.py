@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bridge.core.errors import InputError
+from bridge.core import InputError, counted, some
 from bridge.core.scores import logit_scores
-from bridge.core.text import counted, some
 from bridge.datasets.links import link_keys, pairs_of, random_non_links
 from bridge.metrics.classification import Metrics
 from bridge.metrics.ranking import macro
@@ -31,35 +30,43 @@ def check_trainable(problem: Problem) -> None:
         )
     for first, second in combinations(problem.parts, 2):
         if n := len(np.intersect1d(problem.parts[first], problem.parts[second])):
-            raise InputError(f"{first} and {second} share {counted(n, problem.level)}. Put each in only one of them.")
+            raise InputError(
+                f"{first} and {second} share {counted(n, problem.level)}.", "Put each in only one of them."
+            )
     targets, seen = problem.targets, problem.targets.values[problem.parts["train"]]
-    if targets.task != "classification" and (absent := np.isnan(seen).all(axis=0)).any():
-        raise InputError(f"Nothing in train has a value for {some(np.array(targets.names)[absent])}. Leave that out.")
+    if targets.kind != "classification" and (absent := np.isnan(seen).all(axis=0)).any():
+        raise InputError(
+            f"Nothing in train has a value for {some(np.array(targets.names)[absent])}.", "Leave that out."
+        )
     if (np.nanmin(seen, axis=0) == np.nanmax(seen, axis=0)).all():
         raise InputError(
-            f"Every {problem.level} in train has the same target, so there is nothing to learn. Choose another task."
+            f"Every {problem.level} in train has the same target, so there is nothing to learn.", "Choose another task."
         )
 
 
 def check_step_size(prepared: Prepared) -> None:
     """Refuse a plan that would keep too much for one step's gradients, before it fills a shared server's memory."""
-    plan, problem, n_train = prepared.plan, prepared.problem, len(prepared.problem.parts["train"])
-    is_whole = problem.level != "graph" and plan.sampling == "none"
-    n_items = n_train if is_whole else min(n_train, plan.batch_size)
+    config, problem, n_train = prepared.config, prepared.problem, len(prepared.problem.parts["train"])
+    is_whole = problem.level != "graph" and config.sampling == "none"
+    n_items = n_train if is_whole else min(n_train, config.batch_size)
     n_nodes: float = prepared.wiring.n_nodes
     if problem.level == "graph":
         n_nodes *= n_items / len(problem.ids)
     elif not is_whole:
-        reach = 1 + plan.walk_length if plan.sampling == "subgraphs" else math.prod(1 + n for n in plan.layer_fanouts)
+        reach = (
+            1 + config.walk_length if config.sampling == "subgraphs" else math.prod(1 + n for n in config.layer_fanouts)
+        )
         n_nodes = min(n_nodes, 2 * n_items * reach)
-    attention = plan.attention_heads * prepared.wiring.edges.shape[1] / prepared.wiring.n_nodes * (plan.model == "gat")
-    cells = n_nodes * plan.depth * (plan.width + attention)
-    cells += n_items * plan.width * (prepared.n_out if problem.level == "edge" and plan.head == "bilinear" else 1)
+    attention = (
+        config.attention_heads * prepared.wiring.edges.shape[1] / prepared.wiring.n_nodes * (config.model == "gat")
+    )
+    cells = n_nodes * config.depth * (config.width + attention)
+    cells += n_items * config.width * (prepared.n_out if problem.level == "edge" and config.head == "bilinear" else 1)
     if cells > MAX_STEP_CELLS:
-        cure = "train on sampled neighbours or subgraphs" if is_whole else "lower the batch size"
+        hint = "train on sampled neighbours or subgraphs" if is_whole else "lower the batch size"
         raise InputError(
-            f"One step would keep about {cells:,.0f} activations, and the limit is {MAX_STEP_CELLS:,}. "
-            f"Lower the width or the number of layers, or {cure}."
+            f"One step would keep about {cells:,.0f} activations, and the limit is {MAX_STEP_CELLS:,}.",
+            f"Lower the width or the number of layers, or {hint}.",
         )
 
 
@@ -68,16 +75,16 @@ class PlanObjective:
 
     def __init__(self, prepared: Prepared, network: Network, device: torch.device) -> None:
         self.prepared, self.network, self.device = prepared, network, device
-        self.plan, self.problem, self.task = prepared.plan, prepared.problem, prepared.problem.targets.task
-        self.sampler, self.random = prepared.sampler(device), np.random.default_rng([self.plan.seed, 1])
+        self.config, self.problem, self.task = prepared.config, prepared.problem, prepared.problem.targets.kind
+        self.sampler, self.random = prepared.sampler(device), np.random.default_rng([self.config.seed, 1])
         self.train, val = (self.problem.parts[name] for name in ("train", "val"))
         values, self.scale = self.problem.targets.values, prepared.statistics.get("targets")
         values = values if self.scale is None else (values - self.scale[0]) / self.scale[1]
         self.train_targets, self.val_targets = values[self.train], values[val]
         self.val_batches = list(prepared.whole_batches(self.sampler, val))
-        self.class_weights = self._tensor(self._balancing_weights()) if self.plan.class_weights else None
+        self.class_weights = self._tensor(self._balancing_weights()) if self.config.class_weights else None
         self.links = (
-            link_keys(self.problem.wiring.edges, self.problem.wiring.n_nodes) if self.plan.task == "link" else None
+            link_keys(self.problem.wiring.edges, self.problem.wiring.n_nodes) if self.config.task == "link" else None
         )
         if self.task == "classification":
             self.metric_type = followed_metric(len(self.problem.targets.names), self.val_targets)
@@ -94,21 +101,21 @@ class PlanObjective:
         return self._loss(outputs, self.val_targets).item(), self._metric(outputs.cpu().numpy(), self.val_targets)
 
     def _batches(self) -> Iterator[tuple[Batch, np.ndarray]]:
-        plan, ends, n_train = self.plan, self.prepared.ends_of(self.train), len(self.train)
+        config, ends, n_train = self.config, self.prepared.ends_of(self.train), len(self.train)
         if self.links is not None:
             # Fresh non-links in each epoch. Only the visible links are avoided: avoiding hidden ones would be a leak.
             absent, n_nodes = self.train_targets == 0, self.problem.wiring.n_nodes
             ends[:, absent] = pairs_of(random_non_links(self.links, n_nodes, int(absent.sum()), self.random), n_nodes)
-        if self.problem.level != "graph" and plan.sampling == "none":
+        if self.problem.level != "graph" and config.sampling == "none":
             yield self.sampler.whole(ends), np.arange(n_train)
             return
-        for rows in np.array_split(self.random.permutation(n_train), -(-n_train // plan.batch_size)):
+        for rows in np.array_split(self.random.permutation(n_train), -(-n_train // config.batch_size)):
             if self.problem.level == "graph":
                 yield self.prepared.graph_batch(self.sampler, self.train[rows]), rows
-            elif plan.sampling == "neighbours":
-                yield self.sampler.neighbours(ends[:, rows], plan.layer_fanouts, self.random), rows
+            elif config.sampling == "neighbours":
+                yield self.sampler.neighbours(ends[:, rows], config.layer_fanouts, self.random), rows
             else:
-                yield self.sampler.subgraph(ends[:, rows], plan.walk_length, self.random), rows
+                yield self.sampler.subgraph(ends[:, rows], config.walk_length, self.random), rows
 
     def _loss(self, outputs: Tensor, values: np.ndarray) -> Tensor:
         targets = self._tensor(values)

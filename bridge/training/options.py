@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 Section = Literal["Task", "Augmentation", "Model", "Training"]
 Kind = Literal["choice", "choices", "flag", "int", "float", "ints"]  # "choices" and "ints" are tuples
@@ -75,7 +75,7 @@ def _option(default: Any, section: Section, title: str, help: str, values: Any =
 
 # fmt: off
 @dataclass(frozen=True)
-class Plan:
+class TrainConfig:
     """Each value is checked as the plan is made, and may be given as text. `plan.checked` fits it to a dataset.
 
     A checkpoint that lacks a field is read with its default. So a new field's default is what happened without it.
@@ -138,7 +138,7 @@ class Plan:
         return self.fanouts * self.depth if len(self.fanouts) == 1 else self.fanouts
 
 
-OPTIONS: dict[str, Option] = {one.name: one.metadata["option"] for one in fields(Plan)}
+OPTIONS: dict[str, Option] = {one.name: one.metadata["option"] for one in fields(TrainConfig)}
 # Every checkpoint holds these, so one that lacks any is damaged. Never add to them.
 _FIRST_FIELDS = (
     "task statistic as_numbers split_index own_features features edge_weights structure sampling fanouts "
@@ -166,7 +166,7 @@ def parsed(name: str, value: Any) -> Any:
     option = OPTIONS[name]
     if option.kind == "flag":
         if not isinstance(value, bool):
-            raise InputError(f"{name} cannot be {str(value)[:40]!r}. Give True or False.")
+            raise InputError(f"{name} cannot be {str(value)[:40]!r}.", "Give True or False.")
         return value
     if option.kind == "choice":
         return _choice(name, value)
@@ -177,14 +177,14 @@ def parsed(name: str, value: Any) -> Any:
         chosen = {_choice(name, word) for word in words}
         return tuple(choice for choice in option.choices if choice in chosen)
     if not 1 <= len(words) <= MAX_DEPTH:
-        raise InputError(f"{name} has {len(words):,} numbers. Give one, or one for each layer, such as 10,5.")
+        raise InputError(f"{name} has {len(words):,} numbers.", "Give one, or one for each layer, such as 10,5.")
     return tuple(_number(name, word) for word in words)
 
 
 def _choice(name: str, value: Any) -> str:
     word = str(value).strip().lower().replace("_", "-").replace("ize", "ise")
     if word not in OPTIONS[name].choices:
-        raise InputError(f"{name} cannot be {str(value)[:40]!r}. Choose from {', '.join(OPTIONS[name].choices)}.")
+        raise InputError(f"{name} cannot be {str(value)[:40]!r}.", f"Choose from {', '.join(OPTIONS[name].choices)}.")
     return word
 
 
@@ -197,4 +197,4 @@ def _number(name: str, value: Any) -> float:
     except ValueError:
         pass
     wanted = f"{'whole ' * (kind is int)}number from {option.low:,} to {option.high:,}"
-    raise InputError(f"{name} cannot be {str(value)[:40]!r}. Give a {wanted}.")
+    raise InputError(f"{name} cannot be {str(value)[:40]!r}.", f"Give a {wanted}.")

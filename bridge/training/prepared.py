@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets.augmentation import STRUCTURE, Wiring, fitted_scale, with_derived
 from bridge.models.encoder import Architecture, Chance
 from bridge.models.networks import Batch, EdgeNetwork, GraphNetwork, Network, NodeNetwork
-from bridge.training.options import Plan
+from bridge.training.options import TrainConfig
 from bridge.training.problems import Problem
 from bridge.training.sampling import Sampler
 
@@ -24,23 +24,23 @@ Statistics = dict[str, np.ndarray]  # the (2, k) means and standard deviations i
 @dataclass(frozen=True, eq=False)
 class Prepared:
     problem: Problem
-    plan: Plan
+    config: TrainConfig
     saved_statistics: Statistics | None = None  # a checkpoint's; otherwise they are fitted
 
     @cached_property
     def wiring(self) -> Wiring:
         wiring = self.problem.wiring
-        if self.plan.model == "gcn" and wiring.weights is not None and wiring.weights.min(initial=0) < 0:
+        if self.config.model == "gcn" and wiring.weights is not None and wiring.weights.min(initial=0) < 0:
             raise InputError(
-                "A GCN cannot normalise negative edge weights. Turn edge weights off, or change the model."
+                "A GCN cannot normalise negative edge weights.", "Turn edge weights off, or change the model."
             )
-        for step in self.plan.structure:
+        for step in self.config.structure:
             wiring = STRUCTURE[step](wiring)
         return wiring
 
     @cached_property
     def _unscaled(self) -> np.ndarray:
-        return with_derived(self.problem.features, self.problem.topology, self.plan.features)
+        return with_derived(self.problem.features, self.problem.topology, self.config.features)
 
     @property
     def n_in(self) -> int:
@@ -51,12 +51,12 @@ class Prepared:
         """Two classes on pairs have one output, the logit of the second, since a dot product gives only one."""
         problem, n_names = self.problem, len(self.problem.targets.names)
         is_pair = problem.level == "edge" or problem.source is not None
-        return 1 if is_pair and problem.targets.task == "classification" and n_names == 2 else n_names
+        return 1 if is_pair and problem.targets.kind == "classification" and n_names == 2 else n_names
 
     @property
     def statistic_widths(self) -> dict[str, int]:
-        widths = {"features": self.n_in} if "standardise" in self.plan.features else {}
-        return widths | ({"targets": self.n_out} if self.problem.targets.task == "regression" else {})
+        widths = {"features": self.n_in} if "standardise" in self.config.features else {}
+        return widths | ({"targets": self.n_out} if self.problem.targets.kind == "regression" else {})
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -83,38 +83,40 @@ class Prepared:
             shapes = {key: value.shape for key, value in self.network().state_dict().items()}
         if (count := sum(shape.numel() for shape in shapes.values())) > MAX_PARAMETERS:
             raise InputError(
-                f"The model would have {count:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
-                "Lower its width or its number of layers."
+                f"The model would have {count:,} parameters, and the limit is {MAX_PARAMETERS:,}.",
+                "Lower its width or its number of layers.",
             )
         n_nodes = self.wiring.n_nodes
         if self.problem.level == "graph":
             n_nodes = NODES_AT_ONCE + 2 * int(self.problem.topology.sizes.max())
-        if n_nodes * self.plan.width > MAX_EMBEDDING_CELLS:
+        if n_nodes * self.config.width > MAX_EMBEDDING_CELLS:
             raise InputError(
-                f"Embeddings of width {self.plan.width:,} for {n_nodes:,} nodes would take over 2 GB in each layer. "
-                f"Lower the width to {MAX_EMBEDDING_CELLS // n_nodes:,} or less."
+                f"Embeddings of width {self.config.width:,} for {n_nodes:,} nodes would take over 2 GB in each layer.",
+                f"Lower the width to {MAX_EMBEDDING_CELLS // n_nodes:,} or less.",
             )
         return shapes
 
     def network(self) -> Network:
-        plan, problem, chance = self.plan, self.problem, Chance(self.plan.seed)
-        design = Architecture(**{one.name: getattr(plan, one.name) for one in fields(Architecture)})
-        n_in, n_out, n_ids = self.n_in, self.n_out, self.wiring.n_nodes * ("id" in plan.features)
+        config, problem, chance = self.config, self.problem, Chance(self.config.seed)
+        design = Architecture(**{one.name: getattr(config, one.name) for one in fields(Architecture)})
+        n_in, n_out, n_ids = self.n_in, self.n_out, self.wiring.n_nodes * ("id" in config.features)
         if problem.level == "node":
             return NodeNetwork(design, n_in, n_ids, n_out, chance)
         if problem.level == "edge":
-            return EdgeNetwork(design, n_in, n_ids, n_out, chance, head=plan.head, unordered=plan.task == "link")
+            return EdgeNetwork(design, n_in, n_ids, n_out, chance, head=config.head, unordered=config.task == "link")
         paired = problem.source is not None
-        return GraphNetwork(design, n_in, n_out, chance, pooling=plan.pooling, clusters=plan.clusters, paired=paired)
+        return GraphNetwork(
+            design, n_in, n_out, chance, pooling=config.pooling, clusters=config.clusters, paired=paired
+        )
 
     def sampler(self, device: torch.device) -> Sampler:
-        return Sampler(self.features, self.wiring, self.plan.model, self.plan.depth, device)
+        return Sampler(self.features, self.wiring, self.config.model, self.config.depth, device)
 
     def ends_of(self, items: np.ndarray) -> np.ndarray:
         return items[None] if self.problem.pairs is None else self.problem.pairs[:, items]
 
     def graph_batch(self, sampler: Sampler, items: np.ndarray) -> Batch:
-        return sampler.graphs(self.problem.graphs_of(items), virtual="virtual-node" in self.plan.structure)
+        return sampler.graphs(self.problem.graphs_of(items), virtual="virtual-node" in self.config.structure)
 
     def whole_batches(self, sampler: Sampler, items: np.ndarray) -> Iterator[Batch]:
         """Cover the items in order, with no sampling."""
@@ -123,7 +125,7 @@ class Prepared:
             return
         sizes = self.problem.topology.sizes[self.problem.graphs_of(items)].reshape(len(items), -1).sum(axis=1)
         start, largest = 0, 0
-        for i, size in enumerate(np.maximum(sizes, self.plan.clusters).tolist()):
+        for i, size in enumerate(np.maximum(sizes, self.config.clusters).tolist()):
             largest = max(largest, size)
             if i > start and (i - start + 1) * largest > NODES_AT_ONCE:  # DiffPool pads each graph to the largest
                 yield self.graph_batch(sampler, items[start:i])

@@ -5,20 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.core.dataset import Dataset, GraphSet
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import LINK_CLASSES, Level
-from bridge.core.splits import Parts, Split
-from bridge.core.targets import Targets, regression_targets
-from bridge.core.text import counted
+from bridge.core import Dataset, InputError, Level, Parts, Split, Targets, counted
+from bridge.core.targets import regression_targets
+from bridge.core.task import LINK_CLASSES
 from bridge.datasets.augmentation import Wiring
 from bridge.datasets.isomorphism import MAX_NODES, graph_pairs
 from bridge.datasets.links import link_keys, pair_keys, split_links
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.datasets.topology import Topology
-from bridge.training.options import OPTIONS, Plan
-from bridge.training.plan import given_targets, has_own_splits, uses_own_features
+from bridge.training.config import given_targets, has_own_splits, uses_own_features
+from bridge.training.options import OPTIONS, TrainConfig
 
 _STATISTICS = {
     "diameter": lambda graphs: graphs.diameters,
@@ -63,24 +59,26 @@ class Problem:
         return items if self.pairs is None else np.unique(self.pairs[:, items])
 
 
-def posed(dataset: Dataset, plan: Plan, split: Split | None = None, pairs: np.ndarray | None = None) -> Problem:
+def build_problem(
+    dataset: Dataset, config: TrainConfig, split: Split | None = None, pairs: np.ndarray | None = None
+) -> Problem:
     """Pose a checked plan's task. `split`, and for links its `pairs`, replace the ones that the plan would give."""
-    if isinstance(dataset, GraphSet):
-        return _on_graphs(dataset, plan, split or choose_split(dataset, plan.split_index))
-    edges, weights = dataset.directed_edges(dataset.undirected or plan.task == "link")
-    wiring = Wiring(edges, weights if plan.edge_weights else None, np.zeros(dataset.n_nodes, dtype=np.int64))
-    features = dataset.features if uses_own_features(plan, dataset) else None
-    if plan.task == "link":
-        return _on_links(dataset, plan, wiring, features, split, pairs)
-    targets = given_targets(plan, dataset) or _node_measure(plan.task, Topology(edges, wiring.graph_of_node))
-    if plan.task == "edge":
-        pairs = dataset.stored_edges
-        split = split or _generated(targets, plan.split_index, pair_keys(pairs, dataset.n_nodes))
+    if dataset.is_graph_set:
+        return _on_graphs(dataset, config, split or choose_split(dataset, config.split_index))
+    edges, weights = dataset.graph.directed_edges(dataset.edges.undirected or config.task == "link")
+    wiring = Wiring(edges, weights if config.edge_weights else None, np.zeros(dataset.n_nodes, dtype=np.int64))
+    features = dataset.features if uses_own_features(config, dataset) else None
+    if config.task == "link":
+        return _on_links(dataset, config, wiring, features, split, pairs)
+    targets = given_targets(config, dataset) or _node_measure(config.task, Topology(edges, wiring.graph_of_node))
+    if config.task == "edge":
+        pairs = dataset.edges.index
+        split = split or _generated(targets, config.split_index, pair_keys(pairs, dataset.n_nodes))
         return Problem("edge", targets, dataset.ids[pairs.T], split, wiring, features, pairs)
-    if split is None and has_own_splits(plan, dataset):
-        split = _with_val(choose_split(dataset, plan.split_index), targets)
-    split = split or _generated(targets, plan.split_index, np.arange(dataset.n_nodes))
-    return Problem("node", targets, dataset.ids, split, wiring, features, columns=dataset.columns)
+    if split is None and has_own_splits(config, dataset):
+        split = _with_val(choose_split(dataset, config.split_index), targets)
+    split = split or _generated(targets, config.split_index, np.arange(dataset.n_nodes))
+    return Problem("node", targets, dataset.ids, split, wiring, features, columns=dataset.nodes.columns)
 
 
 def slicing_columns(problem: Problem) -> dict[str, np.ndarray]:
@@ -100,29 +98,34 @@ def _node_measure(task: str, graph: Topology) -> Targets:
 
 
 def _on_links(
-    graph: Graph, plan: Plan, wiring: Wiring, features: np.ndarray | None, split: Split | None, pairs: np.ndarray | None
+    dataset: Dataset,
+    config: TrainConfig,
+    wiring: Wiring,
+    features: np.ndarray | None,
+    split: Split | None,
+    pairs: np.ndarray | None,
 ) -> Problem:
     if split is None or pairs is None:
-        pairs, parts = split_links(wiring.edges, graph.n_nodes, plan.split_index)
-        words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {plan.split_index}"
+        pairs, parts = split_links(wiring.edges, dataset.n_nodes, config.split_index)
+        words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {config.split_index}"
         split = Split(parts, words, "generated")
-    keys = pair_keys(pairs, graph.n_nodes)
-    labels = np.isin(keys, link_keys(wiring.edges, graph.n_nodes)).astype(np.int64)
-    shown = ~np.isin(pair_keys(wiring.edges, graph.n_nodes), np.delete(keys, split.parts["train"]))
+    keys = pair_keys(pairs, dataset.n_nodes)
+    labels = np.isin(keys, link_keys(wiring.edges, dataset.n_nodes)).astype(np.int64)
+    shown = ~np.isin(pair_keys(wiring.edges, dataset.n_nodes), np.delete(keys, split.parts["train"]))
     wiring = replace(
         wiring, edges=wiring.edges[:, shown], weights=None if wiring.weights is None else wiring.weights[shown]
     )
     notes = (
         "val and test links were hidden from the model and from derived features",
-        *["the direction of edges was ignored"] * (not graph.undirected and not graph.is_symmetric),
+        *["the direction of edges was ignored"] * (not dataset.edges.undirected and not dataset.graph.is_symmetric),
     )
     targets = Targets("classification", labels, LINK_CLASSES)
-    return Problem("edge", targets, graph.ids[pairs.T], split, wiring, features, pairs, notes=notes)
+    return Problem("edge", targets, dataset.ids[pairs.T], split, wiring, features, pairs, notes=notes)
 
 
-def _on_graphs(graphs: GraphSet, plan: Plan, split: Split) -> Problem:
-    topology = Topology(graphs.edges, graphs.graph_of_node)
-    if plan.task == "isomorphism":
+def _on_graphs(graphs: Dataset, config: TrainConfig, split: Split) -> Problem:
+    topology = Topology(graphs.edges.index, graphs.graph.graph_of_node)
+    if config.task == "isomorphism":
         made = graph_pairs(topology)
         targets = Targets("classification", made.isomorphic, ("different", "isomorphic"))
         wiring = Wiring(made.topology.edges, None, made.topology.graph_of_node)
@@ -132,14 +135,16 @@ def _on_graphs(graphs: GraphSet, plan: Plan, split: Split) -> Problem:
         )
         ids, columns = np.arange(len(made.source)), {"graph": made.source}
         return Problem("graph", targets, ids, split, wiring, None, source=made.source, columns=columns, notes=notes)
-    title = OPTIONS["statistic"].choices[plan.statistic].lower()
-    targets = given_targets(plan, graphs) or regression_targets(_STATISTICS[plan.statistic](topology), title)
-    features = graphs.features if uses_own_features(plan, graphs) else None
-    return Problem("graph", targets, graphs.ids, split, Wiring(graphs.edges, None, graphs.graph_of_node), features)
+    title = OPTIONS["statistic"].choices[config.statistic].lower()
+    targets = given_targets(config, graphs) or regression_targets(_STATISTICS[config.statistic](topology), title)
+    features = graphs.features if uses_own_features(config, graphs) else None
+    return Problem(
+        "graph", targets, graphs.ids, split, Wiring(graphs.edges.index, None, graphs.graph.graph_of_node), features
+    )
 
 
 def _strata(targets: Targets) -> np.ndarray:
-    return targets.values if targets.task == "classification" else np.where(targets.labelled, 0, -1)
+    return targets.values if targets.kind == "classification" else np.where(targets.labelled, 0, -1)
 
 
 def _generated(targets: Targets, seed: int, groups: np.ndarray) -> Split:
@@ -148,9 +153,11 @@ def _generated(targets: Targets, seed: int, groups: np.ndarray) -> Split:
     by_group = np.full(group_of.max(initial=0) + 1, -1)
     np.maximum.at(by_group, group_of, strata)
     if by_group.max() < 0:
-        raise InputError("Nothing has a label, so there is nothing to learn. Check the labels, or choose another task.")
+        raise InputError(
+            "Nothing has a label, so there is nothing to learn.", "Check the labels, or choose another task."
+        )
     parts = {name: np.flatnonzero(np.isin(group_of, rows)) for name, rows in stratified_parts(by_group, seed).items()}
-    stratified = "stratified " * (targets.task == "classification")
+    stratified = "stratified " * (targets.kind == "classification")
     return Split(parts, f"a {stratified}60/20/20 split generated with seed {seed}", "generated")
 
 

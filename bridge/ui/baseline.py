@@ -5,9 +5,7 @@ from typing import TypeGuard
 
 import streamlit as st
 
-from bridge.core.dataset import Dataset
-from bridge.core.graph import Graph
-from bridge.core.splits import Split
+from bridge.core import Dataset, Split
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.splits import SplitChoice
 from bridge.io.source import Source
@@ -22,13 +20,13 @@ REDRAW_EVERY = 10  # epochs
 _TRAINING = threading.Lock()  # torch's seed belongs to the whole process
 
 
-def baseline_checkpoint(graph: Dataset, choice: SplitChoice) -> Source | None:
-    if not _suits_baseline(graph):
+def baseline_checkpoint(dataset: Dataset, choice: SplitChoice) -> Source | None:
+    if not _suits_baseline(dataset):
         return None
-    split = split_on(graph, choice)
-    if _key(graph, split) not in _baselines() and (content := stored_baseline(graph, split)):
-        _keep(graph, split, content)
-    return _baselines().get(_key(graph, split))
+    split = split_on(dataset, choice)
+    if _key(dataset, split) not in _baselines() and (content := stored_baseline(dataset, split)):
+        _keep(dataset, split, content)
+    return _baselines().get(_key(dataset, split))
 
 
 def is_baseline(source: Source) -> bool:
@@ -40,36 +38,36 @@ def baseline_download(source: Source) -> None:
         download_button("Download checkpoint", source.read, source.name, "application/octet-stream")
 
 
-def baseline_offer(graph: Dataset, choice: SplitChoice, problems: Problems) -> None:
+def baseline_offer(dataset: Dataset, choice: SplitChoice, problems: Problems) -> None:
     """The empty state of a dataset with no checkpoint. A demo trains at once."""
-    if not _suits_baseline(graph):
-        st.subheader(f"No checkpoint for {plain(graph.name)} yet", anchor=False)
+    if not _suits_baseline(dataset):
+        st.subheader(f"No checkpoint for {plain(dataset.name)} yet", anchor=False)
         st.write("Choose or upload one in the sidebar. A GCN baseline needs node features and classes, so train on:")
         st.page_link("pages/train.py", label="The Train page", icon=":material/model_training:")
         return
-    split = split_on(graph, choice)
-    is_demo = split.source == "published" and CATALOGUE[graph.name].is_demo
+    split = split_on(dataset, choice)
+    is_demo = split.source == "published" and CATALOGUE[dataset.name].is_demo
     if is_demo:
         st.subheader("Training the demo's model", anchor=False)
         st.caption("This happens once. From then on the demo opens at once.")
     else:
-        st.subheader(f"No checkpoint for {plain(graph.name)} yet", anchor=False)
+        st.subheader(f"No checkpoint for {plain(dataset.name)} yet", anchor=False)
         if settings().read_only:
             st.write("This server is read-only. Choose a demo or another checkpoint in the sidebar.")
             return
         st.write("Upload one in the sidebar, as your script saved it, or train a two-layer GCN to compare against.")
     is_wanted = is_demo or st.button("Train a GCN baseline", type="primary", icon=":material/play_arrow:")
-    if is_wanted and (content := problems.attempt(_train, graph, split)):
-        store_baseline(graph, split, content)
-        _keep(graph, split, content)
+    if is_wanted and (content := problems.attempt(_train, dataset, split)):
+        store_baseline(dataset, split, content)
+        _keep(dataset, split, content)
         st.rerun()
 
 
-def _suits_baseline(dataset: Dataset) -> TypeGuard[Graph]:
-    return isinstance(dataset, Graph) and bool(dataset.class_names) and dataset.features is not None
+def _suits_baseline(dataset: Dataset) -> TypeGuard[Dataset]:
+    return not dataset.is_graph_set and bool(dataset.class_names) and dataset.features is not None
 
 
-def _train(graph: Graph, split: Split) -> bytes:
+def _train(dataset: Dataset, split: Split) -> bytes:
     bar, place = st.progress(0.0, "Starting"), st.empty()
     from bridge.training.baseline import SCHEDULE, train_baseline
 
@@ -81,7 +79,7 @@ def _train(graph: Graph, split: Split) -> bytes:
                 live_lines({"train": so_far.train_loss, "val": so_far.val_loss}, "Loss", so_far.best_epoch)
 
     with _TRAINING:
-        return train_baseline(graph, split, show)
+        return train_baseline(dataset, split, show)
 
 
 def _baselines() -> dict[tuple[str, ...], Source]:
@@ -89,9 +87,9 @@ def _baselines() -> dict[tuple[str, ...], Source]:
     return baselines
 
 
-def _key(graph: Graph, split: Split) -> tuple[str, ...]:
-    return graph.name, graph.digest, split.digest
+def _key(dataset: Dataset, split: Split) -> tuple[str, ...]:
+    return dataset.name, dataset.digest, split.digest
 
 
-def _keep(graph: Graph, split: Split, content: bytes) -> None:
-    _baselines()[_key(graph, split)] = Source(f"{graph.name}-gcn-baseline.pt", content)
+def _keep(dataset: Dataset, split: Split, content: bytes) -> None:
+    _baselines()[_key(dataset, split)] = Source(f"{dataset.name}-gcn-baseline.pt", content)

@@ -8,8 +8,7 @@ from typing import Any
 import streamlit as st
 
 from bridge.checkpoints.recipe import Choices
-from bridge.core.dataset import Dataset
-from bridge.core.predictions import Predictions
+from bridge.core import Dataset, Predictions
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.opening import split_for, with_named_split_checked
@@ -20,7 +19,7 @@ from bridge.io.source import Source
 from bridge.ui.baseline import baseline_checkpoint, is_baseline
 from bridge.ui.data_inputs import split_on
 from bridge.ui.settings import settings
-from bridge.ui.state import identity, remembered, uploaded, uploads
+from bridge.ui.state import cached, identity, uploaded, uploads
 from bridge.ui.training.jobs import trained_checkpoints
 from bridge.ui.widgets import Problems
 from bridge.workspace.cache import baseline_run
@@ -29,13 +28,13 @@ BASELINE, UPLOADED = "GCN baseline, trained here", "Your upload"
 MAX_LISTED = 2000
 
 
-def checkpoint_input(graph: Dataset | None, split: SplitChoice, problems: Problems) -> Source | None:
+def checkpoint_input(dataset: Dataset | None, split: SplitChoice, problems: Problems) -> Source | None:
     def choose_upload() -> None:
         st.session_state["checkpoint"] = UPLOADED if uploaded("checkpoint_file") else BASELINE
 
     picker = st.container()
     files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
-    folder, trained = folder_checkpoints(), trained_checkpoints(graph)
+    folder, trained = folder_checkpoints(), trained_checkpoints(dataset)
     options = [BASELINE, *([UPLOADED] if uploaded("checkpoint_file") else []), *trained, *folder]
     newest = [*trained][-1:]
     if newest and st.session_state.get("newest_trained") is not trained[newest[0]]:  # it was trained to be looked at
@@ -47,7 +46,7 @@ def checkpoint_input(graph: Dataset | None, split: SplitChoice, problems: Proble
         return trained[chosen]
     if chosen in folder:
         return problems.attempt(listed_source, folder[chosen])
-    return None if graph is None or problems.found else problems.attempt(baseline_checkpoint, graph, split)
+    return None if dataset is None or problems.found else problems.attempt(baseline_checkpoint, dataset, split)
 
 
 def folder_checkpoints() -> dict[str, Path]:
@@ -61,25 +60,25 @@ def folder_checkpoints() -> dict[str, Path]:
 
 def listed_source(path: Path) -> Source:
     status = path.stat()
-    return remembered("listed", (path, status.st_mtime_ns, status.st_size), partial(Source.at, path), "Opening", 64)
+    return cached("listed", (path, status.st_mtime_ns, status.st_size), partial(Source.at, path), "Opening", 64)
 
 
-def checkpoint_results(source: Source, graph: Dataset, split: SplitChoice, choices: Choices) -> Results:
+def checkpoint_results(source: Source, dataset: Dataset, split: SplitChoice, choices: Choices) -> Results:
     def evaluate() -> Predictions:
         from bridge.evaluation.inference import evaluate_checkpoint
 
         factory = None if is_baseline(source) else users_factory()
-        named = split_for(source, graph, split)
-        chosen = None if named.is_automatic else split_on(graph, named)
-        run = evaluate_checkpoint(source, graph, chosen, choices=choices, factory=factory)
-        return with_named_split_checked(run, source, graph, split)
+        named = split_for(source, dataset, split)
+        chosen = None if named.is_automatic else split_on(dataset, named)
+        run = evaluate_checkpoint(source, dataset, chosen, choices=choices, factory=factory)
+        return with_named_split_checked(run, source, dataset, split)
 
     def results() -> Results:
         is_cached = is_baseline(source) and not choices
-        return Results(baseline_run(graph, split_on(graph, split), source, evaluate) if is_cached else evaluate())
+        return Results(baseline_run(dataset, split_on(dataset, split), source, evaluate) if is_cached else evaluate())
 
-    key = (identity(source), graph.name, graph.digest, split.key, tuple(sorted(choices.items())))
-    return remembered("inference", key, results, f"Running {source.name}")
+    key = (identity(source), dataset.name, dataset.digest, split.key, tuple(sorted(choices.items())))
+    return cached("inference", key, results, f"Running {source.name}")
 
 
 @st.cache_resource(show_spinner=False)
@@ -109,4 +108,4 @@ def checked(results: Results, typed: dict[str, str]) -> Results:
     if not typed:
         return results
     figures = tuple(stated(results.run.main_split, metric, text) for metric, text in typed.items())
-    return remembered("checked", (results, figures), lambda: Results(with_expectations(results.run, figures)), "", 1)
+    return cached("checked", (results, figures), lambda: Results(with_expectations(results.run, figures)), "", 1)

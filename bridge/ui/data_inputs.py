@@ -6,11 +6,8 @@ from pathlib import Path
 import numpy as np
 import streamlit as st
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError, Split
 from bridge.core.questions import OWN_SPLIT
-from bridge.core.splits import Split
 from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
 from bridge.datasets.loading import open_any_dataset, read_dataset
 from bridge.datasets.splits import SplitChoice
@@ -18,7 +15,7 @@ from bridge.datasets.tu import is_tu
 from bridge.io.formats import SUFFIXES
 from bridge.io.source import Source
 from bridge.ui.settings import settings
-from bridge.ui.state import identity, remembered, uploaded, uploads
+from bridge.ui.state import cached, identity, uploaded, uploads
 from bridge.ui.widgets import Problems, plain
 from bridge.workspace.cache import catalogue_graph
 
@@ -26,11 +23,11 @@ OWN, NO_DATASET = "Your own graph", "None: the files hold labels"
 AUTOMATIC, OWN_FILE, GENERATED = "Automatic", "Your own split", "Generate one"
 
 
-def split_on(graph: Dataset, choice: SplitChoice) -> Split:
-    return remembered("split", (graph.name, graph.digest, choice.key), lambda: choice.on(graph), "Reading the split")
+def split_on(dataset: Dataset, choice: SplitChoice) -> Split:
+    return cached("split", (dataset.name, dataset.digest, choice.key), lambda: choice.on(dataset), "Reading the split")
 
 
-def dataset_input(problems: Problems, *, optional: bool = False) -> Graph | None:
+def dataset_input(problems: Problems, *, optional: bool = False) -> Dataset | None:
     """As `any_dataset_input`, for a page that needs one graph."""
     dataset = any_dataset_input(problems, optional=optional)
     return problems.attempt(one_graph, dataset) if dataset else None
@@ -92,13 +89,13 @@ def wants_dataset() -> bool:
 
 
 def split_input(
-    graph: Dataset | None, problems: Problems, *, box: str = "split_file", predictions: Source | None = None
+    dataset: Dataset | None, problems: Problems, *, box: str = "split_file", predictions: Source | None = None
 ) -> SplitChoice:
     """A choice belongs to its dataset. A split file stays in its `box`, and counts only under "Your own split".
 
     With no dataset, the file of `predictions` may hold several splits to choose from.
     """
-    owner, n_splits = (graph.name, len(graph.splits)) if graph else ("", 0)
+    owner, n_splits = (dataset.name, len(dataset.splits)) if dataset else ("", 0)
     numbered = [f"Split {i}" for i in range(n_splits)]
     own = [] if settings().read_only else [OWN_FILE]
     options = [AUTOMATIC, *numbered, *own, GENERATED]
@@ -123,7 +120,7 @@ def split_input(
             files = _split_file(box, owner, problems, counts=chosen == OWN_FILE)
             if files:
                 index = _split_number(files[0])
-            elif predictions and graph is None and chosen == AUTOMATIC:
+            elif predictions and dataset is None and chosen == AUTOMATIC:
                 index = _split_number(predictions)
     if chosen == GENERATED:
         return SplitChoice(seed=int(seed_place.number_input("Seed", 0, key="split_seed", persist_state="session")))
@@ -143,10 +140,10 @@ def choose_split(value: str | None) -> None:
         _set_split(box, owner, f"Split {value}", answer_about=st.session_state.get("split_asked_about"))
 
 
-def ask_split_anew_for(file: Source, graph: Dataset | None) -> None:
+def ask_split_anew_for(file: Source, dataset: Dataset | None) -> None:
     """Take back an answer about the split that was given for another file or graph. Call this after `split_input`."""
     box, owner, _ = st.session_state["split_drawn"]
-    st.session_state["split_asked_about"] = subject = f"{file.digest}:{graph and graph.digest}"
+    st.session_state["split_asked_about"] = subject = f"{file.digest}:{dataset and dataset.digest}"
     if st.session_state.get(f"split_answer:{box}:{owner}") not in (None, subject):
         _set_split(box, owner, AUTOMATIC)
         st.rerun()
@@ -200,7 +197,7 @@ def _uploaded_graph(problems: Problems) -> Dataset | None:
     files = uploads("Graph", "graph_files", [*SUFFIXES, ".zip"], problems, several=True, help=help)
     if not files:
         return None
-    return problems.attempt(remembered, "graph", identity(*files), lambda: _read_graph(files), "Reading the graph", 1)
+    return problems.attempt(cached, "graph", identity(*files), lambda: _read_graph(files), "Reading the graph", 1)
 
 
 def _read_graph(files: list[Source]) -> Dataset:
@@ -212,7 +209,8 @@ def _read_graph(files: list[Source]) -> Dataset:
         if count == 1:
             raise
         raise InputError(
-            f"The Graph box holds {count} files named {name}. Remove all but the one that you mean. The last is newest."
+            f"The Graph box holds {count} files named {name}.",
+            "Remove all but the one that you mean. The last is newest.",
         ) from error
 
 
@@ -222,7 +220,7 @@ def _catalogue_graph(entry: Entry) -> Dataset:
         try:
             # A failure is remembered, so that other controls do not wait for the network again.
             key = (entry.name, st.session_state.get("download_attempt", 0))
-            remembered(
+            cached(
                 "download", key, lambda: bool(entry.load_any(lambda text, share: _show(bar, text, share))), "Waiting"
             )
         finally:
@@ -262,8 +260,8 @@ def _describe(dataset: Dataset | None, entry: Entry | None) -> None:
         where = "" if entry is None else "A built-in demo: " if entry.is_demo else "On disk: "
         lines.append(f"{where}{dataset.summary}.")
         if len(labels := dataset.labels[dataset.labels >= 0]):
-            shares = np.bincount(labels, minlength=dataset.n_classes) / len(labels)
-            balance = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (shares.min(), shares.max())))
+            fractions = np.bincount(labels, minlength=dataset.n_classes) / len(labels)
+            balance = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (fractions.min(), fractions.max())))
             lines.append(f"Each class holds {balance}.")
         lines += [f"Read as: {', '.join(dataset.notes)}."] * bool(dataset.notes)
     if lines:

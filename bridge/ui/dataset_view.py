@@ -5,28 +5,26 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.dataset_view import DatasetSummary, summarise
-from bridge.core.dataset import Dataset, GraphSet, own_targets
-from bridge.core.splits import Split
-from bridge.core.text import counted
+from bridge.core import Dataset, Split, counted
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.metrics.table import number
 from bridge.ui.charts import chart
-from bridge.ui.state import remembered
+from bridge.ui.state import cached
 from bridge.ui.widgets import csv_button, plain, text_table
 from bridge.views.figures.bars import balance_figure, histogram_figure
 
 _TARGET_TITLES = {"classification": "Classes", "multilabel": "Labels", "regression": "Numeric targets"}
 
 
-def dataset_view(graph: Dataset, split: Split) -> None:
-    summary = remembered("summary", (graph.digest, split.digest), lambda: summarise(graph, split.parts), "Counting")
-    st.subheader(plain(graph.name), anchor=False)
-    if own_targets(graph):
+def dataset_view(dataset: Dataset, split: Split) -> None:
+    summary = cached("summary", (dataset.digest, split.digest), lambda: summarise(dataset, split.parts), "Counting")
+    st.subheader(plain(dataset.name), anchor=False)
+    if dataset.targets:
         st.caption(plain(f"Split: {split.description}."))
     else:
         st.caption("There are no labels. The Train page can still learn from the structure.")
     tiles = st.grid(3, min_column_width=150)
-    for title, value, help in _figures(graph, summary):
+    for title, value, help in _figures(dataset, summary):
         tiles.metric(title, value, help=help, border=True)
     cards = st.grid(2, min_column_width=400)
     if summary.class_names:
@@ -42,16 +40,16 @@ def dataset_view(graph: Dataset, split: Split) -> None:
             chart(figure, "sizes", "Histogram of the graphs' sizes")
 
 
-def _figures(graph: Dataset, summary: DatasetSummary) -> list[tuple[str, str, str | None]]:
-    is_set, unlabelled = isinstance(graph, GraphSet), f"{summary.n_unlabelled:,} have no label."
-    figures: list[tuple[str, str, str | None]] = [("Graphs", f"{len(graph.labels):,}", unlabelled)] if is_set else []
+def _figures(dataset: Dataset, summary: DatasetSummary) -> list[tuple[str, str, str | None]]:
+    is_set, unlabelled = dataset.is_graph_set, f"{summary.n_unlabelled:,} have no label."
+    figures: list[tuple[str, str, str | None]] = [("Graphs", f"{len(dataset.labels):,}", unlabelled)] if is_set else []
     figures += [
         ("Nodes", f"{summary.n_nodes:,}", None if is_set else unlabelled),
         ("Distinct edges", f"{summary.n_edges:,}", "Undirected, without loops or repeats."),
         ("Features", f"{summary.n_features:,}", None),
     ]
-    if targets := own_targets(graph):
-        figures.append((_TARGET_TITLES[targets.task], f"{len(targets.names):,}", None))
+    if targets := dataset.targets:
+        figures.append((_TARGET_TITLES[targets.kind], f"{len(targets.names):,}", None))
     if summary.class_names and not is_set:
         figures += [
             ("Edge homophily", number(summary.edge_homophily), "The share of edges that join one class."),

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.ui.browsers import browser_state
 from bridge.ui.widgets import show_error
 

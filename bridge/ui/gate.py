@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.ui.browsers import BrowserCookie
 from bridge.ui.settings import check_exposure, password, settings
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import streamlit as st
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS

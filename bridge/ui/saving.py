@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.evaluation.results import Results
 from bridge.io.source import Source
 from bridge.ui.browsers import browser_state

@@ -7,8 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import streamlit as st
 
-from bridge.core.graph import Graph
-from bridge.core.predictions import Level, Task
+from bridge.core import Dataset, Level, TargetKind
 from bridge.core.scores import Kind
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import scored_on_named_split
@@ -19,7 +18,7 @@ from bridge.io.aliases import NONE
 from bridge.io.formats import read_arrays
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
-from bridge.ui.state import identity, remembered
+from bridge.ui.state import cached, identity
 from bridge.ui.widgets import Problems, download_button
 from bridge.workspace.cache import example_predictions
 
@@ -53,13 +52,13 @@ def file_arrays(source: Source, problems: Problems) -> Arrays | None:
     if source.suffix == ".xlsx":
         from bridge.io.tables import sheet_names
 
-        sheets = problems.attempt(remembered, "sheets", identity(source), lambda: sheet_names(source), doing, 1)
+        sheets = problems.attempt(cached, "sheets", identity(source), lambda: sheet_names(source), doing, 1)
         if sheets is None:
             return None
         if len(sheets) > 1:
             sheet = st.selectbox("Sheet", sheets, index=None, **_box(source.digest, "sheet"))
     key = (identity(source), sheet)
-    return problems.attempt(remembered, "arrays", key, lambda: read_arrays(source, sheet), doing, 1)
+    return problems.attempt(cached, "arrays", key, lambda: read_arrays(source, sheet), doing, 1)
 
 
 def scores_identity(source: Source, layout: Layout) -> Hashable:
@@ -92,7 +91,7 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     """Draw the controls that overrule how a file is read."""
     sheet = _chosen_sheet(source)
     box = partial(_box, f"{source.digest}:{sheet}")
-    task = st.selectbox("Task", get_args(Task), index=None, **box("task"))
+    task = st.selectbox("Task", get_args(TargetKind), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
     scores = st.multiselect("Scores, in class order", names, **box("scores"))
     kinds: list[Kind] = ["logits", "probabilities", "scores", "classes"]
@@ -133,10 +132,12 @@ def _layout(source: Source, names: list[str], problems: Problems) -> Layout | No
     )
 
 
-def file_results(source: Source, arrays: Arrays, layout: Layout, graph: Graph | None, split: SplitChoice) -> Results:
+def file_results(
+    source: Source, arrays: Arrays, layout: Layout, dataset: Dataset | None, split: SplitChoice
+) -> Results:
     def score() -> Results:
-        on_split = partial(score_arrays, arrays, source.name, graph, layout=layout)
-        return Results(scored_on_named_split(on_split, source, graph, split, layout))
+        on_split = partial(score_arrays, arrays, source.name, dataset, layout=layout)
+        return Results(scored_on_named_split(on_split, source, dataset, split, layout))
 
-    key = (identity(source), layout, graph and (graph.name, graph.digest), split.key)
-    return remembered("scoring", key, score, f"Scoring {source.name}", 2)
+    key = (identity(source), layout, dataset and (dataset.name, dataset.digest), split.key)
+    return cached("scoring", key, score, f"Scoring {source.name}", 2)

@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 
 PASSWORD_VARIABLE = "BRIDGE_PASSWORD"
 _VARIABLE = "_BRIDGE_SERVE"  # how the serve command hands its flags to app.py
@@ -41,6 +41,7 @@ def is_loopback(host: str | None) -> bool:
 def check_exposure(host: str | None) -> None:
     if not (is_loopback(host) or password() or settings().no_password):
         raise InputError(
-            f"Serving on {host or 'every address'} lets other machines in. Set a shared password in "
-            f"{PASSWORD_VARIABLE}, or go without one: bridge-eval serve --host {host or '0.0.0.0'} --no-password."
+            f"Serving on {host or 'every address'} lets other machines in.",
+            f"Set a shared password in {PASSWORD_VARIABLE}, or go without one: bridge-eval serve --host "
+            f"{host or '0.0.0.0'} --no-password.",
         )

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain
@@ -13,7 +13,7 @@ from bridge.ui.widgets import Problems, plain
 T = TypeVar("T")
 
 
-def remembered(slot: str, key: Hashable, compute: Callable[[], T], doing: str, keep: int = 3) -> T:
+def cached(slot: str, key: Hashable, compute: Callable[[], T], doing: str, keep: int = 3) -> T:
     """Return the result for this key, or raise its refusal, without doing the work again."""
     outcomes: dict[Hashable, Any] = st.session_state.setdefault(f"remembered:{slot}", {})
     if key not in outcomes:
@@ -21,7 +21,7 @@ def remembered(slot: str, key: Hashable, compute: Callable[[], T], doing: str, k
             try:
                 outcomes[key] = compute()
             except InputError as error:
-                outcomes[key] = InputError(str(error))  # without the traceback, which holds the file
+                outcomes[key] = error.reworded()  # without the traceback, which holds the file
     outcome = outcomes[key] = outcomes.pop(key)
     while len(outcomes) > keep:
         del outcomes[next(iter(outcomes))]

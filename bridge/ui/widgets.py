@@ -9,7 +9,9 @@ from typing import Any, ParamSpec, TypeVar
 import pandas as pd
 import streamlit as st
 
-from bridge.core.errors import InputError, for_the_page
+from bridge.core import InputError
+from bridge.core.errors import for_the_page
+from bridge.ui.wording import on_the_page
 from bridge.views.tables.spreadsheets import csv_bytes
 
 P = ParamSpec("P")
@@ -28,7 +30,10 @@ def plain(text: object) -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(plain(for_the_page(message)), icon=":material/error:")
+    st.error(
+        plain(on_the_page(message.diagnostic) if isinstance(message, InputError) else for_the_page(message)),
+        icon=":material/error:",
+    )
 
 
 class Problems:

@@ -13,16 +13,19 @@ from bridge.analysis.features import features, own_columns
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import takes_threshold, threshold_rule
+from bridge.core import Predictions
 from bridge.core.errors import for_a_reader
-from bridge.core.predictions import TRUST_MEANINGS, Predictions
+from bridge.core.predictions import TRUST_MEANINGS
 from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.metrics.table import METRICS, amount, number
 from bridge.views.figures.curves import reliability_figure
 from bridge.views.figures.of_run import run_curves, run_matrix, slice_bars, split_bars
 from bridge.views.figures.regression import TargetPoints, predicted_figure, residual_histogram
 from bridge.views.figures.style import SPLIT_COLOURS
 from bridge.views.tables import model_tables, question_tables, run_tables, task_tables
+from bridge.views.tables.run_tables import warning_title
 from bridge.views.terms import TERMS
 
 MAX_SLICE_CHARTS, MAX_MISTAKES, MAX_COLUMNS, MAX_ROWS, MAX_CELL = 8, 20, 12, 1000, 120
@@ -57,7 +60,7 @@ def report_html(results: Results) -> str:
         f"<p><b>{escape(origin.trust.capitalize())}.</b> {escape(TRUST_MEANINGS[origin.trust])}</p>",
         *map(_quiet, run_tables.provenance(results.run)),
         *(
-            f'<p class="warning"><b>{escape(one.title)}.</b> {escape(for_a_reader(one.message))}</p>'
+            f'<p class="warning"><b>{escape(warning_title(one))}.</b> {escape(for_a_reader(one.worded()))}</p>'
             for one in results.warnings
         ),
     ]
@@ -79,7 +82,7 @@ def _sections(results: Results) -> list[str]:
     sections = [
         _section("Results", headline, _table(run_tables.split_table(results)), *map(_quiet, task_tables.remarks(run))),
         _section(f"{METRICS[run_tables.charted_metric(run)].title} by split", _chart(split_bars(results))),
-        *_TASK_SECTIONS[run.task](run, split),
+        *_TASK_SECTIONS[run.task.kind](run, split),
     ]
     if takes_threshold(run):
         sections.insert(len(sections) if run.origin.threshold is None else 0, _thresholds(results, split))
@@ -128,12 +131,12 @@ def _classes(run: Predictions, split: str) -> list[str]:
     curves = _section(title, _chart(run_curves(run, split, "roc")))
     if run.scores.needs_threshold:
         return [curves]
-    confusion = run.class_metrics[split].confusion
+    confusion = class_metrics(run)[split].confusion
     classes = _table(run_tables.class_table(confusion, run.class_names))
     return [
         curves,
         _section(f"Confusion matrix{on_split(split)}", _chart(run_matrix(run, split))),
-        _section(f"Classes{on_split(split)}", classes, _quiet(run_tables.class_remark(confusion, run.noun))),
+        _section(f"Classes{on_split(split)}", classes, _quiet(run_tables.class_remark(confusion, run.task.noun))),
     ]
 
 
@@ -167,12 +170,12 @@ def _thresholds(results: Results, split: str) -> str:
 
 
 def _confidence(run: Predictions, split: str) -> list[str]:
-    if not (run.class_metrics and run.scores.ranks):
+    if not (class_metrics(run) and run.scores.ranks):
         return []
     curves = _section("Precision and recall", _chart(run_curves(run, split, "precision_recall")))
     if not run.scores.has_probabilities:
         return [curves]
-    found = reliability(run.class_metrics[split])
+    found = reliability(class_metrics(run)[split])
     diagram = reliability_figure(found.confidence, found.accuracy, found.counts, SPLIT_COLOURS[split])
     losses = _quiet(f"ECE {number(found.ece)}, log loss {number(found.log_loss)}.")
     return [curves, _section(f"Calibration{on_split(split)}", _chart(diagram), losses)]
@@ -182,11 +185,13 @@ def _failures(results: Results, split: str) -> list[str]:
     run, title = results.run, run_tables.item_title(results.run)
     if run.scores.needs_threshold:
         return []
-    written = amount if run.task == "regression" else number
+    written = amount if run.task.kind == "regression" else number
     weak = _table(
         run_tables.weak_slice_table(results, split), "No slice is worse than the rest by more than chance.", written
     )
-    worst = node_table(run, run.splits[split][run.metrics[split].item_errors > 0]).iloc[:MAX_MISTAKES, :MAX_COLUMNS]
+    worst = node_table(run, run.splits[split][metrics_by_split(run)[split].item_errors > 0]).iloc[
+        :MAX_MISTAKES, :MAX_COLUMNS
+    ]
     worst = worst.assign(**{name: worst[name].map(_own_cell) for name in own_columns(run) if name in worst})
     return [
         *[_section(f"Weakest slices{on_split(split)}", weak, wide=True)] * bool(features(run)),
@@ -196,7 +201,7 @@ def _failures(results: Results, split: str) -> list[str]:
             for parts in [results.analysis(slices, split, name)]
             if sum(one.n > 1 for one in parts) > 1  # otherwise it is a constant, or a kind of id
         ),
-        _section(_WORST_TITLES[run.task], _table(worst, "There are none.", written), wide=True),
+        _section(_WORST_TITLES[run.task.kind], _table(worst, "There are none.", written), wide=True),
     ]
 
 

@@ -11,11 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.predictions import Predictions
-from bridge.core.splits import SPLITS, Split
+from bridge.core import SPLITS, Dataset, EdgeTable, Graph, InputError, NodeTable, Predictions, Split
+from bridge.core.targets import class_targets
 from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
 from bridge.datasets.download import Progress
 from bridge.datasets.splits import choose_split
@@ -36,37 +33,37 @@ def catalogue_graph(entry: Entry, progress: Progress | None = None) -> Dataset:
     with contextlib.suppress(InputError, KeyError):
         arrays = read_arrays(Source.at(path))
         labels, parts = arrays["labels"], {name: arrays[name] for name in SPLITS}
-        fields = (
-            arrays["features"],
-            labels,
-            tuple(arrays["classes"].tolist()),
-            np.arange(len(labels)),
-            arrays["edges"],
+        nodes, edges = (
+            NodeTable(np.arange(len(labels)), arrays["features"]),
+            EdgeTable(arrays["edges"], undirected=True),
         )
-        return Graph(entry.name, *fields, undirected=True, splits=(parts,), published=True)
+        targets = class_targets(labels, tuple(arrays["classes"].tolist()))
+        return Dataset(entry.name, Graph.of(nodes, edges), targets, (parts,), published=True)
     graph, content = entry.load(), io.BytesIO()
     if graph.edge_targets:  # generated in an instant, with more than this file keeps
         return graph
     stored = {"features": graph.features, "labels": graph.labels, "classes": graph.class_names}
-    np.savez(content, edges=graph.stored_edges, **stored, **graph.splits[0])  # type: ignore[arg-type]
+    np.savez(content, edges=graph.edges.index, **stored, **graph.splits[0])  # type: ignore[arg-type]
     with contextlib.suppress(OSError):  # a home that cannot be written only costs time
         write_atomically(path, content.getvalue())
     return graph
 
 
-def stored_baseline(graph: Graph, split: Split) -> bytes | None:
-    path = _baseline_path(graph, split)
+def stored_baseline(dataset: Dataset, split: Split) -> bytes | None:
+    path = _baseline_path(dataset, split)
     return path.read_bytes() if path and path.is_file() else None
 
 
-def store_baseline(graph: Graph, split: Split, checkpoint: bytes) -> None:
-    if path := _baseline_path(graph, split):
+def store_baseline(dataset: Dataset, split: Split, checkpoint: bytes) -> None:
+    if path := _baseline_path(dataset, split):
         with contextlib.suppress(OSError):
             write_atomically(path, checkpoint)
 
 
-def baseline_run(graph: Dataset, split: Split, checkpoint: Source, evaluate: Callable[[], Predictions]) -> Predictions:
-    if _baseline_path(graph, split) is None:
+def baseline_run(
+    dataset: Dataset, split: Split, checkpoint: Source, evaluate: Callable[[], Predictions]
+) -> Predictions:
+    if _baseline_path(dataset, split) is None:
         return evaluate()
     folder = _folder() / f"run-{checkpoint.digest[:16]}"
     if folder.exists():
@@ -79,10 +76,10 @@ def baseline_run(graph: Dataset, split: Split, checkpoint: Source, evaluate: Cal
     return run
 
 
-def _baseline_path(graph: Dataset, split: Split) -> Path | None:
+def _baseline_path(dataset: Dataset, split: Split) -> Path | None:
     if split.source != "published":
         return None
-    return _folder() / f"{graph.name}-{graph.digest[:16]}-{split.digest[:16]}.pt"
+    return _folder() / f"{dataset.name}-{dataset.digest[:16]}-{split.digest[:16]}.pt"
 
 
 def _folder() -> Path:

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, InputError
 from bridge.evaluation.sweep import Setting, own_version
 from bridge.io.run_names import CHECKPOINT_SUFFIXES
 from bridge.io.source import Source
@@ -57,7 +56,7 @@ def _evaluate(setting: Setting, name: str, content: bytes, wanted_version: str) 
         (path := Path(folder, "file")).write_bytes(content)
         outcome = attempt(setting, Source(name, path))
     graph = setting.dataset
-    if isinstance(outcome, str) or not isinstance(graph, Graph) or outcome[0].edges is not graph.stored_edges:
+    if isinstance(outcome, str) or graph is None or outcome[0].edges is not graph.edges.index:
         return outcome, False
     return (replace(outcome[0], edges=None), outcome[1]), True
 
@@ -70,8 +69,8 @@ def _fetched(ray: Any, ended: Any, setting: Setting) -> Outcome:
     except ray.exceptions.RayError as error:
         cause = str(error).strip().rpartition("\n")[2]
         return f"Ray could not run it ({cause}). Check that every machine is up and has bridge-eval installed."
-    if lacks_edges and isinstance(setting.dataset, Graph):
-        return replace(outcome[0], edges=setting.dataset.stored_edges), outcome[1]
+    if lacks_edges and isinstance(setting.dataset, Dataset):
+        return replace(outcome[0], edges=setting.dataset.edges.index), outcome[1]
     return outcome
 
 
@@ -81,7 +80,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError as error:
-        raise InputError("--ray needs Ray. Install it with: pip install 'bridge-eval[ray]'") from error
+        raise InputError("--ray needs Ray.", "Install it with: pip install 'bridge-eval[ray]'") from error
     with contextlib.redirect_stdout(sys.stderr):  # Ray prints there when a worker dies
         try:
             if address != "auto":
@@ -89,8 +88,9 @@ def _connected(address: str) -> Iterator[Any]:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
-                f"Could not join a Ray cluster at {address} ({error}). Start one with ray start --head, and give the "
-                "HOST:PORT that it prints, or auto on one of its machines."
+                f"Could not join a Ray cluster at {address} ({error}).",
+                "Start one with ray start --head, and give the HOST:PORT that it prints, or auto on one of its "
+                "machines.",
             ) from error
         try:
             yield ray

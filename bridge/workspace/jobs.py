@@ -7,10 +7,9 @@ import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
+from bridge.core import Dataset, InputError
+from bridge.training.config import TrainConfig, checked
 from bridge.training.curves import TrainingResult
-from bridge.training.plan import Plan, checked
 from bridge.workspace.runs import save_run
 
 if TYPE_CHECKING:
@@ -28,13 +27,20 @@ class Job:
     """
 
     def __init__(
-        self, dataset: Dataset, plan: Plan, name: str, device: str = "auto", *, save: bool = False, n_splits: int = 1
+        self,
+        dataset: Dataset,
+        config: TrainConfig,
+        name: str,
+        device: str = "auto",
+        *,
+        save: bool = False,
+        n_splits: int = 1,
     ) -> None:
-        plans = [replace(plan, split_index=plan.split_index + i) for i in range(n_splits)]
-        self.steps = [(step, f"{name}, split {step.split_index}" if n_splits > 1 else name) for step in plans]
+        configs = [replace(config, split_index=config.split_index + i) for i in range(n_splits)]
+        self.steps = [(step, f"{name}, split {step.split_index}" if n_splits > 1 else name) for step in configs]
         self.title = f"{name}, {n_splits} splits" if n_splits > 1 else name
         self.dataset, self.device, self.save = dataset, device, save
-        self.plan, self.name = self.steps[0]
+        self.config, self.name = self.steps[0]
         self.run_ids: dict[int, str] = {}  # by position in `results`; saved here, so that the owner need not stay
         self.why_unsaved: str | None = None
         self.results: list[Trained] = []
@@ -48,7 +54,7 @@ class Job:
             return
         checked(self.steps[-1][0], self.dataset)
         if not _places.acquire(blocking=False):
-            raise InputError(f"This server is already training {MAX_JOBS} models. Start again when one has ended.")
+            raise InputError(f"This server is already training {MAX_JOBS} models.", "Start again when one has ended.")
         atexit.register(self._end)
         self._thread.start()
 
@@ -91,7 +97,7 @@ class Job:
     def _work(self) -> None:
         try:
             for step in self.steps:
-                self.plan, self.name = step
+                self.config, self.name = step
                 self._train()
                 if self._stop.is_set():
                     break
@@ -105,10 +111,10 @@ class Job:
             _places.release()
 
     def _train(self) -> None:
-        from bridge.evaluation.trained import train_plan  # torch takes seconds, which no page should wait
+        from bridge.evaluation.trained import train_with_config  # torch takes seconds, which no page should wait
 
         self._curves = TrainingResult("")
-        trained = train_plan(self.dataset, self.plan, device=self.device, watcher=self._watch, stop=self._stop)
+        trained = train_with_config(self.dataset, self.config, device=self.device, watcher=self._watch, stop=self._stop)
         self._watch(trained.curves)
         trained = replace(trained, run=trained.run.with_origin(name=self.name))
         if self.save:

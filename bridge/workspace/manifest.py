@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from bridge.analysis.pairing import data_key, split_key, task_title
-from bridge.core.errors import InputError, newer_version
-from bridge.core.predictions import TRUST_MEANINGS, Doubt, Level, Origin, Predictions, Task
-from bridge.core.questions import Option, Question, Reading
+from bridge.core import Candidate, Diagnostic, InputError, Level, Option, Origin, Predictions, Question, TargetKind
+from bridge.core.errors import newer_version
+from bridge.core.predictions import TRUST_MEANINGS
+from bridge.evaluation.results import warning_record
 from bridge.evaluation.unsettled import ranges
 from bridge.io.home import write_atomically
+from bridge.metrics.by_split import metric_value, metrics_by_split
 
 MANIFEST = "manifest.json"
 VERSION = 2
@@ -25,22 +27,23 @@ Manifest = dict[str, Any]
 def describe(run: Predictions, files: Mapping[str, Mapping[str, Any]]) -> Manifest:
     """`files` gives the size and the checksum of each file beside the manifest."""
     figures = {
-        split: {"n": metrics.n} | {metric: _or_null(run.value(split, metric)) for metric in metrics.main}
-        for split, metrics in run.metrics.items()
+        split: {"n": metrics.n} | {metric: _or_null(metric_value(run, split, metric)) for metric in metrics.main}
+        for split, metrics in metrics_by_split(run).items()
     }
     return {
         "version": VERSION,
-        "level": run.level,
-        "task": run.task,
+        "level": run.task.level,
+        "task": run.task.kind,
         "saved_at": datetime.now(UTC).isoformat(),
-        "origin": asdict(run.origin),
+        "origin": {name: value for name, value in asdict(run.origin).items() if name != "warnings"}
+        | {"doubts": [warning_record(warning) for warning in run.origin.warnings]},
         "scores": {"kind": run.scores.kind, "n_classes": run.n_classes},
         "class_names": run.class_names,
         "splits": list(run.splits),
         "columns": list(run.columns),
         "readings": [
-            {"settings": reading.settings, "description": reading.description, "model": reading.model}
-            for reading in kept_readings(run)
+            {"settings": candidate.settings, "description": candidate.description, "model": candidate.model}
+            for candidate in kept_candidates(run)
         ],
         "files": files,
         "summary": {
@@ -49,14 +52,14 @@ def describe(run: Predictions, files: Mapping[str, Mapping[str, Any]]) -> Manife
             "task_title": task_title(run),
             "headline_metric": run.headline_metric,
             "figures": figures,
-            "ranges": {split: ranges(run, split, metrics.main) for split, metrics in run.metrics.items()},
+            "ranges": {split: ranges(run, split, metrics.main) for split, metrics in metrics_by_split(run).items()},
         },
     }
 
 
-def kept_readings(run: Predictions) -> tuple[Reading, ...]:
+def kept_candidates(run: Predictions) -> tuple[Candidate, ...]:
     """The readings of a settled run agree, so its own scores stand for them."""
-    return run.readings if run.is_unsettled else ()
+    return run.candidates if run.is_unsettled else ()
 
 
 def write_manifest(manifest: Manifest, folder: Path) -> None:
@@ -78,13 +81,13 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def origin_in(manifest: Manifest) -> Origin:
-    fields = manifest["origin"]
-    doubts = tuple(Doubt(**doubt) for doubt in fields["doubts"])
+    fields = dict(manifest["origin"])
+    warnings = tuple(Diagnostic(warning["kind"], warning["message"]) for warning in fields.pop("doubts"))
     questions = tuple(
         Question(**question | {"options": tuple(Option(**option) for option in question["options"])})
         for question in fields.get("questions", ())  # version 1 has none
     )
-    origin = Origin(**fields | {"notes": tuple(fields["notes"]), "doubts": doubts, "questions": questions})
+    origin = Origin(**fields | {"notes": tuple(fields["notes"]), "warnings": warnings, "questions": questions})
     if not isinstance(origin.name, str) or origin.trust not in TRUST_MEANINGS:
         raise ValueError(f"{MANIFEST} gives no valid name and trust")
     return origin
@@ -102,11 +105,11 @@ def reporting_damage(folder: Path) -> Iterator[None]:
             cause = f"{Path(error.filename or 'a file').name} cannot be read ({error.strerror})"
         else:
             cause = str(error) if type(error) is ValueError else f"{MANIFEST} is not as it was written"
-        raise InputError(f"The run {folder.name} is damaged: {cause}. Restore it, or delete it.") from error
+        raise InputError(f"The run {folder.name} is damaged: {cause}.", "Restore it, or delete it.") from error
 
 
 def _is_known_task(manifest: Manifest) -> bool:
-    return manifest["level"] in get_args(Level) and manifest["task"] in get_args(Task)
+    return manifest["level"] in get_args(Level) and manifest["task"] in get_args(TargetKind)
 
 
 def _or_null(value: float) -> float | None:

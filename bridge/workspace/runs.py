@@ -12,9 +12,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bridge.analysis.series import training_key
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions, Trust
-from bridge.core.text import some
+from bridge.core import InputError, Predictions, some
+from bridge.core.predictions import Trust
 from bridge.io.home import bridge_home
 from bridge.workspace.graphs import drop_unused_graphs
 from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
@@ -105,7 +104,7 @@ def find_run(id_or_name: str) -> str:
     runs = list_runs().runs
     ids = [run.id for run in runs if run.name == id_or_name]
     if len(ids) > 1:
-        raise InputError(f"{len(ids)} saved runs are named {id_or_name!r}. Give one of their ids: {some(ids)}.")
+        raise InputError(f"{len(ids)} saved runs are named {id_or_name!r}.", f"Give one of their ids: {some(ids)}.")
     if not ids:
         known = f"The saved runs are {some(run.name for run in runs)}." if runs else "Save one first."
         raise InputError(f"No saved run has the name or id {id_or_name[:80]!r}. {known}")
@@ -187,7 +186,7 @@ def _reporting_failure(done: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"The run could not be {done} ({error.strerror}). Check who may write to it.") from error
+        raise InputError(f"The run could not be {done} ({error.strerror}).", "Check who may write to it.") from error
 
 
 def _folders() -> dict[str, Path]:
@@ -203,7 +202,7 @@ def _folder(run_id: str) -> Path:
 
 def _checked_name(name: str) -> str:
     if not name.strip():
-        raise InputError("The name is empty. Give the run a name.")
+        raise InputError("The name is empty.", "Give the run a name.")
     return name
 
 

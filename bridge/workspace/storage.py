@@ -20,17 +20,14 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
-from bridge.core.questions import Reading
-from bridge.core.scores import Scores
+from bridge.core import Candidate, InputError, Predictions, Scores
 from bridge.io.home import write_atomically
 from bridge.workspace.graphs import write_shared
 from bridge.workspace.manifest import (
     MANIFEST,
     Manifest,
     describe,
-    kept_readings,
+    kept_candidates,
     origin_in,
     read_manifest,
     reporting_damage,
@@ -62,7 +59,8 @@ def write_run(run: Predictions, folder: Path, checkpoint: bytes | None = None) -
         _move_into_place(draft, folder)
     except OSError as error:
         raise InputError(
-            f"The run could not be saved ({error.strerror}). Free some space, or set BRIDGE_HOME to a writable folder."
+            f"The run could not be saved ({error.strerror}).",
+            "Free some space, or set BRIDGE_HOME to a writable folder.",
         ) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -75,9 +73,9 @@ def read_run(folder: Path) -> Predictions:
         with _load(folder, ARRAYS, manifest) as archive:
             arrays = {name.removesuffix(_TEXT): _decoded(name, archive[name]) for name in archive.files}
         scores = Scores(arrays["scores"], manifest["scores"]["kind"], manifest["scores"]["n_classes"])
-        readings = tuple(
-            Reading(**reading, scores=replace(scores, values=arrays[f"reading_{i}"]))
-            for i, reading in enumerate(manifest.get("readings", ()))  # version 1 has none
+        candidates = tuple(
+            Candidate(**candidate, scores=replace(scores, values=arrays[f"reading_{i}"]))
+            for i, candidate in enumerate(manifest.get("readings", ()))  # version 1 has none
         )
         return Predictions(
             scores=scores,
@@ -91,10 +89,10 @@ def read_run(folder: Path) -> Predictions:
             embeddings=arrays.get("embeddings"),
             columns={name: arrays[f"column_{i}"] for i, name in enumerate(manifest["columns"])},
             level=manifest["level"],
-            task=manifest["task"],
+            target_kind=manifest["task"],
             groups=arrays.get("groups"),
             node_ids=arrays.get("node_ids"),
-            readings=readings,
+            candidates=candidates,
         )
 
 
@@ -113,7 +111,7 @@ def _packed(run: Predictions) -> bytes:
     arrays |= {name: array for name, array in optional.items() if array is not None}
     arrays |= {f"split_{i}": rows for i, rows in enumerate(run.splits.values())}
     arrays |= {f"column_{i}": values for i, values in enumerate(run.columns.values())}
-    arrays |= {f"reading_{i}": reading.scores.values for i, reading in enumerate(kept_readings(run))}
+    arrays |= {f"reading_{i}": candidate.scores.values for i, candidate in enumerate(kept_candidates(run))}
     plain: dict[str, Any] = {}
     for name, array in arrays.items():
         if array.dtype.kind in "TO":
@@ -143,7 +141,7 @@ def _draft_beside(folder: Path) -> Path:
 def _move_into_place(draft: Path, folder: Path) -> None:
     with contextlib.suppress(FileNotFoundError):
         if {file.name for file in folder.iterdir()} - {MANIFEST, ARRAYS, EDGES, ".DS_Store"}:
-            raise InputError(f"{folder.name} holds files that are no part of a run. Choose another folder.")
+            raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
     for attempts_left in reversed(range(20)):
         try:
             draft.rename(folder)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions
 from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary
 from bridge.io.home import bridge_home

@@ -7,13 +7,14 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import log_loss
 
 from bridge.analysis.calibration import fit_temperature, reliability
-from bridge.core.errors import InputError
+from bridge.core import InputError
+from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, with_logits
 
 
 @pytest.mark.parametrize("temperature", [1.0, 0.4, 3.0])
 def test_reliability_agrees_with_sklearn(temperature):
-    metrics = make_run(2000, 5).metrics["test"]
+    metrics = metrics_by_split(make_run(2000, 5))["test"]
     probabilities = special.softmax(metrics.scores.values.astype(float) / temperature, axis=1)
     accuracy, confidence = calibration_curve(metrics.right, probabilities.max(axis=1), n_bins=10)
     counts = np.histogram(probabilities.max(axis=1), 10, (0, 1))[0]
@@ -44,7 +45,7 @@ def test_a_probability_of_zero_makes_the_loss_infinite_but_leaves_a_temperature(
     row, values = run.splits["val"][0], run.scores.values.copy()
     values[row] = np.eye(3)[run.labels[row] - 1]
     spoilt = replace(run, scores=replace(run.scores, values=values))
-    assert reliability(spoilt.metrics["val"], 2).log_loss == np.inf
+    assert reliability(metrics_by_split(spoilt)["val"], 2).log_loss == np.inf
     assert fit_temperature(spoilt) == pytest.approx(fit_temperature(run), rel=0.05)
 
 
@@ -54,10 +55,10 @@ def test_no_temperature_is_given_where_none_is_best(changes):
 
 
 def test_hard_predictions_have_undefined_calibration():
-    found = reliability(make_run(kind="classes").metrics["test"])
+    found = reliability(metrics_by_split(make_run(kind="classes"))["test"])
     assert np.isnan([found.ece, found.log_loss]).all()
 
 
 def test_a_temperature_of_zero_is_refused():
     with pytest.raises(InputError, match="above 0"):
-        reliability(make_run().metrics["test"], 0)
+        reliability(metrics_by_split(make_run())["test"], 0)

@@ -7,7 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from bridge.analysis.comparison import Difference, compare, slice_differences
 from bridge.analysis.pairing import data_key, split_key
-from bridge.core.errors import InputError
+from bridge.core import InputError
+from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, with_logits, with_rows
 
 SHUFFLE = np.random.default_rng(0).permutation(300)
@@ -32,8 +33,8 @@ def test_accuracy_is_compared_by_exact_mcnemar():
 def test_two_classes_are_compared_by_delongs_covariance(seed):
     a = make_run(n_classes=2, signal=1, seed=seed)
     b = with_logits(a, np.round(a.scores.values + np.random.default_rng(seed).normal(size=(300, 2)) / 2))
-    labels = a.metrics["test"].labels
-    scores = np.array([run.metrics["test"].scores.ranking[1] for run in (a, b)])
+    labels = metrics_by_split(a)["test"].labels
+    scores = np.array([metrics_by_split(run)["test"].scores.ranking[1] for run in (a, b)])
     wins = (np.sign(scores[:, labels == 1, None] - scores[:, None, labels == 0]) + 1) / 2
     covariance = np.cov(wins.mean(axis=2)) / wins.shape[1] + np.cov(wins.mean(axis=1)) / wins.shape[2]
     difference = roc_auc_score(labels, scores[1]) - roc_auc_score(labels, scores[0])

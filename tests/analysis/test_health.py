@@ -7,7 +7,7 @@ import pytest
 from sklearn.neural_network import MLPClassifier
 
 from bridge.analysis.health import health_checks
-from bridge.core.predictions import Origin
+from bridge.core import Origin
 from bridge.core.scores import logit_scores
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
@@ -19,8 +19,8 @@ RARE = (np.arange(1000) % 5 == 0).astype(int)
 BY_AUC = {"dataset": "minesweeper"}
 
 
-def doubts(run):
-    return {doubt.kind: doubt.message for doubt in health_checks(run)}
+def warnings(run):
+    return {warning.kind: warning.message for warning in health_checks(run)}
 
 
 def run_on(name, logits, split_index=0):
@@ -33,7 +33,7 @@ def run_on(name, logits, split_index=0):
 def test_a_sound_model_raises_no_doubt(kind, n_classes, signal):
     for seed in range(5):
         run = make_run(1000, n_classes, kind=kind, signal=signal, seed=seed)
-        assert doubts(run) == doubts(with_rows(run, run.splits["test"])) == {}
+        assert warnings(run) == warnings(with_rows(run, run.splits["test"])) == {}
 
 
 def test_of_the_reference_models_only_two_badly_overfitted_ones_raise_a_doubt(shared):
@@ -41,7 +41,7 @@ def test_of_the_reference_models_only_two_badly_overfitted_ones_raise_a_doubt(sh
     for case in json.loads((shared / "cases/expected.json").read_text()):
         if case["reference_logits"]:
             logits = np.load(shared / "cases" / case["reference_logits"])
-            found[case["file"].split("/")[-1]] = list(doubts(run_on(case["dataset"], logits, case["split_index"])))
+            found[case["file"].split("/")[-1]] = list(warnings(run_on(case["dataset"], logits, case["split_index"])))
     assert len(found) >= 16
     expected = {"citeseer_mlp.pt": ["gap"], "chameleon_filtered_dgl_sage_mean.pt": ["gap"]}
     assert {name: kinds for name, kinds in found.items() if kinds} == expected
@@ -49,42 +49,42 @@ def test_of_the_reference_models_only_two_badly_overfitted_ones_raise_a_doubt(sh
 
 @pytest.mark.parametrize(("name", "warned"), [("chameleon", True), ("chameleon_filtered", False)])
 def test_duplicates_are_reported_for_chameleon_alone(shared, name, warned):
-    found = doubts(run_on(name, np.eye(5)[dataset(name).labels]))
+    found = warnings(run_on(name, np.eye(5)[dataset(name).labels]))
     assert list(found) == ["duplicates"] * warned
     assert not warned or "208 of the 456 test nodes" in found["duplicates"]
 
 
 def test_overlap_is_seen_even_when_the_file_holds_only_test_rows():
     run = make_run(splits={"test": np.arange(100, 300)}, train_nodes=np.arange(103))
-    assert "train and test share 3 nodes" in doubts(run)["overlap"]
+    assert "train and test share 3 nodes" in warnings(run)["overlap"]
 
 
 def test_a_class_missing_from_train_is_named():
     labels = np.r_[np.arange(100) % 2, np.arange(200) % 3]
     run = make_run(labels=labels, splits={"train": np.arange(100), "test": np.arange(100, 300)})
-    assert "class 2" in doubts(run)["missing_class"]
+    assert "class 2" in warnings(run)["missing_class"]
 
 
 def test_a_good_ranking_that_never_crosses_one_half_is_judged_by_its_headline_metric():
     run = make_run(1000, 2, labels=RARE)
     run = with_logits(run, run.scores.values - [0, 20])
-    assert list(doubts(run)) == ["threshold"]
-    assert "another threshold" in doubts(run)["threshold"]
-    assert doubts(run.with_origin(**BY_AUC)) == {}
+    assert list(warnings(run)) == ["threshold"]
+    assert "another threshold" in warnings(run)["threshold"]
+    assert warnings(run.with_origin(**BY_AUC)) == {}
 
 
 def test_no_threshold_is_advised_for_scores_that_are_noise():
     run = with_logits(make_run(1000, 2, labels=RARE), np.random.default_rng(0).normal(-5, size=(1000, 1)))
-    assert list(doubts(run)) == ["baseline", "collapse"]
+    assert list(warnings(run)) == ["baseline", "collapse"]
 
 
 def test_constant_scores_are_a_collapse_by_any_metric():
     run = with_logits(make_run(1000, 2, labels=RARE, origin=BY_AUC), np.full((1000, 1), -1.0))
-    assert list(doubts(run)) == ["baseline", "collapse"]
+    assert list(warnings(run)) == ["baseline", "collapse"]
 
 
 def test_predicting_a_very_common_class_correctly_is_no_collapse():
-    assert doubts(make_run(1000, 2, signal=9, labels=(np.arange(1000) % 40 == 0).astype(int))) == {}
+    assert warnings(make_run(1000, 2, signal=9, labels=(np.arange(1000) % 40 == 0).astype(int))) == {}
 
 
 @pytest.mark.parametrize("origin", [None, BY_AUC])
@@ -92,7 +92,7 @@ def test_memorising_train_is_a_gap_and_not_misalignment(origin):
     run = make_run(1000, 2, signal=0, origin=origin)
     logits = run.scores.values.copy()
     logits[run.train_nodes, run.labels[run.train_nodes]] += 9
-    assert set(doubts(with_logits(run, logits))) - {"baseline"} == {"gap"}
+    assert set(warnings(with_logits(run, logits))) - {"baseline"} == {"gap"}
 
 
 @pytest.mark.parametrize(("n_classes", "signal"), [(7, 3), (2, 2)])
@@ -100,13 +100,13 @@ def test_test_rows_in_another_order_are_misaligned(n_classes, signal):
     run = make_run(2000, n_classes, signal=signal)
     rows, logits = run.splits["test"], run.scores.values.copy()
     logits[rows] = logits[np.roll(rows, 1)]
-    assert "another order" in doubts(with_logits(run, logits))["misaligned"]
+    assert "another order" in warnings(with_logits(run, logits))["misaligned"]
 
 
 @pytest.mark.parametrize(("n_classes", "origin"), [(7, None), (2, None), (2, BY_AUC)])
 def test_a_file_at_chance_throughout_is_told_to_check_its_order(n_classes, origin):
     run = make_run(2000, n_classes, signal=3, origin=origin)
-    found = doubts(with_logits(run, np.roll(run.scores.values, 1, axis=0)))
+    found = warnings(with_logits(run, np.roll(run.scores.values, 1, axis=0)))
     assert list(found) == ["baseline"]
     assert "same order" in found["baseline"]
 
@@ -121,26 +121,26 @@ def test_an_honest_mlp_at_chance_is_no_better_than_the_baseline_and_not_misalign
     mlp.fit(features[run.train_nodes], run.labels[run.train_nodes])
     run = with_logits(run, np.log(mlp.predict_proba(features) + 1e-30))
     for saved in (run, with_rows(run, run.splits["test"])):
-        assert set(doubts(saved)) - {"gap"} == {"baseline"}
+        assert set(warnings(saved)) - {"gap"} == {"baseline"}
 
 
 def test_a_model_that_was_run_here_cannot_have_its_rows_in_another_order():
     run = make_run(2000, 7, signal=3, origin={"model": {"layers": []}})
-    assert list(doubts(with_logits(run, np.roll(run.scores.values, 1, axis=0)))) == ["baseline"]
+    assert list(warnings(with_logits(run, np.roll(run.scores.values, 1, axis=0)))) == ["baseline"]
 
 
 def test_few_nodes_at_chance_are_not_taken_for_swapped_classes():
-    assert not any("misaligned" in doubts(make_run(100, 2, signal=0, seed=seed)) for seed in range(100))
+    assert not any("misaligned" in warnings(make_run(100, 2, signal=0, seed=seed)) for seed in range(100))
 
 
 @pytest.mark.parametrize(("order", "words"), [([1, 0], "swapped"), ([0, 1, 2, 4, 3], "class 3 as class 4")])
 def test_columns_in_another_order_are_misaligned(order, words):
     run = make_run(1000, len(order))
-    assert words in doubts(with_logits(run, run.scores.values[:, order]))["misaligned"]
+    assert words in warnings(with_logits(run, run.scores.values[:, order]))["misaligned"]
 
 
 def test_many_classes_with_few_nodes_do_not_suggest_a_renumbering():
-    assert "misaligned" not in doubts(make_run(1000, 200, signal=2))
+    assert "misaligned" not in warnings(make_run(1000, 200, signal=2))
 
 
 @pytest.mark.parametrize("origin", [None, BY_AUC])
@@ -148,4 +148,4 @@ def test_many_classes_with_few_nodes_do_not_suggest_a_renumbering():
 def test_a_split_of_one_class_gives_no_grounds_for_doubt(n_rows, origin):
     run = make_run(n_classes=2, signal=9, origin=origin)
     rows = np.flatnonzero(run.labels)[:n_rows]
-    assert doubts(replace(run, splits={"all": rows}, train_nodes=rows[:0])) == {}
+    assert warnings(replace(run, splits={"all": rows}, train_nodes=rows[:0])) == {}

@@ -9,8 +9,8 @@ from benchmarks import coverage_cases as cases
 from bridge.analysis.influences import auc_influence, error_influence, label_influence
 from bridge.analysis.intervals import interval, item_interval, share_interval, wilson
 from bridge.analysis.skewed_means import ratio_ends
-from bridge.core.errors import InputError
-from bridge.core.scores import Scores
+from bridge.core import InputError, Scores
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from tests.runs import make_run
@@ -187,7 +187,7 @@ def test_a_slice_that_is_too_small_has_no_interval():
         (binary([1, 2, 3], [1, 1, 1]), "roc_auc"),
         (binary([1, 2, 3], [0, 0, 1]), "roc_auc"),
         (binary([1, 2, 3], [0, 1, 1]), "roc_auc"),
-        (make_run(kind="classes").metrics["test"], "roc_auc"),
+        (metrics_by_split(make_run(kind="classes"))["test"], "roc_auc"),
     ],
 )
 def test_an_undefined_interval_has_nan_ends(metrics, metric):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bridge.analysis.model_groups import by_model
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.views.tables.comparison_tables import OverSplits
 from tests.runs import make_run, make_unsettled, with_split_in_doubt
 
@@ -91,10 +91,10 @@ def test_hard_predictions_are_not_ranked_by_their_accuracy_against_an_auc():
 
 
 @pytest.mark.parametrize("doubt", ["recipe", "split"])
-def test_a_model_with_an_unsettled_run_has_no_mean_and_costs_the_others_no_split(doubt):
+def test_a_model_with_an_unsettled_run_has_no_mean_and_costs_the_others_no_split(warning):
     doubtful = on_split("gcn", 2, make=make_unsettled)
     gcn = [on_split("gcn", i, model=doubtful.origin.model) for i in range(3)]
-    last = doubtful if doubt == "recipe" else with_split_in_doubt(gcn[2])
+    last = doubtful if warning == "recipe" else with_split_in_doubt(gcn[2])
     sage = [on_split("sage", i) for i in range(3)]
     found = OverSplits.of(named(*gcn[:2], last, *sage))
     assert means(found) == {"sage": pytest.approx(statistics.mean(map(accuracy, sage)))}

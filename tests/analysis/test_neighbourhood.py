@@ -4,7 +4,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from bridge.analysis.neighbourhood import MAX_NODES, neighbourhood
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from tests.runs import make_run
 
 

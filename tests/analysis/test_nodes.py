@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, rows_in_cell
 from bridge.analysis.thresholds import with_threshold
-from bridge.core.errors import InputError
+from bridge.core import InputError
+from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, with_logits
 
 TEXT = np.dtypes.StringDType()
@@ -46,7 +47,7 @@ def test_the_table_has_only_the_columns_that_apply_even_when_empty():
 @pytest.mark.parametrize("threshold", [None, 0.9])
 def test_each_cell_leads_to_the_nodes_that_it_counts(threshold):
     run = with_threshold(make_run(n_classes=2, signal=1), threshold)
-    counts = run.metrics["test"].confusion.counts
+    counts = metrics_by_split(run)["test"].confusion.counts
     for true, predicted in itertools.product(range(2), repeat=2):
         table = node_table(run, rows_in_cell(run, "test", true, predicted))
         assert len(table) == counts[true, predicted]

@@ -5,7 +5,7 @@ from scipy import stats
 from benchmarks import coverage_cases as cases
 from bridge.analysis.comparison import Difference
 from bridge.analysis.paired_tests import paired_test
-from bridge.core.scores import Scores
+from bridge.core import Scores
 from bridge.metrics.regression import RegressionMetrics
 
 

@@ -15,9 +15,10 @@ from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices, weakest_slices
 from bridge.datasets.graph_tables import read_graph
 from bridge.evaluation.scoring import score_file
-from bridge.evaluation.trained import train_plan
+from bridge.evaluation.trained import train_with_config
 from bridge.io.source import Source
-from bridge.training.plan import Plan, default_plan, with_changes
+from bridge.metrics.by_split import metrics_by_split
+from bridge.training.config import TrainConfig, default_config, with_changes
 from bridge.workspace.runs import load_run, save_run
 
 WHOLE = nx.relabel_nodes(nx.barabasi_albert_graph(120, 5, seed=0), "n{}".format)
@@ -53,11 +54,11 @@ def test_pairs_are_measured_on_the_graph_without_its_held_out_links(route, tmp_p
     assert found["common neighbours"].tolist() == [len(nx.common_neighbors(VISIBLE, *pair)) for pair in ENDS]
     degrees = [sorted(VISIBLE.degree[node] for node in pair) for pair in ENDS]
     assert found[["lower degree", "higher degree"]].to_numpy().tolist() == degrees
-    assert run.metrics["test"].roc_auc == score_file(table("p.csv", PAIRS)).metrics["test"].roc_auc
+    assert metrics_by_split(run)["test"].roc_auc == metrics_by_split(score_file(table("p.csv", PAIRS)))["test"].roc_auc
 
 
 def test_the_columns_of_nodes_slice_a_trained_link_predictor():
-    run, by_id = train_plan(GRAPH, Plan(task="link", width=8, epochs=1)).run, NODES.set_index("id")
+    run, by_id = train_with_config(GRAPH, TrainConfig(task="link", width=8, epochs=1)).run, NODES.set_index("id")
     teams, ages = (by_id[name][run.ids.ravel().tolist()].to_numpy().reshape(-1, 2) for name in ("team", "age"))
     assert run.columns["team"].tolist() == [a and b and (a if a == b else "(differs)") for a, b in teams]
     assert run.columns["difference in age"].tolist() == [abs(a - b) for a, b in ages]
@@ -86,7 +87,7 @@ def test_a_graph_of_held_out_links_alone_has_no_neighbours():
 def test_the_task_of_the_nodes_does_not_become_that_of_the_pairs():
     np.savez(content := io.BytesIO(), edges=[[0, 1], [1, 2], [2, 3]], y=[0.5, 1.5, 2.5, 3.5])
     pairs = pd.DataFrame({"source": [0, 0], "target": [1, 3], "label": [1, 0], "score": [0.9, 0.2]})
-    assert score_file(table("p.csv", pairs), read_graph([Source("g.npz", content.getvalue())])).is_links
+    assert score_file(table("p.csv", pairs), read_graph([Source("g.npz", content.getvalue())])).task.is_links
 
 
 def test_pairs_of_another_graph_are_refused():
@@ -97,7 +98,7 @@ def test_pairs_of_another_graph_are_refused():
 def test_pairs_are_found_under_any_header_where_they_hold_the_graphs_ids():
     renamed = PAIRS.rename(columns={"source": "Person A", "target": "Person B", "label": "linked"})
     run = score_file(table("p.csv", renamed), GRAPH)
-    assert (run.is_links, run.ids.tolist()) == (True, ENDS.tolist())
+    assert (run.task.is_links, run.ids.tolist()) == (True, ENDS.tolist())
     np.testing.assert_allclose(node_table(run, np.arange(len(PAIRS))).sort_index()["score"], PAIRS.score)
 
 
@@ -126,11 +127,11 @@ def test_a_pair_shows_the_names_of_both_its_nodes():
 def test_a_trained_model_says_which_columns_were_its_features():
     nodes = NODES.drop(columns="feat_0").assign(age=NODES.age % 50)
     graph = read_graph([table("nodes.csv", nodes), table("edges.csv", EDGES)])
-    plan = replace(default_plan(graph, "link"), width=8, epochs=1)
-    assert "features from age" in train_plan(graph, plan).run.origin.notes
-    without = with_changes(plan, graph, {"own_features": False})
+    config = replace(default_config(graph, "link"), width=8, epochs=1)
+    assert "features from age" in train_with_config(graph, config).run.origin.notes
+    without = with_changes(config, graph, {"own_features": False})
     assert without.features == ("id",)
-    assert "features from age" not in train_plan(graph, without).run.origin.notes
+    assert "features from age" not in train_with_config(graph, without).run.origin.notes
 
 
 def test_negatives_that_are_all_harder_make_no_weak_slice():

@@ -3,7 +3,7 @@ import pytest
 from sklearn.decomposition import PCA
 
 from bridge.analysis.projection import Projection, project, rows_in_polygon, sources
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from tests.runs import make_run, with_logits
 
 

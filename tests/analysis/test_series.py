@@ -9,8 +9,8 @@ from bridge.analysis.comparison import compare
 from bridge.analysis.intervals import interval
 from bridge.analysis.model_groups import by_model
 from bridge.analysis.series import leaderboard, over_epochs
-from bridge.core.errors import InputError
-from bridge.core.predictions import Doubt
+from bridge.core import Diagnostic, InputError
+from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, make_unsettled, with_logits, with_rows, with_split_in_doubt
 
 
@@ -28,7 +28,7 @@ def test_the_leaderboard_ranks_by_the_headline_metric():
     }
     table = leaderboard(runs, "test")
     assert table.index.tolist() == ["hard", "plain", "ranker"]
-    assert table.loc["plain", "roc_auc_low"] == interval(runs["plain"].metrics["test"], "roc_auc").low
+    assert table.loc["plain", "roc_auc_low"] == interval(metrics_by_split(runs["plain"])["test"], "roc_auc").low
     assert np.isnan(table.loc["hard", "roc_auc"])
     by_auc = {key: run.with_origin(dataset="tolokers") for key, run in runs.items()}
     assert leaderboard(by_auc, "test").index.tolist() == ["ranker", "plain", "hard"]
@@ -45,10 +45,12 @@ def test_the_leaderboard_takes_a_file_of_test_rows_but_no_other_data():
 def test_splits_give_a_mean_and_a_sample_deviation_without_undefined_values():
     runs = [on_split(2), on_split(0), on_split(1, kind="classes")]
     summary = across_splits(runs)
-    accuracies = [run.metrics["test"].accuracy for run in runs]
+    accuracies = [metrics_by_split(run)["test"].accuracy for run in runs]
     found = summary.spreads["test"]["accuracy"]
     assert (found.mean, found.std) == pytest.approx((statistics.mean(accuracies), statistics.stdev(accuracies)))
-    assert summary.spreads["test"]["roc_auc"].mean == statistics.mean(run.metrics["test"].roc_auc for run in runs[:2])
+    assert summary.spreads["test"]["roc_auc"].mean == statistics.mean(
+        metrics_by_split(run)["test"].roc_auc for run in runs[:2]
+    )
     assert summary.split_indices == (0, 1, 2)
     assert summary.markdown("GCN").endswith("(2 of 3 splits) |")
 
@@ -67,7 +69,7 @@ def test_table_rows_keep_the_users_text_plain():
         ({"origin": {"split_index": None}}, "numbered splits"),
         ({"origin": {"split_index": 1, "dataset": "other"}}, "different datasets"),
         ({"seed": 5}, "different datasets"),
-        ({"origin": {"split_index": 1, "doubts": (Doubt("split", "?"),)}}, "does not look trained on split 1"),
+        ({"origin": {"split_index": 1, "doubts": (Diagnostic("split", "?"),)}}, "does not look trained on split 1"),
         ({"model_seed": 0}, "same scores"),
     ],
 )
@@ -92,7 +94,7 @@ def test_the_best_epoch_is_the_first_best_on_val_whatever_test_says():
     runs = [at(100, 1, 30), at(20, 30, 2), at(0, 0, 0), at(9, 30, 1)]
     curve = over_epochs(runs)
     assert (curve.epochs.tolist(), curve.best_epoch) == ([0, 9, 20, 100], 9)
-    assert curve.values["test"].tolist() == [runs[i].metrics["test"].accuracy for i in (2, 3, 1, 0)]
+    assert curve.values["test"].tolist() == [metrics_by_split(runs[i])["test"].accuracy for i in (2, 3, 1, 0)]
     assert over_epochs([with_rows(run, run.splits["test"]) for run in runs]).best_epoch is None
 
 
@@ -109,8 +111,10 @@ def test_one_run_is_no_series(summarise):
 
 
 def test_two_models_form_no_curve_and_are_named_by_what_differs():
-    def trained(index, **plan):
-        return on_split(index, model_seed=index + plan["width"]).with_origin(model={"plan": plan}, epoch=plan["width"])
+    def trained(index, **config):
+        return on_split(index, model_seed=index + config["width"]).with_origin(
+            model={"plan": config}, epoch=config["width"]
+        )
 
     with pytest.raises(InputError, match="different models"):
         over_epochs([trained(0, width=8), trained(0, width=16)])
@@ -137,7 +141,7 @@ def test_an_epoch_is_best_only_if_no_reading_of_an_unsettled_one_could_be(signal
     curve = over_epochs([unsettled, make_run(signal=signal, origin={"epoch": 2, "model": unsettled.origin.model})])
     val = unsettled.splits["val"]
     each = [
-        (reading.scores.values[val].argmax(axis=1) == unsettled.labels[val]).mean() for reading in unsettled.readings
+        (reading.scores.values[val].argmax(axis=1) == unsettled.labels[val]).mean() for reading in unsettled.candidates
     ]
     assert (curve.best_epoch, curve.spans["val"][0].tolist()) == (best, [min(each), max(each)])
     assert np.isnan(curve.values["val"][0])

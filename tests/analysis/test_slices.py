@@ -10,7 +10,7 @@ from bridge.analysis.features import features
 from bridge.analysis.intervals import share_interval
 from bridge.analysis.significance import fisher_p, mcnemar_p
 from bridge.analysis.slices import locked, slices, weakest_slices
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from tests.runs import make_links, make_multilabel, make_run, with_logits
 
 TEXT = np.dtypes.StringDType()

@@ -7,8 +7,8 @@ import pytest
 
 from bridge.analysis.dataset_view import summarise
 from bridge.analysis.structure import Neighbours, Structure, structure_of
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core.targets import class_targets
 from bridge.datasets.loading import open_dataset
 from tests.runs import make_run
 
@@ -75,7 +75,7 @@ def test_a_run_without_edges_says_how_to_get_them():
 def test_twins_of_public_datasets(shared, name, expected):
     graph = open_dataset(name)
     parts = graph.splits[0]
-    twins = Structure(Neighbours.from_edges(graph.stored_edges, graph.n_nodes), graph.labels, parts["train"]).twins
+    twins = Structure(Neighbours.from_edges(graph.edges.index, graph.n_nodes), graph.labels, parts["train"]).twins
     assert (twins[parts["test"]].sum(), len(parts["test"])) == expected
 
 
@@ -88,7 +88,14 @@ def test_homophily_of_public_datasets(shared, name, expected):
 
 def test_a_dataset_summary_counts_the_simple_graph():
     edges, labels, graph = messy_graph(0)
-    summary = summarise(Graph("g", np.ones((60, 4)), labels, tuple("abcd"), np.arange(60), edges), {"val": np.r_[:30]})
+    summary = summarise(
+        Dataset(
+            "g",
+            Graph.of(NodeTable(np.arange(60), np.ones((60, 4))), EdgeTable(edges)),
+            class_targets(labels, tuple("abcd")),
+        ),
+        {"val": np.r_[:30]},
+    )
     assert (summary.n_nodes, summary.n_features, summary.n_unlabelled) == (60, 4, (labels < 0).sum())
     assert (summary.n_edges, summary.n_isolated) == (graph.number_of_edges(), nx.number_of_isolates(graph))
     assert summary.class_counts["val"].tolist() == [(labels[:30] == c).sum() for c in range(4)]

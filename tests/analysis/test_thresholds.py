@@ -8,9 +8,9 @@ from bridge.analysis.intervals import share_interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
+from bridge.core import InputError, Scores
 from bridge.core.decimals import from_percent
-from bridge.core.errors import InputError
-from bridge.core.scores import Scores
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.classification import Metrics
 from bridge.workspace.runs import load_run, save_run
 from tests.runs import make_run, with_logits
@@ -19,7 +19,7 @@ from tests.runs import make_run, with_logits
 @pytest.mark.parametrize("kind", ["logits", "probabilities"])
 @pytest.mark.parametrize("threshold", [0, 0.1, 0.5, 0.93, 1])
 def test_the_matrix_agrees_with_sklearn(kind, threshold):
-    metrics = make_run(n_classes=2, kind=kind).metrics["test"]
+    metrics = metrics_by_split(make_run(n_classes=2, kind=kind))["test"]
     expected = confusion_matrix(metrics.labels, np.exp(metrics.scores.log_probabilities[:, 1]) > threshold)
     np.testing.assert_array_equal(metrics.at(threshold).confusion.counts, expected)
 
@@ -46,7 +46,7 @@ def test_a_probability_that_would_round_to_zero_is_still_above_zero():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_suggestion_has_the_best_f1_on_val(seed, kind):
     run = make_run(n_classes=2, signal=0.8, seed=seed, kind=kind)
-    val = run.metrics["val"]
+    val = metrics_by_split(run)["val"]
     precision, recall, _ = precision_recall_curve(val.labels, val.scores.ranking[1])
     best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12))
     assert val.at(suggest_threshold(run)).confusion.f1[1] == pytest.approx(best)
@@ -105,9 +105,9 @@ def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_n
     assert (table["predicted"] == "class 1").tolist() == (probabilities > 0.2).tolist()
     np.testing.assert_allclose(table["probability of class 1"], probabilities)
     assert slices(run, "test", "class")[1].value == (probabilities[labels == 1] > 0.2).mean()
-    assert reliability(run.metrics["test"]).ece == reliability(plain.metrics["test"]).ece
+    assert reliability(metrics_by_split(run)["test"]).ece == reliability(metrics_by_split(plain)["test"]).ece
     assert fit_temperature(run) == fit_temperature(plain)
-    flagged, figures = probabilities > 0.2, figures_of(run.metrics["test"])
+    flagged, figures = probabilities > 0.2, figures_of(metrics_by_split(run)["test"])
     for name, outcomes in (("precision", labels[flagged]), ("recall", flagged[labels == 1])):
         assert figures[name] == (outcomes.mean(), share_interval(outcomes.sum(), len(outcomes)))
 
@@ -120,7 +120,7 @@ def test_a_probability_equal_to_the_threshold_is_not_above_it():
 def test_the_suggestion_has_few_digits_and_no_worse_an_f1(shift):
     run = make_run(n_classes=2)
     run = with_logits(run, (run.scores.ranking[1] + shift)[:, None])
-    val, threshold = run.metrics["val"], suggest_threshold(run)
+    val, threshold = metrics_by_split(run)["val"], suggest_threshold(run)
     best = max(f1_score(val.labels, val.scores.values[:, 0] >= one) for one in val.scores.values[:, 0])
     assert f1_score(val.labels, expit(val.scores.values[:, 0]) > threshold) == best
     assert len(str(threshold)) <= (12 if shift else 6)

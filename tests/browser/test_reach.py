@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import confusion_matrix
 
-from bridge.evaluation.trained import train_plan
-from bridge.training.plan import Plan
+from bridge.evaluation.trained import train_with_config
+from bridge.metrics.by_split import metrics_by_split
+from bridge.training.config import TrainConfig
 from bridge.workspace.runs import delete_run, find_run, list_runs, load_run, rename_run, save_run
 from tests.browser.driving import chart, metric, new_page, pick, settle, upload
 from tests.graphs import communities
@@ -38,7 +39,9 @@ def test_an_empty_workspace_offers_a_comparison_that_fits_a_phone(browser, addre
     runs = [load_run(one.id) for one in list_runs().runs]
     assert len(runs) == 6
     for run in (run for run in runs if run.origin.split_index == 0):
-        expect(page.get_by_role("row", name=run.origin.name)).to_contain_text(f"{run.metrics['test'].accuracy:.3f}")
+        expect(page.get_by_role("row", name=run.origin.name)).to_contain_text(
+            f"{metrics_by_split(run)['test'].accuracy:.3f}"
+        )
     for mode, shown in (("Side by side", "Leaderboard"), ("Across splits", "Each run")):
         page.get_by_role("radio", name=mode).click()
         page.get_by_text(shown, exact=True).wait_for()
@@ -128,11 +131,11 @@ def test_the_keyboard_uploads_a_file_and_saves_it_at_a_threshold(page, address, 
             page.keyboard.press(key)
     expect(page.get_by_role("link", name="Saved. Open it")).to_be_visible()
     saved = load_run(find_run("few.csv"))
-    assert (saved.origin.threshold, saved.metrics["all"].accuracy) == (0.25, 1)
+    assert (saved.origin.threshold, metrics_by_split(saved)["all"].accuracy) == (0.25, 1)
 
 
 def test_a_pair_is_shown_among_its_neighbours(page, address):
-    run = train_plan(communities(), Plan(task="link", width=8, epochs=2)).run
+    run = train_with_config(communities(), TrainConfig(task="link", width=8, epochs=2)).run
     source, target = run.ids[run.splits["test"][run.labels[run.splits["test"]] == 1][0]]
     page.goto(f"{address}/runs?run={save_run(run, 'links')}&tab=Pairs&node={source},{target}")
     expect(chart(page, "neighbourhood").locator(".textpoint")).to_have_text([str(source), str(target)])

@@ -67,7 +67,7 @@ def test_a_saved_run_has_charts_only_under_a_reading_and_downloads_as_unsettled(
 
     pick(page, "Look at one reading", "no self-loops, elu")
     reading, test = page.locator(".st-key-one_reading"), run.splits["test"]
-    expected = accuracy_score(run.labels[test], run.readings[3].scores.values[test].argmax(axis=1))
+    expected = accuracy_score(run.labels[test], run.candidates[3].scores.values[test].argmax(axis=1))
     expect(reading).to_contain_text("under one reading: no self-loops, elu")
     expect(reading.get_by_test_id("stMetricValue").first).to_have_text(f"{expected:.3f}")
     expect(chart(page, "confusion")).to_be_visible()

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from bridge.checkpoints.recipe import SETTINGS, Recipe
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core.targets import class_targets
 from bridge.datasets.libraries import import_dgl
 from bridge.io.source import Source
 
@@ -38,14 +38,13 @@ def random_graph(seed=0, *, directed=False, weighted=False, n_nodes=60):
     edges = edges[:, edges[0] != edges[1]]
     edges = np.hstack([edges, edges[:, :5]])
     edges = np.hstack([edges, *[edges[::-1]] * (not directed), [[0, 1], [0, 1]]])
-    return Graph(
-        name="random",
-        features=random.normal(size=(n_nodes, N_FEATURES)).astype(np.float32),
-        labels=random.integers(N_CLASSES, size=n_nodes),
-        class_names=tuple("abc"),
-        ids=np.arange(n_nodes),
-        stored_edges=edges,
-        edge_weights=random.uniform(0.2, 2, edges.shape[1]).astype(np.float32) if weighted else None,
+    return Dataset(
+        "random",
+        Graph.of(
+            NodeTable(np.arange(n_nodes), random.normal(size=(n_nodes, N_FEATURES)).astype(np.float32)),
+            EdgeTable(edges, weights=random.uniform(0.2, 2, edges.shape[1]).astype(np.float32) if weighted else None),
+        ),
+        class_targets(random.integers(N_CLASSES, size=n_nodes), tuple("abc")),
         splits=(thirds(n_nodes, seed),),
     )
 
@@ -57,22 +56,21 @@ def word_graph(seed=0, n_nodes=450, n_words=300, n_splits=1):
     rates = 0.05 + 0.02 * (np.arange(n_words) % N_CLASSES == labels[:, None])
     pairs = random.integers(n_nodes, size=(2, 4 * n_nodes))
     kept = (labels[pairs[0]] == labels[pairs[1]]) | (random.random(pairs.shape[1]) < 0.15)
-    return Graph(
-        name="words",
-        features=(random.random(rates.shape) < rates).astype(np.float32),
-        labels=labels,
-        class_names=tuple("abc"),
-        ids=np.arange(n_nodes),
-        stored_edges=np.unique(np.sort(pairs[:, kept & (pairs[0] != pairs[1])], axis=0), axis=1),
-        undirected=True,
+    return Dataset(
+        "words",
+        Graph.of(
+            NodeTable(np.arange(n_nodes), (random.random(rates.shape) < rates).astype(np.float32)),
+            EdgeTable(np.unique(np.sort(pairs[:, kept & (pairs[0] != pairs[1])], axis=0), axis=1), undirected=True),
+        ),
+        class_targets(labels, tuple("abc")),
         splits=tuple(thirds(n_nodes, seed + i) for i in range(n_splits)),
         published=True,
     )
 
 
 def edges_of(graph, loops=False):
-    edges = torch.tensor(graph.stored_edges)
-    edges = torch.cat([edges, edges.flip(0)], dim=1) if graph.undirected else edges
+    edges = torch.tensor(graph.edges.index)
+    edges = torch.cat([edges, edges.flip(0)], dim=1) if graph.edges.undirected else edges
     if loops:
         edges = torch.cat([edges[:, edges[0] != edges[1]], torch.arange(graph.n_nodes).expand(2, -1)], dim=1)
     return edges
@@ -139,5 +137,5 @@ def plain_recipe(**changes):
 
 
 def is_among_the_readings(run, logits):
-    outputs = [reading.scores.values for reading in run.readings] or [run.scores.values]
+    outputs = [reading.scores.values for reading in run.candidates] or [run.scores.values]
     return any(np.allclose(values, logits, rtol=1e-3, atol=1e-3) for values in outputs)

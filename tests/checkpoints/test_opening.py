@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from bridge.checkpoints.opening import open_checkpoint
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.opening import holds_weights
 from bridge.io.source import Source
@@ -78,7 +78,7 @@ def test_every_wrapper_gives_the_models_logits(name):
     run = evaluate(WRAPPERS[name]())
     np.testing.assert_allclose(run.scores.values, LOGITS, atol=1e-5)
     assert run.scores.values.dtype == np.float32
-    assert "recipe" not in {doubt.kind for doubt in run.origin.doubts}
+    assert "recipe" not in {warning.code for warning in run.origin.warnings}
 
 
 def test_the_epoch_is_the_files_own_and_else_its_names():

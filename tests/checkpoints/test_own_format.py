@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.own_format import checkpoint_bytes
-from bridge.core.splits import Split
+from bridge.core import Split
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
@@ -23,7 +23,7 @@ def own_checkpoint(split=OWN_SPLIT):
 
 
 def split_messages(run):
-    return " ".join(doubt.message for doubt in run.origin.doubts if doubt.kind == "split")
+    return " ".join(warning.message for warning in run.origin.warnings if warning.code == "split")
 
 
 def test_it_loads_with_plain_torch_into_the_public_gcn():

@@ -2,7 +2,7 @@ import pytest
 
 from bridge.checkpoints.conventions import saved_settings
 from bridge.checkpoints.recipe import ACTIVATION_NAMES, SETTINGS, parsed, read_recipe_file, recipe_file, spelled
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.models.stack import ACTIVATIONS
 
 

@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
 from tests.checkpoints.making import (
@@ -84,7 +84,7 @@ def test_random_stacks_give_the_same_logits_or_a_refusal_that_says_why(name):
         rng = random.Random(seed)
         layers, activation = random_stack(name, rng), rng.choice(list(ACTIVATIONS))
         expected = run_stack(layers, ACTIVATIONS[activation])
-        graph = replace(GRAPH, labels=expected.argmax(axis=1))  # as if the model had been trained
+        graph = GRAPH.with_classes(labels=expected.argmax(axis=1))  # as if the model had been trained
         source = wrapped(layers, rng)
         choices = plain_recipe(self_loops=True, activation=activation if len(layers) > 1 else "relu")
         try:
@@ -174,5 +174,5 @@ def test_a_lone_linear_opens_even_with_no_split_to_tell_it_from_sgc(attribute):
 def test_a_lone_gcnconv_without_bias_is_told_from_the_sgconv_that_has_its_keys():
     layer = randomised(library("pyg").GCNConv(10, 3, bias=False))
     expected = apply(layer, GRAPH, torch.tensor(GRAPH.features)).numpy()
-    source, graph = saved({"conv.lin.weight": layer.lin.weight}), replace(GRAPH, labels=expected.argmax(axis=1))
+    source, graph = saved({"conv.lin.weight": layer.lin.weight}), GRAPH.with_classes(labels=expected.argmax(axis=1))
     assert is_among_the_readings(evaluate_checkpoint(source, graph, device="cpu"), expected)

@@ -8,18 +8,16 @@ from bridge import InputError
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.evaluation.trained import train_plan
+from bridge.evaluation.trained import train_with_config
 from bridge.io.source import Source
 from bridge.training.baseline import train_baseline
-from bridge.training.plan import Plan
+from bridge.training.config import TrainConfig
 from tests.graphs import communities
 
 SOURCE = communities()
 NAMES = np.array([f"n{i}" for i in range(SOURCE.n_nodes)])
 NODES = pd.DataFrame(SOURCE.features).add_prefix("feat_").assign(id=NAMES, label=SOURCE.labels)
-EDGES = pd.DataFrame(NAMES[SOURCE.stored_edges.T], columns=["source", "target"]).assign(
-    weight=lambda e: 1 + e.index % 3
-)
+EDGES = pd.DataFrame(NAMES[SOURCE.edges.index.T], columns=["source", "target"]).assign(weight=lambda e: 1 + e.index % 3)
 
 
 def graph_of(nodes=NODES, edges=EDGES, seed=0):
@@ -36,16 +34,16 @@ def by_id(run):
 def assert_same_run(checkpoint, before, after):
     first, second = (evaluate_checkpoint(Source("model.pt", checkpoint), graph) for graph in (before, after))
     pd.testing.assert_frame_equal(by_id(second), by_id(first), rtol=1e-4, atol=1e-5)
-    assert (second.origin.trust, second.origin.doubts) == ("verified", ())
+    assert (second.origin.trust, second.origin.warnings) == ("verified", ())
     return second
 
 
 @pytest.mark.parametrize("task", ["link", "node", "pagerank", "edge"])
 def test_a_trained_model_gives_each_item_the_same_output_and_split(task):
     edges = EDGES.assign(label=EDGES.index % 2) if task == "edge" else EDGES
-    plan = Plan(task=task, features="id", structure="virtual-node", width=8, epochs=2)
+    config = TrainConfig(task=task, features="id", structure="virtual-node", width=8, epochs=2)
     before = graph_of(edges=edges)
-    assert_same_run(train_plan(before, plan).checkpoint, before, graph_of(edges=edges, seed=1))
+    assert_same_run(train_with_config(before, config).checkpoint, before, graph_of(edges=edges, seed=1))
 
 
 def test_the_baseline_keeps_its_split_and_answers_in_the_new_order():
@@ -56,7 +54,7 @@ def test_the_baseline_keeps_its_split_and_answers_in_the_new_order():
 
 @pytest.fixture(scope="module")
 def links():
-    return train_plan(graph_of(), Plan(task="link", features="id", width=8, epochs=2)).checkpoint
+    return train_with_config(graph_of(), TrainConfig(task="link", features="id", width=8, epochs=2)).checkpoint
 
 
 def test_an_undirected_edge_may_be_listed_either_way_or_both(links):
@@ -65,7 +63,7 @@ def test_an_undirected_edge_may_be_listed_either_way_or_both(links):
 
 
 def test_each_node_keeps_its_row_of_the_id_table_when_others_are_lost():
-    checkpoint = train_plan(graph_of(), Plan(model="mlp", features="id", width=8, epochs=2)).checkpoint
+    checkpoint = train_with_config(graph_of(), TrainConfig(model="mlp", features="id", width=8, epochs=2)).checkpoint
     fewer = graph_of(NODES[1:], EDGES[EDGES.source != "n0"], seed=1)
     before, after = (by_id(evaluate_checkpoint(Source("model.pt", checkpoint), one)) for one in (graph_of(), fewer))
     pd.testing.assert_frame_equal(after, before.drop("n0"), rtol=1e-4, atol=1e-5)

@@ -1,15 +1,15 @@
 """--model file.py:factory runs the user's own class."""
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from bridge.checkpoints.user_code import load_factory
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.metrics.by_split import metrics_by_split
 from tests.checkpoints.making import (
     dense_adjacency,
     edges_of,
@@ -75,7 +75,7 @@ def factory_in(tmp_path, monkeypatch):
 def test_a_pyg_model_gets_edge_weights_and_its_prints_stay_out_of_the_output(name, factory_in, capsys):
     library("pyg")
     graph, model = random_graph(directed=True, weighted=True), randomised(factory_in(PYG)(10, 3))
-    expected = model(torch.tensor(graph.features), edges_of(graph), torch.tensor(graph.edge_weights))
+    expected = model(torch.tensor(graph.features), edges_of(graph), torch.tensor(graph.edges.weights))
     source = saved({"state_dict": {f"model._orig_mod.{key}": value for key, value in model.state_dict().items()}})
     capsys.readouterr()
     run = evaluate_checkpoint(source, graph, choices=PLAIN, factory=factory_in(PYG, name), device="cpu")
@@ -90,14 +90,14 @@ def test_a_cached_pyg_layer_does_not_keep_the_graph_of_another_recipe(factory_in
     factory, graph = factory_in(PYG), random_graph(directed=True)
     model = randomised(factory(10, 3))
     expected = model(torch.tensor(graph.features), edges_of(graph))
-    graph = replace(graph, labels=expected.argmax(dim=1).numpy())
+    graph = graph.with_classes(labels=expected.argmax(dim=1).numpy())
     choices = {"feature_norm": "none", "self_loops": False}
     run = evaluate_checkpoint(saved(model.state_dict()), graph, choices=choices, factory=factory, device="cpu")
     mirrored = evaluate_checkpoint(
         saved(model.state_dict()), graph, choices=choices | {"mirror_edges": True}, factory=factory
     )
     (listed,) = (one for one in run.origin.model["alternatives"] if one["setting"] == "mirror_edges")
-    assert listed["roc_auc"] == pytest.approx(mirrored.metrics["test"].roc_auc, abs=1e-5)
+    assert listed["roc_auc"] == pytest.approx(metrics_by_split(mirrored)["test"].roc_auc, abs=1e-5)
 
 
 def test_a_dgl_model_has_its_preprocessing_inferred_and_runs_on_the_cpu(factory_in, monkeypatch):

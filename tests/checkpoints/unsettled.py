@@ -12,7 +12,7 @@ GRAPH = word_graph(n_splits=2)
 
 def graph_bytes():
     masks = [np.isin(GRAPH.ids, parts["test"]) for parts in GRAPH.splits]
-    np.savez(stream := io.BytesIO(), x=GRAPH.features, y=GRAPH.labels, edges=GRAPH.stored_edges.T, test_masks=masks)
+    np.savez(stream := io.BytesIO(), x=GRAPH.features, y=GRAPH.labels, edges=GRAPH.edges.index.T, test_masks=masks)
     return stream.getvalue()
 
 

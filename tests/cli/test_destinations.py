@@ -23,7 +23,7 @@ COMMANDS = {"--out": TRAIN, "--report": EVALUATE, "--save-logits": EVALUATE, "--
 @pytest.fixture(autouse=True)
 def any_checkpoint(bridge_eval, monkeypatch):
     Path("model.pt").write_text("weights")
-    monkeypatch.setattr(evaluate_command, "evaluate_checkpoint", lambda *_, **__: make_unsettled().reading_runs[0])
+    monkeypatch.setattr(evaluate_command, "evaluate_checkpoint", lambda *_, **__: make_unsettled().candidate_runs[0])
 
 
 @pytest.fixture

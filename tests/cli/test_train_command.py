@@ -11,8 +11,8 @@ import pytest
 from bridge.cli import main
 from bridge.cli import train as command
 from bridge.datasets.loading import open_any_dataset
-from bridge.evaluation.trained import train_plan
-from bridge.training.plan import command_line, default_plan
+from bridge.evaluation.trained import train_with_config
+from bridge.training.config import command_line, default_config
 from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities
 
@@ -34,11 +34,11 @@ def elsewhere(tmp_path, monkeypatch):
 )
 def test_the_shown_command_repeats_the_run_and_evaluate_repeats_its_figures(reference, task, changes, capsys):
     graph = communities()
-    np.savez("it's mine.npz", x=graph.features, y=graph.labels, edges=graph.stored_edges.T)
+    np.savez("it's mine.npz", x=graph.features, y=graph.labels, edges=graph.edges.index.T)
     dataset = open_any_dataset(reference)
-    plan = replace(default_plan(dataset, task), epochs=2, width=8, **changes)
-    expected = train_plan(dataset, plan)
-    assert main([*shlex.split(command_line(plan, reference))[1:], "--out", "model.pt", "--json"]) == 0
+    config = replace(default_config(dataset, task), epochs=2, width=8, **changes)
+    expected = train_with_config(dataset, config)
+    assert main([*shlex.split(command_line(config, reference))[1:], "--out", "model.pt", "--json"]) == 0
     printed = capsys.readouterr()
     assert Path("model.pt").read_bytes() == expected.checkpoint
     np.testing.assert_array_equal(load_run(list_runs().runs[0].id).scores.values, expected.run.scores.values)

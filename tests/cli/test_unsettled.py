@@ -20,13 +20,13 @@ RUN = make_unsettled(2500)
 
 def accuracies(run, split="test"):
     rows = run.splits[split]
-    return [accuracy_score(run.labels[rows], each.scores.values[rows].argmax(axis=1)) for each in run.readings]
+    return [accuracy_score(run.labels[rows], each.scores.values[rows].argmax(axis=1)) for each in run.candidates]
 
 
 def with_scores(run, position, values):
-    readings = list(run.readings)
-    readings[position] = replace(readings[position], scores=replace(run.scores, values=values))
-    return replace(run, readings=tuple(readings))
+    candidates = list(run.candidates)
+    candidates[position] = replace(candidates[position], scores=replace(run.scores, values=values))
+    return replace(run, candidates=tuple(candidates))
 
 
 ACCURACIES = accuracies(RUN)
@@ -50,7 +50,7 @@ def test_a_metric_in_doubt_is_null_with_its_range_and_each_answer_has_its_own(ev
     test, rows = outcome.json["splits"]["test"], RUN.splits["test"]
     areas = [
         roc_auc_score(RUN.labels[rows], softmax(each.scores.values[rows].astype(float), axis=1), multi_class="ovr")
-        for each in RUN.readings
+        for each in RUN.candidates
     ]
     assert (outcome.status, outcome.json["trust"]) == (0, "unsettled")
     assert test["ranges"]["accuracy"] == [LOW, HIGH]
@@ -75,7 +75,7 @@ def test_a_doubtful_split_has_no_value_and_no_range(evaluate):
 
 def test_no_health_warning_is_drawn_from_a_reading_that_nobody_chose(evaluate):
     run = make_unsettled(signals={("yes", "relu"): 0.01, ("no", "elu"): 3.0})
-    assert Results(run.reading_runs[0]).warnings
+    assert Results(run.candidate_runs[0]).warnings
     assert evaluate(run, "--json").json["warnings"] == []
 
 
@@ -95,13 +95,13 @@ def test_the_terminal_and_the_report_give_the_range_the_questions_and_the_flags(
 def test_a_figure_chooses_its_reading_which_is_then_written(evaluate, position):
     flags = ["--save-logits", "logits.npy", "--save-recipe", "recipe.json", "--json"]
     outcome = evaluate(RUN, "--expect", f"test.accuracy={ACCURACIES[position]:.4f}", *flags)
-    result, reading = outcome.json, RUN.readings[position]
+    result, candidate = outcome.json, RUN.candidates[position]
     assert (outcome.status, result["trust"], result["questions"]) == (0, "verified", [])
     assert result["splits"]["test"]["accuracy"] == ACCURACIES[position]
-    assert f"chose one of 4 plausible readings ({reading.description})" in result["notes"][0]
+    assert f"chose one of 4 plausible readings ({candidate.description})" in result["notes"][0]
     assert result["model"]["sources"] == {"feature_norm": "inferred", "self_loops": "expect", "activation": "expect"}
-    np.testing.assert_array_equal(np.load("logits.npy"), reading.scores.values, strict=True)
-    assert json.loads(Path("recipe.json").read_text())["settings"] == reading.model["recipe"]
+    np.testing.assert_array_equal(np.load("logits.npy"), candidate.scores.values, strict=True)
+    assert json.loads(Path("recipe.json").read_text())["settings"] == candidate.model["recipe"]
 
 
 def test_two_digits_choose_but_do_not_verify(evaluate):
@@ -110,15 +110,15 @@ def test_two_digits_choose_but_do_not_verify(evaluate):
 
 
 def test_of_matching_readings_that_agree_the_likeliest_is_taken(evaluate):
-    run = with_scores(RUN, 3, RUN.readings[2].scores.values * 1.01)
+    run = with_scores(RUN, 3, RUN.candidates[2].scores.values * 1.01)
     result = evaluate(run, "--expect", f"test.accuracy={ACCURACIES[2]:.4f}", "--json").json
-    assert (result["trust"], result["model"]["recipe"]) == ("verified", RUN.readings[2].model["recipe"])
+    assert (result["trust"], result["model"]["recipe"]) == ("verified", RUN.candidates[2].model["recipe"])
     assert result["model"]["sources"]["activation"] == "inferred"
 
 
 def test_matching_readings_that_differ_leave_only_their_question(evaluate):
     is_val = np.isin(RUN.ids, RUN.splits["val"])[:, None]
-    run = with_scores(RUN, 3, np.where(is_val, RUN.readings[2].scores.values, RUN.readings[3].scores.values))
+    run = with_scores(RUN, 3, np.where(is_val, RUN.candidates[2].scores.values, RUN.candidates[3].scores.values))
     outcome = evaluate(run, "--expect", f"val.accuracy={accuracies(run, 'val')[2]:.4f}", "--json")
     assert (outcome.status, outcome.json["trust"]) == (0, "unsettled")
     assert outcome.json["splits"]["test"]["ranges"]["accuracy"] == ACCURACIES[2:]
@@ -139,9 +139,9 @@ def test_a_figure_also_chooses_among_the_readings_of_a_settled_run(evaluate):
     [
         (RUN, "unsettled"),
         (with_split_in_doubt(RUN), "unsettled"),
-        (RUN.reading_runs[0], "reconstructed"),
-        (RUN.reading_runs[0].with_origin(trust="verified"), "reconstructed"),
-        (RUN.reading_runs[0].with_origin(trust="scored"), "scored"),
+        (RUN.candidate_runs[0], "reconstructed"),
+        (RUN.candidate_runs[0].with_origin(trust="verified"), "reconstructed"),
+        (RUN.candidate_runs[0].with_origin(trust="scored"), "scored"),
     ],
 )
 def test_a_mismatch_exits_with_1_and_settles_nothing(evaluate, run, trust):
@@ -177,7 +177,7 @@ def test_a_limit_is_met_only_by_the_whole_range(evaluate, run, floor, status):
 def test_a_threshold_applies_to_every_reading(evaluate):
     run = make_unsettled(n_classes=2)
     rows = run.splits["test"]
-    cut = [softmax(each.scores.values[rows], axis=1)[:, 1] > 0.8 for each in run.readings]
+    cut = [softmax(each.scores.values[rows], axis=1)[:, 1] > 0.8 for each in run.candidates]
     expected = [accuracy_score(run.labels[rows], predicted) for predicted in cut]
     found = evaluate(run, "--threshold", 0.8, "--json").json["splits"]["test"]["ranges"]["accuracy"]
     assert found == [min(expected), max(expected)]
@@ -196,7 +196,7 @@ def test_readings_that_differ_only_at_the_users_threshold_are_asked_about(evalua
     assert evaluate(run, "--threshold", 0.9, "--save-logits", "logits.npy").status == 2
 
 
-@pytest.mark.parametrize("run", [RUN, with_split_in_doubt(RUN), with_split_in_doubt(RUN.reading_runs[1])])
+@pytest.mark.parametrize("run", [RUN, with_split_in_doubt(RUN), with_split_in_doubt(RUN.candidate_runs[1])])
 def test_a_saved_run_opens_as_unsettled_as_it_was(evaluate, run):
     printed = evaluate(run, "--save", run.origin.name, "--json").json
     (saved,) = list_runs().runs

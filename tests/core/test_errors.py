@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bridge.core.errors import for_a_reader, for_the_page
 from bridge.io.missing import MISSING_CONTROL
-from bridge.io.predictions.task_doubts import TASK_CURE
+from bridge.io.predictions.task_doubts import TASK_HINT
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,8 +23,8 @@ def texts_in(node):
 
 def test_both_ways_to_each_cure_can_be_left_out():
     trees = [ast.parse(path.read_text()) for path in ROOT.glob("bridge/*/*.py") if path.parent.name != "ui"]
-    texts = [text for tree in trees for text in texts_in(tree) if text not in (TASK_CURE, MISSING_CONTROL)]
-    texts += [f"Choose ({TASK_CURE}).", f"List them (--missing, {MISSING_CONTROL})."]
+    texts = [text for tree in trees for text in texts_in(tree) if text not in (TASK_HINT, MISSING_CONTROL)]
+    texts += [f"Choose ({TASK_HINT}).", f"List them (--missing, {MISSING_CONTROL})."]
     cures = [text for text in texts if re.search(r"on the page|, or the \w+ page", text)]
     assert len(cures) > 40
     for text in cures:

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets import load_dataset
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.checksums import CHECKSUMS
@@ -38,7 +38,7 @@ def copy_files(folder, pattern, target):
 @pytest.mark.parametrize("name", FACTS)
 def test_a_public_dataset_has_its_published_counts(shared, name):
     graph = load_dataset(name)
-    sources, targets = graph.directed_edges(graph.undirected)[0]
+    sources, targets = graph.graph.directed_edges(graph.edges.undirected)[0]
     sizes = [len(rows) for rows in graph.splits[0].values()]
     counts = graph.n_nodes, (sources != targets).sum() / 2, graph.n_features, graph.n_classes, len(graph.splits), sizes
     assert counts == FACTS[name]
@@ -52,7 +52,7 @@ def test_planetoid_agrees_with_pyg(shared, tmp_path, name):
     theirs, ours = datasets.Planetoid(tmp_path, name)[0], load_dataset(name)
     for their_key, our_key in [("x", "feat"), ("y", "label"), *zip(MASKS, MASKS, strict=True)]:
         assert theirs[their_key].equal(ours.ndata[our_key]), our_key
-    assert pairs(theirs.edge_index) == pairs(ours.stored_edges, loops=False)
+    assert pairs(theirs.edge_index) == pairs(ours.edges.index, loops=False)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -67,7 +67,7 @@ def test_citeseer_agrees_with_dgl(shared, tmp_path):
         assert theirs.ndata[key].equal(ours.ndata[key]), key
     scaled = ours.features / ours.features.sum(axis=1, keepdims=True).clip(min=1)
     assert abs(theirs.ndata["feat"].numpy() - scaled).max() < 1e-7
-    assert pairs(theirs.edges()) == pairs(ours.stored_edges)
+    assert pairs(theirs.edges()) == pairs(ours.edges.index)
 
 
 def test_minesweeper_agrees_with_pyg(shared, tmp_path):
@@ -77,7 +77,7 @@ def test_minesweeper_agrees_with_pyg(shared, tmp_path):
     assert theirs.x.equal(ours.ndata["feat"])
     assert theirs.y.equal(ours.ndata["label"])
     assert all(theirs[key][:, 7].equal(ours.ndata[key]) for key in MASKS)
-    assert pairs(theirs.edge_index) == pairs(ours.directed_edges(ours.undirected)[0])
+    assert pairs(theirs.edge_index) == pairs(ours.graph.directed_edges(ours.edges.undirected)[0])
 
 
 @pytest.mark.parametrize("name", ["demo-digits", "demo-breast-cancer", "demo-mines"])
@@ -88,7 +88,7 @@ def test_a_demo_needs_no_files_and_is_the_same_every_time(monkeypatch, name):
     assert CATALOGUE[name].size == f"{graph.n_nodes:,} nodes, {graph.n_classes} classes"
     assert sorted(np.concatenate(list(graph.splits[0].values()))) == list(range(graph.n_nodes))
     assert all(len(set(graph.labels[rows])) == graph.n_classes for rows in graph.splits[0].values())
-    assert set(graph.stored_edges.ravel()) == set(range(graph.n_nodes))
+    assert set(graph.edges.index.ravel()) == set(range(graph.n_nodes))
 
 
 def test_checksums_are_the_published_ones(shared):

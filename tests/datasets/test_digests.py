@@ -3,7 +3,7 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from bridge.core.targets import Targets
+from bridge.core import Targets
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import stratified_parts
@@ -19,11 +19,11 @@ CHANGES = {
     "labels": GRAPH.labels[::-1],
     "class_names": ("a", "c", "b"),
     "ids": GRAPH.ids + 1,
-    "stored_edges": GRAPH.stored_edges[:, 1:],
-    "edges": SHAPES.edges[:, 1:],
-    "graph_of_node": np.r_[0, SHAPES.graph_of_node[:-1]],
+    "stored_edges": GRAPH.edges.index[:, 1:],
+    "edges": SHAPES.edges.index[:, 1:],
+    "graph_of_node": np.r_[0, SHAPES.graph.graph_of_node[:-1]],
     "undirected": False,
-    "edge_weights": np.ones(GRAPH.stored_edges.shape[1]),
+    "edge_weights": np.ones(GRAPH.edges.index.shape[1]),
     "splits": (stratified_parts(GRAPH.labels, 1),),
     "split_index": 1,
     "columns": {"town": np.zeros(90)},

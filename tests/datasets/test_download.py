@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets import download
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.download import RemoteFile, fetch
@@ -50,11 +50,11 @@ def server(monkeypatch, tmp_path):
 
 
 def test_a_file_is_downloaded_once_with_progress(server, bridge_home):
-    file, shares = RemoteFile("set/g.npz", f"{server.url}/g", SHA256), []
-    path = fetch(file, lambda _, share: shares.append(share))
+    file, fractions = RemoteFile("set/g.npz", f"{server.url}/g", SHA256), []
+    path = fetch(file, lambda _, share: fractions.append(share))
     assert (path, path.read_bytes()) == (bridge_home / "datasets/set/g.npz", CONTENT)
-    assert shares == sorted(shares)
-    assert 0 < shares[0] < shares[-1] == 1
+    assert fractions == sorted(fractions)
+    assert 0 < fractions[0] < fractions[-1] == 1
     assert (fetch(file), server.requested) == (path, ["/g"])
 
 

@@ -34,7 +34,7 @@ def write_files(folder, stem):
 
 def check_same(ours, features, labels, edges, masks):
     assert (ours.features.tolist(), ours.labels.tolist()) == (features.tolist(), labels.tolist())
-    assert pairs(ours.directed_edges(ours.undirected)[0]) == pairs(edges)
+    assert pairs(ours.graph.directed_edges(ours.edges.undirected)[0]) == pairs(edges)
     assert not ours.directed_in_libraries
     assert len(ours.splits) == 10
     for i, parts in enumerate(ours.splits):

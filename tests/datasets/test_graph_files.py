@@ -17,7 +17,7 @@ def lines(rows, separator=","):
 
 
 def pairs(graph):
-    return [tuple(pair) for pair in graph.ids[graph.stored_edges.T].tolist()]
+    return [tuple(pair) for pair in graph.ids[graph.edges.index.T].tolist()]
 
 
 def nodes(**columns):
@@ -87,8 +87,8 @@ def test_a_real_header_is_no_edge():
 def test_a_second_id_or_label_is_no_feature(column):
     followers = [3 + i**3 for i in range(12)]
     graph = tables(nodes(followers=followers, group_id=[1, 2, 3] * 4, **column), lines(RING))
-    assert graph.feature_names == ("followers", "group_id")
-    assert list(graph.columns) == list(column)
+    assert graph.nodes.feature_names == ("followers", "group_id")
+    assert list(graph.nodes.columns) == list(column)
 
 
 @pytest.mark.parametrize("name", ["features", "Embedding", "tfidf"])
@@ -101,7 +101,7 @@ def test_a_column_of_joined_features_is_read(name, cell):
 
 def test_joined_bits_are_features_and_tags_are_not():
     graph = tables(nodes(features=["0110", "1000"] * 6, tags=["3 7", "1 2 9"] * 6), lines(RING))
-    assert (graph.features[:2].tolist(), list(graph.columns)) == ([[0, 1, 1, 0], [1, 0, 0, 0]], ["tags"])
+    assert (graph.features[:2].tolist(), list(graph.nodes.columns)) == ([[0, 1, 1, 0], [1, 0, 0, 0]], ["tags"])
 
 
 @pytest.mark.parametrize(("cells", "message"), [(["3 7", "1 2 9"], "from 2 to 3 values"), (["a b", "c d"], "numbers")])

@@ -13,7 +13,7 @@ import torch
 from torch_geometric.nn.models import GraphSAGE
 from torch_geometric.utils import to_undirected
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets import download, load_dataset, ogb
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.evaluation.inference import evaluate_checkpoint
@@ -88,7 +88,7 @@ def test_the_zip_is_downloaded_and_read_whatever_the_upload_limits(tmp_path, mon
 def test_an_unpacked_folder_is_found_and_keeps_the_years(data, folder):
     write_dataset(data / folder, "arxiv")
     check_nodes(graph := load_dataset("ogbn-arxiv"))
-    np.testing.assert_array_equal(graph.columns["year"], YEARS)
+    np.testing.assert_array_equal(graph.nodes.columns["year"], YEARS)
 
 
 def as_ogb_doubles(pairs):

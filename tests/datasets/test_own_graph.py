@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets import load_dataset
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import from_library, import_dgl
@@ -45,8 +45,8 @@ def tables(*texts):
 
 
 def assert_is_the_graph(graph, undirected=False):
-    assert (graph.features.tolist(), graph.labels.tolist(), graph.stored_edges.tolist()) == (X, Y, EDGES)
-    assert (graph.edge_weights.tolist(), graph.undirected) == (WEIGHTS, undirected)
+    assert (graph.features.tolist(), graph.labels.tolist(), graph.edges.index.tolist()) == (X, Y, EDGES)
+    assert (graph.edges.weights.tolist(), graph.edges.undirected) == (WEIGHTS, undirected)
     assert {name: rows.tolist() for name, rows in graph.splits[0].items()} == {"train": [0, 1], "test": [2, 3]}
 
 
@@ -83,7 +83,7 @@ def test_the_heterophilous_layout_is_undirected_and_has_several_splits(tmp_path)
     graph = load_dataset(path, split_index=1)
     assert_is_the_graph(graph, undirected=True)
     assert graph.ndata["test_mask"].tolist() == [True, True, False, False]
-    edges, weights = graph.directed_edges(mirror=True)
+    edges, weights = graph.graph.directed_edges(mirror=True)
     assert (edges.tolist(), weights.tolist()) == ([[0, 1, 2, 1, 2, 0], [1, 2, 0, 0, 1, 2]], WEIGHTS * 2)
 
 
@@ -110,7 +110,7 @@ def test_tables_from_paths(tmp_path):
 
 def test_numbered_features_are_ordered_and_other_columns_kept():
     graph = tables("label,f10,f2,age\ndog,1,2,30\ncat,3,4,40\n,5,6,50\n", "src,dst,year\n0,1,2020\n")
-    assert (graph.features.tolist(), list(graph.columns)) == ([[2, 1], [4, 3], [6, 5]], ["age"])
+    assert (graph.features.tolist(), list(graph.nodes.columns)) == ([[2, 1], [4, 3], [6, 5]], ["age"])
     assert (graph.class_names, graph.labels.tolist()) == (("cat", "dog"), [1, 0, -1])
     assert {"classes numbered in sorted order", "edge columns not used: year"} <= set(graph.notes)
 
@@ -118,7 +118,7 @@ def test_numbered_features_are_ordered_and_other_columns_kept():
 @pytest.mark.parametrize(("y", "task"), [([[1, 1], [0, 1], [1, 0], [0, 0]], "multi"), ([0.5, 1, 2, 3], "regression")])
 def test_other_targets_are_never_taken_for_classes(y, task):
     graph = read_graph([npz(PYG | {"y": y})])
-    assert graph.targets.task.startswith(task)
+    assert graph.targets.kind.startswith(task)
     with pytest.raises(InputError, match=r"have (2 labels|1 numeric target) and no classes"):
         score_arrays({"logits": np.array(X)}, "p.npz", graph, layout=Layout(task="classification"))
 
@@ -248,7 +248,7 @@ def from_texts(*texts):
 @pytest.mark.parametrize("texts", [(PEOPLE, MAILS), (MAILS, PEOPLE), (re.sub(r"(?m)^\w+,", "", MAILS),)])
 def test_the_ends_of_edges_are_found_under_any_header(texts):
     graph = from_texts(*texts)
-    assert graph.ids[graph.stored_edges].T.tolist() == [line.split(",")[1:] for line in MAILS.split()[1:]]
+    assert graph.ids[graph.edges.index].T.tolist() == [line.split(",")[1:] for line in MAILS.split()[1:]]
     assert "edges from Sender to Recipient" in graph.notes
 
 

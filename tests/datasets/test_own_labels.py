@@ -8,8 +8,9 @@ from bridge import InputError
 from bridge.datasets.loading import load_dataset, read_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 from bridge.models import GCN
-from bridge.training.plan import tasks_for
+from bridge.training.config import tasks_for
 
 
 def from_arrays(**arrays):
@@ -24,7 +25,7 @@ def from_tables(**tables):
 def test_edges_alone_are_a_graph_for_the_self_supervised_tasks():
     for graph in (from_arrays(), from_tables(edges="source,target\nann,bo\nbo,cy\ncy,di\n")):
         assert (graph.n_nodes, graph.features, graph.labels.tolist()) == (4, None, [-1] * 4)
-        assert graph.stored_edges.tolist() == [[0, 1, 2], [1, 2, 3]]
+        assert graph.edges.index.tolist() == [[0, 1, 2], [1, 2, 3]]
         assert list(tasks_for(graph)) == ["link", "clustering", "pagerank"]
 
 
@@ -46,7 +47,7 @@ def test_a_node_classifier_is_refused_where_nodes_have_no_classes(labels):
 )
 def test_numbers_and_several_labels_are_kept_as_they_are(y, task):
     graph = from_arrays(y=y)
-    assert (graph.targets.task, graph.class_names) == (task, ())
+    assert (graph.targets.kind, graph.class_names) == (task, ())
     np.testing.assert_array_equal(graph.targets.values, np.reshape(y, (4, -1)))
     assert graph.digest != from_arrays(y=np.flip(y, axis=0)).digest
 
@@ -60,7 +61,7 @@ def test_columns_of_labels_do_not_become_features():
 def test_edge_labels_come_from_a_column_or_an_array_and_are_no_weights():
     graph = from_tables(edges="source,target,label\n1,2,foe\n2,3,friend\n3,1,\n")
     assert (graph.edge_targets.names, graph.edge_targets.values.tolist()) == (("foe", "friend"), [0, 1, -1])
-    assert (graph.edge_weights, graph.class_names) == (None, ())
+    assert (graph.edges.weights, graph.class_names) == (None, ())
     assert from_arrays(edge_y=[0.5, 1.5, 2]).edge_targets.values.tolist() == [[0.5], [1.5], [2]]
 
 
@@ -114,7 +115,7 @@ def test_codes_and_masks_mark_missing_targets():
     is_known = ~np.isnan(expected)
     for arrays in ({"y": np.where(is_known, ticks, -100)}, {"y": ticks, "y_mask": is_known}):
         targets = from_arrays(**arrays).targets
-        assert targets.task == "multilabel"
+        assert targets.kind == "multilabel"
         np.testing.assert_array_equal(targets.values, expected)
 
 
@@ -125,7 +126,7 @@ def test_a_script_may_have_used_labels_from_one_as_they_are_or_less_one(n_output
     torch.save(model.state_dict(), content := io.BytesIO())
     graph = from_arrays(x=np.eye(5)[[1, 2, 3, 3]], y=[1, 2, 3, 1])
     run = evaluate_checkpoint(Source("linear.pt", content.getvalue()), graph, choices={"propagation": "none"})
-    assert run.metrics["all"].accuracy == 0.75
+    assert metrics_by_split(run)["all"].accuracy == 0.75
 
 
 @pytest.mark.parametrize(("stored", "loaded"), [([3, 1, 2, -1], [3, 1, 2, -1]), ([30, 10, 20, -1], [2, 0, 1, -1])])

@@ -25,9 +25,9 @@ def test_a_set_is_read_as_pyg_reads_it(shared, name):
     ours, (theirs, slices, _) = open_any_dataset(name), read_tu_data(str(shared / "datasets/tu" / name), name)
     np.testing.assert_allclose(ours.features, theirs.x)
     np.testing.assert_array_equal(ours.labels, theirs.y)
-    np.testing.assert_array_equal(np.bincount(ours.graph_of_node), slices["x"].diff())
+    np.testing.assert_array_equal(np.bincount(ours.graph.graph_of_node), slices["x"].diff())
     offsets = slices["x"][:-1].repeat_interleave(slices["edge_index"].diff())
-    np.testing.assert_array_equal(ours.edges, theirs.edge_index + offsets)
+    np.testing.assert_array_equal(ours.edges.index, theirs.edge_index + offsets)
 
 
 def test_folds_are_stratified_and_test_each_graph_once(shared):
@@ -67,7 +67,7 @@ def test_minus_one_is_a_class_and_attributes_are_targets_where_there_are_no_labe
     graphs = read_dataset(tiny())
     assert (graphs.labels.tolist(), graphs.class_names, graphs.features) == ([0, 1, 1], ("-1", "1"), None)
     targets = read_dataset(tiny(graph_labels="", graph_attributes="1, 0.5\n2, 1\n3, 2\n")).targets
-    assert (targets.task, targets.values.tolist()) == ("regression", [[1, 0.5], [2, 1], [3, 2]])
+    assert (targets.kind, targets.values.tolist()) == ("regression", [[1, 0.5], [2, 1], [3, 2]])
     assert read_dataset(tiny(graph_labels="")).summary.endswith("no labels")
 
 

@@ -11,11 +11,12 @@ from bridge import InputError
 from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays
-from bridge.evaluation.trained import train_plan
+from bridge.evaluation.trained import train_with_config
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 from bridge.training.baseline import train_baseline
-from bridge.training.plan import Plan
+from bridge.training.config import TrainConfig
 from tests.graphs import communities
 
 GRAPH = replace(communities(size=60), class_order_is_assumed=True)
@@ -31,7 +32,7 @@ def with_idle_label(number):
     labels[IDLE] = number
     parts = {name: np.setdiff1d(rows, IDLE) for name, rows in GRAPH.splits[0].items()}
     class_names = (*GRAPH.class_names[:number], "todo", *GRAPH.class_names[number:])
-    return replace(GRAPH, labels=labels, class_names=class_names, splits=(parts,))
+    return replace(GRAPH, splits=(parts,)).with_classes(labels=labels, class_names=class_names)
 
 
 def linear(columns):
@@ -47,7 +48,7 @@ def evaluated(source, graph):
 @pytest.mark.parametrize("columns", [[0, 1, 2], [2, 0, 1], [1, 0, 2]])
 def test_the_labels_outside_test_show_the_order_of_the_outputs(columns):
     for run in (score_arrays({"logits": LOGITS[:, columns]}, "out.npz", GRAPH), evaluated(linear(columns), GRAPH)):
-        assert run.metrics["test"].accuracy == ACCURACY
+        assert metrics_by_split(run)["test"].accuracy == ACCURACY
         assert (run.class_names, run.labels.tolist()) == (GRAPH.class_names, GRAPH.labels.tolist())
 
 
@@ -56,7 +57,7 @@ def test_a_single_logit_may_be_that_of_the_first_name():
     torch.save({"weight": torch.tensor([[3.0, -3, 0, 0, 0, 0]]), "bias": torch.zeros(1)}, content := io.BytesIO())
     is_right = graph.features[:, :2].argmax(axis=1) == graph.labels
     run = evaluated(Source("linear.pt", content.getvalue()), graph)
-    assert run.metrics["test"].accuracy == is_right[graph.splits[0]["test"]].mean()
+    assert metrics_by_split(run)["test"].accuracy == is_right[graph.splits[0]["test"]].mean()
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_an_order_that_cannot_be_inferred_is_asked_for(arrays):
     with pytest.raises(InputError, match=r"fits the order c, a, b.*--class-names"):
         score_arrays(arrays, "out.npz", GRAPH)
     run = score_arrays(arrays, "out.npz", GRAPH, layout=Layout(class_names=("c", "a", "b")))
-    assert run.metrics["test"].accuracy == ACCURACY
+    assert metrics_by_split(run)["test"].accuracy == ACCURACY
 
 
 @pytest.mark.parametrize(
@@ -82,21 +83,21 @@ def test_an_order_that_cannot_be_inferred_is_asked_for(arrays):
 )
 def test_an_order_that_the_file_states_is_kept_however_badly_it_fits(arrays):
     is_right = LOGITS[:, [2, 0, 1]].argmax(axis=1) == GRAPH.labels
-    assert score_arrays(arrays, "out.npz", GRAPH).metrics["test"].accuracy == is_right[TEST].mean()
+    assert metrics_by_split(score_arrays(arrays, "out.npz", GRAPH))["test"].accuracy == is_right[TEST].mean()
 
 
 def test_a_model_at_chance_and_labels_that_are_numbers_keep_their_order():
     noise = np.random.default_rng(0).normal(size=LOGITS.shape)
     for logits, graph in ((noise, GRAPH), (LOGITS[:, [2, 0, 1]], replace(GRAPH, class_order_is_assumed=False))):
         run = score_arrays({"logits": logits}, "out.npz", graph)
-        assert run.metrics["test"].accuracy == (logits.argmax(axis=1) == GRAPH.labels)[TEST].mean()
+        assert metrics_by_split(run)["test"].accuracy == (logits.argmax(axis=1) == GRAPH.labels)[TEST].mean()
 
 
 @pytest.mark.parametrize("number", [1, 3])
 def test_a_label_that_is_in_no_split_needs_no_output(number):
     graph = with_idle_label(number)
     for run in (score_arrays({"logits": LOGITS}, "out.npz", graph), evaluated(linear([0, 1, 2]), graph)):
-        assert (run.class_names, run.metrics["test"].accuracy) == (GRAPH.class_names, ACCURACY)
+        assert (run.class_names, metrics_by_split(run)["test"].accuracy) == (GRAPH.class_names, ACCURACY)
 
 
 def test_a_label_that_the_given_split_counts_is_not_dropped():
@@ -106,6 +107,9 @@ def test_a_label_that_the_given_split_counts_is_not_dropped():
 
 def test_a_label_that_is_in_no_split_is_not_trained_on():
     graph = with_idle_label(1)
-    for checkpoint in (train_plan(graph, Plan(epochs=3)).checkpoint, train_baseline(graph, choose_split(graph))):
+    for checkpoint in (
+        train_with_config(graph, TrainConfig(epochs=3)).checkpoint,
+        train_baseline(graph, choose_split(graph)),
+    ):
         run = evaluate_checkpoint(Source("model.pt", checkpoint), graph)
         assert (run.class_names, run.origin.trust) == (GRAPH.class_names, "verified")

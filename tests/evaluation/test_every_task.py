@@ -35,11 +35,11 @@ def noisier(run):
 def headline(run):
     """The headline metric on test, from scikit-learn."""
     true, values = run.labels[run.splits["test"]], run.scores.values[run.splits["test"]]
-    if run.task == "regression":
+    if run.task.kind == "regression":
         return sk.root_mean_squared_error(true[~np.isnan(true)], values[~np.isnan(true)])
-    if run.task == "multilabel":
+    if run.task.kind == "multilabel":
         return np.mean([sk.roc_auc_score(y[y >= 0], z[y >= 0]) for y, z in zip(true.T, values.T, strict=True)])
-    return sk.roc_auc_score(true, values) if run.is_links else sk.accuracy_score(true, values.argmax(axis=1))
+    return sk.roc_auc_score(true, values) if run.task.is_links else sk.accuracy_score(true, values.argmax(axis=1))
 
 
 @every_task
@@ -57,8 +57,11 @@ def test_a_report_shows_the_headline_and_calls_rows_by_their_name(task, monkeypa
     run = TASKS[task](columns={"year": np.arange(300) % 3})
     report = html.unescape(page.report_html(Results(run)))
     assert float(re.search(r'class="figure".*?<b>(.*?)</b>', report)[1]) == pytest.approx(headline(run), abs=5e-4)
-    assert ("Confusion" in report, "Residual" in report) == (run.task == "classification", run.task == "regression")
-    assert run.level == "node" or not re.search(r"(?<!share a )\bnodes?\b", report, re.I)
+    assert ("Confusion" in report, "Residual" in report) == (
+        run.task.kind == "classification",
+        run.task.kind == "regression",
+    )
+    assert run.task.level == "node" or not re.search(r"(?<!share a )\bnodes?\b", report, re.I)
 
 
 @every_task
@@ -111,9 +114,9 @@ def test_folds_of_a_regression_are_summarised():
 def test_a_good_model_raises_no_doubt_and_a_constant_one_does(task):
     run = TASKS[task]()
     assert health_checks(run) == []
-    doubts = health_checks(with_values(run, np.ones_like(run.scores.values)))
-    assert {"baseline", "collapse"} <= {doubt.kind for doubt in doubts}
-    assert run.level == "node" or not any("node" in doubt.message for doubt in doubts)
+    warnings = health_checks(with_values(run, np.ones_like(run.scores.values)))
+    assert {"baseline", "collapse"} <= {warning.code for warning in warnings}
+    assert run.task.level == "node" or not any("node" in warning.message for warning in warnings)
 
 
 @every_task
@@ -121,7 +124,7 @@ def test_a_model_that_only_knows_train_is_doubted(task):
     run = TASKS[task]()
     values = np.random.default_rng(0).permutation(run.scores.values)
     values[run.train_nodes] = run.scores.values[run.train_nodes]
-    assert {doubt.kind for doubt in health_checks(with_values(run, values))} & {"gap", "baseline"}
+    assert {warning.code for warning in health_checks(with_values(run, values))} & {"gap", "baseline"}
 
 
 def test_a_test_link_whose_reverse_is_in_train_is_an_overlap():

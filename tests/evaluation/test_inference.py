@@ -11,12 +11,12 @@ import torch
 from sklearn.metrics import accuracy_score
 
 from bridge.checkpoints.recipe import parsed
-from bridge.core.errors import InputError
-from bridge.core.splits import Split
+from bridge.core import InputError, Split
 from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.evaluation import inference
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays
+from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 from bridge.models.inputs import Inputs
 from tests.checkpoints.making import (
     dense_adjacency,
@@ -44,7 +44,7 @@ def evaluate(content, graph=GRAPH, split=None, **choices):
 
 
 def messages(run, kind):
-    return " ".join(doubt.message for doubt in run.origin.doubts if doubt.kind == kind)
+    return " ".join(warning.message for warning in run.origin.warnings if warning.code == kind)
 
 
 def asked(run, setting):
@@ -62,7 +62,9 @@ def test_loops_and_scaling_are_recovered(loops, row_norm):
     weights, logits = gcn(loops=loops, row_norm=row_norm)
     run = evaluate(weights)
     np.testing.assert_allclose(run.scores.values, logits, atol=1e-4)
-    assert run.metrics["test"].accuracy == accuracy_score(GRAPH.labels[PARTS["test"]], logits[PARTS["test"]].argmax(1))
+    assert metrics_by_split(run)["test"].accuracy == accuracy_score(
+        GRAPH.labels[PARTS["test"]], logits[PARTS["test"]].argmax(1)
+    )
     assert {run.origin.model["sources"][name] for name in ("self_loops", "feature_norm")} == {"inferred"}
     assert asked(run, "split") == ""
 
@@ -87,7 +89,7 @@ def test_a_rare_setting_is_not_ruled_out():
 def test_test_labels_do_not_reach_the_search():
     labels = GRAPH.labels.copy()
     labels[PARTS["test"]] = (labels[PARTS["test"]] + 1) % 3
-    true, scrambled = (evaluate(gcn()[0], graph).origin.model for graph in (GRAPH, replace(GRAPH, labels=labels)))
+    true, scrambled = (evaluate(gcn()[0], graph).origin.model for graph in (GRAPH, GRAPH.with_classes(labels=labels)))
     for one in (*true["alternatives"], *scrambled["alternatives"]):
         del one["accuracy"], one["roc_auc"]
     assert true == scrambled
@@ -109,14 +111,14 @@ def test_the_recipe_given_back_reproduces_the_logits():
     again = evaluate(gcn(loops=False, row_norm=True)[0], **as_choices(run.origin.model["recipe"]))
     np.testing.assert_array_equal(again.scores.values, run.scores.values)
     assert set(again.origin.model["sources"].values()) == {"user"}
-    assert (again.origin.model["alternatives"], again.origin.doubts) == ([], ())
+    assert (again.origin.model["alternatives"], again.origin.warnings) == ([], ())
 
 
 def test_each_alternative_can_be_adopted_and_gives_the_figures_listed():
     alternatives = evaluate(gcn()[0]).origin.model["alternatives"]
     assert {"self_loops", "feature_norm", "activation", "adjacency_norm"} <= {one["setting"] for one in alternatives}
     for one in alternatives:
-        metrics = evaluate(gcn()[0], **as_choices(one["recipe"])).metrics["test"]
+        metrics = metrics_by_split(evaluate(gcn()[0], **as_choices(one["recipe"])))["test"]
         assert (metrics.accuracy, metrics.roc_auc) == pytest.approx((one["accuracy"], one["roc_auc"]), abs=1e-6)
 
 
@@ -159,12 +161,12 @@ def test_a_choice_that_does_not_apply_is_refused(choice):
 
 
 def test_an_order_against_the_names_is_adopted_where_only_it_fits():
-    graph = replace(GRAPH, features=np.eye(3, dtype=np.float32)[GRAPH.labels])
+    graph = GRAPH.with_nodes(features=np.eye(3, dtype=np.float32)[GRAPH.labels])
     shift = torch.eye(3).roll(1, 0)
     true_order = {"out": torch.eye(3)[[1, 0, 2]], "inp": 5 * shift}  # the names suggest the reverse
-    graph = replace(graph, labels=(true_order["inp"] @ true_order["out"]).argmax(0).numpy()[GRAPH.labels])
+    graph = graph.with_classes(labels=(true_order["inp"] @ true_order["out"]).argmax(0).numpy()[GRAPH.labels])
     run = evaluate({f"lin_{name}.weight": weight for name, weight in true_order.items()}, graph)
-    assert run.metrics["test"].accuracy == 1
+    assert metrics_by_split(run)["test"].accuracy == 1
     assert run.origin.model["recipe"]["layer_order"] == ["lin_out:linear", "lin_inp:linear"]
 
 
@@ -173,7 +175,7 @@ def test_without_train_or_val_the_usual_settings_are_asked_about_and_the_range_h
     run = evaluate(weights, replace(GRAPH, splits=()))
     assert (list(run.splits), run.origin.trust) == (["all"], "unsettled")
     assert asked(run, "self_loops")
-    low, high = run.span("all", "accuracy")
+    low, high = metric_range(run, "all", "accuracy")
     assert low <= accuracy_score(GRAPH.labels, logits.argmax(1)) <= high
 
 
@@ -184,14 +186,16 @@ def test_answering_the_questions_in_turn_settles_the_result_at_the_truth():
         setting = run.origin.questions[0].setting
         assert setting not in answers
         answers[setting] = truth[setting]
-    assert run.metrics["all"].accuracy == pytest.approx(accuracy_score(GRAPH.labels, logits.argmax(1)), abs=0.01)
+    assert metrics_by_split(run)["all"].accuracy == pytest.approx(
+        accuracy_score(GRAPH.labels, logits.argmax(1)), abs=0.01
+    )
 
 
 def test_a_model_trained_on_another_published_split_has_that_split_named():
     weights, _ = trained_gcn(GRAPH, GRAPH.splits[2]["train"])
     run = evaluate(weights)
     assert "--split-index 2" in asked(run, "split")
-    assert np.isnan([run.value("test", "accuracy"), *run.span("test", "accuracy")]).all()
+    assert np.isnan([metric_value(run, "test", "accuracy"), *metric_range(run, "test", "accuracy")]).all()
     assert asked(evaluate(weights, split=choose_split(GRAPH, 2)), "split") == ""
 
 
@@ -243,14 +247,14 @@ def test_an_untrained_model_gets_no_figure_on_an_assumed_split():
 
 
 def test_a_single_logit_is_the_score_of_class_one():
-    graph = replace(GRAPH, labels=np.minimum(GRAPH.labels, 1), class_names=("no", "yes"))
+    graph = GRAPH.with_classes(labels=np.minimum(GRAPH.labels, 1), class_names=("no", "yes"))
     weights, logits = trained_gcn(graph, PARTS["train"])
     weights |= {key: weights[key].diff(dim=-1) for key in ("conv2.weight", "conv2.bias")}
     np.testing.assert_array_equal(evaluate(weights, graph).scores.predicted, logits.argmax(axis=1))
 
 
 def test_directed_edges_are_mirrored_only_if_the_model_was_trained_so():
-    one_way = replace(GRAPH, undirected=False)
+    one_way = GRAPH.with_edges(undirected=False)
     np.testing.assert_allclose(evaluate(gcn()[0], one_way).scores.values, gcn()[1], atol=1e-4)
     weights, logits = trained_gcn(one_way, PARTS["train"])
     np.testing.assert_allclose(evaluate(weights, one_way).scores.values, logits, atol=1e-4)
@@ -277,7 +281,7 @@ def test_a_full_gpu_goes_on_in_blocks_and_then_on_the_cpu_and_says_so(monkeypatc
 
 def test_a_graph_without_features_is_refused():
     with pytest.raises(InputError, match="has no node features"):
-        evaluate(gcn()[0], replace(GRAPH, features=None))
+        evaluate(gcn()[0], GRAPH.with_nodes(features=None))
 
 
 def test_a_split_file_from_another_run_of_the_script_is_doubted():

@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 import pytest
 
-from bridge.core.predictions import Origin
-from bridge.core.scores import Scores
+from bridge.core import Origin, Scores
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.split_doubts import with_split_checked
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 dataset = cache(open_dataset)
 
@@ -27,7 +27,7 @@ def evaluate(path, dataset_name, split_index=None):
 
 def is_right(run, case):
     """The likeliest reading, whether or not it is the only one."""
-    got, expected = run.metrics["test"], case["expected"]["test"]
+    got, expected = metrics_by_split(run)["test"], case["expected"]["test"]
     close_accuracy = abs(got.accuracy - expected["accuracy"]) <= 1.01 / expected["n"]
     return close_accuracy and abs(got.roc_auc - expected["roc_auc"]) <= 5e-4
 
@@ -45,7 +45,9 @@ def test_every_ordinary_checkpoint_gives_its_true_result(ordinary):
 
 def test_at_most_half_are_unsettled_and_none_is_warned_of_its_split(ordinary):
     assert sum(run.is_unsettled for _, run in ordinary) <= 8
-    assert [case["file"] for case, run in ordinary if any(doubt.kind == "split" for doubt in run.origin.doubts)] == []
+    assert [
+        case["file"] for case, run in ordinary if any(warning.code == "split" for warning in run.origin.warnings)
+    ] == []
 
 
 @pytest.mark.parametrize("name", ["cora_appnp", "cora_sgc", "cora_mean_gcn", "minesweeper_residual"])

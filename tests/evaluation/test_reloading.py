@@ -12,9 +12,9 @@ from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.evaluation import reloading
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.evaluation.trained import train_plan
+from bridge.evaluation.trained import train_with_config
 from bridge.io.source import Source
-from bridge.training.plan import Plan
+from bridge.training.config import TrainConfig
 from tests.graphs import communities
 
 GRAPH, TRADE, SHAPES = communities(), open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
@@ -31,7 +31,7 @@ CASES = [
 
 
 def trained_on(dataset, device="cpu", **values):
-    return train_plan(dataset, Plan(width=8, epochs=2, **values), device=device)
+    return train_with_config(dataset, TrainConfig(width=8, epochs=2, **values), device=device)
 
 
 def reloaded(checkpoint, dataset, split=None, device="cpu", **options):
@@ -60,10 +60,10 @@ def test_a_model_trained_on_a_gpu_gives_the_same_outputs_on_a_cpu(dataset, value
 
 
 def test_another_graph_is_scaled_by_the_stored_statistics():
-    named = replace(GRAPH, feature_names=tuple("uvwxyz"))
+    named = GRAPH.with_nodes(feature_names=tuple("uvwxyz"))
     trained, features = trained_on(named, model="mlp", features="standardise"), GRAPH.features.copy()
     features[1:] += 100
-    run = reloaded(trained.checkpoint, replace(named, features=features))
+    run = reloaded(trained.checkpoint, named.with_nodes(features=features))
     np.testing.assert_allclose(run.scores.values[0], trained.run.scores.values[0], rtol=1e-6)
 
 
@@ -81,7 +81,7 @@ def test_a_field_that_came_after_the_checkpoint_takes_its_default(monkeypatch):
 
 def test_a_model_that_was_stopped_by_hand_says_so_when_it_is_evaluated_again():
     stop = threading.Event()
-    stopped = train_plan(GRAPH, Plan(width=8, epochs=9), watcher=lambda *_: stop.set(), stop=stop)
+    stopped = train_with_config(GRAPH, TrainConfig(width=8, epochs=9), watcher=lambda *_: stop.set(), stop=stop)
     assert stopped.run.origin.model["stopped_by_hand"] is True
     assert reloaded(stopped.checkpoint, GRAPH).origin.model["stopped_by_hand"] is True
     assert "stopped_by_hand" not in reloaded(trained_on(GRAPH).checkpoint, GRAPH).origin.model
@@ -96,8 +96,8 @@ def test_a_saved_split_is_not_called_the_datasets_once_that_has_other_masks():
 
 def test_another_split_is_doubted_with_the_count_of_what_was_seen():
     checkpoint = trained_on(SHAPES, task="graph", split_index=0).checkpoint
-    assert not reloaded(checkpoint, SHAPES, choose_split(SHAPES, 0)).origin.doubts
-    assert "30 of the 30 graphs" in reloaded(checkpoint, SHAPES, choose_split(SHAPES, 5)).origin.doubts[0].message
+    assert not reloaded(checkpoint, SHAPES, choose_split(SHAPES, 0)).origin.warnings
+    assert "30 of the 30 graphs" in reloaded(checkpoint, SHAPES, choose_split(SHAPES, 5)).origin.warnings[0].message
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_another_split_is_doubted_with_the_count_of_what_was_seen():
         ({"features": "id"}, communities(seed=1), {}, "one-hot ids"),
         ({}, TRADE, {}, "with 6 features, but demo-trade has 8"),
         ({}, SHAPES, {}, "does not allow"),
-        ({}, replace(communities(seed=1), class_names=("c", "b", "a")), {}, "nothing shows"),
+        ({}, communities(seed=1).with_classes(class_names=("c", "b", "a")), {}, "nothing shows"),
         ({}, GRAPH, {"choices": {"self_loops": True}}, "holds its whole plan"),
         ({"task": "link"}, GRAPH, {"split": choose_split(GRAPH)}, "its own split"),
     ],

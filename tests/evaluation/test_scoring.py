@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
+from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core.targets import class_targets
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 N = 120
 NODES = np.arange(N)
@@ -25,7 +26,13 @@ LOGITS = np.random.default_rng(1).normal(size=(N, 3)) + 1.5 * np.eye(3)[LABELS]
 RIGHT = LOGITS.argmax(axis=1) == LABELS
 SPLITS = tuple({name: NODES[(NODES + i) % 3 == j] for j, name in enumerate(["train", "val", "test"])} for i in (0, 1))
 TEST = SPLITS[0]["test"]
-GRAPH = Graph("toy", None, LABELS, ("dog", "cat", "eel"), NODES, np.array([[0], [1]]), splits=SPLITS, published=True)
+GRAPH = Dataset(
+    "toy",
+    Graph.of(NodeTable(NODES), EdgeTable(np.array([[0], [1]]))),
+    class_targets(LABELS, ("dog", "cat", "eel")),
+    splits=SPLITS,
+    published=True,
+)
 FRAME = pd.DataFrame(LOGITS).add_prefix("logit_")
 SHUFFLED = np.random.default_rng(2).permutation(N)
 
@@ -40,18 +47,18 @@ def test_the_example_files_give_their_expected_numbers(shared):
     for case in (case for case in cases if case["kind"] == "predictions"):
         graph = case["dataset"] and load(case["dataset"])
         run = score_file(Source.at(shared / "cases" / case["file"]), graph, split=SplitChoice(case["split_index"]))
-        assert run.metrics.keys() == case["expected"].keys(), case["file"]
+        assert metrics_by_split(run).keys() == case["expected"].keys(), case["file"]
         for name, expected in case["expected"].items():
-            found = {key: run.metrics[name].value(key) for key in expected}
+            found = {key: metrics_by_split(run)[name].value(key) for key in expected}
             expected = {key: np.nan if value is None else value for key, value in expected.items()}
             assert found == pytest.approx(expected, abs=1e-5, nan_ok=True), case["file"]
-        assert run.metrics[run.main_split].confusion.counts.tolist() == case["confusion"], case["file"]
-        assert not run.origin.doubts, case["file"]
+        assert metrics_by_split(run)[run.main_split].confusion.counts.tolist() == case["confusion"], case["file"]
+        assert not run.origin.warnings, case["file"]
 
 
 def test_without_ids_rows_are_nodes():
     run = score_arrays({"array": LOGITS}, "p.npy", GRAPH, split=SplitChoice(1))
-    assert run.metrics["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
+    assert metrics_by_split(run)["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
     assert (run.origin.trust, run.origin.dataset, run.origin.split_index) == ("scored", "toy", 1)
     assert run.class_names == GRAPH.class_names
 
@@ -84,7 +91,9 @@ def test_a_subset_counts_only_its_own_nodes():
     city = np.array(["Oslo"] * 30, dtype=np.dtypes.StringDType())
     arrays = {"node_id": kept, "logits": LOGITS[kept], "embeddings": -LOGITS[kept], "age": kept * 2, "city": city}
     run = score_arrays(arrays, "p.npz", GRAPH)
-    assert {name: (one.n, one.accuracy) for name, one in run.metrics.items()} == {"test": (30, RIGHT[kept].mean())}
+    assert {name: (one.n, one.accuracy) for name, one in metrics_by_split(run).items()} == {
+        "test": (30, RIGHT[kept].mean())
+    }
     np.testing.assert_array_equal(run.train_nodes, SPLITS[0]["train"])
     present = np.isin(NODES, kept)
     np.testing.assert_array_equal(run.scores.values, np.where(present[:, None], LOGITS, np.nan))
@@ -114,7 +123,10 @@ def test_a_file_that_does_not_fit_the_dataset_is_refused(frame, cause):
 
 def test_nan_is_harmless_in_rows_that_are_not_counted():
     logits = np.where(np.isin(NODES, TEST)[:, None], LOGITS, np.nan)
-    assert score_arrays({"logits": logits, "test_idx": TEST}, "p", GRAPH).metrics["test"].accuracy == RIGHT[TEST].mean()
+    assert (
+        metrics_by_split(score_arrays({"logits": logits, "test_idx": TEST}, "p", GRAPH))["test"].accuracy
+        == RIGHT[TEST].mean()
+    )
 
 
 def test_renumbered_classes_are_mapped_to_the_datasets():
@@ -127,15 +139,15 @@ def test_renumbered_classes_are_mapped_to_the_datasets():
 
 
 def test_a_single_score_follows_swapped_labels():
-    graph = replace(GRAPH, labels=(LABELS == 1).astype(int), class_names=("0", "1"))
+    graph = GRAPH.with_classes(labels=(LABELS == 1).astype(int), class_names=("0", "1"))
     run = score_arrays({"prob": 0.9 - 0.8 * graph.labels, "y": 1 - graph.labels}, "p", graph)
-    assert (run.metrics["test"].accuracy, run.metrics["test"].roc_auc) == (1, 1)
+    assert (metrics_by_split(run)["test"].accuracy, metrics_by_split(run)["test"].roc_auc) == (1, 1)
 
 
 def test_named_columns_are_reordered_to_the_datasets_classes():
     run = score_frame(FRAME.set_axis(["logit_Dog", "logit_Cat", "logit_Eel"], axis=1).iloc[:, [1, 2, 0]])
     np.testing.assert_array_equal(run.scores.values, LOGITS)
-    assert not run.origin.doubts
+    assert not run.origin.warnings
 
 
 def test_named_hard_predictions_take_the_datasets_numbers():
@@ -146,14 +158,16 @@ def test_named_hard_predictions_take_the_datasets_numbers():
 def test_other_names_are_taken_by_position_only_where_the_scores_fit_that_order():
     frame = FRAME.set_axis(["logit_b", "logit_c", "logit_a"], axis=1)
     run = score_frame(frame)
-    assert (run.metrics["test"].accuracy, run.origin.doubts) == (RIGHT[TEST].mean(), ())
+    assert (metrics_by_split(run)["test"].accuracy, run.origin.warnings) == (RIGHT[TEST].mean(), ())
     assert "b as dog, c as cat" in ", ".join(run.origin.notes)
     in_alphabet = frame.sort_index(axis=1)
     with pytest.raises(InputError, match="--class-names"):
         score_frame(in_alphabet)
     listed = score_frame(in_alphabet, layout=Layout(class_names=("eel", "dog", "cat")))
     labelled = score_frame(in_alphabet.assign(label=np.array(list("bca"))[LABELS]))
-    assert listed.metrics["test"].accuracy == labelled.metrics["test"].accuracy == RIGHT[TEST].mean()
+    assert (
+        metrics_by_split(listed)["test"].accuracy == metrics_by_split(labelled)["test"].accuracy == RIGHT[TEST].mean()
+    )
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
@@ -161,40 +175,42 @@ def test_one_name_that_differs_leaves_the_others_matched_by_name(order):
     frame = FRAME.set_axis(["logit_dog", "logit_cat", "logit_anguilla"], axis=1).iloc[:, list(order)]
     np.testing.assert_array_equal(score_frame(frame).scores.values, LOGITS)
     alone = score_frame(frame.assign(label=np.array(GRAPH.class_names)[LABELS]), None)
-    assert alone.metrics["all"].accuracy == RIGHT.mean()
+    assert metrics_by_split(alone)["all"].accuracy == RIGHT.mean()
 
 
 def test_named_labels_beside_unnamed_columns_take_the_datasets_order_only_if_it_fits():
     labels = np.array(GRAPH.class_names)[LABELS]
-    assert score_frame(FRAME.assign(label=labels)).metrics["test"].accuracy == RIGHT[TEST].mean()
+    assert metrics_by_split(score_frame(FRAME.assign(label=labels)))["test"].accuracy == RIGHT[TEST].mean()
     with pytest.raises(InputError, match="--class-names"):
         score_frame(pd.DataFrame(LOGITS[:, [1, 0, 2]]).add_prefix("logit_").assign(label=labels))
 
 
 def test_a_target_that_repeats_the_predictions_gives_way_to_the_datasets_labels():
-    assert score_frame(FRAME.assign(target=LOGITS.argmax(axis=1))).metrics["test"].accuracy == RIGHT[TEST].mean()
+    assert (
+        metrics_by_split(score_frame(FRAME.assign(target=LOGITS.argmax(axis=1))))["test"].accuracy == RIGHT[TEST].mean()
+    )
 
 
 def test_any_label_may_stand_on_a_node_that_the_dataset_does_not_count():
     graph = replace(GRAPH, splits=({"test": TEST},))
     frame = FRAME.assign(node_id=NODES, label=np.where(np.isin(NODES, TEST), LABELS, 7)).iloc[SHUFFLED]
-    assert score_frame(frame, graph).metrics["test"].accuracy == RIGHT[TEST].mean()
+    assert metrics_by_split(score_frame(frame, graph))["test"].accuracy == RIGHT[TEST].mean()
 
 
 def test_files_meet_a_dataset_whose_classes_are_numbered_by_tens():
-    graph, predicted = replace(GRAPH, class_names=("10", "20", "30")), LOGITS.argmax(axis=1)
+    graph, predicted = GRAPH.with_classes(class_names=("10", "20", "30")), LOGITS.argmax(axis=1)
     for frame in (
         FRAME,
         FRAME.assign(y=10 + 10 * LABELS),
         pd.DataFrame({"pred": predicted}),
         pd.DataFrame({"pred": 10 + 10 * predicted}),
     ):
-        assert score_frame(frame, graph).metrics["test"].accuracy == RIGHT[TEST].mean()
+        assert metrics_by_split(score_frame(frame, graph))["test"].accuracy == RIGHT[TEST].mean()
 
 
 def test_the_files_own_split_wins():
     run = score_arrays({"logits": LOGITS, "train_idx": NODES[:20], "test_idx": NODES[20:]}, "p", GRAPH)
-    assert run.metrics["test"].accuracy == RIGHT[20:].mean()
+    assert metrics_by_split(run)["test"].accuracy == RIGHT[20:].mean()
     assert (run.origin.split, run.origin.split_index) == ("the split in p, in place of that of toy", None)
     np.testing.assert_array_equal(run.train_nodes, NODES[:20])
 
@@ -211,7 +227,10 @@ def test_a_given_split_replaces_the_files_own(graph):
     arrays = {"logits": LOGITS, "y": LABELS, "test_idx": TEST}
     np.savez(content := io.BytesIO(), test_idx=NODES[:10])
     given = score_arrays(arrays, "p", graph, split=SplitChoice(file=Source("mine.npz", content.getvalue())))
-    assert (given.metrics["test"].accuracy, given.origin.split) == (RIGHT[:10].mean(), "the split in mine.npz")
+    assert (metrics_by_split(given)["test"].accuracy, given.origin.split) == (
+        RIGHT[:10].mean(),
+        "the split in mine.npz",
+    )
     assert "the file's own split replaced" in given.origin.notes
     generated = score_arrays(arrays, "p", graph, split=SplitChoice(seed=4))
     assert (list(generated.splits), "seed 4" in generated.origin.split) == (["train", "val", "test"], True)
@@ -249,18 +268,18 @@ def split_file(frame):
 def test_replacing_a_files_split_counts_the_train_nodes_that_become_test(graph):
     run = score_frame(with_own_split(), graph, split=SplitChoice(seed=1))
     n_seen = (run.ids[run.splits["test"]] % 3 == 0).sum()
-    (doubt,) = run.origin.doubts
-    assert (doubt.kind, f"and {n_seen} of the {len(run.splits['test'])} test" in doubt.message) == ("split", True)
+    (warning,) = run.origin.warnings
+    assert (warning.kind, f"and {n_seen} of the {len(run.splits['test'])} test" in warning.message) == ("split", True)
     same = split_file(with_own_split()[["node_id", "split"]])
-    assert score_frame(with_own_split(), graph, split=SplitChoice(file=same)).origin.doubts == ()
+    assert score_frame(with_own_split(), graph, split=SplitChoice(file=same)).origin.warnings == ()
 
 
 def test_a_split_index_is_heeded_or_else_answered():
-    assert score_frame(with_own_split(1), split=SplitChoice(1)).origin.doubts == ()
+    assert score_frame(with_own_split(1), split=SplitChoice(1)).origin.warnings == ()
     with pytest.raises(InputError, match=r"not split 1 of toy.*--split-column none"):
         score_frame(with_own_split(0), split=SplitChoice(1))
     ignored = score_frame(with_own_split(0), split=SplitChoice(1), layout=Layout(split_column="none"))
-    assert ignored.metrics["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
+    assert metrics_by_split(ignored)["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
     with pytest.raises(InputError, match="only split 0"):
         score_frame(FRAME, split=SplitChoice(1, split_file(with_own_split()[["node_id", "split"]])))
     with pytest.raises(InputError, match="a seed or an index"):
@@ -291,12 +310,12 @@ def test_a_choice_that_the_file_has_no_use_for_is_refused(layout):
 
 
 def test_outputs_on_a_generated_split_of_their_dataset_are_doubted():
-    assert "generated here" in score_frame(FRAME, split=SplitChoice(seed=0)).origin.doubts[0].message
+    assert "generated here" in score_frame(FRAME, split=SplitChoice(seed=0)).origin.warnings[0].message
 
 
 def test_a_model_that_is_surer_of_train_needs_no_lead_in_accuracy():
-    wide, perfect = replace(GRAPH, features=np.zeros((N, 500))), 2 * np.eye(3)[LABELS] + 0.1 * LOGITS
+    wide, perfect = GRAPH.with_nodes(features=np.zeros((N, 500))), 2 * np.eye(3)[LABELS] + 0.1 * LOGITS
     for sureness, is_doubted in ((1, True), (np.where(NODES % 3, 1, 2)[:, None], False)):
         run = score_arrays({"logits": perfect * sureness}, "z.npy", wide)
-        assert run.metrics["train"].accuracy == run.metrics["val"].accuracy
+        assert metrics_by_split(run)["train"].accuracy == metrics_by_split(run)["val"].accuracy
         assert run.is_split_in_doubt == is_doubted

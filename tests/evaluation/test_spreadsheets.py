@@ -9,11 +9,12 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 
 from bridge.analysis.nodes import node_table
 from bridge.analysis.thresholds import with_threshold
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 from bridge.views.tables.task_tables import remarks
 
 N, RANDOM = 301, np.random.default_rng(0)
@@ -28,7 +29,7 @@ def scored(table, **layout):
 
 
 def warned(run):
-    return " ".join(doubt.message for doubt in Results(run).warnings)
+    return " ".join(warning.message for warning in Results(run).warnings)
 
 
 @pytest.mark.parametrize("top", [5, 100, 850])
@@ -36,29 +37,29 @@ def warned(run):
 def test_points_beside_two_classes_are_ranked(top, name, chosen):
     points = (top * P).round().astype(int)
     run = scored(TABLE.drop(columns="Score").assign(**{name: points}), scores=chosen)
-    assert run.metrics["all"].roc_auc == pytest.approx(roc_auc_score(TRUTH, points))
-    assert np.isnan(run.metrics["all"].accuracy)
+    assert metrics_by_split(run)["all"].roc_auc == pytest.approx(roc_auc_score(TRUTH, points))
+    assert np.isnan(metrics_by_split(run)["all"].accuracy)
     assert "--threshold" in warned(run)
 
 
 def test_the_cure_for_percent_works():
     points = (100 * P).round().astype(int)
     run = scored(TABLE.assign(Score=points), kind="probabilities")
-    assert run.metrics["all"].accuracy == accuracy_score(TRUTH, points > 50)
+    assert metrics_by_split(run)["all"].accuracy == accuracy_score(TRUTH, points > 50)
 
 
 def test_predicted_classes_stay_classes_where_the_labels_happen_to_have_two():
     run = scored(TABLE.drop(columns="Score").assign(guess_class=np.arange(N) % 4), scores=("guess_class",))
-    assert run.metrics["all"].accuracy == accuracy_score(TRUTH, np.arange(N) % 4)
+    assert metrics_by_split(run)["all"].accuracy == accuracy_score(TRUTH, np.arange(N) % 4)
 
 
 def test_a_lone_column_named_test_is_asked_about():
     table = TABLE.assign(Test=np.array(["No", "Yes"])[COIN])
     with pytest.raises(InputError, match=f"only {COIN.sum()} of the {N} rows"):
         scored(table)
-    assert scored(table, split_column="none").metrics["all"].n == N
+    assert metrics_by_split(scored(table, split_column="none"))["all"].n == N
     for run in (scored(table, split_column="Test"), scored(table.rename(columns={"Test": "is_test"}))):
-        assert run.metrics["test"].accuracy == accuracy_score(TRUTH[COIN == 1], P[COIN == 1] > 0.5)
+        assert metrics_by_split(run)["test"].accuracy == accuracy_score(TRUTH[COIN == 1], P[COIN == 1] > 0.5)
 
 
 @pytest.mark.parametrize(("tick", "class_names"), [("1", ()), ("yes", ()), ("x", ()), ("x", ("no", "x"))])
@@ -66,13 +67,16 @@ def test_labels_that_mark_only_the_positives_are_asked_about(tick, class_names):
     table = TABLE.assign(Actual=np.where(TRUTH, tick, ""))
     with pytest.raises(InputError, match=f"is empty in {N - TRUTH.sum()} cells.*--missing none"):
         scored(table, class_names=class_names)
-    found = scored(table, class_names=class_names, missing=("none",)).metrics["all"]
+    found = metrics_by_split(scored(table, class_names=class_names, missing=("none",)))["all"]
     assert (found.n, found.roc_auc) == (N, pytest.approx(roc_auc_score(TRUTH, P)))
 
 
 def test_blanks_are_unlabelled_beside_two_values_or_where_the_user_says_so():
-    assert scored(TABLE.assign(Actual=np.where(COIN, TRUTH.astype(str), ""))).metrics["all"].n == COIN.sum()
-    assert scored(TABLE.assign(Actual=np.where(TRUTH, "1", "")), missing=("empty",)).metrics["all"].n == TRUTH.sum()
+    assert metrics_by_split(scored(TABLE.assign(Actual=np.where(COIN, TRUTH.astype(str), ""))))["all"].n == COIN.sum()
+    assert (
+        metrics_by_split(scored(TABLE.assign(Actual=np.where(TRUTH, "1", "")), missing=("empty",)))["all"].n
+        == TRUTH.sum()
+    )
 
 
 @pytest.mark.parametrize("words", [("0", "1"), ("genuine", "Fraud")])
@@ -87,7 +91,7 @@ def test_the_column_that_the_scores_fit_is_named(words):
     "last", [("", TRUTH.sum(), P.mean()), ("Gesamt", TRUTH.sum(), None), ("Fraud rate", TRUTH.mean(), P.mean())]
 )
 def test_a_row_of_totals_is_known_under_any_title(last):
-    found = scored(pd.DataFrame([*TABLE.to_numpy().tolist(), last], columns=TABLE.columns)).metrics["all"]
+    found = metrics_by_split(scored(pd.DataFrame([*TABLE.to_numpy().tolist(), last], columns=TABLE.columns)))["all"]
     assert (found.n, found.roc_auc) == (N, pytest.approx(roc_auc_score(TRUTH, P)))
 
 
@@ -102,14 +106,17 @@ def test_rounded_totals_and_means_are_left_out_in_any_format(name, tmp_path):
     }
     writers[path.suffix](path, index=False)
     run = score_file(Source.at(path))
-    assert (run.metrics["all"].n, run.metrics["all"].accuracy) == (N, accuracy_score(TRUTH, P > 0.5))
+    assert (metrics_by_split(run)["all"].n, metrics_by_split(run)["all"].accuracy) == (
+        N,
+        accuracy_score(TRUTH, P > 0.5),
+    )
     assert "2 rows of totals left out" in run.origin.notes
 
 
 def test_a_last_id_that_is_the_mean_of_the_others_is_no_total():
     ids = np.r_[np.delete(np.arange(N), N // 2), N // 2]
     words = np.array(["no", "yes"])
-    assert scored(pd.DataFrame({"id": ids, "label": words[TRUTH], "pred": words[COIN]})).metrics["all"].n == N
+    assert metrics_by_split(scored(pd.DataFrame({"id": ids, "label": words[TRUTH], "pred": words[COIN]})))["all"].n == N
 
 
 @pytest.mark.parametrize(
@@ -119,10 +126,10 @@ def test_a_last_id_that_is_the_mean_of_the_others_is_no_total():
         (np.array(["Repaid", "Default"])[TRUTH], "the score of Default or of Repaid", ("Repaid", "Default")),
     ],
 )
-def test_the_cure_that_a_refusal_names_works(labels, said, cure):
+def test_the_cure_that_a_refusal_names_works(labels, said, hint):
     with pytest.raises(InputError, match=said):
         scored(TABLE.assign(Actual=labels))
-    found = scored(TABLE.assign(Actual=labels), class_names=cure).metrics["all"].roc_auc
+    found = metrics_by_split(scored(TABLE.assign(Actual=labels), class_names=hint))["all"].roc_auc
     assert found == pytest.approx(roc_auc_score(TRUTH, P))
 
 

@@ -10,21 +10,22 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from bridge import InputError
-from bridge.core.targets import Targets
+from bridge.core import Targets
 from bridge.datasets.loading import open_any_dataset
-from bridge.evaluation.trained import train_plan
-from bridge.training.plan import Plan, default_plan
+from bridge.evaluation.trained import train_with_config
+from bridge.metrics.by_split import metrics_by_split
+from bridge.training.config import TrainConfig, default_config
 from bridge.training.prepared import Prepared
-from bridge.training.problems import posed
+from bridge.training.problems import build_problem
 from tests.graphs import communities, edges_of, set_of
 
 TRADE, SHAPES = open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
-SMALL = Plan(width=16, epochs=30)
+SMALL = TrainConfig(width=16, epochs=30)
 
 
 def with_targets(task, values):
     targets = Targets(task, values, tuple("pqr"[: values.shape[1]]))
-    return replace(communities(), labels=np.full(90, -1), class_names=(), targets=targets)
+    return replace(communities(), targets=targets)
 
 
 def explained(run):
@@ -43,28 +44,31 @@ def explained(run):
     ],
 )
 def test_each_model_learns_communities(changes):
-    assert train_plan(communities(), replace(SMALL, **changes)).run.metrics["test"].accuracy > 0.85
+    assert metrics_by_split(train_with_config(communities(), replace(SMALL, **changes)).run)["test"].accuracy > 0.85
 
 
 def test_an_mlp_ignores_the_edges():
-    graph, plan = communities(), replace(SMALL, model="mlp", epochs=3)
-    assert train_plan(graph, plan).curves == train_plan(replace(graph, stored_edges=np.zeros((2, 0), int)), plan).curves
+    graph, config = communities(), replace(SMALL, model="mlp", epochs=3)
+    assert (
+        train_with_config(graph, config).curves
+        == train_with_config(graph.with_edges(index=np.zeros((2, 0), int)), config).curves
+    )
 
 
 def test_edge_labels_and_links_are_learnt():
-    run = train_plan(TRADE, replace(default_plan(TRADE, "edge"), epochs=40, width=16)).run
-    assert (run.level, run.ids.shape) == ("edge", (TRADE.stored_edges.shape[1], 2))
-    assert run.metrics["test"].accuracy > 0.75
-    run = train_plan(communities(), replace(default_plan(communities(), "link"), epochs=30)).run
+    run = train_with_config(TRADE, replace(default_config(TRADE, "edge"), epochs=40, width=16)).run
+    assert (run.task.level, run.ids.shape) == ("edge", (TRADE.edges.index.shape[1], 2))
+    assert metrics_by_split(run)["test"].accuracy > 0.75
+    run = train_with_config(communities(), replace(default_config(communities(), "link"), epochs=30)).run
     assert (run.class_names, run.scores.values.shape[1]) == (("no link", "link"), 1)
-    assert run.metrics["test"].roc_auc > 0.75
+    assert metrics_by_split(run)["test"].roc_auc > 0.75
 
 
 def test_both_directions_of_a_labelled_edge_are_in_one_split():
-    edges, kinds = TRADE.stored_edges, TRADE.edge_targets
+    edges, kinds = TRADE.edges.index, TRADE.edge_targets
     doubled = replace(kinds, values=np.tile(kinds.values, 2))
-    graph = replace(TRADE, stored_edges=np.hstack([edges, edges[::-1]]), undirected=False, edge_targets=doubled)
-    problem = posed(graph, Plan(task="edge"))
+    graph = replace(TRADE, edge_targets=doubled).with_edges(index=np.hstack([edges, edges[::-1]]), undirected=False)
+    problem = build_problem(graph, TrainConfig(task="edge"))
     train, test = (
         {frozenset(pair) for pair in problem.ids[problem.parts[name]].tolist()} for name in ("train", "test")
     )
@@ -74,41 +78,43 @@ def test_both_directions_of_a_labelled_edge_are_in_one_split():
 
 @pytest.mark.parametrize("pooling", ["mean", "max", "sum", "diffpool"])
 def test_each_pooling_learns_shapes(pooling):
-    run = train_plan(SHAPES, replace(SMALL, task="graph", model="sage", pooling=pooling, epochs=8)).run
-    assert run.metrics["test"].accuracy > 0.8
-    assert run.columns["nodes"].tolist() == np.bincount(SHAPES.graph_of_node).tolist()
+    run = train_with_config(SHAPES, replace(SMALL, task="graph", model="sage", pooling=pooling, epochs=8)).run
+    assert metrics_by_split(run)["test"].accuracy > 0.8
+    assert run.columns["nodes"].tolist() == np.bincount(SHAPES.graph.graph_of_node).tolist()
 
 
 @pytest.mark.parametrize("model", ["gcn", "sage", "gat", "gin"])
 def test_two_triangles_and_a_hexagon_look_alike_until_cycles_are_counted(model):
     graphs = set_of([nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3)), nx.cycle_graph(6)] * 10, [0, 1] * 10)
-    plan = replace(SMALL, task="graph", model=model, pooling="sum", features=("constant",), best_by="loss")
-    blind = train_plan(graphs, plan).run.scores.values
+    config = replace(SMALL, task="graph", model=model, pooling="sum", best_by="loss").with_nodes(features=("constant",))
+    blind = train_with_config(graphs, config).run.scores.values
     np.testing.assert_allclose(blind[0], blind[1], atol=1e-6)
-    seeing = train_plan(graphs, replace(plan, features=("constant", "cycles"))).run
+    seeing = train_with_config(graphs, replace(config, features=("constant", "cycles"))).run
     assert seeing.scores.predicted.tolist() == graphs.labels.tolist()
 
 
 def test_a_virtual_node_carries_news_between_parts_and_is_never_counted():
     stars = [nx.empty_graph(2)] * 40
     bits = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 10)
-    graphs = replace(set_of(stars, bits[:, 0] ^ bits[:, 1]), features=np.eye(2, dtype="f")[bits.ravel()])
-    plan = replace(SMALL, task="graph", model="sage", pooling="sum", dropout=0, epochs=60, best_by="loss")
-    assert train_plan(graphs, plan).run.metrics["train"].accuracy < 0.9  # a sum of two terms cannot give XOR
-    run = train_plan(graphs, replace(plan, structure=("virtual-node",))).run
-    assert (run.metrics["train"].accuracy, set(run.columns["nodes"])) == (1, {2})
+    graphs = set_of(stars, bits[:, 0] ^ bits[:, 1]).with_nodes(features=np.eye(2, dtype="f")[bits.ravel()])
+    config = replace(SMALL, task="graph", model="sage", pooling="sum", dropout=0, epochs=60, best_by="loss")
+    assert (
+        metrics_by_split(train_with_config(graphs, config).run)["train"].accuracy < 0.9
+    )  # a sum of two terms cannot give XOR
+    run = train_with_config(graphs, replace(config, structure=("virtual-node",))).run
+    assert (metrics_by_split(run)["train"].accuracy, set(run.columns["nodes"])) == (1, {2})
     graph = communities()
-    run = train_plan(graph, replace(SMALL, structure=("two-hop", "virtual-node"), epochs=1)).run
+    run = train_with_config(graph, replace(SMALL, structure=("two-hop", "virtual-node"), epochs=1)).run
     assert len(run.scores) == len(run.embeddings) == sum(map(len, run.splits.values())) == 90
-    np.testing.assert_array_equal(run.edges, graph.stored_edges)
+    np.testing.assert_array_equal(run.edges, graph.edges.index)
 
 
 def test_regression_answers_in_each_targets_own_units_and_skips_blanks():
     values = communities().features[:, :2].astype(float) * [1e4, 1e-4] + [1e6, 0]
     values[::7, 0] = np.nan
-    trained = train_plan(with_targets("regression", values), replace(SMALL, model="mlp", dropout=0, epochs=100))
+    trained = train_with_config(with_targets("regression", values), replace(SMALL, model="mlp", dropout=0, epochs=100))
     run, curves = trained.run, trained.curves
-    assert (run.task, run.scores.kind, curves.metric_type) == ("regression", "values", "rmse")
+    assert (run.task.kind, run.scores.kind, curves.metric_type) == ("regression", "values", "rmse")
     assert explained(run).min() > 0.9
     errors = (run.scores.values - values)[run.splits["val"]]
     assert min(curves.val_metric) == pytest.approx(np.sqrt(np.nanmean(errors**2)), rel=1e-4)
@@ -116,25 +122,32 @@ def test_regression_answers_in_each_targets_own_units_and_skips_blanks():
 
 def test_several_labels_are_followed_by_their_macro_auc():
     values = (communities().features[:, 3:] > 0).astype(float)
-    trained = train_plan(with_targets("multilabel", values), replace(SMALL, model="mlp", class_weights=True))
+    trained = train_with_config(with_targets("multilabel", values), replace(SMALL, model="mlp", class_weights=True))
     val = trained.run.splits["val"]
     assert max(trained.curves.val_metric) == pytest.approx(roc_auc_score(values[val], trained.run.scores.values[val]))
     assert max(trained.curves.val_metric) > 0.9
 
 
 def test_numbered_classes_can_be_regressed_on_as_their_numbers():
-    graph = replace(communities(), class_names=("1", "2", "5"))
-    run = train_plan(graph, replace(SMALL, as_numbers=True, epochs=1)).run
+    graph = communities().with_classes(class_names=("1", "2", "5"))
+    run = train_with_config(graph, replace(SMALL, as_numbers=True, epochs=1)).run
     assert run.labels[::30].tolist() == [[1], [2], [5]]
 
 
 def test_self_supervised_targets_are_networkxs_and_can_be_learnt():
     source = nx.powerlaw_cluster_graph(90, 2, 0.5, seed=0)
-    graph = replace(communities(), features=None, labels=np.full(90, -1), class_names=(), stored_edges=edges_of(source))
-    run = train_plan(graph, replace(default_plan(graph, "pagerank"), epochs=150)).run
+    graph = (
+        communities()
+        .with_nodes(features=None)
+        .with_edges(index=edges_of(source))
+        .with_classes(labels=np.full(90, -1), class_names=())
+    )
+    run = train_with_config(graph, replace(default_config(graph, "pagerank"), epochs=150)).run
     np.testing.assert_allclose(run.labels[:, 0], list(nx.pagerank(source, tol=1e-12, max_iter=999).values()), 1e-6)
     assert explained(run) > 0.9
-    run = train_plan(graph, replace(SMALL, task="clustering", features=("degree", "cycles"), epochs=1)).run
+    run = train_with_config(
+        graph, replace(SMALL, task="clustering", epochs=1).with_nodes(features=("degree", "cycles"))
+    ).run
     np.testing.assert_allclose(run.labels[:, 0], list(nx.clustering(source).values()))
     assert any("determine the target" in note for note in run.origin.notes)
 
@@ -150,20 +163,20 @@ def test_self_supervised_targets_are_networkxs_and_can_be_learnt():
 )
 def test_graph_statistics_are_networkxs(statistic, measure):
     graphs = [nx.wheel_graph(6), nx.lollipop_graph(4, 3), nx.path_graph(5)]
-    problem = posed(set_of(graphs, [0, 1, 0]), Plan(task="statistic", statistic=statistic))
+    problem = build_problem(set_of(graphs, [0, 1, 0]), TrainConfig(task="statistic", statistic=statistic))
     np.testing.assert_allclose(problem.targets.values[:, 0], list(map(measure, graphs)))
 
 
 def test_isomorphism_is_learnt_and_pairs_from_one_graph_share_a_split():
     graphs = set_of([nx.gnm_random_graph(10, 15, seed=seed) for seed in range(60)], [0, 1] * 30)
-    run = train_plan(graphs, replace(default_plan(graphs, "isomorphism"), epochs=3, width=16)).run
-    assert run.metrics["test"].roc_auc > 0.9
+    run = train_with_config(graphs, replace(default_config(graphs, "isomorphism"), epochs=3, width=16)).run
+    assert metrics_by_split(run)["test"].roc_auc > 0.9
     assert set(run.columns["graph"][run.splits["test"]]) == set(graphs.splits[0]["test"])
 
 
 def test_class_weights_are_sklearns_balanced_ones():
-    graph = replace(communities(), labels=(np.arange(90) % 6 == 0).astype(int), class_names=("usual", "rare"))
-    trained = train_plan(graph, replace(SMALL, class_weights=True, epochs=1))
+    graph = communities().with_classes(labels=(np.arange(90) % 6 == 0).astype(int), class_names=("usual", "rare"))
+    trained = train_with_config(graph, replace(SMALL, class_weights=True, epochs=1))
     train, val = (trained.run.splits[name] for name in ("train", "val"))
     weights = compute_sample_weight("balanced", graph.labels[train])
     by_class = np.array([weights[graph.labels[train] == label][0] for label in (0, 1)])
@@ -173,16 +186,16 @@ def test_class_weights_are_sklearns_balanced_ones():
 
 
 def test_statistics_are_fitted_on_train_alone():
-    graph, plan = communities(), Plan(features=("constant", "standardise"))
-    features = Prepared(posed(graph, plan), plan).features[graph.splits[0]["train"]]
+    graph, config = communities(), TrainConfig(features=("constant", "standardise"))
+    features = Prepared(build_problem(graph, config), config).features[graph.splits[0]["train"]]
     np.testing.assert_allclose([features.mean(axis=0), features.std(axis=0)], [[0] * 6 + [1], [1] * 6 + [0]], atol=1e-5)
 
 
 def test_test_labels_change_nothing_and_patience_counts_from_the_best_epoch():
-    graph, plan = communities(), replace(SMALL, epochs=500, patience=4, best_by="loss", lr=0.1, class_weights=True)
+    graph, config = communities(), replace(SMALL, epochs=500, patience=4, best_by="loss", lr=0.1, class_weights=True)
     labels = graph.labels.copy()
     labels[graph.splits[0]["test"]] = 0
-    trained, other = train_plan(graph, plan), train_plan(replace(graph, labels=labels), plan)
+    trained, other = train_with_config(graph, config), train_with_config(graph.with_classes(labels=labels), config)
     np.testing.assert_array_equal(trained.run.scores.values, other.run.scores.values)
     assert np.argmin(trained.curves.val_loss) == trained.run.origin.epoch == len(trained.curves.val_loss) - 5
 
@@ -190,18 +203,21 @@ def test_test_labels_change_nothing_and_patience_counts_from_the_best_epoch():
 def test_a_split_with_no_val_takes_it_from_train():
     graph = communities()
     parts = {name: graph.splits[0][name] for name in ("train", "test")}
-    run = train_plan(replace(graph, splits=(parts,)), replace(SMALL, epochs=1)).run
+    run = train_with_config(replace(graph, splits=(parts,)), replace(SMALL, epochs=1)).run
     assert sorted([*run.splits["train"], *run.splits["val"]]) == parts["train"].tolist()
     assert "set aside as val" in run.origin.split
 
 
 def test_stop_keeps_the_best_epoch_so_far():
-    stop, plan = threading.Event(), replace(SMALL, lr=1, epochs=999, best_by="loss")
-    trained = train_plan(
-        communities(), plan, stop=stop, watcher=lambda so_far: so_far.val_loss[-1] > min(so_far.val_loss) and stop.set()
+    stop, config = threading.Event(), replace(SMALL, lr=1, epochs=999, best_by="loss")
+    trained = train_with_config(
+        communities(),
+        config,
+        stop=stop,
+        watcher=lambda so_far: so_far.val_loss[-1] > min(so_far.val_loss) and stop.set(),
     )
     assert (n_epochs := len(trained.curves.val_loss)) == trained.curves.best_epoch + 2
-    assert trained.run.metrics["val"].log_loss == pytest.approx(min(trained.curves.val_loss), rel=1e-5)
+    assert metrics_by_split(trained.run)["val"].log_loss == pytest.approx(min(trained.curves.val_loss), rel=1e-5)
     assert f"stopped by hand after {n_epochs} epochs" in trained.run.origin.notes
 
 
@@ -218,31 +234,35 @@ class SetAtTheLook(threading.Event):
 
 
 def test_a_stop_within_an_epoch_is_repeated_by_the_whole_epochs_before_it():
-    plan = replace(SMALL, sampling="neighbours", batch_size=6, best_by="loss")  # nine steps an epoch
-    stopped = train_plan(communities(), plan, stop=SetAtTheLook(23))
+    config = replace(SMALL, sampling="neighbours", batch_size=6, best_by="loss")  # nine steps an epoch
+    stopped = train_with_config(communities(), config, stop=SetAtTheLook(23))
     assert "stopped by hand after 2 epochs" in stopped.run.origin.notes
-    repeated = train_plan(communities(), replace(plan, epochs=2))
+    repeated = train_with_config(communities(), replace(config, epochs=2))
     np.testing.assert_array_equal(stopped.run.scores.values, repeated.run.scores.values)
-    at_once = train_plan(communities(), plan, stop=SetAtTheLook(1))
+    at_once = train_with_config(communities(), config, stop=SetAtTheLook(1))
     assert "stopped by hand within the first epoch" in at_once.run.origin.notes
 
 
 def test_two_trainings_in_step_in_two_threads_each_repeat_their_lone_result():
-    plans = [replace(SMALL, epochs=5, dropout=0.5, sampling="neighbours", seed=seed) for seed in (1, 2)]
+    configs = [replace(SMALL, epochs=5, dropout=0.5, sampling="neighbours", seed=seed) for seed in (1, 2)]
     state, barrier = torch.get_rng_state(), threading.Barrier(2)
     with ThreadPoolExecutor(2) as pool:
         together = list(
-            pool.map(lambda plan: train_plan(communities(), plan, watcher=lambda _: barrier.wait(60)), plans)
+            pool.map(
+                lambda config: train_with_config(communities(), config, watcher=lambda _: barrier.wait(60)), configs
+            )
         )
-    assert [one.checkpoint for one in together] == [train_plan(communities(), plan).checkpoint for plan in plans]
+    assert [one.checkpoint for one in together] == [
+        train_with_config(communities(), config).checkpoint for config in configs
+    ]
     assert together[0].curves != together[1].curves
     assert torch.equal(state, torch.get_rng_state())
 
 
 def test_ids_for_many_nodes_build_no_square_matrix():
     nodes = np.arange(200_000)  # whose identity matrix would take 160 GB
-    ring = replace(communities(), features=None, labels=nodes % 3, ids=nodes, splits=())
-    run = train_plan(ring, replace(SMALL, features=("id",), width=2, depth=1, epochs=1)).run
+    ring = replace(communities(), splits=()).with_nodes(features=None, ids=nodes).with_classes(labels=nodes % 3)
+    run = train_with_config(ring, replace(SMALL, width=2, depth=1, epochs=1).with_nodes(features=("id",))).run
     assert run.origin.model["layers"][0]["in"] == len(run.scores) == 200_000
 
 
@@ -263,12 +283,12 @@ def test_ids_for_many_nodes_build_no_square_matrix():
             },
             "lower the batch size",
         ),
-        (replace(communities(), labels=np.zeros(90, int)), {}, "nothing to learn"),
+        (communities().with_classes(labels=np.zeros(90, int)), {}, "nothing to learn"),
         (replace(communities(), splits=({"test": np.arange(90)},)), {}, "none in train or val"),
         (replace(communities(), splits=({"train": np.arange(50), "val": np.arange(49, 90)},)), {}, "share 1 node"),
-        (replace(TRADE, edge_weights=-np.ones(TRADE.stored_edges.shape[1], "f")), {}, "negative edge weights"),
+        (TRADE.with_edges(weights=-np.ones(TRADE.edges.index.shape[1], "f")), {}, "negative edge weights"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(graph, changes, message):
     with pytest.raises(InputError, match=message):
-        train_plan(graph, replace(SMALL, **changes))
+        train_with_config(graph, replace(SMALL, **changes))

@@ -10,12 +10,13 @@ import pytest
 import torch
 
 from bridge.checkpoints.recipe import read_recipe_file
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.loading import open_any_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_file
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 from bridge.workspace.storage import read_run
 from tests.checkpoints.making import saved
 
@@ -40,7 +41,7 @@ def test_a_recipe_gives_the_outputs_that_it_gave_when_saved(version):
 
 def test_exported_predictions_open_whole():
     run = score_file(Source.at(ONE / "exported.npz"))
-    assert run.metrics["test"].confusion.counts.tolist() == [[0, 0], [1, 2]]
+    assert metrics_by_split(run)["test"].confusion.counts.tolist() == [[0, 0], [1, 2]]
     assert (run.class_names, run.edges.tolist(), run.train_nodes.tolist()) == (("no", "yes"), [[0, 1], [1, 2]], [0])
 
 
@@ -67,5 +68,5 @@ def test_pairs_open_with_their_graph_and_a_saved_run_with_its_threshold():
     for run in (exported, saved_run):
         assert run.node_ids[run.edges].tolist() == [["a", "a", "b", "e"], ["b", "c", "c", "b"]]
         assert run.id_texts().tolist() == ["a → b", "a → c", "b → d", "c → d"]
-    assert exported.metrics["test"].confusion.counts.tolist() == [[1, 1], [1, 0]]
-    assert saved_run.metrics["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
+    assert metrics_by_split(exported)["test"].confusion.counts.tolist() == [[1, 1], [1, 0]]
+    assert metrics_by_split(saved_run)["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.formats import read_arrays
 from bridge.io.source import Source
 

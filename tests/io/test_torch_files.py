@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries, read_torch
 from tests.checkpoints.making import saved

@@ -3,7 +3,8 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 from sklearn import metrics as sk
 
-from bridge.core.scores import Scores, ranking_keys
+from bridge.core import Scores
+from bridge.core.scores import ranking_keys
 from bridge.metrics.classification import Metrics
 from bridge.metrics.ranking import Ranked, macro_roc_curve
 

@@ -5,7 +5,8 @@ import pytest
 import torch
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score, roc_auc_score
 
-from bridge.metrics.classification import get_metric_type, metrics_of_logits
+from bridge.core.task import get_metric_type
+from bridge.metrics.classification import metrics_of_logits
 from bridge.metrics.evaluate import UndefinedMetricWarning, evaluate_metrics
 
 ALL = [True] * 4

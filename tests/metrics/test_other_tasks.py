@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn import metrics as sk
 
-from bridge.core.scores import Scores
+from bridge.core import Scores
 from bridge.metrics.evaluate import UndefinedMetricWarning, evaluate_metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics

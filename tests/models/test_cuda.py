@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.metrics.by_split import metrics_by_split
 from bridge.models import GCN
 from tests.checkpoints.making import plain_recipe, random_graph, randomised, saved, trained_gcn, word_graph
 from tests.models.layouts import LAYOUTS, checkpoint_and_recipe
@@ -17,9 +18,9 @@ def assert_same(gpu, cpu):
     assert gpu.origin.model["recipe"] == cpu.origin.model["recipe"]
     np.testing.assert_allclose(gpu.scores.values, cpu.scores.values, rtol=1e-3, atol=1e-3)
     np.testing.assert_allclose(gpu.embeddings, cpu.embeddings, rtol=1e-3, atol=1e-3)
-    for split, expected in cpu.metrics.items():
-        assert gpu.metrics[split].accuracy == pytest.approx(expected.accuracy, abs=1.01 / expected.n)
-        assert gpu.metrics[split].roc_auc == pytest.approx(expected.roc_auc, abs=5e-4)
+    for split, expected in metrics_by_split(cpu).items():
+        assert metrics_by_split(gpu)[split].accuracy == pytest.approx(expected.accuracy, abs=1.01 / expected.n)
+        assert metrics_by_split(gpu)[split].roc_auc == pytest.approx(expected.roc_auc, abs=5e-4)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

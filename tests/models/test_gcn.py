@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets.loading import load_dataset
 from bridge.models import GCN, adjacency
 from bridge.models.devices import choose_device
@@ -26,7 +26,7 @@ def test_gcn_equals_a_stack_of_dgls_graphconv_on_either_kind_of_graph(directed, 
     expected = x = torch.tensor(graph.features)
     for i, layer in enumerate(real.layers):
         expected = apply(layer, graph, expected.tanh() if i else expected)
-    for g in (graph, dgl.graph(tuple(torch.tensor(graph.stored_edges)), num_nodes=graph.n_nodes)):
+    for g in (graph, dgl.graph(tuple(torch.tensor(graph.edges.index)), num_nodes=graph.n_nodes)):
         torch.testing.assert_close(model(g, x), expected)
 
 
@@ -54,7 +54,7 @@ def test_dropout_acts_only_in_training_and_never_on_the_logits():
 
 
 def test_a_graph_with_no_edges_gives_the_bias():
-    graph, model = replace(random_graph(), stored_edges=np.zeros((2, 0), dtype=int)), randomised(GCN(10, 4, 3, 1, 0))
+    graph, model = random_graph().with_edges(index=np.zeros((2, 0), dtype=int)), randomised(GCN(10, 4, 3, 1, 0))
     torch.testing.assert_close(model(graph, torch.tensor(graph.features)), model.layers[1].bias.expand(60, 3))
 
 
@@ -87,13 +87,13 @@ def test_an_adjacency_is_built_once_and_never_reused_for_a_changed_graph():
     from torch_geometric.data import Data
 
     graph, model = random_graph(directed=True), randomised(GCN(10, 4, 3, 1, 0))
-    x, edges = torch.tensor(graph.features), torch.from_numpy(graph.stored_edges)
+    x, edges = torch.tensor(graph.features), torch.from_numpy(graph.edges.index)
     g, data = dgl.graph(tuple(edges.clone()), num_nodes=60), Data(x, edges)
     for one in (graph, edges, data, g):
         assert adjacency_of(one, x) is adjacency_of(one, x)
     g.remove_edges([0])
     g.add_edges(58, 59)
-    graph.stored_edges[:, 0] = 58, 59  # through NumPy, so torch's own version counter does not notice
+    graph.edges.index[:, 0] = 58, 59  # through NumPy, so torch's own version counter does not notice
     expected = model(replace(graph), x)
     assert not torch.equal(expected[59], expected[57])
     for one in (graph, edges, data, g):
@@ -113,8 +113,8 @@ def test_a_pyg_graphs_edge_weights_are_used():
     from torch_geometric.data import Data
 
     graph, model = random_graph(weighted=True), randomised(GCN(10, 3, 3, 0, 0))
-    x, weights = torch.tensor(graph.features), torch.tensor(graph.edge_weights)
+    x, weights = torch.tensor(graph.features), torch.tensor(graph.edges.weights)
     real = library("dgl").GraphConv(10, 3, allow_zero_in_degree=True)
     real.load_state_dict(model.layers[0].state_dict())
-    data = Data(x, torch.tensor(graph.stored_edges), edge_weight=weights)
+    data = Data(x, torch.tensor(graph.edges.index), edge_weight=weights)
     torch.testing.assert_close(model(data, x), apply(real, graph, x, edge_weight=weights))

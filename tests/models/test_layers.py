@@ -90,8 +90,8 @@ def logits_here(weights, graph, settings):
 def test_a_widening_and_a_narrowing_layer_equal_the_real_ones(name, graph_name):
     (make, settings), graph, module = LAYERS[name], GRAPHS[graph_name], library(name.split()[0])
     model = randomised(nn.ModuleDict({"conv1": make(module, N_FEATURES, 12), "conv2": make(module, 12, OUT)}))
-    weighted = graph.edge_weights is not None and "edge_weight" in inspect.signature(model.conv1.forward).parameters
-    extra = {"edge_weight": torch.tensor(graph.edge_weights)} if weighted else {}
+    weighted = graph.edges.weights is not None and "edge_weight" in inspect.signature(model.conv1.forward).parameters
+    extra = {"edge_weight": torch.tensor(graph.edges.weights)} if weighted else {}
     hidden = apply(model.conv1, graph, torch.tensor(graph.features), **extra).relu()
     expected = apply(model.conv2, graph, hidden, **extra)
     np.testing.assert_allclose(logits_here(model.state_dict(), graph, settings), expected, rtol=1e-4, atol=1e-4)
@@ -102,7 +102,7 @@ def test_loops_are_added_as_dgl_adds_them(loops):
     layer, graph = randomised(library("dgl").GraphConv(N_FEATURES, OUT)), GRAPHS["directed"]
     import dgl
 
-    g = dgl.graph(tuple(torch.tensor(graph.stored_edges)), num_nodes=graph.n_nodes)
+    g = dgl.graph(tuple(torch.tensor(graph.edges.index)), num_nodes=graph.n_nodes)
     expected = layer(dgl.AddSelfLoop(allow_duplicate=loops == "extra")(g), torch.tensor(graph.features))
     np.testing.assert_allclose(logits_here(layer.state_dict(), graph, {"self_loops": loops}), expected, atol=1e-5)
 
@@ -118,7 +118,7 @@ def test_the_heads_of_a_last_dgl_attention_layer_are_averaged():
 )
 def test_propagation_around_a_linear_equals_pygs_appnp(propagation, hops, alpha):
     linear, graph = randomised(nn.Linear(N_FEATURES, OUT)), GRAPHS["directed and weighted"]
-    smooth, weights = library("pyg").APPNP(hops, alpha), torch.tensor(graph.edge_weights)
+    smooth, weights = library("pyg").APPNP(hops, alpha), torch.tensor(graph.edges.weights)
     x = torch.tensor(graph.features)
     x = apply(smooth, graph, linear(x) if propagation == "appnp" else x, edge_weight=weights)
     settings = LOOPS | {"propagation": propagation, "hops": hops} | ({"alpha": alpha} if alpha else {})
@@ -145,7 +145,7 @@ def test_propagation_around_a_linear_equals_pygs_appnp(propagation, hops, alpha)
 )
 def test_pygs_stock_models_give_the_same_logits(stock, options, settings):
     model, graph = randomised(getattr(library("pyg"), stock)(N_FEATURES, 8, 3, OUT, **options)), GRAPHS["directed"]
-    expected = model(torch.tensor(graph.features), torch.tensor(graph.stored_edges))
+    expected = model(torch.tensor(graph.features), torch.tensor(graph.edges.index))
     np.testing.assert_allclose(logits_here(model.state_dict(), graph, settings), expected, rtol=1e-4, atol=1e-4)
 
 
@@ -230,8 +230,8 @@ def test_feature_scaling_agrees_with_sklearn_and_pyg_and_leaves_zeros_alone(norm
 @pytest.mark.parametrize("name", ["pyg", "dgl"])
 def test_loops_that_only_pygs_loader_removes_are_removed_for_pygs_layers_alone(name):
     layer, graph = randomised(library(name).SAGEConv(N_FEATURES, OUT, "mean")), GRAPHS["directed"]
-    edges = graph.stored_edges
-    loaded = replace(graph, stored_edges=edges[:, edges[0] != edges[1]]) if name == "pyg" else graph
+    edges = graph.edges.index
+    loaded = graph.with_edges(index=edges[:, edges[0] != edges[1]]) if name == "pyg" else graph
     found = logits_here(layer.state_dict(), replace(graph, pyg_drops_loops=True), {})
     np.testing.assert_allclose(found, apply(layer, loaded, torch.tensor(graph.features)), atol=1e-5)
 
@@ -256,9 +256,9 @@ def test_dgls_residual_at_equal_widths_adds_the_input(kind):
 
 def test_an_improved_gcn_counts_each_loop_twice():
     graph = GRAPHS["directed"]
-    graph = replace(graph, stored_edges=graph.stored_edges[:, graph.stored_edges[0] != graph.stored_edges[1]])
+    graph = graph.with_edges(index=graph.edges.index[:, graph.edges.index[0] != graph.edges.index[1]])
     layer = randomised(library("pyg").GCNConv(N_FEATURES, OUT, improved=True))
-    expected = apply(layer, graph, torch.tensor(graph.features), edge_weight=torch.ones(graph.stored_edges.shape[1]))
+    expected = apply(layer, graph, torch.tensor(graph.features), edge_weight=torch.ones(graph.edges.index.shape[1]))
     np.testing.assert_allclose(logits_here(layer.state_dict(), graph, {"self_loops": "double"}), expected, atol=1e-5)
 
 

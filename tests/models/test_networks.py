@@ -11,9 +11,9 @@ from bridge.models.heads import BilinearHead, ConcatHead, DotHead
 from bridge.models.pooling import DiffPool, coarsened, pooled
 from bridge.training.loop import Schedule, run_epochs
 from bridge.training.objective import PlanObjective
-from bridge.training.options import Plan
+from bridge.training.options import TrainConfig
 from bridge.training.prepared import Prepared
-from bridge.training.problems import posed
+from bridge.training.problems import build_problem
 from tests.graphs import communities, edges_of
 
 
@@ -52,14 +52,14 @@ def test_a_layer_and_its_gradient_equal_pygs(model):
 
 def test_a_plain_gcn_and_its_head_are_kipf_and_wellings_two_matrices():
     graph = communities()
-    prepared = Prepared(posed(graph, plan := Plan(width=8)), plan)
+    prepared = Prepared(build_problem(graph, config := TrainConfig(width=8)), config)
     network, cpu = prepared.network(), torch.device("cpu")
     run_epochs(network, PlanObjective(prepared, network, cpu), Schedule(epochs=3, weight_decay=0.1))
     first, second = pyg.GCNConv(6, 8), pyg.GCNConv(8, 3)
     weight, bias, head_weight, head_bias = (one.detach() for one in network.parameters() if one.requires_grad)
     first.load_state_dict({"lin.weight": weight.T, "bias": bias})
     second.load_state_dict({"lin.weight": head_weight, "bias": head_bias})
-    x, edges = torch.tensor(graph.features), torch.tensor(graph.directed_edges(True)[0])
+    x, edges = torch.tensor(graph.features), torch.tensor(graph.graph.directed_edges(True)[0])
     expected = second(first(x, edges).relu(), edges).detach()
     np.testing.assert_allclose(prepared.predict(network, cpu)[0], expected, atol=1e-5)
 

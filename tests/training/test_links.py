@@ -8,16 +8,17 @@ import torch
 from bridge import InputError
 from bridge.analysis.pairs import pair_structure_of
 from bridge.datasets.links import split_links
-from bridge.evaluation.trained import train_plan
+from bridge.evaluation.trained import train_with_config
+from bridge.metrics.by_split import metrics_by_split
+from bridge.training.config import TrainConfig
 from bridge.training.loop import Schedule, run_epochs
 from bridge.training.objective import PlanObjective
-from bridge.training.plan import Plan
 from bridge.training.prepared import Prepared
-from bridge.training.problems import posed
+from bridge.training.problems import build_problem
 from tests.graphs import communities, edges_of
 
 DERIVED = ("degree", "clustering", "pagerank", "centrality", "cycles", "standardise")
-PLAN = Plan(task="link", head="dot", features=DERIVED, width=8, epochs=3)
+PLAN = TrainConfig(task="link", head="dot", features=DERIVED, width=8, epochs=3)
 
 
 def pairs_in(problem, part, label):
@@ -27,18 +28,18 @@ def pairs_in(problem, part, label):
 
 def stored_as(how):
     graph = communities()
-    edges = graph.stored_edges
+    edges = graph.edges.index
     untidy = np.hstack([edges, edges[::-1, ::2], edges[:, ::3], [[4], [4]]])
     return {
         "once": graph,
-        "both ways": replace(graph, stored_edges=np.hstack([edges, edges[::-1]]), undirected=False),
-        "untidy": replace(graph, stored_edges=untidy, undirected=False, edge_weights=np.ones(untidy.shape[1], "f")),
+        "both ways": graph.with_edges(index=np.hstack([edges, edges[::-1]]), undirected=False),
+        "untidy": graph.with_edges(index=untidy, undirected=False, weights=np.ones(untidy.shape[1], "f")),
     }[how]
 
 
 @pytest.mark.parametrize("how", ["once", "both ways", "untidy"])
 def test_val_and_test_links_carry_no_message_in_either_direction(how):
-    problem = posed(stored_as(how), PLAN)
+    problem = build_problem(stored_as(how), PLAN)
     adjacency = Prepared(problem, PLAN).sampler(torch.device("cpu")).whole(problem.pairs).adjacencies[0]
     carried = {(u, v) for u, v in zip(adjacency.sources.tolist(), adjacency.targets.tolist(), strict=True) if u != v}
     assert carried == {(u, v) for pair in pairs_in(problem, "train", 1) for u in pair for v in pair - {u}}
@@ -47,12 +48,12 @@ def test_val_and_test_links_carry_no_message_in_either_direction(how):
 
 @pytest.mark.parametrize("sampling", ["none", "neighbours", "subgraphs"])
 def test_deleting_the_hidden_links_changes_no_feature_no_virtual_edge_and_no_step_of_training(sampling):
-    plan = replace(PLAN, structure=("two-hop", "virtual-node"), sampling=sampling, batch_size=200)
+    config = replace(PLAN, structure=("two-hop", "virtual-node"), sampling=sampling, batch_size=200)
     graph = communities()
-    problem = posed(graph, plan)
-    kept = [frozenset(pair) in pairs_in(problem, "train", 1) for pair in graph.stored_edges.T.tolist()]
-    without = posed(replace(graph, stored_edges=graph.stored_edges[:, kept]), plan, problem.split, problem.pairs)
-    both, losses = [Prepared(one, plan) for one in (problem, without)], []
+    problem = build_problem(graph, config)
+    kept = [frozenset(pair) in pairs_in(problem, "train", 1) for pair in graph.edges.index.T.tolist()]
+    without = build_problem(graph.with_edges(index=graph.edges.index[:, kept]), config, problem.split, problem.pairs)
+    both, losses = [Prepared(one, config) for one in (problem, without)], []
     np.testing.assert_array_equal(both[0].features, both[1].features)
     np.testing.assert_array_equal(both[0].wiring.edges, both[1].wiring.edges)
     for prepared in both:
@@ -63,11 +64,11 @@ def test_deleting_the_hidden_links_changes_no_feature_no_virtual_edge_and_no_ste
 
 
 def test_features_and_slices_are_those_of_the_visible_graph():
-    graph, plan = communities(), replace(PLAN, features=("clustering",))
-    problem, visible = posed(graph, plan), nx.empty_graph(90)
+    graph, config = communities(), replace(PLAN, features=("clustering",))
+    problem, visible = build_problem(graph, config), nx.empty_graph(90)
     visible.add_edges_from(map(tuple, pairs_in(problem, "train", 1)))
-    np.testing.assert_allclose(Prepared(problem, plan).features[:, -1], list(nx.clustering(visible).values()), 1e-6)
-    run = train_plan(graph, plan).run
+    np.testing.assert_allclose(Prepared(problem, config).features[:, -1], list(nx.clustering(visible).values()), 1e-6)
+    run = train_with_config(graph, config).run
     assert pair_structure_of(run).common_neighbours.tolist() == [
         len(nx.common_neighbors(visible, *pair)) for pair in run.ids
     ]
@@ -86,18 +87,18 @@ def test_negatives_are_distinct_true_non_edges_and_as_many_as_the_links(density)
 
 def test_negatives_follow_the_splits_seed_alone_and_training_leaves_them_fixed():
     graph = communities()
-    problem, run = posed(graph, PLAN), train_plan(graph, replace(PLAN, seed=5, model="sage")).run
+    problem, run = build_problem(graph, PLAN), train_with_config(graph, replace(PLAN, seed=5, model="sage")).run
     np.testing.assert_array_equal(run.ids, problem.ids)
     np.testing.assert_array_equal(run.splits["test"], problem.parts["test"])
-    links = nx.Graph(graph.stored_edges.T.tolist())
+    links = nx.Graph(graph.edges.index.T.tolist())
     assert run.labels.tolist() == [links.has_edge(*pair) for pair in run.ids]
-    assert pairs_in(posed(graph, replace(PLAN, split_index=1)), "test", 0) != pairs_in(problem, "test", 0)
+    assert pairs_in(build_problem(graph, replace(PLAN, split_index=1)), "test", 0) != pairs_in(problem, "test", 0)
 
 
 def test_the_links_of_a_random_graph_cannot_be_predicted():
-    random = replace(communities(size=100), stored_edges=edges_of(nx.gnm_random_graph(300, 3000, seed=0)))
-    run = train_plan(random, Plan(task="link", head="dot", features=("id",), epochs=40, patience=0)).run
-    assert run.metrics["test"].roc_auc == pytest.approx(0.5, abs=0.07)
+    random = communities(size=100).with_edges(index=edges_of(nx.gnm_random_graph(300, 3000, seed=0)))
+    run = train_with_config(random, TrainConfig(task="link", head="dot", features=("id",), epochs=40, patience=0)).run
+    assert metrics_by_split(run)["test"].roc_auc == pytest.approx(0.5, abs=0.07)
 
 
 @pytest.mark.parametrize("graph", [nx.path_graph(10), nx.complete_graph(10)])

@@ -7,7 +7,7 @@ import pytest
 
 from bridge import InputError
 from bridge.datasets.loading import open_any_dataset
-from bridge.training.plan import Plan, applicable, checked, choices_for, default_plan, tasks_for
+from bridge.training.config import TrainConfig, applicable, checked, choices_for, default_config, tasks_for
 from bridge.training.presets import PRESETS
 from tests.graphs import communities
 
@@ -20,35 +20,41 @@ def test_plans_and_jobs_need_no_torch():
 
 
 def test_only_the_choices_that_apply_are_offered():
-    node, graph = (set(applicable(default_plan(one, task), one)) for one, task in ((TRADE, "node"), (SHAPES, "graph")))
+    node, graph = (
+        set(applicable(default_config(one, task), one)) for one, task in ((TRADE, "node"), (SHAPES, "graph"))
+    )
     assert node - graph == {"sampling"}
     assert graph - node == {"pooling", "batch_size", "split_index"}
-    assert {"fanouts", "batch_size", "head"} < set(applicable(Plan(task="link", sampling="neighbours"), TRADE))
-    assert list(choices_for("head", Plan(task="edge"), TRADE)) == ["concat", "bilinear"]
-    assert "pagerank" not in choices_for("features", Plan(task="pagerank"), TRADE)
+    assert {"fanouts", "batch_size", "head"} < set(applicable(TrainConfig(task="link", sampling="neighbours"), TRADE))
+    assert list(choices_for("head", TrainConfig(task="edge"), TRADE)) == ["concat", "bilinear"]
+    assert "pagerank" not in choices_for("features", TrainConfig(task="pagerank"), TRADE)
 
 
 def test_fields_that_do_not_apply_have_no_effect():
-    stale = Plan(model="mlp", sampling="neighbours", fanouts=(1, 2, 3), structure=("two-hop",), pooling="diffpool")
-    assert checked(stale, TRADE) == Plan(model="mlp")
+    stale = TrainConfig(
+        model="mlp", sampling="neighbours", fanouts=(1, 2, 3), structure=("two-hop",), pooling="diffpool"
+    )
+    assert checked(stale, TRADE) == TrainConfig(model="mlp")
 
 
-@pytest.mark.parametrize("dataset", [TRADE, SHAPES, replace(TRADE, features=None), replace(SHAPES, features=None)])
+@pytest.mark.parametrize("dataset", [TRADE, SHAPES, TRADE.with_nodes(features=None), SHAPES.with_nodes(features=None)])
 def test_every_default_is_a_valid_plan(dataset):
     for task in tasks_for(dataset):
-        assert checked(default_plan(dataset, task), dataset).task == task
+        assert checked(default_config(dataset, task), dataset).task == task
 
 
 def test_presets_are_for_the_published_datasets_alone(shared):
     for (name, task), preset in PRESETS.items():
         dataset = open_any_dataset(name)
-        assert checked(default_plan(dataset, task), dataset) == preset
-    assert default_plan(replace(communities(), name="cora"), "node") != PRESETS["cora", "node"]
+        assert checked(default_config(dataset, task), dataset) == preset
+    assert default_config(replace(communities(), name="cora"), "node") != PRESETS["cora", "node"]
 
 
 def test_features_in_large_units_are_standardised_by_default():
     graph = communities()
-    assert default_plan(replace(graph, features=graph.features * np.float32(1000)), "node").features == ("standardise",)
+    assert default_config(graph.with_nodes(features=graph.features * np.float32(1000)), "node").features == (
+        "standardise",
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,4 +78,4 @@ def test_features_in_large_units_are_standardised_by_default():
 )
 def test_a_plan_that_cannot_work_is_refused(dataset, values, message):
     with pytest.raises(InputError, match=message):
-        checked(Plan(**values), dataset)
+        checked(TrainConfig(**values), dataset)

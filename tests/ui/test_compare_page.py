@@ -5,7 +5,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from bridge.core.predictions import Doubt
+from bridge.core import Diagnostic
 from bridge.datasets import load_dataset
 from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
@@ -86,7 +86,11 @@ def test_another_mode_goes_on_with_the_same_dataset():
 
 def test_saved_epochs_form_a_curve_only_under_one_recipe_and_keep_their_warnings():
     for epoch, scaling in ((2, "l2"), (50, "row"), (100, "row")):
-        origin = {"epoch": epoch, "model": {"recipe": {"feature_norm": scaling}}, "doubts": (Doubt("recipe", "Hm"),)}
+        origin = {
+            "epoch": epoch,
+            "model": {"recipe": {"feature_norm": scaling}},
+            "doubts": (Diagnostic("recipe", "Hm"),),
+        }
         save_run(make_run(origin=origin), f"at {epoch}")
     page = of_saved_runs("Over epochs")
     assert page.multiselect[0].value == ["at 50", "at 100"]
@@ -112,7 +116,7 @@ def test_a_saved_unsettled_run_is_listed_apart_with_its_range_and_is_in_no_pair(
     save_run(make_run(signal=1), "first"), save_run(make_run(signal=2), "second")
     save_run(run := make_unsettled(), "open")
     test = run.splits["test"]
-    each = [(reading.scores.values[test].argmax(axis=1) == run.labels[test]).mean() for reading in run.readings]
+    each = [(candidate.scores.values[test].argmax(axis=1) == run.labels[test]).mean() for candidate in run.candidates]
     page = of_saved_runs("Side by side")
     ranked, unsettled = (table.value.replace(r"\\", "", regex=True) for table in page.table)
     assert ranked["Run"].tolist() == page.selectbox(key="pinned:a").options == ["second", "first"]

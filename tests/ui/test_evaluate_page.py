@@ -12,6 +12,7 @@ from streamlit.testing.v1 import AppTest
 
 from bridge.checkpoints.recipe import recipe_file
 from bridge.evaluation import inference
+from bridge.metrics.by_split import metrics_by_split
 from tests.browser.driving import ROOT
 from tests.runs import make_unsettled
 
@@ -96,7 +97,7 @@ def unsettled(monkeypatch):
 
 def test_a_typed_figure_chooses_a_reading_until_it_is_erased(unsettled):
     page, run = unsettled
-    whole_range, chosen = accuracy(page), f"{run.reading_runs[2].metrics['test'].accuracy:.3f}"
+    whole_range, chosen = accuracy(page), f"{metrics_by_split(run.candidate_runs[2])['test'].accuracy:.3f}"
     assert " to " in whole_range
     assert labelled(page.selectbox, "Self-loops").label == "Self-loops"  # not "now yes", which is only the likeliest
     assert accuracy(labelled(page.text_input, "My script printed").set_value(chosen).run()) == chosen

@@ -10,8 +10,8 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from bridge.datasets.loading import open_any_dataset
-from bridge.evaluation.trained import train_plan
-from bridge.training.plan import Plan
+from bridge.evaluation.trained import train_with_config
+from bridge.training.config import TrainConfig
 from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
 from tests.evaluation.test_every_task import headline, noisier
@@ -52,7 +52,7 @@ def test_every_tab_of_a_saved_run_and_its_comparison_are_drawn(task):
     for tab in [tab.label for tab in page.tabs][1:]:
         page.session_state["tab"] = tab
         said = words(checked(page.run()))
-        assert run.level == "node" or not re.search(r"(?<!share a )\bnodes?\b", said, re.I)
+        assert run.task.level == "node" or not re.search(r"(?<!share a )\bnodes?\b", said, re.I)
     save_run(noisier(run), "bad")
     assert "unlikely to be chance" in words(opened("compare"))
 
@@ -69,7 +69,7 @@ def test_the_score_page_asks_for_an_unclear_task():
 )
 def test_a_checkpoint_trained_here_opens_on_the_evaluate_page(name, task, monkeypatch):
     monkeypatch.setattr("streamlit.page_link", lambda *_, **__: None)  # a page that runs alone has none to link to
-    trained = train_plan(open_any_dataset(name), Plan(task=task, width=8, epochs=2, split_index=3))
+    trained = train_with_config(open_any_dataset(name), TrainConfig(task=task, width=8, epochs=2, split_index=3))
     page = opened("evaluate", dataset=name)
     labelled(page.file_uploader, "Upload a checkpoint").upload("model.pt", trained.checkpoint).run()
     assert float(checked(page).metric[0].value) == pytest.approx(headline(trained.run), rel=2e-3)

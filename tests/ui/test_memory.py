@@ -2,7 +2,7 @@ import gc
 
 from streamlit.testing.v1 import AppTest
 
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from tests.browser.driving import ROOT
 
 SCORE_PAGE = f"""

@@ -36,7 +36,7 @@ def npz(**arrays):
 
 def graph_file(seeds=(0, 1), names=("no", "yes")):
     splits = {name: np.stack([masks(seed)[name] for seed in seeds], axis=1) for name in masks(0)}
-    return npz(edge_index=GRAPH.stored_edges, x=GRAPH.features, y=LABELS, class_names=names, **splits)
+    return npz(edge_index=GRAPH.edges.index, x=GRAPH.features, y=LABELS, class_names=names, **splits)
 
 
 def table(seed):

@@ -123,7 +123,7 @@ def test_whoever_saved_a_run_can_erase_it(trainer, bridge_home):
 def test_the_list_gives_an_unsettled_run_its_range_and_a_doubtful_split_no_number():
     run = make_unsettled()
     test = run.splits["test"]
-    accuracies = [(reading.scores.values[test].argmax(1) == run.labels[test]).mean() for reading in run.readings]
+    accuracies = [(candidate.scores.values[test].argmax(1) == run.labels[test]).mean() for candidate in run.candidates]
     save_run(run, "open")
     save_run(with_split_in_doubt(make_run()), "doubted")
     rows = {row.split("**")[1]: row for row in Visitor("runs").words() if row.startswith("**")}

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from bridge.datasets import load_dataset
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import metrics_by_split
 from bridge.report import report
 from bridge.views.figures.of_run import run_curves, run_matrix
 from bridge.views.report import report_html
@@ -34,7 +35,7 @@ def test_a_notebook_shows_the_same_report_inline():
 
 def test_of_forty_classes_the_weakest_stand_out_and_each_has_its_auc_in_the_legend():
     run = make_run(4000, 40, kind="probabilities")
-    test = run.metrics["test"]
+    test = metrics_by_split(run)["test"]
     areas = roc_auc_score(test.labels, test.scores.values, multi_class="ovr", average=None)
     macro, *lines = sorted(run_curves(run, "test", "roc").data, key=lambda line: line.legendrank)
     assert macro.name == f"{areas.mean():.3f}  macro, 40 classes"
@@ -44,7 +45,7 @@ def test_of_forty_classes_the_weakest_stand_out_and_each_has_its_auc_in_the_lege
 
 def test_the_drawn_matrix_has_true_classes_in_rows_and_each_cell_names_itself():
     run = make_run(signal=0.5)
-    test, (heatmap, cells) = run.metrics["test"], run_matrix(run, "test").data
+    test, (heatmap, cells) = metrics_by_split(run)["test"], run_matrix(run, "test").data
     for x, base, (true, predicted) in zip(cells.x, cells.base, cells.customdata, strict=True):
         assert (x, base + 0.5) == (predicted, true)
         assert heatmap.z[true, predicted] == np.sum((test.labels == true) & (test.scores.values.argmax(1) == predicted))

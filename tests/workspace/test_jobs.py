@@ -5,17 +5,20 @@ import pytest
 
 from bridge import InputError
 from bridge.datasets.loading import open_dataset
-from bridge.evaluation.trained import train_plan
-from bridge.training.plan import Plan
+from bridge.evaluation.trained import train_with_config
+from bridge.training.config import TrainConfig
 from bridge.workspace.jobs import MAX_JOBS, Job
 from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities
 
-ENDLESS = Plan(width=4, epochs=100_000, patience=0)
+ENDLESS = TrainConfig(width=4, epochs=100_000, patience=0)
 
 
 def test_jobs_are_bounded_and_a_stopped_one_keeps_its_model_and_frees_its_place():
-    jobs, late = [Job(communities(), ENDLESS, "mine") for _ in range(MAX_JOBS)], Job(communities(), Plan(epochs=2), "b")
+    jobs, late = (
+        [Job(communities(), ENDLESS, "mine") for _ in range(MAX_JOBS)],
+        Job(communities(), TrainConfig(epochs=2), "b"),
+    )
     try:
         for job in jobs:
             job.start()
@@ -39,16 +42,16 @@ def test_jobs_are_bounded_and_a_stopped_one_keeps_its_model_and_frees_its_place(
 
 
 def test_one_job_saves_a_run_for_each_split_as_separate_trainings_would():
-    graph, plan = open_dataset("demo-mines"), Plan(width=4, epochs=2, split_index=1)
+    graph, config = open_dataset("demo-mines"), TrainConfig(width=4, epochs=2, split_index=1)
     with pytest.raises(InputError, match="no split 3"):
-        Job(graph, plan, "m", n_splits=3).start()
-    job = Job(graph, plan, "m", save=True, n_splits=2)
+        Job(graph, config, "m", n_splits=3).start()
+    job = Job(graph, config, "m", save=True, n_splits=2)
     job.start()
     job.wait()
     saved = {run.name: load_run(run.id) for run in list_runs().runs}
     assert saved.keys() == {"m, split 1", "m, split 2"}
     for i in (1, 2):
-        alone = train_plan(graph, replace(plan, split_index=i)).run
+        alone = train_with_config(graph, replace(config, split_index=i)).run
         np.testing.assert_array_equal(saved[f"m, split {i}"].scores.values, alone.scores.values)
         np.testing.assert_array_equal(saved[f"m, split {i}"].splits["test"], graph.splits[i]["test"])
 
@@ -62,7 +65,7 @@ def test_a_stop_begins_no_further_split():
 
 
 def test_a_job_keeps_every_split_and_writes_nothing_unless_asked(bridge_home):
-    job = Job(open_dataset("demo-mines"), Plan(width=4, epochs=2), "m", n_splits=2)
+    job = Job(open_dataset("demo-mines"), TrainConfig(width=4, epochs=2), "m", n_splits=2)
     job.start()
     job.wait()
     assert [trained.run.origin.split_index for trained in job.results] == [0, 1]
@@ -70,7 +73,7 @@ def test_a_job_keeps_every_split_and_writes_nothing_unless_asked(bridge_home):
 
 
 def test_a_failure_is_kept_as_a_message():
-    job = Job(replace(communities(), labels=np.zeros(90, int)), ENDLESS, "mine")
+    job = Job(communities().with_classes(labels=np.zeros(90, int)), ENDLESS, "mine")
     job.start()
     job.wait()
     assert job.results == []

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from bridge.analysis.pairing import data_key
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.io.home import write_atomically
+from bridge.metrics.by_split import metrics_by_split
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
     Listing,
@@ -53,7 +54,9 @@ def test_a_run_is_listed_renamed_and_deleted_under_one_id():
     rename_run(run_id, name)
     newest, oldest = list_runs().runs
     assert (newest.id, newest.name, newest.dataset, newest.data_key) == (run_id, name, "synthetic", data_key(run))
-    assert newest.figures["val"] == {"n": 60} | {key: run.metrics["val"].value(key) for key in ("accuracy", "roc_auc")}
+    assert newest.figures["val"] == {"n": 60} | {
+        key: metrics_by_split(run)["val"].value(key) for key in ("accuracy", "roc_auc")
+    }
     assert np.isnan(oldest.figures["test"]["roc_auc"])
     assert load_run(run_id).origin.name == name
     assert find_run(name) == find_run(run_id) == run_id

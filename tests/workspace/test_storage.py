@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from bridge.analysis.pairing import data_key, split_key
-from bridge.core.errors import InputError
-from bridge.core.predictions import Doubt, Origin, Predictions
+from bridge.core import Diagnostic, InputError, Origin, Predictions
+from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.workspace.runs import list_runs, load_run
 from bridge.workspace.storage import read_run, write_run
 from tests.runs import make_run
@@ -37,7 +37,13 @@ def test_every_field_comes_back(tmp_path, kind, bare):
         "file": np.array([np.nan, np.inf, 0, 1, 2, 3], dtype=np.float16),
         "x_json": np.arange(6) > 2,
     }
-    origin = {"notes": ("a", "b"), "doubts": (Doubt("gap", "wide"),), "device": "cpu", "model": {"a": [1]}, "epoch": 0}
+    origin = {
+        "notes": ("a", "b"),
+        "doubts": (Diagnostic("gap", "wide"),),
+        "device": "cpu",
+        "model": {"a": [1]},
+        "epoch": 0,
+    }
     extras = {"ids": np.array(list("abcdef"), dtype=TEXT), "columns": columns, "groups": np.arange(6), "origin": origin}
     run = make_run(6, kind=kind, **({"edges": None, "embeddings": None} if bare else extras))
     write_run(run, tmp_path / "cache" / "run")
@@ -51,13 +57,15 @@ def test_every_field_comes_back(tmp_path, kind, bare):
 def test_a_run_of_version_1_always_opens(bridge_home):
     shutil.copytree(FIXTURES / "version-1/run", bridge_home / "runs" / "0123456789ab")
     (saved,), run = list_runs().runs, load_run("0123456789ab")
-    doubts = (Doubt("recipe", "A doubt."),)
-    assert run.origin == Origin("tiny", "reconstructed", "toy", "split 2", 2, ("A note.",), doubts, "cpu", {"n": 1}, 7)
+    warnings = (Diagnostic("recipe", "A doubt."),)
+    assert run.origin == Origin(
+        "tiny", "reconstructed", "toy", "split 2", 2, ("A note.",), warnings, "cpu", {"n": 1}, 7
+    )
     assert (run.ids.tolist(), run.class_names) == (["a", "b", "c", "d", "e", "é"], ("no", "yes"))
     assert (run.labels.tolist(), run.train_nodes.tolist()) == ([0, 1, 0, 0, 1, -1], [0, 1])
     assert (run.edges.tolist(), run.embeddings.shape) == ([[0, 1, 2], [1, 2, 5]], (6, 2))
     assert (run.columns["year"][5], run.columns["city"][5]) == (2025, "Oslo")
-    assert run.metrics["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
+    assert metrics_by_split(run)["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
     assert saved.figures["test"] == {"n": 3, "accuracy": 2 / 3, "roc_auc": 0.5}
     # Old and new runs meet on one leaderboard only while the keys are computed alike.
     assert (saved.data_key, saved.split_keys["test"]) == (data_key(run), split_key(run, "test"))
@@ -69,9 +77,9 @@ def test_an_unsettled_run_of_version_2_always_opens(bridge_home):
     (question,) = run.origin.questions
     assert (run.origin.trust, question.setting) == ("unsettled", "self_loops")
     assert [option.flag for option in question.options] == ["--self-loops", "--no-self-loops"]
-    assert [reading.settings for reading in run.readings] == [{"self_loops": "yes"}, {"self_loops": "no"}]
-    assert [reading.scores.predicted.tolist() for reading in run.readings] == [[0, 1, 0, 0], [1, 1, 1, 0]]
-    assert run.span("test", "accuracy") == saved.ranges["test"]["accuracy"] == (0.25, 0.75)
+    assert [candidate.settings for candidate in run.candidates] == [{"self_loops": "yes"}, {"self_loops": "no"}]
+    assert [candidate.scores.predicted.tolist() for candidate in run.candidates] == [[0, 1, 0, 0], [1, 1, 1, 0]]
+    assert metric_range(run, "test", "accuracy") == saved.ranges["test"]["accuracy"] == (0.25, 0.75)
 
 
 @pytest.mark.parametrize("change", [{"version": 3}, {"level": "subgraph"}, {"task": "ranking"}])

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Level, Task
-from bridge.core.text import counted, some
+from bridge.core import InputError, Level, TargetKind, counted, some
 from bridge.core.validation import check_class_count, is_whole, without_one_hot
 from bridge.io import aliases
 from bridge.io.labels import names_in
@@ -15,12 +13,12 @@ from bridge.io.missing import EMPTY
 from bridge.io.missing_values import find_label_mask, without_missing_values
 from bridge.io.predictions.kinds import Decision, decide_kind
 from bridge.io.predictions.layout import Layout, Roles, find_ids, find_labels, find_roles
-from bridge.io.predictions.score_columns import Family
+from bridge.io.predictions.score_columns import ColumnGroup
 from bridge.io.predictions.target_columns import find_targets, true_columns
 from bridge.io.predictions.unlabelled import Blanked, with_blanks, with_ticks_filled
 
 Arrays = Mapping[str, np.ndarray]
-_SCORES_CURE = "(--scores, or Columns on the page)"
+_SCORES_HINT = "(--scores, or Columns on the page)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Context:
     level: Level
     is_export: bool  # bridge.export wrote it, so -1 and NaN mean unlabelled, and the labels are the truth
     in_split: np.ndarray | None  # marks the rows that can be counted, where there is a split
-    dataset_task: Task | None  # of the nodes, where the dataset's labels are the ones that count
+    dataset_task: TargetKind | None  # of the nodes, where the dataset's labels are the ones that count
     dataset_classes: Collection[str]
 
 
@@ -40,7 +38,7 @@ class Answers:
     labels: np.ndarray | None
     roles: Roles
     truth: tuple[str, ...]
-    task: Task = "classification"
+    task: TargetKind = "classification"
     target_names: tuple[str, ...] = ()
     masks: tuple[str, ...] = ()  # the arrays that mark missing labels
     codes: tuple[str, ...] = ()  # the words and numbers that do
@@ -76,8 +74,9 @@ def read_answers(arrays: Arrays, layout: Layout, context: Context) -> Answers:
     truth = truth_in(arrays, layout)
     if layout.missing and not truth and layout.missing != (aliases.NONE,):
         raise InputError(
-            "Missing labels were listed, but the file has no labels. Choose their column (--labels, or Columns on the "
-            "page), or list none."
+            "Missing labels were listed, but the file has no labels.",
+            "Choose their column, or list none.",
+            options=["--labels"],
         )
     blanked = with_blanks(arrays, truth, layout, context.in_split, context.dataset_classes)
     table = blanked.arrays
@@ -104,7 +103,7 @@ def missing_notes(answers: Answers, layout: Layout) -> list[str]:
 def of_length(n_rows: int, name: str, values: np.ndarray) -> np.ndarray:
     if len(values) != n_rows:
         raise InputError(
-            f"{name!r} has {len(values):,} rows, but the scores have {n_rows:,}. Save both for the same nodes."
+            f"{name!r} has {len(values):,} rows, but the scores have {n_rows:,}.", "Save both for the same nodes."
         )
     return values
 
@@ -125,7 +124,7 @@ def _class_answers(arrays: Arrays, layout: Layout, context: Context) -> Answers:
     return Answers(decision, labels, roles, (roles.labels,) if roles.labels else ())
 
 
-def _as_link_scores(decision: Decision, family: Family, labels: np.ndarray | None) -> Decision:
+def _as_link_scores(decision: Decision, family: ColumnGroup, labels: np.ndarray | None) -> Decision:
     """A heuristic scores a pair 0 or 1, or counts its common neighbours. Such scores rank, with many ties."""
     values, name = decision.values, aliases.key(family.columns[0])
     if labels is None or values.dtype.kind == "T" or name in aliases.HARD_PREDICTIONS[0].split():
@@ -165,23 +164,24 @@ def _fillers(arrays: Arrays, answers: Answers) -> np.ndarray | None:
     return np.where(np.isnan(answers.labels), np.column_stack([arrays[name] for name in answers.truth]), np.nan)
 
 
-def _score_matrix(arrays: Arrays, family: Family) -> np.ndarray:
+def _score_matrix(arrays: Arrays, family: ColumnGroup) -> np.ndarray:
     parts = [arrays[name] for name in family.columns]
     if any(part.ndim > 2 or not part.size or len(part) != len(parts[0]) for part in parts):
         raise InputError(
-            f"The scores have shape {some(part.shape for part in parts)}. Save one row for each node, and one "
-            "column for each class; average or join attention heads and runs first."
+            f"The scores have shape {some(part.shape for part in parts)}.",
+            "Save one row for each node, and one column for each class; average or join attention heads and runs "
+            "first.",
         )
     if len(parts) > 1 and (texts := [name for name in family.columns if arrays[name].dtype.kind == "T"]):
-        raise InputError(f"{texts[0]!r} holds text, so it cannot be a score. Choose columns of numbers.")
+        raise InputError(f"{texts[0]!r} holds text, so it cannot be a score.", "Choose columns of numbers.")
     values = np.column_stack(parts)
     if values.dtype.kind == "T" and values.shape[1] > 1:
-        raise InputError(f"{family.columns[0]!r} holds lists of text, so it cannot be scored. Choose numbers.")
+        raise InputError(f"{family.columns[0]!r} holds lists of text, so it cannot be scored.", "Choose numbers.")
     check_class_count(len(names_in(values)) if values.dtype.kind == "T" else values.shape[1])
     return values if values.dtype.kind in "fT" else values.astype(np.promote_types(values.dtype, np.float32))
 
 
-def _check_no_stray_integers(values: np.ndarray, family: Family) -> None:
+def _check_no_stray_integers(values: np.ndarray, family: ColumnGroup) -> None:
     """Among columns with no names, one of integers may be ids or labels, unless all are one-hot predictions."""
     if not family.is_nameless or values.shape[1] == 1:
         return
@@ -190,12 +190,13 @@ def _check_no_stray_integers(values: np.ndarray, family: Family) -> None:
     if whole and not (filled.min() >= 0 and filled.sum(axis=1, dtype=np.float64).max() < 1.01):
         raise InputError(
             f"The columns have no names, and column {whole[0]} (from 0) holds only whole numbers, so it may be ids or "
-            "labels. Name the columns, choose them (--scores, --ids and --labels, or Columns on the page), or say "
-            "that all are scores (--kind, or Columns on the page)."
+            "labels.",
+            "Name the columns, choose them, or say that all are scores.",
+            options=["--scores", "--ids", "--labels", "--kind"],
         )
 
 
-def _check_no_summary(decision: Decision, family: Family) -> None:
+def _check_no_summary(decision: Decision, family: ColumnGroup) -> None:
     """Ask about a lone column that may be no class's score. Of two classes, the winner's is never below a half."""
     values = decision.values
     if not family.may_be_summary or values.shape[1] > 1 or family.is_called_a_probability or decision.kind == "classes":
@@ -203,16 +204,18 @@ def _check_no_summary(decision: Decision, family: Family) -> None:
     if family.is_called_a_summary or (decision.kind == "probabilities" and not (values < 0.5).any()):
         raise InputError(
             f"{family.columns[0]!r} is the only column that could be the model's output, but it may be something "
-            "else, such as the confidence in the predicted class. If it is the score of class 1, choose it "
-            f"{_SCORES_CURE}. Otherwise save that score, or the predicted classes."
+            "else, such as the confidence in the predicted class.",
+            f"If it is the score of class 1, choose it {_SCORES_HINT}. Otherwise save that score, or the predicted "
+            "classes.",
         )
 
 
-def _check_is_prediction(values: np.ndarray, labels: np.ndarray, family: Family) -> None:
+def _check_is_prediction(values: np.ndarray, labels: np.ndarray, family: ColumnGroup) -> None:
     """Under an unusual name, a column is the prediction only if it comes closer to the truth than the mean does."""
     known = np.isfinite(values) & np.isfinite(labels)
     if family.may_be_summary and known.any() and np.mean((values - labels)[known] ** 2) >= labels[known].var():
         raise InputError(
             f"{family.columns[0]!r} is the only column that could be the predictions, but it is far from the true "
-            f"values. If it is them, choose it {_SCORES_CURE}."
+            "values.",
+            f"If it is them, choose it {_SCORES_HINT}.",
         )

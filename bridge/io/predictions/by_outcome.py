@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.splits import SPLITS
-from bridge.core.text import some
+from bridge.core import SPLITS, InputError, some
 from bridge.core.validation import as_column
 from bridge.io import aliases
 from bridge.io.predictions.score_columns import score_name
@@ -32,13 +30,13 @@ def joined_by_outcome(
     splits, words = {split for split, _ in found}, {word for _, word in found}
     if len(words) > 1 or (None in splits and len(splits) > 1):
         raise InputError(
-            f"{some(used)} are several sets of scores for true pairs and negatives. Keep one for each split."
+            f"{some(used)} are several sets of scores for true pairs and negatives.", "Keep one for each split."
         )
     if not is_sure and all(arrays[pair[0]].shape == arrays[pair[1]].shape for pair in found.values()):
         raise InputError(
-            f"{some(used)} could score true pairs and negatives, or two classes of the same nodes. For the first, "
-            "choose the level edge (--level edge, or Level under Columns on the page). For the second, choose the "
-            "dataset or add labels."
+            f"{some(used)} could score true pairs and negatives, or two classes of the same nodes.",
+            "For the first, choose the level edge. For the second, choose the dataset or add labels.",
+            options=["--level edge"],
         )
     (word,) = words
     column = {"logits": "logit", "probabilities": "prob", "log-probabilities": "log_prob"}.get(
@@ -46,7 +44,7 @@ def joined_by_outcome(
     )
     tables = {split: _table(arrays, found[split, word], column) for split in (*SPLITS, None) if split in splits}
     if len({tuple(table) for table in tables.values()}) > 1:
-        raise InputError("Only some splits give each true pair its own negatives. Save all of them in the same way.")
+        raise InputError("Only some splits give each true pair its own negatives.", "Save all of them in the same way.")
     pieces = list(tables.values())
     joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     if None not in splits:
@@ -72,8 +70,9 @@ def _table(arrays: dict[str, np.ndarray], pair: dict[int, str], column: str) -> 
     has_groups = false.ndim == 2 and len(false) == len(true)
     if true.ndim != 1 or not (false.ndim == 1 or has_groups) or "T" in (true.dtype.kind, false.dtype.kind):
         raise InputError(
-            f"{pair[1]!r} and {pair[0]!r} have the shapes {true.shape} and {false.shape}. Save numbers: (n,) for the "
-            "true pairs, and for the negatives (m,), or (n, k) where each true pair has its own."
+            f"{pair[1]!r} and {pair[0]!r} have the shapes {true.shape} and {false.shape}.",
+            "Save numbers: (n,) for the true pairs, and for the negatives (m,), or (n, k) where each true pair has "
+            "its own.",
         )
     table = {column: np.r_[true, false.ravel()], "label": np.repeat([1, 0], [true.size, false.size])}
     own = np.arange(len(true))

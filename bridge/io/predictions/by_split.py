@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.splits import SPLITS
-from bridge.core.text import some
+from bridge.core import SPLITS, InputError, some
 from bridge.io import aliases
 from bridge.io.splits import split_named
 
@@ -38,7 +36,7 @@ def joined_by_split(arrays: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray
         elif role in _LABELS or role == scores:
             involved = {part[one]: arrays[part[one]].shape for part in parts.values() for one in (scores, role)}
             shapes = some(f"{name} {shape}" for name, shape in involved.items())
-            raise InputError(f"The splits' arrays do not fit together: {shapes}. Save both for the same nodes.")
+            raise InputError(f"The splits' arrays do not fit together: {shapes}.", "Save both for the same nodes.")
     if not joined.keys() & (_LABELS | _IDS):
         return arrays, []
     joined["split"] = np.repeat(np.array(list(parts), dtype=np.dtypes.StringDType()), sizes)

@@ -5,12 +5,10 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Doubt
-from bridge.core.scores import Scores
+from bridge.core import UNLABELLED, Diagnostic, InputError, Scores, counted, some
 from bridge.core.targets import number_names
-from bridge.core.text import counted, is_integer, some
-from bridge.core.validation import UNLABELLED, check_class_count
+from bridge.core.text import is_integer
+from bridge.core.validation import check_class_count
 from bridge.io.labels import (
     by_name,
     classes_called,
@@ -29,8 +27,8 @@ from bridge.io.predictions.fit import CLEAR, class_fit, order_fits, order_is_ref
 from bridge.io.predictions.reader import Outputs
 from bridge.io.predictions.task_doubts import MIN_ROWS
 
-ORDER_CURE = "List the classes in column order (--class-names, or Class names on the page)."
-_SINGLE_CURE = "List both classes, with that one last (--class-names, or Class names on the page)."
+ORDER_HINT = "List the classes in column order (--class-names, or Class names on the page)."
+_SINGLE_HINT = "List both classes, with that one last (--class-names, or Class names on the page)."
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Classified:
     scores: Scores
     labels: np.ndarray | None
     class_names: tuple[str, ...]  # empty where the classes are only positions
-    doubts: list[Doubt]
+    warnings: list[Diagnostic]
 
 
 def classify(
@@ -58,14 +56,14 @@ def _reversed(found: Classified) -> Classified:
     assert found.labels is not None
     values = found.scores.values[:, ::-1] if found.scores.ranks else 1 - found.scores.values
     labels = np.where(found.labels == UNLABELLED, UNLABELLED, 1 - found.labels)
-    return Classified(replace(found.scores, values=values), labels, found.class_names[::-1], found.doubts)
+    return Classified(replace(found.scores, values=values), labels, found.class_names[::-1], found.warnings)
 
 
 def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels: np.ndarray | None) -> Classified:
     labels = outputs.labels
     listed = outputs.class_names or _names_from_columns(outputs)
     if len(set(listed)) < len(listed):
-        raise InputError(f"The class names {some(listed, 12)} are not all different. Give each class its own name.")
+        raise InputError(f"The class names {some(listed, 12)} are not all different.", "Give each class its own name.")
     if outputs.kind == "classes":
         return _hard(outputs, listed, dataset_classes)
     scores = Scores(outputs.values, outputs.kind, max(2, outputs.values.shape[1]))
@@ -78,7 +76,8 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
     if listed and len(listed) != scores.n_classes:
         raise InputError(
             f"There are {counted(len(listed), 'class', 'classes')} ({some(listed)}), but the scores have "
-            f"{counted(scores.values.shape[1], 'column')}. Give one score column for each class."
+            f"{counted(scores.values.shape[1], 'column')}.",
+            "Give one score column for each class.",
         )
     if outputs.class_names:
         scores = _in_listed_order(scores, outputs.family.suffixes, listed)
@@ -92,8 +91,8 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
         scores = _oriented(scores, outputs, listed or dataset_classes, dataset_labels if labels is None else labels)
     if is_assumed and labels is not None and not order_fits(scores, labels):
         raise InputError(
-            f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}. {ORDER_CURE} "
-            "For a single score, the class that it is the score of comes last."
+            f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}.",
+            f"{ORDER_HINT} For a single score, the class that it is the score of comes last.",
         )
     if labels is not None and dataset_labels is None:
         _check_no_class_was_dropped(outputs, scores, labels)
@@ -136,8 +135,9 @@ def _by_named_columns(
         classes = by_name(labels, codes, "labels") if is_code else classes
         if not order_fits(scores, classes) if is_code else order_is_refuted(scores, classes):
             raise InputError(
-                f"The labels are numbers, and do not fit the score columns in the order {some(listed, 12)}. List the "
-                "columns' classes in the order of their numbers (--class-names, or Class names on the page)."
+                f"The labels are numbers, and do not fit the score columns in the order {some(listed, 12)}.",
+                "List the columns' classes in the order of their numbers.",
+                options=["--class-names"],
             )
     return scores, classes, listed
 
@@ -182,10 +182,10 @@ def _check_labels_have_columns(scores: Scores, labels: np.ndarray) -> None:
     example = ",".join(found if len(found) == scores.n_classes else number_names(scores.n_classes + 1)[1:])
     raise InputError(
         f"The labels go up to {labels.max()}, but the scores have {counted(scores.values.shape[1], 'column')}, for "
-        f"the classes 0 to {scores.n_classes - 1}. Save one column for each class. If the labels are numbered "
-        f"otherwise, list them in column order (--class-names {example if len(example) < 40 else '1,2,3,...'}, or "
-        f"Class names on the page). If {labels.max()} means unlabelled, say so (--missing {labels.max()}, "
-        f"{MISSING_CONTROL})."
+        f"the classes 0 to {scores.n_classes - 1}.",
+        "Save one column for each class. If the labels are numbered otherwise, list them in column order "
+        f"(--class-names {example if len(example) < 40 else '1,2,3,...'}, or Class names on the page). If "
+        f"{labels.max()} means unlabelled, say so (--missing {labels.max()}, {MISSING_CONTROL}).",
     )
 
 
@@ -199,8 +199,10 @@ def _check_no_class_was_dropped(outputs: Outputs, scores: Scores, labels: np.nda
         (code,) = outputs.dropped_codes
         raise InputError(
             f"The model often predicts a class that no row has, so the label {code} could be a class or mean "
-            f"unlabelled. If it means unlabelled, say so (--missing={code}, {MISSING_CONTROL}). Otherwise list "
-            "the classes in column order (--class-names, or Class names on the page)."
+            "unlabelled.",
+            f"If it means unlabelled, say so (--missing={code}, {MISSING_CONTROL}). Otherwise list the classes in "
+            "column order.",
+            options=["--class-names"],
         )
 
 
@@ -216,7 +218,9 @@ def _names_from_columns(outputs: Outputs) -> tuple[str, ...]:
     if not (labels >= len(suffixes)).any():
         raise InputError(
             f"The score columns count from 1, and the labels hold neither 0 nor {len(suffixes)}, so they could count "
-            "from 0 or from 1. List the classes in column order (--class-names, or Class names on the page)."
+            "from 0 or from 1.",
+            "List the classes in column order.",
+            options=["--class-names"],
         )
     return suffixes
 
@@ -226,9 +230,7 @@ def _order_of_text_labels(
 ) -> tuple[tuple[str, ...], bool]:
     """Return the classes in column order, and whether that order is only assumed."""
     if not words:
-        raise InputError(
-            "No row has a label. Check the labels, or ignore them (--labels none, or Columns on the page)."
-        )
+        raise InputError("No row has a label.", "Check the labels, or ignore them.", options=["--labels none"])
     if places_of(words, dataset) is not None and len(dataset) == max(2, outputs.values.shape[1]):
         return dataset, True
     scored = classes_called("".join(outputs.family.suffixes), words)
@@ -238,17 +240,18 @@ def _order_of_text_labels(
         return pair, False
     if outputs.values.shape[1] == 1 and len(words) > 2:
         raise InputError(
-            f"One score tells two classes apart, but the labels have {len(words)}: {some(words)}. Correct or empty "
-            f"the cells of the others, or list those that mean unlabelled (--missing, {MISSING_CONTROL})."
+            f"One score tells two classes apart, but the labels have {len(words)}: {some(words)}.",
+            "Correct or empty the cells of the others, or list those that mean unlabelled (--missing, "
+            f"{MISSING_CONTROL}).",
         )
     if outputs.values.shape[1] == 1 and len(words) == 2:
         raise InputError(
-            f"Is {outputs.family.columns[0]!r} the score of {words[0][:80]} or of {words[1][:80]}? {_SINGLE_CURE}"
+            f"Is {outputs.family.columns[0]!r} the score of {words[0][:80]} or of {words[1][:80]}?", _SINGLE_HINT
         )
     raise InputError(
-        f"The labels are names ({some(words)}), and the scores do not say which column is which. List the classes "
-        "in column order. For a single score, the class that it is the score of comes last "
-        "(--class-names, or Class names on the page)."
+        f"The labels are names ({some(words)}), and the scores do not say which column is which.",
+        "List the classes in column order. For a single score, the class that it is the score of comes last.",
+        options=["--class-names"],
     )
 
 
@@ -269,12 +272,13 @@ def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], la
         return scores.swapped()
     if family.may_be_summary and not family.is_called_a_probability and scores.kind == "scores" and found < CLEAR:
         raise InputError(
-            f"{name!r} is the only column that could be the model's output, but it does not rise with the labels. If "
-            "it is the output, choose it (--scores, or Columns on the page)."
+            f"{name!r} is the only column that could be the model's output, but it does not rise with the labels.",
+            "If it is the output, choose it.",
+            options=["--scores"],
         )
     if found < (CLEAR if suffix == "0" else -CLEAR):
         first, second = class_names if len(class_names) == 2 else ("class 0", "class 1")
-        raise InputError(f"Is {name!r} the score of {first[:80]} or of {second[:80]}? {_SINGLE_CURE}")
+        raise InputError(f"Is {name!r} the score of {first[:80]} or of {second[:80]}?", _SINGLE_HINT)
     return scores
 
 
@@ -284,8 +288,9 @@ def _hard_codes(outputs: Outputs, columns: list[np.ndarray], dataset: tuple[str,
     is_signed = all(np.isin(column, (-1, 0, 1)).all() and (column == -1).any() for column in columns)
     if "-1" in outputs.dropped_codes and is_signed and not outputs.splits and ((predicted == -1) & (labels >= 0)).any():
         raise InputError(
-            "Both the labels and the predicted classes hold -1. If it is a class, say that no label is missing "
-            f"(--missing none, {MISSING_CONTROL}). Otherwise predict a class for each labelled row."
+            "Both the labels and the predicted classes hold -1.",
+            f"If it is a class, say that no label is missing (--missing none, {MISSING_CONTROL}). Otherwise predict a "
+            "class for each labelled row.",
         )
     codes = code_names(*columns)
     if not dataset:
@@ -295,8 +300,9 @@ def _hard_codes(outputs: Outputs, columns: list[np.ndarray], dataset: tuple[str,
     if found <= set(dataset) and dataset != number_names(len(dataset)):
         if are_positions and outputs.labels is None:
             raise InputError(
-                f"The predicted classes ({some(sorted(found))}) could be the dataset's own numbers or count from 0. "
-                "List the numbers that the model gives its classes (--class-names, or Class names on the page)."
+                f"The predicted classes ({some(sorted(found))}) could be the dataset's own numbers or count from 0.",
+                "List the numbers that the model gives its classes.",
+                options=["--class-names"],
             )
         return dataset
     return codes if outputs.labels is not None and not are_positions else ()
@@ -312,13 +318,15 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
             listed = words
         elif len(texts) == 2:
             raise InputError(
-                f"The predicted classes ({some(names_in(texts[0]), 3)}) and the labels ({some(names_in(texts[1]), 3)}) "
-                "have no name in common. Spell the classes alike in both."
+                f"The predicted classes ({some(names_in(texts[0]), 3)}) and the labels "
+                f"({some(names_in(texts[1]), 3)}) have no name in common.",
+                "Spell the classes alike in both.",
             )
         else:
             raise InputError(
-                f"Some classes are given as names ({some(words)}) and others as numbers. List the names in the order "
-                "of their numbers (--class-names, or Class names on the page)."
+                f"Some classes are given as names ({some(words)}) and others as numbers.",
+                "List the names in the order of their numbers.",
+                options=["--class-names"],
             )
     elif not listed:
         columns[0] = (
@@ -329,7 +337,7 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
     labels = numbered(columns[1], listed) if len(columns) > 1 else None
     highest = int(max(predicted.max(), UNLABELLED if labels is None else labels.max()))
     if listed and highest >= len(listed):
-        raise InputError(f"The class {highest} is past the {len(listed)} class names. Name every class, from 0.")
+        raise InputError(f"The class {highest} is past the {len(listed)} class names.", "Name every class, from 0.")
     n_classes = max(2, len(listed), highest + 1, 0 if listed else len(dataset))
     check_class_count(n_classes)
     values = np.where(predicted == UNLABELLED, np.nan, predicted)[:, None]
@@ -337,7 +345,7 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
     return Classified(Scores(values, "classes", n_classes), labels, listed, [])
 
 
-def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> list[Doubt]:
+def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> list[Diagnostic]:
     """Notice where the file's own predicted classes are not those that its scores give."""
     if outputs.hard is None or (outputs.hard.dtype.kind == "T" and not listed):
         return []
@@ -352,12 +360,13 @@ def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> 
     if order_is_refuted(scores, theirs) if len(theirs) >= MIN_ROWS else n == len(theirs):
         raise InputError(
             "The file's own predicted classes go against its scores, so those may be in another order, or be "
-            "distances. List the classes in column order (--class-names, or Class names on the page), or choose "
-            "the column to score (--scores, or Columns on the page)."
+            "distances.",
+            "List the classes in column order, or choose the column to score.",
+            options=["--class-names", "--scores"],
         )
     message = (
         f"The file's own predicted classes differ from those of its scores in {counted(n, 'row')}, as with another "
         "threshold. The scores were used; to score the classes, choose that column "
         "(--scores, or Columns on the page)."
     )
-    return [Doubt("reading", message)]
+    return [Diagnostic("reading", message)]

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bridge.core.scores import Scores
-from bridge.core.splits import Parts
+from bridge.core import Parts, Scores
 from bridge.core.validation import labelled_rows, usable_rows
 from bridge.io import aliases
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bridge.core.scores import Scores
+from bridge.core import Scores
 from bridge.core.validation import usable_rows
 
 CLEAR = 3.0  # standard errors, from which a score plainly goes with a class

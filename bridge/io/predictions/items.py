@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError, Level, some
 from bridge.core.ids import alike, coded, lists_by_column, plain_ids, positions
-from bridge.core.predictions import Level
-from bridge.core.text import some
 from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
 from bridge.io.predictions.layout import Layout
@@ -26,7 +24,7 @@ _LABELS = {
 }
 _SURE_GROUPS, _LIKELY_GROUPS = "rank_group query_id qid", "group groups group_id query"
 _FEW_GROUPS = 10  # so few are kinds of pairs, to slice by
-_PAIRS_CURE = "Choose the two columns (--pairs A,B, or Pair columns under Columns on the page)"
+_PAIRS_HINT = "Choose the two columns (--pairs A,B, or Pair columns under Columns on the page)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class Items:
 def find_items(arrays: Arrays, layout: Layout, n_nodes: int | None = None) -> Items:
     """`n_nodes` is that of the dataset, if the file is scored against one."""
     if layout.pairs and layout.level not in (None, "edge"):
-        raise InputError(f"Pair columns were chosen, but the level is {layout.level}. Leave out one or the other.")
+        raise InputError(f"Pair columns were chosen, but the level is {layout.level}.", "Leave out one or the other.")
     is_open = layout.level is None and not layout.pairs
     has_node_ids = layout.ids not in (None, aliases.NONE) or aliases.named(arrays, aliases.IDS[:1], "node ids", "--ids")
     if layout.level == "edge" or layout.pairs or (is_open and not has_node_ids):
@@ -82,8 +80,9 @@ def find_groups(arrays: Arrays, wanted: str | None, labels: np.ndarray | None, p
     if len(groups) <= _FEW_GROUPS and aliases.key(name) != "query":
         return None
     raise InputError(
-        f"{name!r} could hold the groups within which true pairs are ranked, but they do not have one each. Choose "
-        "that column, or none to rank among all negatives (--groups, or Ranking groups under Columns on the page)."
+        f"{name!r} could hold the groups within which true pairs are ranked, but they do not have one each.",
+        "Choose that column, or none to rank among all negatives.",
+        options=["--groups"],
     )
 
 
@@ -107,8 +106,9 @@ def _pair_columns(arrays: Arrays, layout: Layout, is_open: bool) -> tuple[str, .
         if is_open and not all(_could_be_ids(arrays[name]) for found in ends for name in found):
             return ()
         raise InputError(
-            f"Any of {some(ends[0] + ends[1])} could name the pairs. {_PAIRS_CURE}, or the level node "
-            "(--level, or Columns on the page)."
+            f"Any of {some(ends[0] + ends[1])} could name the pairs.",
+            f"{_PAIRS_HINT}, or the level node.",
+            options=["--level"],
         )
     columns = (ends[0][0], ends[1][0])
     return columns if not is_open or _look_like_pairs(arrays, columns, layout) else ()
@@ -127,8 +127,9 @@ def _other_pair_columns(arrays: Arrays, layout: Layout, n_nodes: int | None) -> 
         found = [pair for pair in found if _are_distinct_pairs(arrays, pair)]
     if len(found) > 1:
         raise InputError(
-            f"Each of {some(' and '.join(pair) for pair in found)} could name the pairs. {_PAIRS_CURE}, or the level "
-            "node (--level, or Columns on the page)."
+            f"Each of {some(' and '.join(pair) for pair in found)} could name the pairs.",
+            f"{_PAIRS_HINT}, or the level node.",
+            options=["--level"],
         )
     return found[0] if found else ()
 
@@ -183,7 +184,7 @@ def _pairs(arrays: Arrays, columns: tuple[str, ...]) -> np.ndarray:
     if len(ends) == 1 and ends[0].ndim == 2 and 2 in ends[0].shape:
         ends = list(ends[0] if lists_by_column(ends[0], columns[0]) else ends[0].T)
     if len(ends) != 2 or len(set(columns)) < len(columns) or len(ends[0]) != len(ends[1]):
-        raise InputError(f"{some(map(repr, columns))} cannot name one pair of nodes in each row. {_PAIRS_CURE}.")
+        raise InputError(f"{some(map(repr, columns))} cannot name one pair of nodes in each row.", f"{_PAIRS_HINT}.")
     ends = [plain_ids(end, name) for end, name in zip(ends, (columns[0], columns[-1]), strict=True)]
     return np.column_stack(alike(ends))
 

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.core import Diagnostic, InputError
 from bridge.core.decimals import from_percent
-from bridge.core.errors import InputError
-from bridge.core.predictions import Doubt
 from bridge.core.scores import Kind
 from bridge.core.validation import is_whole, usable_rows
 from bridge.io import aliases
 from bridge.io.labels import names_in
-from bridge.io.predictions.score_columns import Family
+from bridge.io.predictions.score_columns import ColumnGroup
 
 _LEAST_PERCENT_SHARE = 0.05  # of rows above 1; fewer look like slips of the keyboard
 _TELLING_CELLS = 40  # so many logits would not all lie within 0 to 1
-_KIND_CURE = "(--kind, or Columns on the page)"
+_KIND_HINT = "(--kind, or Columns on the page)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +23,12 @@ class Decision:
     values: np.ndarray  # (n, k), in the kind's units
     kind: Kind
     notes: tuple[str, ...] = ()
-    doubts: tuple[Doubt, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 def decide_kind(
     values: np.ndarray,
-    family: Family,
+    family: ColumnGroup,
     wanted: Kind | None,
     labels: np.ndarray | None = None,
     *,
@@ -41,7 +40,7 @@ def decide_kind(
     single = values.shape[1] == 1
     if wanted in ("classes", "scores") and not single:
         what = "Hard predictions" if wanted == "classes" else "Scores on a scale of their own"
-        raise InputError(f"{what} are one column, but there are {values.shape[1]}. Choose one column.")
+        raise InputError(f"{what} are one column, but there are {values.shape[1]}.", "Choose one column.")
     if not seen.size or wanted in ("logits", "classes", "scores"):
         return Decision(values, wanted or "logits")
     low, high = float(seen.min()), float(seen.max())
@@ -70,7 +69,8 @@ def decide_kind(
     if ((seen >= -0.2) & (seen <= 1.2)).mean() > 0.95:
         raise InputError(
             f"{family.columns[0]!r} is named a probability and lies mostly within 0 to 1, but runs from {low:g} to "
-            f"{high:g}. Correct the values outside, or say what the scores are {_KIND_CURE}."
+            f"{high:g}.",
+            f"Correct the values outside, or say what the scores are {_KIND_HINT}.",
         )
     return Decision(values, "logits", ("scores named probabilities read as logits, since they lie outside 0 to 1",))
 
@@ -79,7 +79,7 @@ def _has_only_minus_one_below_zero(seen: np.ndarray) -> bool:
     return bool((seen[seen < 0] == -1).all()) and not is_whole(seen)
 
 
-def _as_percent(values: np.ndarray, seen: np.ndarray, family: Family, wanted: Kind | None) -> Decision | None:
+def _as_percent(values: np.ndarray, seen: np.ndarray, family: ColumnGroup, wanted: Kind | None) -> Decision | None:
     said_percent = bool(re.search(r"%|percent|pct", family.columns[0], re.I))
     said_percent &= not any(suffix.endswith("%") for suffix in family.suffixes)  # a class such as >50%
     if not (wanted or said_percent or family.called == "probabilities") or seen.min() < 0:
@@ -90,20 +90,22 @@ def _as_percent(values: np.ndarray, seen: np.ndarray, family: Family, wanted: Ki
         return None
     if not said_percent and (seen > 1).any(axis=1).mean() < _LEAST_PERCENT_SHARE:
         raise InputError(
-            f"Nearly all of {family.columns[0]!r} lies within 0 to 1, but row {np.nanargmax(values[:, 0]) + 1:,} "
-            f"of the data holds {high:g}. Correct it; or, if all are in percent, add % to the column's name."
+            f"Nearly all of {family.columns[0]!r} lies within 0 to 1, but row {np.nanargmax(values[:, 0]) + 1:,} of "
+            f"the data holds {high:g}.",
+            "Correct it; or, if all are in percent, add % to the column's name.",
         )
     return Decision(from_percent(values), "probabilities", ("probabilities read as percent",))
 
 
-def _within_0_to_1(values: np.ndarray, seen: np.ndarray, family: Family, is_export: bool) -> Decision:
+def _within_0_to_1(values: np.ndarray, seen: np.ndarray, family: ColumnGroup, is_export: bool) -> Decision:
     """A sigmoid's or a softmax's outputs are often still called logits."""
     single, is_named_logits = values.shape[1] == 1, family.called in ("logits", "log-probabilities")
     notes = ("scores named logits read as probabilities, since their values are those",) if is_named_logits else ()
     if single and is_named_logits and not is_export and np.ptp(seen) < 0.5 and seen.min() > 0.02:
         raise InputError(
             f"{family.columns[0]!r} is named a logit, but lies within {seen.min():.2g} to {seen.max():.2g}, as a "
-            f"probability could. Say which it is {_KIND_CURE}."
+            "probability could.",
+            f"Say which it is {_KIND_HINT}.",
         )
     if single or _sums_to(seen, 1):
         return Decision(values, "probabilities", notes)
@@ -112,13 +114,14 @@ def _within_0_to_1(values: np.ndarray, seen: np.ndarray, family: Family, is_expo
     if family.called != "probabilities" and seen.size < _TELLING_CELLS:
         raise InputError(
             "The scores lie within 0 to 1, but do not sum to 1, so they could be logits or a probability for each "
-            f"class. Say which they are {_KIND_CURE}."
+            "class.",
+            f"Say which they are {_KIND_HINT}.",
         )
-    fact = Doubt("reading", "The rows of probabilities do not sum to 1. They were used as they are.")
-    return Decision(values, "probabilities", doubts=(fact,))
+    fact = Diagnostic("reading", "The rows of probabilities do not sum to 1. They were used as they are.")
+    return Decision(values, "probabilities", warnings=(fact,))
 
 
-def _are_points(seen: np.ndarray, family: Family, labels: np.ndarray | None) -> bool:
+def _are_points(seen: np.ndarray, family: ColumnGroup, labels: np.ndarray | None) -> bool:
     """Whole numbers of many values, beside labels of only two, are a rating or a score out of 100, and no classes."""
     name = aliases.key(family.columns[0])
     if labels is None or labels.ndim != 1 or ("score" not in name and re.search("pred|class|label|hat", name)):

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError, Level, TargetKind, some
 from bridge.core.ids import coded
-from bridge.core.predictions import Level, Task
 from bridge.core.scores import Kind
-from bridge.core.text import some
 from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
 from bridge.io.labels import names_in
-from bridge.io.predictions.score_columns import Family, family_of, find_family, guess_families, score_name, widest
+from bridge.io.predictions.score_columns import ColumnGroup, family_of, find_family, guess_families, score_name, widest
 from bridge.io.splits import split_named
 
 PANDAS_INDEX = ("index", "unnamed_0", "level_0")
@@ -34,7 +32,7 @@ class Layout:
     kind: Kind | None = None
     class_names: tuple[str, ...] = ()
     sheet: str | None = None
-    task: Task | None = None
+    task: TargetKind | None = None
     level: Level | None = None
     targets: tuple[str, ...] = ()  # several true columns, in the order of the scores
     pairs: tuple[str, ...] = ()
@@ -44,7 +42,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Roles:
-    scores: Family
+    scores: ColumnGroup
     labels: str | None
     ids: str | None
     hard: str | None  # predicted classes, which may also be the scores
@@ -80,12 +78,13 @@ def find_roles(arrays: Mapping[str, np.ndarray], layout: Layout) -> Roles:
     }
     family = find_family(free, label_words)
     if family is None or (hard and not _explains(arrays, family, arrays[hard])):
-        family = _guessed(arrays, free, hard) or (Family((hard,)) if hard else None)
+        family = _guessed(arrays, free, hard) or (ColumnGroup((hard,)) if hard else None)
     _check_no_text_scores(free, family)
     if family is None:
         raise InputError(
-            f"No scores were found among {some(arrays, 12) or 'its entries'}. Name them logits or logit_0, logit_1 "
-            "and so on, or choose them (--scores, or Columns on the page)."
+            f"No scores were found among {some(arrays, 12) or 'its entries'}.",
+            "Name them logits or logit_0, logit_1 and so on, or choose them.",
+            options=["--scores"],
         )
     return Roles(family, labels, ids, hard)
 
@@ -157,7 +156,7 @@ def chosen_columns(arrays: Mapping[str, np.ndarray], wanted: tuple[str, ...]) ->
         columns += sorted(matches, key=lambda name: (len(name), name)) if numbered else matches
         columns += [] if matches else [aliases.chosen(arrays, pattern)]
     if len(set(columns)) < len(columns):
-        raise InputError(f"The choices {some(columns, 12)} name a column twice. Choose each once.")
+        raise InputError(f"The choices {some(columns, 12)} name a column twice.", "Choose each once.")
     return columns
 
 
@@ -165,12 +164,12 @@ def _holds_classes(values: np.ndarray) -> bool:
     return as_column(values).ndim == 1 and (values.dtype.kind == "T" or is_whole(np.nan_to_num(values)))
 
 
-def _guessed(arrays: Mapping[str, np.ndarray], free: Mapping[str, np.ndarray], hard: str | None) -> Family | None:
+def _guessed(arrays: Mapping[str, np.ndarray], free: Mapping[str, np.ndarray], hard: str | None) -> ColumnGroup | None:
     families = [one for one in guess_families(free) if not hard or _explains(arrays, one, arrays[hard])]
     return widest(families, arrays) if families else None
 
 
-def _explains(arrays: Mapping[str, np.ndarray], family: Family, hard: np.ndarray) -> bool:
+def _explains(arrays: Mapping[str, np.ndarray], family: ColumnGroup, hard: np.ndarray) -> bool:
     """Tell scores that give the file's predicted classes from a confidence in them, or from unrelated columns."""
     parts, hard = [as_column(arrays[name]) for name in family.columns], as_column(hard)
     if any(len(part) != len(hard) for part in parts):
@@ -188,7 +187,7 @@ def _explains(arrays: Mapping[str, np.ndarray], family: Family, hard: np.ndarray
     return bool(groups[0].max() <= groups[1].min() or groups[1].max() <= groups[0].min())
 
 
-def _check_no_text_scores(arrays: Mapping[str, np.ndarray], family: Family | None) -> None:
+def _check_no_text_scores(arrays: Mapping[str, np.ndarray], family: ColumnGroup | None) -> None:
     """One bad cell makes a column text, and its class would otherwise be dropped, or another column be scored."""
     stems = {name.rstrip(string.digits) for name in (family.columns if family else ()) if name[-1:].isdigit()}
     for name, values in arrays.items():
@@ -200,6 +199,7 @@ def _check_no_text_scores(arrays: Mapping[str, np.ndarray], family: Family | Non
         stray = aliases.stray_text(values) if called or certain or family is None else None
         if stray or certain:
             raise InputError(
-                f"The score column {name!r} holds text such as {stray or values.flat[0][:40]!r}. Give plain numbers, "
-                "or lists of equal length, or choose other columns (--scores, or Columns on the page)."
+                f"The score column {name!r} holds text such as {stray or values.flat[0][:40]!r}.",
+                "Give plain numbers, or lists of equal length, or choose other columns.",
+                options=["--scores"],
             )

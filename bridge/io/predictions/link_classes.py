@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import LINK_CLASSES
+from bridge.core import InputError
+from bridge.core.task import LINK_CLASSES
 from bridge.core.text import is_integer
 from bridge.io import aliases
 from bridge.io.labels import denied_first, known_pair, names_in, places_of
@@ -32,8 +32,9 @@ def classify_pairs(outputs: Outputs) -> tuple[Classified, bool]:
             return found, True
     if outputs.groups is not None:
         raise InputError(
-            "Ranking groups are for links, which have two classes. List those, with the true pairs last "
-            "(--class-names, or Class names on the page), or ignore the groups (--groups none, or Columns on the page)."
+            "Ranking groups are for links, which have two classes.",
+            "List those, with the true pairs last, or ignore the groups.",
+            options=["--class-names", "--groups none"],
         )
     return found, False
 

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Doubt
-from bridge.core.scores import Scores
+from bridge.core import UNLABELLED, Diagnostic, InputError, Scores, counted, some
 from bridge.core.targets import number_names
-from bridge.core.text import counted, is_integer, some
-from bridge.core.validation import UNLABELLED
+from bridge.core.text import is_integer
 from bridge.io.labels import filled_in_order, matched_places, places_of
 from bridge.io.predictions.classes import Classified
 from bridge.io.predictions.fit import order_fits
@@ -20,7 +17,7 @@ class Matched:
     scores: Scores  # in the dataset's class numbers
     class_names: tuple[str, ...]
     notes: list[str]
-    doubts: list[Doubt]
+    warnings: list[Diagnostic]
 
 
 def match_classes(
@@ -31,7 +28,7 @@ def match_classes(
     by_name = places_of(file.class_names, class_names) if file.class_names else None
     places = _places(file, class_names) if by_name is None else by_name
     target = filled_in_order(places) if by_name is None else by_name  # the dataset's number for each class
-    notes, doubts, seen = [], [], {}
+    notes, warnings, seen = [], [], {}
     if file.labels is not None:
         seen = _pairs(file.labels, labels, file_name, dataset)
         if n := int(((file.labels == UNLABELLED) != (labels == UNLABELLED)).sum()):
@@ -41,15 +38,16 @@ def match_classes(
         notes.append(f"classes renumbered to match the labels of {dataset}")
         if by_name is not None and class_names != number_names(len(class_names)):
             message = f"The file and {dataset} give the same names to different classes. Those of {dataset} are shown."
-            doubts.append(Doubt("reading", message))
+            warnings.append(Diagnostic("reading", message))
     elif file.class_names and by_name is None:
         unmatched = [i for i in np.flatnonzero(places < 0) if i not in seen]
         pairs = some((f"{file.class_names[i]} as {class_names[target[i]]}" for i in np.flatnonzero(places < 0)), 4)
         if len(unmatched) > 1 and not order_fits(_renumbered(file.scores, target, len(class_names)), labels):
             raise InputError(
-                f"The classes in {file_name} are not named as those of {dataset} ({some(class_names, 12)}), and do not "
-                f"fit them by position ({pairs}). List the dataset's names in the order of the file's columns "
-                "(--class-names, or Class names on the page)."
+                f"The classes in {file_name} are not named as those of {dataset} ({some(class_names, 12)}), and do "
+                f"not fit them by position ({pairs}).",
+                "List the dataset's names in the order of the file's columns.",
+                options=["--class-names"],
             )
         if unmatched:
             notes.append(f"classes read as those of {dataset}: {pairs}")
@@ -57,7 +55,7 @@ def match_classes(
         notes.append(f"classes reordered by name to match {dataset}")
     if class_names == number_names(len(file.class_names)):  # the dataset has no names of its own
         class_names = tuple(file.class_names[i] for i in np.argsort(target)) if by_name is None else class_names
-    return Matched(_renumbered(file.scores, target, len(class_names)), class_names, notes, doubts)
+    return Matched(_renumbered(file.scores, target, len(class_names)), class_names, notes, warnings)
 
 
 def _places(file: Classified, class_names: tuple[str, ...]) -> np.ndarray:
@@ -71,12 +69,12 @@ def _check_class_count(scores: Scores, labels: np.ndarray, n_classes: int, file_
     if scores.n_classes == n_classes or (not scores.ranks and scores.n_classes < n_classes):
         return
     found = counted(scores.values.shape[1], "score column") if scores.ranks else f"{scores.n_classes} classes"
-    cure = "Check the dataset, and save the model's last layer, with one column for each class."
+    hint = "Check the dataset, and save the model's last layer, with one column for each class."
     if not scores.ranks:
-        cure = "Check the dataset, and number the classes from 0."
+        hint = "Check the dataset, and number the classes from 0."
     elif scores.n_classes == n_classes - 1 and not (labels == 0).any():
-        cure = "No node has the class 0: if the dataset's labels count from 1, subtract 1 from them."
-    raise InputError(f"{file_name} has {found}, but {dataset} has {n_classes:,} classes. {cure}")
+        hint = "No node has the class 0: if the dataset's labels count from 1, subtract 1 from them."
+    raise InputError(f"{file_name} has {found}, but {dataset} has {n_classes:,} classes.", hint)
 
 
 def _pairs(theirs: np.ndarray, ours: np.ndarray, file_name: str, dataset: str) -> dict[int, int]:
@@ -87,8 +85,8 @@ def _pairs(theirs: np.ndarray, ours: np.ndarray, file_name: str, dataset: str) -
     if len(set(from_file)) < len(from_file) or len(set(from_dataset)) < len(from_dataset):
         raise InputError(
             f"The labels in {file_name} differ from those of {dataset} in {(theirs != ours)[both].sum():,} of "
-            f"{counted(int(both.sum()), 'row')}, so the nodes are in another order, or belong to another dataset. "
-            "Add the right node_id column, or score the file by itself, with no dataset."
+            f"{counted(int(both.sum()), 'row')}, so the nodes are in another order, or belong to another dataset.",
+            "Add the right node_id column, or score the file by itself, with no dataset.",
         )
     return dict(zip(from_file.tolist(), from_dataset.tolist(), strict=True))
 
@@ -99,7 +97,8 @@ def _completed(seen: dict[int, int], n_theirs: int, n_ours: int, file_name: str,
     if len(seen) < n_theirs and len(left) > 1:
         raise InputError(
             f"{file_name} numbers its classes otherwise than {dataset}, and too few of them occur in its labels to "
-            "match them all. Use the dataset's numbers, or score the file by itself, with no dataset."
+            "match them all.",
+            "Use the dataset's numbers, or score the file by itself, with no dataset.",
         )
     return np.array([seen[theirs] if theirs in seen else left[0] for theirs in range(n_theirs)])
 

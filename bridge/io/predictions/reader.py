@@ -7,13 +7,12 @@ from typing import get_args
 
 import numpy as np
 
-from bridge.core.errors import InputError, newer_version
+from bridge.core import UNLABELLED, Diagnostic, InputError, Level, Parts, TargetKind, some
+from bridge.core.errors import newer_version
 from bridge.core.ids import checked_ids, edge_rows, nodes_named, plain_ids
-from bridge.core.predictions import NOUNS, Doubt, Level, Task
 from bridge.core.scores import Kind
-from bridge.core.splits import Parts
-from bridge.core.text import some
-from bridge.core.validation import UNLABELLED, as_column
+from bridge.core.task import NOUNS
+from bridge.core.validation import as_column
 from bridge.io import aliases
 from bridge.io.labels import by_position
 from bridge.io.predictions.answers import Answers, Context, missing_notes, of_length, read_answers, truth_in
@@ -21,7 +20,7 @@ from bridge.io.predictions.by_outcome import joined_by_outcome
 from bridge.io.predictions.by_split import joined_by_split
 from bridge.io.predictions.items import find_groups, find_items
 from bridge.io.predictions.layout import PANDAS_INDEX, Layout, Roles, chosen_columns, find_ids, find_serial
-from bridge.io.predictions.score_columns import Family
+from bridge.io.predictions.score_columns import ColumnGroup
 from bridge.io.predictions.task_doubts import check_rows_are_nodes
 from bridge.io.splits import find_splits, lone_mask, unread_split
 
@@ -36,7 +35,7 @@ class Outputs:
 
     values: np.ndarray  # (n, k)
     kind: Kind
-    family: Family
+    family: ColumnGroup
     class_names: tuple[str, ...]  # as the user or the file lists them, if either does
     labels: np.ndarray | None
     ids: np.ndarray | None
@@ -46,11 +45,11 @@ class Outputs:
     embeddings: np.ndarray | None
     columns: dict[str, np.ndarray]
     notes: list[str] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
     ids_are_row_numbers: bool = False  # a shuffled pandas index, which names nodes only if the file has them all
     in_graph_order: bool = False  # the user said that no column holds ids
     level: Level = "node"
-    task: Task = "classification"
+    task: TargetKind = "classification"
     groups: np.ndarray | None = None
     node_ids: np.ndarray | None = None  # that `edges` numbers, where the rows are pairs
     split_question: str | None = None  # to raise, unless the split is settled from outside the file
@@ -69,7 +68,7 @@ class Outputs:
 class Surroundings:
     """What is known from outside the file: its dataset, if it has one, and the split that the user chose."""
 
-    task: Task | None = None  # of the dataset's nodes
+    task: TargetKind | None = None  # of the dataset's nodes
     class_names: tuple[str, ...] = ()
     n_nodes: int | None = None
     # From the level, the rows' ids and the file's own splits, marks the rows that can be counted.
@@ -121,7 +120,7 @@ def _read_table(
     if items.level == "edge" and answers.task == "classification" and values.shape[1] <= 2:
         groups = find_groups(whole, layout.groups, labels, items.pairs)
     elif layout.groups not in (None, aliases.NONE):
-        raise InputError("Ranking groups are for link prediction, which has pairs and two classes. Leave them out.")
+        raise InputError("Ranking groups are for link prediction, which has pairs and two classes.", "Leave them out.")
     taken = {*roles.scores.columns, *answers.truth, *answers.masks, roles.ids, groups}
     free = {name: one for name, one in arrays.items() if name not in taken}
     splits = find_splits(free, row_ids, layout.split_column, dict(layout.split_values))
@@ -177,7 +176,7 @@ def _read_table(
         embeddings=column(embeddings),
         columns=columns,
         notes=notes,
-        doubts=list(answers.decision.doubts),
+        warnings=list(answers.decision.warnings),
         ids_are_row_numbers=ids is not None and not layout.ids and _is_shuffled_index(ids, roles),
         in_graph_order=layout.ids == aliases.NONE,
         level=items.level,
@@ -227,7 +226,7 @@ def _without_marks(arrays: Mapping[str, np.ndarray], layout: Layout) -> tuple[di
     """Take out what bridge.export says about the file. The user's own choices overrule it."""
     arrays = dict(arrays)
     marks = {name: arrays.pop(name).ravel().tolist() for name in (EXPORT_MARK, TASK_MARK, LEVEL_MARK) if name in arrays}
-    known = {EXPORT_MARK: [EXPORT_VERSION], TASK_MARK: get_args(Task), LEVEL_MARK: get_args(Level)}
+    known = {EXPORT_MARK: [EXPORT_VERSION], TASK_MARK: get_args(TargetKind), LEVEL_MARK: get_args(Level)}
     if any(len(mark) != 1 or mark[0] not in known[name] for name, mark in marks.items()):
         raise newer_version("This file")
     task, level = (marks.get(name, [None])[0] for name in (TASK_MARK, LEVEL_MARK))

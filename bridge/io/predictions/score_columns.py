@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.text import is_integer, some
+from bridge.core import InputError, some
+from bridge.core.text import is_integer
 from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
 from bridge.io.labels import classes_called, known_pair, loosely
@@ -40,7 +40,7 @@ _NOT_SCORES = re.compile(r"emb|feat|hidden|unnamed|^[xhzf]$")
 
 
 @dataclass(frozen=True)
-class Family:
+class ColumnGroup:
     """Columns that share a prefix, in class order, with what follows it in each name."""
 
     columns: tuple[str, ...]
@@ -71,7 +71,7 @@ class Family:
         return last in ("probability", "prob") and not {*others} & _SUMMARIES.union(_OF_THE_WINNER)
 
 
-def find_family(arrays: Mapping[str, np.ndarray], label_words: Sequence[str]) -> Family | None:
+def find_family(arrays: Mapping[str, np.ndarray], label_words: Sequence[str]) -> ColumnGroup | None:
     """Choose among the arrays that have no other role and a usual name for scores, or the name of a class."""
     numeric = [name for name, values in arrays.items() if values.dtype.kind in "biuf"]
     words = {loosely(word) for word in label_words}
@@ -92,9 +92,11 @@ def _unseen_class(arrays: Mapping[str, np.ndarray], numeric: list[str], found: C
     shape = arrays[next(iter(found))].shape
     if any(arrays[name].shape != shape for name in found) or _sum_to_one(arrays, found):
         return {}
-    shares = [name for name in numeric if name not in found and arrays[name].shape == shape]
-    shares = [name for name in shares if arrays[name].dtype.kind == "f" and not (abs(arrays[name] - 0.5) > 0.5).any()]
-    choices = [shares, *([name] for name in shares)]
+    fractions = [name for name in numeric if name not in found and arrays[name].shape == shape]
+    fractions = [
+        name for name in fractions if arrays[name].dtype.kind == "f" and not (abs(arrays[name] - 0.5) > 0.5).any()
+    ]
+    choices = [fractions, *([name] for name in fractions)]
     return next(({name: name for name in more} for more in choices if _sum_to_one(arrays, [*found, *more])), {})
 
 
@@ -105,7 +107,7 @@ def _sum_to_one(arrays: Mapping[str, np.ndarray], columns: Collection[str]) -> b
     return bool(np.isfinite(sums).any() and not (abs(sums - 1) > 0.02).any())
 
 
-def _families(arrays: Mapping[str, np.ndarray], numeric: list[str], called: str, words: set[str]) -> list[Family]:
+def _families(arrays: Mapping[str, np.ndarray], numeric: list[str], called: str, words: set[str]) -> list[ColumnGroup]:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name in numeric:
         if match := _match(called, name, words) or _match(called, name.rpartition(".")[2], words):
@@ -124,7 +126,7 @@ def _match(called: str, name: str, label_words: Collection[str] = ()) -> re.Matc
     return _PATTERNS[called].fullmatch(f"{turned[2]}_{turned[1]}" if turned and is_turned else name)
 
 
-def guess_families(arrays: Mapping[str, np.ndarray]) -> list[Family]:
+def guess_families(arrays: Mapping[str, np.ndarray]) -> list[ColumnGroup]:
     """List what could be scores under an unusual name: numbered columns, and arrays of fractions."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, values in arrays.items():
@@ -146,23 +148,25 @@ def score_name(name: str) -> tuple[str, str]:
     return next(((called, match["suffix"] or "") for called, match in matches if match), ("", ""))
 
 
-def family_of(columns: Sequence[str], label_words: Sequence[str] = ()) -> Family:
+def family_of(columns: Sequence[str], label_words: Sequence[str] = ()) -> ColumnGroup:
     """Describe the columns that the user chose. Numbers in their names give the order, and otherwise the user does."""
     if all(name.startswith(("column ", "arr_")) for name in columns):
-        return Family(tuple(columns))
+        return ColumnGroup(tuple(columns))
     for called in _PATTERNS:
         matches = {name: _match(called, name, {*map(loosely, label_words)}) for name in columns}
         if all(matches.values()):
             suffixes = {name: match["suffix"] or "" for name, match in matches.items() if match}
             if all(map(is_integer, suffixes.values())):
                 return _ordered(suffixes, called, set(), {})
-            return Family(tuple(columns), tuple(suffixes.values()), called)
+            return ColumnGroup(tuple(columns), tuple(suffixes.values()), called)
     if all(map(is_integer, columns)):
-        return Family(tuple(sorted(columns, key=int)))
-    return Family(tuple(columns), tuple(columns) if len(columns) > 1 else ())
+        return ColumnGroup(tuple(sorted(columns, key=int)))
+    return ColumnGroup(tuple(columns), tuple(columns) if len(columns) > 1 else ())
 
 
-def _ordered(suffixes: dict[str, str], called: str, label_words: set[str], arrays: Mapping[str, np.ndarray]) -> Family:
+def _ordered(
+    suffixes: dict[str, str], called: str, label_words: set[str], arrays: Mapping[str, np.ndarray]
+) -> ColumnGroup:
     """Put columns in class order, the numbered ones first, leaving out a companion such as prob_max."""
     classes = _without_companions(suffixes, label_words, arrays)
     numbered = {name: int(suffix) for name, suffix in classes.items() if is_integer(suffix)}
@@ -171,7 +175,7 @@ def _ordered(suffixes: dict[str, str], called: str, label_words: set[str], array
         classes = in_order | {name: suffix for name, suffix in classes.items() if name not in numbered}
     elif len(pair := known_pair(list(classes.values()))) == len(classes) == 2:
         classes = dict(sorted(classes.items(), key=lambda item: item[1] == pair[1]))
-    return Family(tuple(classes), tuple(classes.values()), called)
+    return ColumnGroup(tuple(classes), tuple(classes.values()), called)
 
 
 def _without_companions(
@@ -197,20 +201,21 @@ def _repeats_one_of(arrays: Mapping[str, np.ndarray], name: str, columns: list[s
     return bool(np.any(repeats, axis=0).all() and np.ptp(arrays[name][:1000].astype(np.float64)))
 
 
-def _width(family: Family, arrays: Mapping[str, np.ndarray]) -> int:
+def _width(family: ColumnGroup, arrays: Mapping[str, np.ndarray]) -> int:
     return sum(math.prod(arrays[name].shape[1:]) for name in family.columns)
 
 
-def _is_wide(family: Family, arrays: Mapping[str, np.ndarray]) -> bool:
+def _is_wide(family: ColumnGroup, arrays: Mapping[str, np.ndarray]) -> bool:
     return _width(family, arrays) > 1
 
 
-def widest(families: list[Family], arrays: Mapping[str, np.ndarray]) -> Family:
+def widest(families: list[ColumnGroup], arrays: Mapping[str, np.ndarray]) -> ColumnGroup:
     """Prefer a score for each class to a single one, such as a confidence; among equals, ask."""
     wide = [one for one in families if _is_wide(one, arrays)] or families
     if len(wide) > 1:
         raise InputError(
-            f"Each of {some(repr(one.columns[0]) for one in wide)} could be the scores, or the first of them. "
-            "Choose them (--scores, or Columns on the page)."
+            f"Each of {some(repr(one.columns[0]) for one in wide)} could be the scores, or the first of them.",
+            "Choose them.",
+            options=["--scores"],
         )
     return wide[0]

@@ -7,18 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
-from bridge.core.predictions import Task
-from bridge.core.text import counted, some
+from bridge.core import InputError, TargetKind, counted, some
 from bridge.core.validation import MAX_CLASSES, as_column, check_class_count, check_yes_or_no, is_one_hot, is_whole
 from bridge.io import aliases
 from bridge.io.labels import by_name, known_pair, names_in
 from bridge.io.missing import MISSING_CONTROL, without_missing_labels
 from bridge.io.predictions.kinds import Decision, decide_kind
 from bridge.io.predictions.layout import Layout, chosen_columns, find_roles, role
-from bridge.io.predictions.score_columns import Family, family_of, score_name
+from bridge.io.predictions.score_columns import ColumnGroup, family_of, score_name
 from bridge.io.predictions.task_doubts import (
-    TASK_CURE,
+    TASK_HINT,
     check_all_paired,
     check_not_counts,
     check_not_soft_classes,
@@ -42,8 +40,8 @@ _PREDICTED_WORDS = r"y[\W_]?pred|y[\W_]?hat|predicted|predictions?|preds?"
 class TargetColumns:
     """k true columns and k scores, in the same order."""
 
-    task: Task
-    scores: Family
+    task: TargetKind
+    scores: ColumnGroup
     truth: tuple[str, ...]  # empty where a dataset is to give the labels
     decision: Decision
     labels: np.ndarray | None
@@ -59,7 +57,9 @@ def find_targets(
     """
     if layout.task == "classification":
         if layout.targets:
-            raise InputError("Several targets are no classification. Choose one column as the labels, or another task.")
+            raise InputError(
+                "Several targets are no classification.", "Choose one column as the labels, or another task."
+            )
         return None
     truth = true_columns(arrays, layout)
     if layout.task is None and (not truth or (not layout.targets and _are_classes(arrays, truth, layout))):
@@ -71,8 +71,9 @@ def find_targets(
     if labels is not None and labels.shape != values.shape:
         raise InputError(
             f"The true values ({some(truth, 3)}) are {counted(len(labels), 'row')} of {labels.shape[1]:,}, but the "
-            f"scores ({some(family.columns, 3)}) are {counted(len(values), 'row')} of {values.shape[1]:,}. Give one "
-            "score for each target (--scores and --targets, or Columns on the page), or one whole number as the class."
+            f"scores ({some(family.columns, 3)}) are {counted(len(values), 'row')} of {values.shape[1]:,}.",
+            "Give one score for each target, or one whole number as the class.",
+            options=["--scores", "--targets"],
         )
     task = layout.task or _task_of(labels, truth, family)
     decision = _in_kind(task, values, labels, family, layout)
@@ -122,7 +123,7 @@ def _as_numbers(values: np.ndarray) -> np.ndarray:
     return np.array([0, 1, np.nan])[by_name(values, pair, "labels")] if pair else values
 
 
-def _unpaired(arrays: Arrays, truth: tuple[str, ...], family: Family) -> list[str]:
+def _unpaired(arrays: Arrays, truth: tuple[str, ...], family: ColumnGroup) -> list[str]:
     """List the targets that would go uncounted. A score with no truth cannot count, unless its truth is misspelt."""
     lone_truths = [name for name in _siblings(arrays, truth) if _as_numbers(arrays[name]).dtype.kind != "T"]
     if all(_subject(name, _TRUE_WORDS) for name in truth):
@@ -164,13 +165,13 @@ def _are_classes(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> bool
         return True  # hard predictions
     raise InputError(
         f"{truth[0]!r} holds {len(distinct):,} different whole numbers, from {distinct[0]:.0f} to {distinct[-1]:.0f}, "
-        f"beside a single score. If they are counts or ratings, choose the task regression ({TASK_CURE}). If they are "
-        "classes, save one score for each class, or list any that mean unlabelled "
-        f"(--missing, {MISSING_CONTROL})."
+        "beside a single score.",
+        f"If they are counts or ratings, choose the task regression ({TASK_HINT}). If they are classes, save one "
+        f"score for each class, or list any that mean unlabelled (--missing, {MISSING_CONTROL}).",
     )
 
 
-def _task_of_one_hot(arrays: Arrays, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None) -> Task:
+def _task_of_one_hot(arrays: Arrays, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None) -> TargetKind:
     if len(truth) == 1 and (arrays[truth[0]].dtype.kind == "T" or as_column(arrays[truth[0]]).ndim == 1):
         return "classification"
     labels = _matrix(arrays, truth)
@@ -189,7 +190,7 @@ def _is_spoilt_fractions(labels: np.ndarray) -> bool:
     return len(fractions) > 20 and aliases.stray_text(labels) is not None
 
 
-def _task_of(labels: np.ndarray | None, truth: tuple[str, ...], family: Family) -> Task:
+def _task_of(labels: np.ndarray | None, truth: tuple[str, ...], family: ColumnGroup) -> TargetKind:
     assert labels is not None
     known = labels[~np.isnan(labels)]
     complete = labels[~np.isnan(labels).all(axis=1)]
@@ -199,21 +200,21 @@ def _task_of(labels: np.ndarray | None, truth: tuple[str, ...], family: Family) 
     are_shares = is_wide and known.min(initial=0) >= 0 and np.allclose(complete.sum(axis=1), 1, atol=0.02)
     if is_wide and set(np.unique(known).tolist()) == {-1, 0, 1}:
         raise InputError(
-            f"The labels ({some(truth, 3)}) hold -1, 0 and 1. If they are yes-or-no labels, say which number marks a "
-            f"missing one (--missing=-1 or --missing 0, {MISSING_CONTROL}). Choose the task regression if they are "
-            f"values ({TASK_CURE})."
+            f"The labels ({some(truth, 3)}) hold -1, 0 and 1.",
+            "If they are yes-or-no labels, say which number marks a missing one (--missing=-1 or --missing 0, "
+            f"{MISSING_CONTROL}). Choose the task regression if they are values ({TASK_HINT}).",
         )
     if family.called == "scores" and not are_shares and not np.isin(known, (-1, 0, 1)).all():
         check_not_soft_classes(labels, truth[0])
         return "regression"
     raise InputError(
         f"The labels ({some(truth, 3)}) are neither one class for each row nor clearly numeric targets, beside the "
-        f"scores {some(family.columns, 3)}. Choose the task regression or multilabel ({TASK_CURE}), or give each row "
-        "its class as a whole number."
+        f"scores {some(family.columns, 3)}.",
+        f"Choose the task regression or multilabel ({TASK_HINT}), or give each row its class as a whole number.",
     )
 
 
-def _score_columns(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> Family:
+def _score_columns(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> ColumnGroup:
     """Match by name where the names allow it, and otherwise take the user's order, or that of one array."""
     free = {name: values for name, values in arrays.items() if name not in truth}
     chosen = chosen_columns(free, layout.scores)
@@ -222,14 +223,14 @@ def _score_columns(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> Fa
         found = _by_subject(chosen or free, words)
         if truth and all(subject in found for subject in subjects) and len(chosen) in (0, len(set(subjects))):
             columns = tuple(found[subject] for subject in subjects)
-            return Family(columns, called=family_of(columns).called)
+            return ColumnGroup(columns, called=family_of(columns).called)
     if chosen:
-        return Family(tuple(chosen), called=family_of(chosen).called)
+        return ColumnGroup(tuple(chosen), called=family_of(chosen).called)
     is_multilabel = layout.task == "multilabel" or (
         truth and np.isin(np.nan_to_num(_matrix(arrays, truth)), (0, 1)).all()
     )
     if not is_multilabel and (one := aliases.named(free, _PREDICTED_VALUES, "predictions", "--scores")):
-        return Family((one,))
+        return ColumnGroup((one,))
     if is_multilabel and any(
         one.ndim == 2 and not _is_yes_or_no(one) for name, one in free.items() if score_name(name)[0]
     ):
@@ -237,8 +238,9 @@ def _score_columns(arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> Fa
     family = find_roles(free, replace(layout, labels=aliases.NONE)).scores
     if len(truth) > 1 and len(family.columns) > 1:
         raise InputError(
-            f"The names do not say which of {some(family.columns, 3)} goes with which of {some(truth, 3)}. List both "
-            "in the same order (--scores and --targets, or Columns on the page)."
+            f"The names do not say which of {some(family.columns, 3)} goes with which of {some(truth, 3)}.",
+            "List both in the same order.",
+            options=["--scores", "--targets"],
         )
     return family
 
@@ -276,23 +278,28 @@ def _matrix(arrays: Arrays, columns: tuple[str, ...]) -> np.ndarray:
     for name, part in zip(columns, parts, strict=True):
         if part.dtype.kind == "T" and part.size:
             cell = aliases.stray_text(part) or part.flat[0][:40]
-            raise InputError(f"{name!r} holds text such as {cell!r}. Give plain numbers, and leave unknown ones empty.")
+            raise InputError(
+                f"{name!r} holds text such as {cell!r}.", "Give plain numbers, and leave unknown ones empty."
+            )
     if any(part.ndim > 2 or not part.size or len(part) != len(parts[0]) for part in parts):
         raise InputError(
-            f"{some(columns, 3)} have the shapes {some(part.shape for part in parts)}. Save one row for each item, "
-            "and one column for each target."
+            f"{some(columns, 3)} have the shapes {some(part.shape for part in parts)}.",
+            "Save one row for each item, and one column for each target.",
         )
     matrix = np.column_stack(parts)
     check_class_count(matrix.shape[1])
     return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
 
 
-def _in_kind(task: Task, values: np.ndarray, labels: np.ndarray | None, family: Family, layout: Layout) -> Decision:
+def _in_kind(
+    task: TargetKind, values: np.ndarray, labels: np.ndarray | None, family: ColumnGroup, layout: Layout
+) -> Decision:
     if task == "regression":
         if layout.kind:
             raise InputError(
-                f"A regression predicts values, not {layout.kind}. Leave that open, or change the task "
-                "(--kind or --task, or Columns on the page)."
+                f"A regression predicts values, not {layout.kind}.",
+                "Leave that open, or change the task.",
+                options=["--kind", "--task"],
             )
         return Decision(values, "values")
     if labels is not None:
@@ -303,7 +310,7 @@ def _in_kind(task: Task, values: np.ndarray, labels: np.ndarray | None, family: 
     return replace(cells, values=cells.values.reshape(values.shape))
 
 
-def _target_names(truth: tuple[str, ...], family: Family, values: np.ndarray) -> tuple[str, ...]:
+def _target_names(truth: tuple[str, ...], family: ColumnGroup, values: np.ndarray) -> tuple[str, ...]:
     k = values.shape[1]
     if len(truth) != k:
         return family.suffixes if len(family.suffixes) == k and all(family.suffixes) else ()

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import UNLABELLED, InputError, counted
 from bridge.core.ids import coded
 from bridge.core.targets import number_names
-from bridge.core.text import counted, is_integer
-from bridge.core.validation import UNLABELLED, as_column, is_one_hot, is_whole
+from bridge.core.text import is_integer
+from bridge.core.validation import as_column, is_one_hot, is_whole
 from bridge.io import aliases
 from bridge.io.labels import known_pair, loosely, names_in
 from bridge.io.missing import EMPTY, MISSING_CONTROL, typed_words, without_missing_labels
@@ -71,9 +71,9 @@ def with_ticks_filled(arrays: Arrays, truth: tuple[str, ...], layout: Layout, in
         n_blank += cells.size - given.size
     if n_blank and not layout.missing:
         raise InputError(
-            f"{truth[0]!r} holds one value, and is empty in {counted(n_blank, 'cell')}. Give none if an empty cell "
-            f"means the other class, and {EMPTY} if it means unlabelled (--missing none or --missing {EMPTY}, "
-            f"{MISSING_CONTROL})."
+            f"{truth[0]!r} holds one value, and is empty in {counted(n_blank, 'cell')}.",
+            f"Give none if an empty cell means the other class, and {EMPTY} if it means unlabelled (--missing none or "
+            f"--missing {EMPTY}, {MISSING_CONTROL}).",
         )
     if not n_blank or layout.missing != (aliases.NONE,):
         return arrays

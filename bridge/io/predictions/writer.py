@@ -7,9 +7,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core import InputError, Level, TargetKind
 from bridge.core.ids import edge_rows
-from bridge.core.predictions import Level, Task
 from bridge.core.scores import logit_scores
 from bridge.core.validation import as_array, as_column, is_whole, selected_rows
 from bridge.io.home import write_atomically
@@ -26,7 +25,7 @@ def export(
     test: Any = None,
     edges: Any = None,
     class_names: Sequence[str] | None = None,
-    task: Task | None = None,
+    task: TargetKind | None = None,
     level: Level | None = None,
     pairs: Any = None,
     groups: Any = None,
@@ -66,21 +65,23 @@ def _joined(ends: Any) -> np.ndarray:
 def _graph_of_pairs(edges: np.ndarray) -> np.ndarray:
     """Beside pairs, edges name nodes as the pairs do, and not rows."""
     if edges.ndim != 2 or 2 not in edges.shape:
-        raise InputError(f"The edges have shape {edges.shape}. Give them as (2, edges) or (edges, 2) node ids.")
+        raise InputError(f"The edges have shape {edges.shape}.", "Give them as (2, edges) or (edges, 2) node ids.")
     edges = edges if len(edges) == 2 else edges.T
     return _plain_labels(edges) if edges.dtype.kind in "OT" else edges
 
 
-def _task_arrays(n_rows: int, task: Task | None, level: Level | None, pairs: Any, groups: Any) -> dict[str, np.ndarray]:
+def _task_arrays(
+    n_rows: int, task: TargetKind | None, level: Level | None, pairs: Any, groups: Any
+) -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
-    for mark, word, value, allowed in ((TASK_MARK, "task", task, Task), (LEVEL_MARK, "level", level, Level)):
+    for mark, word, value, allowed in ((TASK_MARK, "task", task, TargetKind), (LEVEL_MARK, "level", level, Level)):
         if value is not None and value not in get_args(allowed):
-            raise InputError(f"Unknown {word} {value!r}. Choose from {', '.join(get_args(allowed))}.")
+            raise InputError(f"Unknown {word} {value!r}.", f"Choose from {', '.join(get_args(allowed))}.")
         arrays |= {} if value is None else {mark: np.array([value])}
     if (pairs is not None and level not in (None, "edge")) or (
         groups is not None and pairs is None and level != "edge"
     ):
-        raise InputError("Only rows at the edge level have pairs and groups. Give level='edge', or drop those.")
+        raise InputError("Only rows at the edge level have pairs and groups.", "Give level='edge', or drop those.")
     if pairs is not None:
         ends = _joined(pairs)
         ends = ends if ends.shape == (2, n_rows) else ends.T
@@ -101,7 +102,7 @@ def export_bytes(
     edges: Any,
     class_names: Sequence[str] | None,
     *,
-    task: Task | None = None,
+    task: TargetKind | None = None,
     level: Level | None = None,
     pairs: Any = None,
     groups: Any = None,
@@ -125,7 +126,7 @@ def export_bytes(
         arrays["class_names"] = np.array([str(name) for name in class_names])
         is_one_target = len(class_names) == scores.values.shape[1] == 1 and task != "classification"
         if len(class_names) != scores.n_classes and not is_one_target:
-            raise InputError(f"There are {len(class_names)} class names for {scores.n_classes} classes. Name each.")
+            raise InputError(f"There are {len(class_names)} class names for {scores.n_classes} classes.", "Name each.")
     arrays |= _task_arrays(len(scores), task, level, pairs, groups)
     known = arrays["labels"][arrays["labels"] == arrays["labels"]] if labels is not None else np.zeros(0)
     if task == "regression" or (task is None and known.dtype.kind == "f" and not is_whole(known)):

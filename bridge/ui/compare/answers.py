@@ -7,7 +7,8 @@ from typing import Any
 import streamlit as st
 
 from bridge.checkpoints.recipe import parsed
-from bridge.core.questions import OWN_SPLIT, SPLIT, Option, Question
+from bridge.core import Option, Question
+from bridge.core.questions import OWN_SPLIT, SPLIT
 from bridge.datasets.splits import SplitChoice
 from bridge.ui.data_inputs import choose_dataset, choose_split
 from bridge.ui.widgets import plain

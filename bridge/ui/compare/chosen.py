@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.evaluation.results import Results
 from bridge.ui.compare.answers import Answers
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import streamlit as st
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.training.plan import default_name, default_plan
+from bridge.training.config import default_config, default_name
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain
 from bridge.workspace.jobs import Job
@@ -28,8 +28,8 @@ def demo_offer(problems: Problems) -> None:
 def _train() -> None:
     graph, bar = CATALOGUE[DATASET].load(), st.progress(0.0, "Starting")
     for i, model in enumerate(MODELS):
-        plan = replace(default_plan(graph), model=model, epochs=EPOCHS)
-        job = Job(graph, plan, default_name(plan, graph), save=True, n_splits=len(graph.splits))
+        config = replace(default_config(graph), model=model, epochs=EPOCHS)
+        job = Job(graph, config, default_name(config, graph), save=True, n_splits=len(graph.splits))
         job.start()
         while job.running:
             bar.progress((i + job.n_done / len(job.steps)) / len(MODELS), plain(f"Training {job.name}"))

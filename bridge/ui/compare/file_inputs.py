@@ -7,8 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from bridge.checkpoints.recipe import Choices
-from bridge.core.dataset import Dataset
-from bridge.core.text import some
+from bridge.core import Dataset, some
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.epochs import open_epoch_runs
 from bridge.evaluation.opening import first_split_number, in_natural_order, open_run, open_split_run
@@ -21,7 +20,7 @@ from bridge.ui.compare.answers import answers_for
 from bridge.ui.compare.chosen import ACROSS_SPLITS, OVER_EPOCHS, Chosen
 from bridge.ui.data_inputs import any_dataset_input, split_input, wants_dataset
 from bridge.ui.settings import settings
-from bridge.ui.state import identity, remembered, uploads
+from bridge.ui.state import cached, identity, uploads
 from bridge.ui.widgets import Problems
 
 
@@ -45,7 +44,7 @@ def files_input(mode: str, problems: Problems) -> Chosen:
             key = (identity(*batch), graph and graph.digest, its_split.key, mode, first_split, *sorted(choices.items()))
             open_them = partial(_open, batch, graph, its_split, mode, choices, first_split)
             doing, keep = f"Opening {some(source.name for source in batch)}", len(files) // len(batch) + 2
-            for results in problems.attempt(remembered, "compared", key, open_them, doing, keep) or ():
+            for results in problems.attempt(cached, "compared", key, open_them, doing, keep) or ():
                 name = results.run.origin.name
                 name = f"{name} ({len(chosen.runs) + 1})" if name in chosen.runs else name
                 chosen.runs[name], chosen.answers[name] = results, answers[owner]
@@ -65,7 +64,7 @@ def _listed(name: str, path: Path, n_files: int) -> Source:
     """The name keeps its folders, which may say the model or the split. A Source is kept for its digest."""
     status = path.stat()
     key = name, status.st_mtime_ns, status.st_size
-    return remembered("compared_listed", key, partial(Source, name, path), "Opening", n_files)
+    return cached("compared_listed", key, partial(Source, name, path), "Opening", n_files)
 
 
 def _by_script(files: list[Source], mode: str) -> list[tuple[str, list[Source]]]:
@@ -81,12 +80,12 @@ def _by_script(files: list[Source], mode: str) -> list[tuple[str, list[Source]]]
 
 
 def _open(
-    sources: list[Source], graph: Dataset | None, split: SplitChoice, mode: str, choices: Choices, first_split: int
+    sources: list[Source], dataset: Dataset | None, split: SplitChoice, mode: str, choices: Choices, first_split: int
 ) -> list[Results]:
     factory = users_factory() if settings().model else None
     if mode == OVER_EPOCHS:
-        return [Results(run) for run in open_epoch_runs(sources, graph, split, factory, choices=choices)]
+        return [Results(run) for run in open_epoch_runs(sources, dataset, split, factory, choices=choices)]
     (source,) = sources
-    if mode == ACROSS_SPLITS and graph and split.is_automatic:
-        return [Results(open_split_run(source, graph, factory, choices=choices, first_split=first_split))]
-    return [Results(open_run(source, graph, split, factory, choices=choices, first_split=first_split))]
+    if mode == ACROSS_SPLITS and dataset and split.is_automatic:
+        return [Results(open_split_run(source, dataset, factory, choices=choices, first_split=first_split))]
+    return [Results(open_run(source, dataset, split, factory, choices=choices, first_split=first_split))]

@@ -12,7 +12,7 @@ from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
 from bridge.io.run_names import progress_of, without_numbers
 from bridge.ui.compare.chosen import ACROSS_SPLITS, OVER_EPOCHS, SIDE_BY_SIDE, Chosen
-from bridge.ui.state import remembered
+from bridge.ui.state import cached
 from bridge.ui.widgets import Problems, pinned_choice
 from bridge.workspace.runs import SavedRun, load_run
 
@@ -66,7 +66,7 @@ def _other_epochs(runs: list[SavedRun], saved: list[SavedRun]) -> tuple[str, ...
 def _opened(run: SavedRun, n_runs: int) -> Results:
     """The name and the time are part of the key, so that a run that was renamed or written anew is read again."""
     key = run.id, run.name, run.saved_at
-    return remembered("compared_saved", key, partial(_load, run.id), f"Opening {run.name}", n_runs)
+    return cached("compared_saved", key, partial(_load, run.id), f"Opening {run.name}", n_runs)
 
 
 def _load(run_id: str) -> Results:

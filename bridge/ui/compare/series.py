@@ -5,13 +5,13 @@ from dataclasses import replace
 import streamlit as st
 
 from bridge.analysis.series import EpochCurve, over_epochs
+from bridge.core import some
 from bridge.core.splits import main_split
-from bridge.core.text import some
 from bridge.metrics.table import METRICS
 from bridge.ui.charts import chart
 from bridge.ui.compare.chosen import Chosen
-from bridge.ui.compare.doubts import warnings_of
 from bridge.ui.compare.unsettled import unsettled_card
+from bridge.ui.compare.warnings import warnings_of
 from bridge.ui.widgets import choice, csv_button, plain, text_table
 from bridge.views.figures.curves import epochs_figure
 from bridge.views.figures.epoch_ranges import add_ranges

@@ -9,16 +9,16 @@ import streamlit as st
 from bridge.analysis.comparison import Comparison, SliceDifference, compare, slice_differences
 from bridge.analysis.features import features
 from bridge.analysis.series import leaderboard
-from bridge.core.predictions import Predictions
-from bridge.core.text import counted
+from bridge.core import Predictions, counted
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS
 from bridge.ui.charts import chart
 from bridge.ui.compare.chosen import Chosen
-from bridge.ui.compare.doubts import warnings_of
 from bridge.ui.compare.unsettled import unsettled_card
+from bridge.ui.compare.warnings import warnings_of
 from bridge.ui.results import address
 from bridge.ui.results.nodes import node_card, node_list
-from bridge.ui.state import remembered
+from bridge.ui.state import cached
 from bridge.ui.widgets import choice, csv_button, pinned_choice, plain, text_table
 from bridge.views.figures.bars import difference_figure
 from bridge.views.figures.of_run import overlaid_curves
@@ -33,13 +33,13 @@ def side_by_side(chosen: Chosen) -> None:
     with (card := st.card("Leaderboard", height="content")):
         with card.header_extras:
             split = choice("Compared on", splits[::-1], "split", splits[0], in_url=True)
-            board = remembered("board", (*runs.items(), split), lambda: leaderboard(by_name, split), "Ranking")
+            board = cached("board", (*runs.items(), split), lambda: leaderboard(by_name, split), "Ranking")
             csv_button(lambda: board, "leaderboard")
         ranked = {name: by_name[name] for name in board.index if not by_name[name].is_unsettled}
         if ranked:
             text_table(comparison_tables.leaderboard_table(board, runs).drop(columns="n"))
             best = next(iter(ranked.values()))
-            st.caption(f"On the same {best.metrics[split].n:,} {best.rows_named(split)}, with 95% intervals.")
+            st.caption(f"On the same {metrics_by_split(best)[split].n:,} {best.rows_named(split)}, with 95% intervals.")
         else:
             st.write("No run is settled yet, so none has a rank.")
         warnings_of(runs)
@@ -48,15 +48,15 @@ def side_by_side(chosen: Chosen) -> None:
         st.info("Add another run on the same data and split. Files whose rows are in another order need an id column.")
     if len(ranked) > 1:
         _pair(ranked, chosen.ids, split)
-    if ranked and best.task != "regression":
+    if ranked and best.task.kind != "regression":
         _curves(ranked, split)
 
 
 def _curves(ranked: Mapping[str, Predictions], split: str) -> None:
-    metrics = {name: run.metrics[split] for name, run in list(ranked.items())[:MAX_CURVES]}
+    metrics = {name: metrics_by_split(run)[split] for name, run in list(ranked.items())[:MAX_CURVES]}
     best, remarks = next(iter(ranked.values())), []
-    if not best.metrics[split].is_binary:
-        remarks.append(f"Averaged over the {'labels' if best.task == 'multilabel' else 'classes'}")
+    if not metrics_by_split(best)[split].is_binary:
+        remarks.append(f"Averaged over the {'labels' if best.task.kind == 'multilabel' else 'classes'}")
     if len(ranked) > MAX_CURVES:
         remarks.append(f"The best {MAX_CURVES} runs")
     cards, caption = st.grid(2, min_column_width=400), ". ".join(remarks) or None
@@ -70,7 +70,7 @@ def _pair(ranked: Mapping[str, Predictions], ids: Mapping[str, str], split: str)
     with st.card("Is B better than A?", height="content"):
         name_a, name_b = _saved_pair(list(ranked), ids) if ids else _pair_of_files(ranked)
         a, b = ranked[name_a], ranked[name_b]
-        found = remembered("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
+        found = cached("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
         address.follow("compare", found)
         for metric in run_tables.headline_order(a):
             difference, shown = found.differences[metric], METRICS[metric].shown
@@ -117,7 +117,9 @@ def _pair_of_files(ranked: Mapping[str, Predictions]) -> tuple[str, str]:
 
 def _where_they_differ(a: Predictions, b: Predictions, split: str) -> SliceDifference | None:
     """Return the slice that was clicked."""
-    with (card := st.card("Where they differ", caption=f"Click a bar to list its {a.noun}s below", height="content")):
+    with (
+        card := st.card("Where they differ", caption=f"Click a bar to list its {a.task.noun}s below", height="content")
+    ):
         with card.header_extras:
             options = sorted(features(a), key=lambda name: name != "class")
             feature = st.selectbox(
@@ -128,7 +130,7 @@ def _where_they_differ(a: Predictions, b: Predictions, split: str) -> SliceDiffe
             [one.label for one in parts],
             [one.difference for one in parts],
             [one.n for one in parts],
-            a.metrics[split].item_metric,
+            metrics_by_split(a)[split].item_metric,
         )
         chart(figure, address.key("differences"), "Differences by slice", lambda mark: address.select(str(mark[0])))
     return next((one for i, one in enumerate(parts) if str(i) == address.selection()), None)
@@ -136,11 +138,11 @@ def _where_they_differ(a: Predictions, b: Predictions, split: str) -> SliceDiffe
 
 def _changed_nodes(a: Predictions, b: Predictions, found: Comparison, within: SliceDifference | None) -> None:
     groups = dict(comparison_tables.outcomes(a, found).values())
-    name = choice(f"{a.noun.capitalize()}s", list(groups), "changed", in_url=True)
+    name = choice(f"{a.task.noun.capitalize()}s", list(groups), "changed", in_url=True)
     rows = groups[name] if within is None else np.intersect1d(groups[name], within.rows)
     table, where = (
         comparison_tables.paired_nodes(a, b, found, rows),
         f", {within.feature}: {within.label}" if within else "",
     )
-    node_list(table, f"{name}: {counted(len(rows), a.noun)}{where}", clearable=within is not None)
+    node_list(table, f"{name}: {counted(len(rows), a.task.noun)}{where}", clearable=within is not None)
     node_card(b, whose="B")

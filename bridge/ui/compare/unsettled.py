@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from bridge.core import Question, some
 from bridge.core.errors import for_the_page
-from bridge.core.questions import OWN_SPLIT, SPLIT, Question
-from bridge.core.text import some
+from bridge.core.questions import OWN_SPLIT, SPLIT
 from bridge.ui.compare.answers import Answers
 from bridge.ui.compare.chosen import Chosen
 from bridge.ui.results.questions import can_click

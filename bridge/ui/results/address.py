@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import streamlit as st
 
 from bridge.analysis.thresholds import accepts_threshold
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 
 
 def follow(page: str, results: object) -> None:

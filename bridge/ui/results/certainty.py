@@ -6,6 +6,7 @@ from bridge.analysis.calibration import fit_temperature, reliability
 from bridge.analysis.thresholds import takes_threshold
 from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.table import number
 from bridge.ui.charts import chart
 from bridge.ui.results import address
@@ -25,13 +26,13 @@ def certainty_tab(results: Results, split: str) -> None:
         threshold_card(results, split)
     with st.card("95% intervals", caption=run_tables.interval_meaning(run), height="content"):
         text_table(run_tables.interval_table(results))
-    if not run.class_metrics:
+    if not class_metrics(run):
         return
     if not run.scores.ranks:
         st.info("Save logits or probabilities, not classes, for curves, thresholds and calibration.")
         return
     cards = st.grid(2, min_column_width=CARD_WIDTH)
-    precision = f"Average precision{on_split(split)}: {number(run.class_metrics[split].average_precision)}"
+    precision = f"Average precision{on_split(split)}: {number(class_metrics(run)[split].average_precision)}"
     with cards.card("Precision and recall", caption=precision):
         chart(results.analysis(run_curves, split, "precision_recall"), "precision_recall", "Precision-recall curves")
     if not run.scores.has_probabilities:
@@ -47,7 +48,7 @@ def _calibration(results: Results, split: str) -> None:
         st.caption("Temperature scaling needs a val split with some mistakes.")
     elif st.toggle(f"Scale by temperature {fitted:.3g}, fitted on val"):
         temperature = fitted
-    found = reliability(results.run.class_metrics[split], temperature)
+    found = reliability(class_metrics(results.run)[split], temperature)
     with st.container(horizontal=True):
         st.metric("ECE", number(found.ece), help="The mean gap between confidence and accuracy, in ten bins.")
         st.metric("Log loss", number(found.log_loss))

@@ -7,6 +7,7 @@ from bridge.analysis.projection import project, sources
 from bridge.analysis.slices import MIN_SLICE, locked, slices, weakest_slices
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import lasso_text
+from bridge.metrics.by_split import metrics_by_split
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
@@ -22,28 +23,28 @@ def failures_tab(results: Results, split: str) -> None:
         st.info(plain(locked(run)[0]))
         return
     if not features(run):
-        st.info(plain(f"There is nothing to slice these {run.noun}s by. {locked(run)[-1]}"))
+        st.info(plain(f"There is nothing to slice these {run.task.noun}s by. {locked(run)[-1]}"))
         return
     with (card := st.card("Weakest slices", height="content")):
         if results.analysis(weakest_slices, split):
-            rest = "their class" if run.is_links else "the split"
-            st.caption(f"Worse than the rest of {rest}, by more than chance. Click one to list its {run.noun}s.")
+            rest = "their class" if run.task.is_links else "the split"
+            st.caption(f"Worse than the rest of {rest}, by more than chance. Click one to list its {run.task.noun}s.")
             table = run_tables.weak_slice_table(results, split)
             with card.header_extras:
                 csv_button(lambda: table, "weakest-slices")
             number_table(table, address.key(f"weak_{split}"), lambda i: _select_weak(results, split, i))
         else:
             st.write(
-                f"No slice of {MIN_SLICE} {run.noun}s or more is worse than the rest by more than chance explains."
+                f"No slice of {MIN_SLICE} {run.task.noun}s or more is worse than the rest by more than chance explains."
             )
-    with (card := st.card(f"{title} by slice", caption=f"Click a bar to list its {run.noun}s", height="content")):
+    with (card := st.card(f"{title} by slice", caption=f"Click a bar to list its {run.task.noun}s", height="content")):
         with card.header_extras:
             options = features(run)
             feature = st.selectbox(
                 "Slice by", options, key="by", bind="query-params", width=220, label_visibility="collapsed"
             )
             parts = results.analysis(slices, split, feature)
-            csv_button(lambda: run_tables.slice_table(parts, run.metrics[split].item_metric), "slices")
+            csv_button(lambda: run_tables.slice_table(parts, metrics_by_split(run)[split].item_metric), "slices")
         chart(
             slice_bars(run, split, parts),
             address.key("slices"),
@@ -67,7 +68,7 @@ def map_tab(results: Results, split: str) -> None:
     if not sources(run):
         st.info("Save embeddings with the scores, or one logit for each class, to see a map.")
         return
-    with (card := st.card("Map", caption=f"Draw a lasso to list the {run.noun}s inside it", height="content")):
+    with (card := st.card("Map", caption=f"Draw a lasso to list the {run.task.noun}s inside it", height="content")):
         with card.header_extras:
             source = choice("Map of", sources(run), "map_source")
             colour_by = choice("Colour by", map_colourings(run), "map_colour")
@@ -75,11 +76,13 @@ def map_tab(results: Results, split: str) -> None:
         chart(
             map_figure(run, projection.rows, projection.xy, colour_by),
             address.key("map"),
-            f"The {run.noun}s on two principal components",
+            f"The {run.task.noun}s on two principal components",
             lambda mark: open_row(run, mark[0]),
             lambda xs, ys: address.select(lasso_text(source, xs, ys)),
         )
-        thinned = f" {MAX_DRAWN_POINTS:,} of {len(projection.rows):,} {run.noun}s are drawn; a lasso selects among all."
+        thinned = (
+            f" {MAX_DRAWN_POINTS:,} of {len(projection.rows):,} {run.task.noun}s are drawn; a lasso selects among all."
+        )
         held = f"The two axes hold {projection.explained:.0%} of the variance."
         st.caption(held + thinned * (len(projection.rows) > MAX_DRAWN_POINTS))
     selected_nodes(results, split, kinds=("lasso",), lone_node=True)

@@ -8,8 +8,7 @@ import streamlit as st
 
 from bridge.analysis.neighbourhood import neighbourhood, pair_neighbourhood
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, unlabelled_rows
-from bridge.core.predictions import Predictions
-from bridge.core.text import counted
+from bridge.core import Predictions, counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import resolve
 from bridge.metrics.table import amount
@@ -43,12 +42,12 @@ def selected_nodes(
 
 def nodes_tab(results: Results, split: str) -> None:
     run = results.run
-    table, default_order = results.analysis(_whole_table, split), _DEFAULT_ORDERS[run.task]
+    table, default_order = results.analysis(_whole_table, split), _DEFAULT_ORDERS[run.task.kind]
     unlabelled = results.analysis(unlabelled_rows)
-    outcomes, sides = ["all"], ["true"] if run.task == "classification" else []
+    outcomes, sides = ["all"], ["true"] if run.task.has_classes else []
     if run.scores.needs_threshold:  # so nothing is predicted yet
-        default_order = "highest scores first" if run.task == "classification" else "file order"
-    elif run.task != "regression":
+        default_order = "highest scores first" if run.task.has_classes else "file order"
+    elif run.task.kind != "regression":
         outcomes += ["mistakes", "right"]
         sides += ["predicted"] if sides else []
     if len(unlabelled):
@@ -57,7 +56,7 @@ def nodes_tab(results: Results, split: str) -> None:
         outcome = st.selectbox("Show", outcomes) if len(outcomes) > 1 else "all"
         wanted = {name: st.multiselect(f"{name.capitalize()} class", run.class_names) for name in sides}
         order = st.selectbox("Sort by", [default_order, *(f"{name} {way}" for name in table for way in "↑↓")])
-        st.text_input(f"Open a {run.noun} by id", key="node_search", on_change=_search)
+        st.text_input(f"Open a {run.task.noun} by id", key="node_search", on_change=_search)
     if outcome == "unlabelled":
         table, split = node_table(run, unlabelled), "all"
     elif outcome != "all":
@@ -97,27 +96,27 @@ def node_card(run: Predictions, whose: str = "") -> None:
         return
     facts: Any = node_table(run, np.array([row])).iloc[0].fillna("unknown")
     caption, by = None, f" by {whose}" * bool(whose)
-    if run.task != "regression":
-        truth = "class" if run.task == "classification" else "labels"
+    if run.task.kind != "regression":
+        truth = "class" if run.task.has_classes else "labels"
         caption = plain(f"True {truth} {facts['true']}, predicted {facts['predicted']}{by}")
     elif whose:
         caption = plain(f"As predicted{by}")
-    title = plain(f"{run.noun.capitalize()} {facts.iloc[0]}")
+    title = plain(f"{run.task.noun.capitalize()} {facts.iloc[0]}")
     with (card := st.card(title, caption=caption, key="node_card", height="content")):
         place = st.container()
-        if run.noun == "node" or run.ids.ndim == 2:
+        if run.task.noun == "node" or run.ids.ndim == 2:
             left, place = place.columns([3, 2])
             with left:
                 if run.edges is None:
-                    st.caption(f"Choose the dataset, or save the edges, to see this {run.noun}'s neighbourhood.")
-                elif run.level == "edge":
+                    st.caption(f"Choose the dataset, or save the edges, to see this {run.task.noun}'s neighbourhood.")
+                elif run.task.level == "edge":
                     _pair_neighbourhood(run, row)
                 else:
                     with card.header_extras:
                         hops = 2 if choice("Reach", ["1 hop", "2 hops"], "reach", in_url=True) == "2 hops" else 1
                     _neighbourhood(run, row, hops)
         with place:
-            (_values if run.task == "regression" else _probabilities)(run, row)
+            (_values if run.task.kind == "regression" else _probabilities)(run, row)
         bring_into_view("node_card", address.key(title))
 
 
@@ -132,7 +131,7 @@ def _neighbourhood(run: Predictions, row: int, hops: int) -> None:
         else counted(n_total, "neighbour")
     )
     key = "The fill is the true class, and the ring the predicted class."
-    key = key if run.task == "classification" else "The fill is the error, and a hollow node has no label."
+    key = key if run.task.has_classes else "The fill is the error, and a hollow node has no label."
     st.caption(f"{size}. {key} Click a node to go there.")
 
 
@@ -143,7 +142,7 @@ def _pair_neighbourhood(run: Predictions, row: int) -> None:
     chart(figure, f"neighbourhood_{row}", "The pair's neighbourhood")
     first, both, second = around.counts
     thinned = f" {len(around.nodes) - 2} of them are drawn." * (len(around.nodes) - 2 < sum(around.counts))
-    hidden = " The links that were to be predicted are left out." * run.is_links
+    hidden = " The links that were to be predicted are left out." * run.task.is_links
     alone = f"{first:,} of the first node alone, and {second:,} of the second"
     st.caption(f"{counted(both, 'common neighbour')}, {alone}.{thinned}{hidden}")
 
@@ -151,13 +150,13 @@ def _pair_neighbourhood(run: Predictions, row: int) -> None:
 def _probabilities(run: Predictions, row: int) -> None:
     probabilities = class_probabilities(run, row)
     if np.isnan(probabilities).all():
-        st.caption(f"The file has no probabilities for this {run.noun}.")
+        st.caption(f"The file has no probabilities for this {run.task.noun}.")
         return
     top = np.argsort(-probabilities, kind="stable")[:MAX_PROBABILITIES].tolist()
     figure = probability_figure(
         [run.class_names[c] for c in top], probabilities[top].tolist(), [*map(class_colour, top)]
     )
-    chart(figure, "probabilities", f"The {run.noun}'s class probabilities")
+    chart(figure, "probabilities", f"The {run.task.noun}'s class probabilities")
 
 
 def _values(run: Predictions, row: int) -> None:
@@ -168,7 +167,7 @@ def _values(run: Predictions, row: int) -> None:
 
 
 def _how_many(table: pd.DataFrame, run: Predictions, split: str) -> str:
-    return counted(len(table), run.noun) + f" in {split}" * (split != "all")
+    return counted(len(table), run.task.noun) + f" in {split}" * (split != "all")
 
 
 def _whole_table(run: Predictions, split: str) -> pd.DataFrame:

@@ -7,9 +7,10 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.intervals import Interval
 from bridge.analysis.thresholds import takes_threshold
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.metrics.table import METRICS
 from bridge.ui.charts import chart
 from bridge.ui.results import address
@@ -33,8 +34,8 @@ def overview_tab(results: Results, split: str) -> None:
         with card.header_extras:
             csv_button(lambda: run_tables.split_figures(results), "splits")
         chart(split_bars(results), address.key("accuracy"), f"{title} of each split", lambda mark: _show(results, mark))
-    _TASK_CARDS[run.task](results, split, cards)
-    selected_nodes(results, split, lone_node=run.task == "regression")
+    _TASK_CARDS[run.task.kind](results, split, cards)
+    selected_nodes(results, split, lone_node=run.task.kind == "regression")
     if details := task_tables.details(run, split):
         with (card := st.card(details.title, caption=plain(details.remark), height="content")):
             with card.header_extras:
@@ -43,13 +44,13 @@ def overview_tab(results: Results, split: str) -> None:
                 text_table(details.texts)
             else:
                 number_table(details.table)
-    if run.class_metrics and not run.scores.needs_threshold:
+    if class_metrics(run) and not run.scores.needs_threshold:
         _class_table(run, split)
 
 
 def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
     run = results.run
-    confusion = run.class_metrics[split].confusion
+    confusion = class_metrics(run)[split].confusion
     cards = cards if run.n_classes <= MAX_NARROW_CLASSES else st.container()
     with cards.card(
         "ROC curves", caption=f"Each class against the rest{on_split(split)}" if run.n_classes > 2 else "Each split"
@@ -60,7 +61,7 @@ def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
             figure = results.analysis(run_curves, split, "precision_recall")
             chart(figure, "precision_recall", "Precision-recall curves")
         return
-    with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.noun}s")):
+    with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.task.noun}s")):
         with card.header_extras:
             by_row = choice("Show", ["Counts", "By row"], "matrix_scale") == "By row"
             csv_button(lambda: run_tables.confusion_table(confusion, run.class_names), "confusion")
@@ -108,8 +109,10 @@ _TASK_CARDS = {"classification": _class_cards, "multilabel": _label_cards, "regr
 
 
 def _class_table(run: Predictions, split: str) -> None:
-    confusion = run.class_metrics[split].confusion
-    with (card := st.card("Classes", caption=plain(run_tables.class_remark(confusion, run.noun)), height="content")):
+    confusion = class_metrics(run)[split].confusion
+    with (
+        card := st.card("Classes", caption=plain(run_tables.class_remark(confusion, run.task.noun)), height="content")
+    ):
         per_class = run_tables.class_table(confusion, run.class_names)
         with card.header_extras:
             csv_button(lambda: per_class, "classes")
@@ -120,7 +123,7 @@ def _headline(results: Results, split: str) -> None:
     run = results.run
     with st.container(horizontal=True):
         for metric in run_tables.headline_order(run)[:2]:
-            title, value = run_tables.figure_title(split, metric), run.metrics[split].value(metric)
+            title, value = run_tables.figure_title(split, metric), metrics_by_split(run)[split].value(metric)
             figure_tile(title, metric, value, results.interval(split, metric))
     text_table(run_tables.split_table(results))
     if remarks := task_tables.remarks(run):

@@ -7,10 +7,9 @@ from typing import Any
 
 import streamlit as st
 
+from bridge.core import Option, Predictions, Question, counted
 from bridge.core.errors import for_the_page
-from bridge.core.predictions import Predictions
-from bridge.core.questions import OWN_SPLIT, SPLIT, Option, Question
-from bridge.core.text import counted
+from bridge.core.questions import OWN_SPLIT, SPLIT
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import assumptions, under_assumption
 from bridge.ui.data_inputs import choose_dataset, choose_split, offered_datasets

@@ -4,8 +4,9 @@ import numpy as np
 import streamlit as st
 
 from bridge.analysis.thresholds import accepts_threshold, figures_of, score_range, suggest_threshold, threshold_scale
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.table import METRICS
 from bridge.ui.charts import chart
 from bridge.ui.results import address
@@ -20,7 +21,7 @@ _STEPS = {0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, *(i / 100 for i in range(
 
 def threshold_card(results: Results, split: str) -> None:
     run = results.run
-    metrics, positive = run.class_metrics[split], plain(run.class_names[1])
+    metrics, positive = class_metrics(run)[split], plain(run.class_names[1])
     on_val = "Choose it on val, and then read test."
     advice = on_val if "val" in run.splits else "Choose it by what a miss and a false alarm cost you."
     caption = f"{advice} Every tab and the report follow it, and Save run keeps it."

@@ -7,8 +7,8 @@ from typing import Literal
 import streamlit as st
 
 from bridge.analysis.projection import sources
-from bridge.core.errors import for_the_page
-from bridge.core.predictions import TRUST_MEANINGS, Doubt, Trust
+from bridge.core import Diagnostic
+from bridge.core.predictions import TRUST_MEANINGS, Trust
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
@@ -22,10 +22,11 @@ from bridge.ui.results.overview import overview_tab
 from bridge.ui.results.questions import Adopt, given_answers, picked_reading, question_cards
 from bridge.ui.saving import save_form
 from bridge.ui.settings import settings
-from bridge.ui.state import forget, remembered
+from bridge.ui.state import cached, forget
 from bridge.ui.widgets import bring_into_view, choice, download_button, plain, show_error
+from bridge.ui.wording import on_the_page
 from bridge.views.report import report_html
-from bridge.views.tables.run_tables import provenance
+from bridge.views.tables.run_tables import provenance, warning_title
 
 _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange", "violet"]] = {
     "scored": "blue",
@@ -78,7 +79,7 @@ def results_view(
         return
     question_cards(run, split, adopt, has_split_control=has_split_control)
     if picked := picked_reading(results, (page, owner)):
-        description, reading = picked
+        description, candidate = picked
         with st.container(key="one_reading"):
             st.info(
                 f"Everything below is under one reading: **{plain(description)}**. The result is still unsettled, "
@@ -86,19 +87,19 @@ def results_view(
                 icon=":material/visibility:",
             )
             st.html(_READING_STYLE)
-            _warnings(reading, but=warnings)
-            _tabs(reading, split, adopt)
+            _warnings(candidate, but=warnings)
+            _tabs(candidate, split, adopt)
         bring_into_view("one_reading", description)
 
 
-def _warnings(results: Results, but: Sequence[Doubt] = ()) -> list[Doubt]:
+def _warnings(results: Results, but: Sequence[Diagnostic] = ()) -> list[Diagnostic]:
     with st.spinner("Checking the results"):
-        warnings = [doubt for doubt in results.warnings if doubt not in but]
-    for doubt in warnings:
-        if doubt.kind == "expect":
-            show_error(doubt.message)
+        warnings = [warning for warning in results.warnings if warning not in but]
+    for warning in warnings:
+        if warning.code == "expect":
+            show_error(on_the_page(warning))
         else:
-            st.warning(f"**{plain(doubt.title)}.** {plain(for_the_page(doubt.message))}", icon=":material/warning:")
+            st.warning(f"**{plain(warning_title(warning))}.** {plain(on_the_page(warning))}", icon=":material/warning:")
     return warnings
 
 
@@ -108,9 +109,9 @@ def _tabs(results: Results, split: str, adopt: Adopt | None) -> None:
         "Overview": overview_tab,
         "How sure": certainty_tab,
         "Where it fails": failures_tab,
-        f"{run.noun.capitalize()}s": nodes_tab,
+        f"{run.task.noun.capitalize()}s": nodes_tab,
     }
-    if sources(run) or (run.noun, run.task) == ("node", "classification"):
+    if sources(run) or (run.task.noun, run.task.kind) == ("node", "classification"):
         tabs["Map"] = map_tab
     if run.origin.model:
         tabs["Model"] = lambda results, _: model_tab(results, adopt)
@@ -127,7 +128,7 @@ def _at_chosen_threshold(results: Results) -> Results:
     if chosen == run.origin.threshold:
         forget("threshold")
         return results
-    return remembered("threshold", (results, chosen), lambda: Results(at_threshold(run, chosen)), "", 1)
+    return cached("threshold", (results, chosen), lambda: Results(at_threshold(run, chosen)), "", 1)
 
 
 def _heading(results: Results, saved: bool, checkpoint: Source | None) -> None:

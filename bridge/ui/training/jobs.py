@@ -4,13 +4,12 @@ import weakref
 from dataclasses import dataclass
 from functools import cached_property
 
-from bridge.core.dataset import Dataset
-from bridge.core.errors import InputError
+from bridge.core import Dataset, InputError
 from bridge.evaluation.results import Results
 from bridge.io.home import file_stem
 from bridge.io.source import Source
 from bridge.training.curves import TrainingResult
-from bridge.training.options import Plan
+from bridge.training.options import TrainConfig
 from bridge.ui.baseline import is_baseline
 from bridge.ui.browsers import browser_state
 from bridge.ui.data_inputs import dataset_arguments
@@ -26,7 +25,7 @@ class TrainedModel:
     """What a job gave on one split."""
 
     name: str
-    plan: Plan
+    config: TrainConfig
     results: Results
     checkpoint: Source
     curves: TrainingResult
@@ -46,9 +45,9 @@ class Training:
     def _models(self) -> list[TrainedModel]:
         return [
             TrainedModel(
-                name, plan, Results(trained.run), Source(f"{file_stem(name)}.pt", trained.checkpoint), trained.curves
+                name, config, Results(trained.run), Source(f"{file_stem(name)}.pt", trained.checkpoint), trained.curves
             )
-            for (plan, name), trained in zip(self.job.steps, self.job.results, strict=False)
+            for (config, name), trained in zip(self.job.steps, self.job.results, strict=False)
         ]
 
     def is_on(self, dataset: Dataset | None) -> bool:
@@ -83,7 +82,7 @@ def start_training(job: Job) -> None:
     spare = [training for training in trainings() if not training.is_at_risk()]
     is_full = len(trainings()) >= MAX_TRAININGS
     if is_full and not spare:
-        raise InputError(f"You have {MAX_TRAININGS} trainings that are not saved. Save or discard one first.")
+        raise InputError(f"You have {MAX_TRAININGS} trainings that are not saved.", "Save or discard one first.")
     job.start()
     if is_full:
         discard(spare[0])

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.core.text import counted
+from bridge.core import counted
 from bridge.ui.browsers import DAYS_KEPT
 from bridge.ui.compare.chosen import ACROSS_SPLITS
 from bridge.ui.saving import WHO_SEES_IT, save

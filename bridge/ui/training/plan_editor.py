@@ -4,25 +4,25 @@ from typing import Any
 
 import streamlit as st
 
-from bridge.core.dataset import Dataset
-from bridge.training.options import OPTIONS, Plan, parsed, spelled
-from bridge.training.plan import applicable, choices_for, default_plan, tasks_for, with_changes
+from bridge.core import Dataset
+from bridge.training.config import applicable, choices_for, default_config, tasks_for, with_changes
+from bridge.training.options import OPTIONS, TrainConfig, parsed, spelled
 from bridge.ui.widgets import Problems
 
 _AT_THE_FRONT = ("model", "head", "pooling")
 
 
-def plan_input(dataset: Dataset, problems: Problems) -> Plan:
+def plan_input(dataset: Dataset, problems: Problems) -> TrainConfig:
     tasks = tasks_for(dataset)
     task = st.selectbox(
         "Task", tasks, format_func=tasks.__getitem__, key=f"task:{dataset.name}", persist_state="session"
     )
     changes: dict[str, Any] = st.session_state.setdefault(f"changes:{dataset.digest}:{task}", {})
     usable = {name: value for name, value in changes.items() if problems.attempt(parsed, name, value) is not None}
-    plan = with_changes(default_plan(dataset, task), dataset, usable)
-    if "id" in plan.features:
+    config = with_changes(default_config(dataset, task), dataset, usable)
+    if "id" in config.features:
         st.caption("The model learns each node by its id, so its checkpoint will run on this graph alone.")
-    names = [name for name in applicable(plan, dataset) if name != "task"]
+    names = [name for name in applicable(config, dataset) if name != "task"]
     sections = {name: "Task" if name in _AT_THE_FRONT else OPTIONS[name].section for name in names}
     for section, title in (
         ("Task", ""),
@@ -32,19 +32,19 @@ def plan_input(dataset: Dataset, problems: Problems) -> Plan:
     ):
         with st.expander(title) if title else st.container():
             for name in (name for name in names if sections[name] == section):
-                _control(name, plan, dataset, changes)
+                _control(name, config, dataset, changes)
     st.button("Reset to the defaults", on_click=changes.clear, disabled=not changes, type="tertiary")
-    return plan
+    return config
 
 
-def _control(name: str, plan: Plan, dataset: Dataset, changes: dict[str, Any]) -> None:
-    option, value, key = OPTIONS[name], getattr(plan, name), f"plan:{name}"
+def _control(name: str, config: TrainConfig, dataset: Dataset, changes: dict[str, Any]) -> None:
+    option, value, key = OPTIONS[name], getattr(config, name), f"plan:{name}"
 
     def keep() -> None:
         changes[name] = st.session_state[key]
 
     common: dict[str, Any] = {"key": key, "help": option.help[0].upper() + option.help[1:], "on_change": keep}
-    if titles := choices_for(name, plan, dataset):
+    if titles := choices_for(name, config, dataset):
         chosen = list(value) if option.kind == "choices" else [str(value)]
         titles |= {one: option.choices.get(one, one) for one in chosen if one not in titles}  # so it can be undone
         st.session_state[key] = chosen if option.kind == "choices" else chosen[0]

@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from bridge.core.dataset import Dataset
-from bridge.core.text import counted
+from bridge.core import Dataset, counted
 from bridge.metrics.table import METRICS
+from bridge.training.config import command_line, default_name, has_own_splits
 from bridge.training.curves import TrainingResult
-from bridge.training.options import Plan
-from bridge.training.plan import command_line, default_name, has_own_splits
+from bridge.training.options import TrainConfig
 from bridge.ui.live_chart import live_lines
 from bridge.ui.results.view import results_view
 from bridge.ui.saving import WHO_SEES_IT
@@ -17,21 +16,21 @@ from bridge.ui.widgets import Problems, download_button, plain, show_error
 from bridge.workspace.jobs import Job
 
 
-def start_controls(dataset: Dataset, plan: Plan, problems: Problems, *, busy: bool) -> None:
-    suggested = default_name(plan, dataset)
+def start_controls(dataset: Dataset, config: TrainConfig, problems: Problems, *, busy: bool) -> None:
+    suggested = default_name(config, dataset)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name of the run", placeholder=suggested, max_chars=200, key="run_name").strip()
-        n_splits = _splits_input(dataset, plan)
+        n_splits = _splits_input(dataset, config)
         help = f"Saves it with its checkpoint, even if you have left by then. {WHO_SEES_IT}"
         save = st.toggle("Save the run when it ends", help=help, key="save_when_done")
         if st.button("Train", type="primary", icon=":material/play_arrow:", disabled=busy or problems.found):
-            problems.attempt(start_training, Job(dataset, plan, name or suggested, save=save, n_splits=n_splits))
+            problems.attempt(start_training, Job(dataset, config, name or suggested, save=save, n_splits=n_splits))
             if not problems.found:
                 st.rerun()
 
 
-def _splits_input(dataset: Dataset, plan: Plan) -> int:
-    most = len(dataset.splits) - plan.split_index if has_own_splits(plan, dataset) else 1
+def _splits_input(dataset: Dataset, config: TrainConfig) -> int:
+    most = len(dataset.splits) - config.split_index if has_own_splits(config, dataset) else 1
     if most < 2:
         return 1
     help = "Train on the chosen split and the following ones in turn, for a mean over them on the Compare page."
@@ -58,12 +57,12 @@ def training_input(dataset: Dataset | None) -> Training | None:
     return by_label.get(label or "")
 
 
-def training_view(training: Training, dataset: Dataset | None, plan: Plan | None) -> None:
+def training_view(training: Training, dataset: Dataset | None, config: TrainConfig | None) -> None:
     """`dataset` and `plan` are the sidebar's, which may have changed since the training began."""
     if not training.is_on(dataset):
         name = training.job.dataset.name
         st.info(plain(f"This training is not on the sidebar's data. It used an earlier choice, {name}."))
-    elif plan not in [step_plan for step_plan, _ in training.job.steps]:
+    elif config not in [step_plan for step_plan, _ in training.job.steps]:
         st.info("This training has other settings than the sidebar. Press Train to use the sidebar's.")
     if training.job.running:
         _live(training.job)
@@ -87,9 +86,9 @@ def _live(job: Job) -> None:
     done = len(job.curves.val_loss)
     with st.container(horizontal=True, vertical_alignment="center"):
         state = (
-            "Stopping" if job.stopping else f"Epoch {done:,} of at most {job.plan.epochs:,}" if done else "Preparing"
+            "Stopping" if job.stopping else f"Epoch {done:,} of at most {job.config.epochs:,}" if done else "Preparing"
         )
-        st.progress(done / job.plan.epochs, f"{plain(job.name)}: {state}")
+        st.progress(done / job.config.epochs, f"{plain(job.name)}: {state}")
         st.button("Stop", on_click=job.stop, disabled=job.stopping, icon=":material/stop:")
     saving = "It is saved when it ends." if job.save else f"It is not saved. {WHILE_UNSAVED}"
     st.caption(
@@ -121,8 +120,8 @@ def _finished(training: Training) -> None:
 def _command(training: Training, model: TrainedModel) -> None:
     unlike = "Training was stopped within its first epoch. This finishes that epoch, so its results will differ."
     st.caption(unlike if model.curves.cut_short else "This repeats the training.")
-    command, n_epochs = command_line(model.plan, *training.dataset_arguments), len(model.curves.val_loss)
-    if training.job.was_stopped and model is training.models[-1] and n_epochs < model.plan.epochs:
+    command, n_epochs = command_line(model.config, *training.dataset_arguments), len(model.curves.val_loss)
+    if training.job.was_stopped and model is training.models[-1] and n_epochs < model.config.epochs:
         command += f" --epochs {n_epochs}"
     st.code(command, language="bash", wrap_lines=True)
 

@@ -27,10 +27,10 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
     mistakes = confusion.support + confusion.counts.sum(axis=0) - 2 * confusion.counts.diagonal()
     classes = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_DRAWN_CLASSES])
     k, cut = len(classes), np.ix_(classes, classes)
-    counts, shares = confusion.counts[cut], confusion.row_shares[cut]
+    counts, fractions = confusion.counts[cut], confusion.row_shares[cut]
     thinned = f" (the {k} most confused of {len(class_names):,})" * (k < len(class_names))
     figure = blank_figure(f"Predicted class{thinned}", "True class", height=max(420, 140 + 13 * k))
-    shown = shares if by_row else counts
+    shown = fractions if by_row else counts
     figure.add_heatmap(z=shown, zmin=0, colorscale=_SHADES, showscale=False, xgap=1, ygap=1, hoverinfo="skip")
     rows, columns = (axis.ravel().tolist() for axis in np.indices((k, k)))
     cells = list(zip(rows, columns, strict=True))
@@ -41,7 +41,7 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
             {
                 "x": column,
                 "y": row,
-                "text": _share(shares[row, column]) if by_row else f"{counts[row, column]:,}",
+                "text": _share(fractions[row, column]) if by_row else f"{counts[row, column]:,}",
                 "font": {"size": size, "color": "white" if dark[row, column] else None},
                 "showarrow": False,
             }
@@ -55,7 +55,7 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
         "x": np.array(columns),
         "customdata": [[int(classes[row]), int(classes[column])] for row, column in cells],
         "hovertext": [
-            f"true {names[row]}<br>predicted {names[column]}<br>{counts[row, column]:,} ({_share(shares[row, column])})"
+            f"true {names[row]}<br>predicted {names[column]}<br>{counts[row, column]:,} ({_share(fractions[row, column])})"
             for row, column in cells
         ],
         "hoverinfo": "text",

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from bridge.analysis.answers import row_errors
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.metrics.table import amount
 from bridge.views.figures.style import (
     BLUE,
@@ -32,7 +32,7 @@ def neighbourhood_figure(run: Predictions, rows: np.ndarray, edges: np.ndarray, 
     """
     figure = _edge_drawing(edges, xy)
     size = 22 if len(rows) <= 30 else 15
-    if run.task != "classification":
+    if not run.task.has_classes:
         outline = {"size": [size + 14] + [size] * (len(rows) - 1), "line": {"color": GREY, "width": 1}, "opacity": 1}
         return _add_shaded(figure, run, rows, xy, "error", outline)
     labels, predicted = run.labels[rows], run.scores.predicted[rows]
@@ -93,11 +93,11 @@ def _edge_drawing(edges: np.ndarray, xy: np.ndarray) -> go.Figure:
 
 
 def map_colourings(run: Predictions) -> list[str]:
-    if run.task == "classification":
+    if run.task.has_classes:
         if run.scores.needs_threshold:
             return ["true class"]
         return ["true class", "predicted class", "mistakes"]
-    return ["error", *["true value", "predicted value"] * (run.task == "regression" and run.n_classes == 1)]
+    return ["error", *["true value", "predicted value"] * (run.task.kind == "regression" and run.n_classes == 1)]
 
 
 def map_figure(run: Predictions, rows: np.ndarray, xy: np.ndarray, colour_by: str) -> go.Figure:
@@ -105,7 +105,7 @@ def map_figure(run: Predictions, rows: np.ndarray, xy: np.ndarray, colour_by: st
     drawn = np.sort(np.random.default_rng(0).permutation(len(rows))[:MAX_DRAWN_POINTS])
     rows, xy = rows[drawn], xy[drawn].astype(np.float32)
     figure = blank_figure("First principal component", "Second principal component", height=520)
-    if run.task != "classification":
+    if not run.task.has_classes:
         return _add_shaded(figure, run, rows, xy, colour_by, {"size": 6}).update_layout(dragmode="lasso")
     labels, predicted = run.labels[rows], run.scores.predicted[rows]
     if colour_by == "mistakes":
@@ -138,7 +138,7 @@ def _add_shaded(
         values = (run.labels if shade_by == "true value" else run.scores.values)[rows, 0]
         scale = {"colorscale": "Viridis"}
     marker = marker | scale | {"color": values, "symbol": np.where(np.isnan(values), "circle-open", "circle")}
-    title = _ERROR_WORDS[run.task] if shade_by == "error" else shade_by
+    title = _ERROR_WORDS[run.task.kind] if shade_by == "error" else shade_by
     figure.add_scatter(
         x=xy[:, 0],
         y=xy[:, 1],
@@ -147,7 +147,7 @@ def _add_shaded(
         | {"colorbar": {"title": {"text": title, "side": "right"}, "thickness": 12, "exponentformat": "e"}},
         customdata=[[int(row)] for row in rows],
         hovertext=[
-            f"{run.noun} {literal(name, 40)}<br>{title} {amount(value, 3)}"
+            f"{run.task.noun} {literal(name, 40)}<br>{title} {amount(value, 3)}"
             for name, value in zip(run.id_texts(rows), values, strict=True)
         ],
         hoverinfo="text",
@@ -165,7 +165,7 @@ def _class_name(run: Predictions, c: int) -> str:
 
 def _described(run: Predictions, rows: np.ndarray) -> list[str]:
     return [
-        f"{run.noun} {literal(name, 40)}<br>true {label(_class_name(run, run.labels[row]))}"
+        f"{run.task.noun} {literal(name, 40)}<br>true {label(_class_name(run, run.labels[row]))}"
         f"<br>predicted {label(_class_name(run, run.scores.predicted[row]))}"
         for row, name in zip(rows, run.id_texts(rows), strict=True)
     ]

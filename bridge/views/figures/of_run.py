@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import plotly.graph_objects as go
 
 from bridge.analysis.slices import Slice
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.evaluation.results import Results
 from bridge.metrics.base import SplitMetrics
+from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.metrics.ranking import Curve, Ranked, macro_precision_recall_curve, macro_roc_curve
 from bridge.views.figures.bars import Bar, metric_figure
 from bridge.views.figures.curves import CurveKind, Line, curves_figure
@@ -20,7 +21,7 @@ N_HIGHLIGHTED = 6
 
 
 def split_bars(results: Results) -> go.Figure:
-    by_split, metric = results.run.metrics, charted_metric(results.run)
+    by_split, metric = metrics_by_split(results.run), charted_metric(results.run)
     bars = [
         Bar(split, metrics.value(metric), metrics.n, results.interval(split, metric), SPLIT_COLOURS[split])
         for split, metrics in by_split.items()
@@ -33,16 +34,16 @@ def slice_bars(run: Predictions, split: str, slices: Sequence[Slice]) -> go.Figu
     def colour(one: Slice) -> str:
         return class_colour(int(run.labels[one.rows[0]])) if one.feature == "class" else SPLIT_COLOURS[split]
 
-    metrics = run.metrics[split]
+    metrics = metrics_by_split(run)[split]
     bars = [Bar(one.label, one.value, one.n, one.interval, colour(one)) for one in slices]
     return metric_figure(bars, metrics.item_metric, [metrics.value(metrics.item_metric)] * len(bars), "the whole split")
 
 
 def run_curves(run: Predictions, split: str, kind: CurveKind) -> go.Figure:
     """One curve for each split of two classes. Otherwise, one for each class or label in `split`, and their mean."""
-    metrics = run.metrics[split]
+    metrics = metrics_by_split(run)[split]
     if metrics.is_binary:
-        ranked = {name: one for name, one in run.metrics.items() if one.ranked}
+        ranked = {name: one for name, one in metrics_by_split(run).items() if one.ranked}
         lines = [Line(name, _overall(one, kind), {"color": SPLIT_COLOURS[name]}) for name, one in ranked.items()]
         return curves_figure(lines, kind, metrics.why_undefined("roc_auc"))
     if not metrics.ranked:
@@ -53,7 +54,7 @@ def run_curves(run: Predictions, split: str, kind: CurveKind) -> go.Figure:
         area = "auc" if kind == "roc" else "average_precision"
         classes = sorted(classes, key=lambda c: getattr(metrics.ranked[c], area))[:MAX_CURVES]
         note = ", weakest first" if len(classes) == len(metrics.ranked) else f", weakest {MAX_CURVES}"
-    covered = f"{len(metrics.ranked)} {'labels' if run.task == 'multilabel' else 'classes'}"
+    covered = f"{len(metrics.ranked)} {'labels' if run.task.kind == 'multilabel' else 'classes'}"
     lines = [Line(f"macro, {covered}", _overall(metrics, kind), {"color": GREY, "width": 4})]
     lines += [
         Line(
@@ -68,7 +69,7 @@ def run_curves(run: Predictions, split: str, kind: CurveKind) -> go.Figure:
 
 
 def run_matrix(run: Predictions, split: str, by_row: bool = False) -> go.Figure:
-    return confusion_figure(run.class_metrics[split].confusion, run.class_names, by_row=by_row)
+    return confusion_figure(class_metrics(run)[split].confusion, run.class_names, by_row=by_row)
 
 
 def overlaid_curves(by_name: Mapping[str, SplitMetrics], kind: CurveKind) -> go.Figure:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import plotly.graph_objects as go
 
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.metrics.table import amount
 from bridge.views.figures.nodes import MAX_DRAWN_POINTS
 from bridge.views.figures.style import GREY, SPLIT_COLOURS, add_message, blank_figure, label, literal
@@ -68,7 +68,9 @@ def residual_figure(points: TargetPoints) -> go.Figure:
 
 def residual_histogram(points: TargetPoints) -> go.Figure:
     """Count every row, in bins that are symmetric about 0."""
-    figure = blank_figure(f"True minus predicted: {label(points.name)}", f"{points.run.noun.capitalize()}s", height=420)
+    figure = blank_figure(
+        f"True minus predicted: {label(points.name)}", f"{points.run.task.noun.capitalize()}s", height=420
+    )
     reach = float(np.abs(points.residuals).max(initial=0)) or 1
     counts, edges = np.histogram(points.residuals, N_BINS, range=(-reach, reach))
     figure.add_bar(
@@ -93,7 +95,7 @@ def _scatter(points: TargetPoints, x: np.ndarray, y: np.ndarray, x_title: str, y
         marker={"color": SPLIT_COLOURS[points.split], "size": 6, "opacity": 0.7 if len(drawn) < 500 else 0.35},
         customdata=[[int(row)] for row in points.rows[drawn]],
         hovertext=[
-            f"{points.run.noun} {literal(name, 40)}<br>true {amount(true)}<br>predicted {amount(predicted)}"
+            f"{points.run.task.noun} {literal(name, 40)}<br>true {amount(true)}<br>predicted {amount(predicted)}"
             for name, true, predicted in described
         ],
         hoverinfo="text",

@@ -15,11 +15,10 @@ from bridge.analysis.model_groups import Selection, select_runs
 from bridge.analysis.nodes import node_table
 from bridge.analysis.pairing import rows_in
 from bridge.analysis.series import EpochCurve
-from bridge.core.errors import InputError
-from bridge.core.predictions import Predictions
+from bridge.core import InputError, Predictions, counted, some
 from bridge.core.splits import BY_INTEREST, on_split
-from bridge.core.text import counted, some
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS, number
 from bridge.views.tables.question_tables import shown_value
 from bridge.views.tables.run_tables import with_span
@@ -97,7 +96,7 @@ def shared_splits(runs: Sequence[Predictions]) -> list[str]:
     """List the splits that every run has, the one to compare on first."""
     if splits := [name for name in BY_INTEREST if all(name in run.splits for run in runs)]:
         return splits
-    raise InputError("These runs have no split in common. Score them on the same data and split.")
+    raise InputError("These runs have no split in common.", "Score them on the same data and split.")
 
 
 def trust_cell(trust: str, warning_kinds: Iterable[str]) -> str:
@@ -112,7 +111,7 @@ def trust_cell(trust: str, warning_kinds: Iterable[str]) -> str:
 def _trust_of(results: Results) -> str:
     origin = results.run.origin
     chosen = f"; at a threshold of {origin.threshold}" * (origin.threshold is not None)
-    return trust_cell(origin.trust + chosen, (doubt.kind for doubt in results.warnings))
+    return trust_cell(origin.trust + chosen, (warning.code for warning in results.warnings))
 
 
 def leaderboard_table(board: pd.DataFrame, runs: Mapping[str, Results]) -> pd.DataFrame:
@@ -140,7 +139,7 @@ def has_outcomes(a: Predictions, b: Predictions) -> bool:
 
 def outcomes(a: Predictions, comparison: Comparison) -> dict[str, tuple[str, np.ndarray]]:
     """Group the rows by what run b changed, each group under its JSON key and with its title."""
-    if a.task != "classification":
+    if not a.task.has_classes:
         return {"better": ("Better in B", comparison.fixed), "worse": ("Worse in B", comparison.broken)}
     return {
         "fixed": ("Fixed by B", comparison.fixed),
@@ -151,14 +150,14 @@ def outcomes(a: Predictions, comparison: Comparison) -> dict[str, tuple[str, np.
 
 def outcome_sentence(a: Predictions, comparison: Comparison) -> str:
     n_fixed, n_broken = len(comparison.fixed), len(comparison.broken)
-    if a.task == "classification":
+    if a.task.has_classes:
         return f"fixed {n_fixed:,}, broke {n_broken:,}"
-    return f"better on {counted(n_fixed, a.noun)}, worse on {n_broken:,}"
+    return f"better on {counted(n_fixed, a.task.noun)}, worse on {n_broken:,}"
 
 
 def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
     """For two classes, accuracy can hide that one run finds far fewer positives, above all at another threshold."""
-    if a.task != "classification" or a.n_classes != 2:
+    if not a.task.has_classes or a.n_classes != 2:
         return []
     if not has_outcomes(a, b):
         return [
@@ -166,7 +165,7 @@ def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
             "one, and save the run."
         ]
     figures = [
-        f"{name} A {number(a.metrics[split].value(name))}, B {number(b.metrics[split].value(name))}"
+        f"{name} A {number(metrics_by_split(a)[split].value(name))}, B {number(metrics_by_split(b)[split].value(name))}"
         for name in ("precision", "recall")
     ]
     lines = [f"For the class {a.class_names[1]}: {'; '.join(figures)}."]
@@ -180,7 +179,9 @@ def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
 
 def paired_nodes(a: Predictions, b: Predictions, comparison: Comparison, rows: np.ndarray) -> pd.DataFrame:
     """Describe rows of run a, with both runs' answers. Errors are listed by how much they changed."""
-    table = node_table(a, rows).drop(columns=["right"] if a.task != "regression" else ["residual"], errors="ignore")
+    table = node_table(a, rows).drop(
+        columns=["right"] if a.task.kind != "regression" else ["residual"], errors="ignore"
+    )
     b = replace(b, class_names=a.class_names)
     theirs = answers(b, comparison.rows_in_b(table.index.to_numpy())).columns
     ours = answers(a, rows[:0]).columns
@@ -189,7 +190,7 @@ def paired_nodes(a: Predictions, b: Predictions, comparison: Comparison, rows: n
     for name in (name for name in dict.fromkeys(paired) if name in theirs):
         beside = name if name in differing else differing[-1]
         table.insert(table.columns.get_loc(beside) + 1, f"{name} (B)", theirs[name], allow_duplicates=True)
-    if a.task == "regression":
+    if a.task.kind == "regression":
         table = table.iloc[np.argsort(-np.abs(theirs["error"] - table["error"].to_numpy()), kind="stable")]
     return table.rename(columns={name: f"{name} (A)" for name in differing})
 
@@ -216,7 +217,7 @@ def per_split_table(runs: Mapping[str, Results], split: str) -> pd.DataFrame:
             "Trust": _trust_of(results),
         }
         for name, results in runs.items()
-        for metrics in [results.run.metrics[split]]
+        for metrics in [metrics_by_split(results.run)[split]]
     ]
     return pd.DataFrame(rows).sort_values("Split")
 

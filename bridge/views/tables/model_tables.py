@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from bridge.checkpoints.recipe import SETTINGS, spelled
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions
 from bridge.evaluation.expectations import CHOSEN
 from bridge.evaluation.unsettled import OPEN, agreed_model
+from bridge.metrics.by_split import class_metrics
 from bridge.metrics.classification import Metrics
 from bridge.training import options
 from bridge.views.tables.run_tables import figure_title
@@ -64,7 +65,7 @@ def changes_in(alternative: dict[str, Any], model: dict[str, Any]) -> dict[str, 
 def alternative_table(run: Predictions) -> pd.DataFrame:
     """List the recipe that was run, and then each rival."""
     split, model = run.main_split, run.origin.model or {}
-    own = model | {metric: run.class_metrics[split].at(0.5).value(metric) for metric in Metrics.main}
+    own = model | {metric: class_metrics(run)[split].at(0.5).value(metric) for metric in Metrics.main}
 
     def described(one: dict[str, Any]) -> str:
         return "; ".join(f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(one, model).items())

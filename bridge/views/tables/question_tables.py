@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from bridge.core.predictions import Predictions
-from bridge.core.questions import Option, Question
+from bridge.core import Option, Predictions, Question
 from bridge.evaluation.unsettled import Range, answer_ranges, ranges
+from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.metrics.table import METRICS
 from bridge.views.tables.run_tables import figure_title, headline_order
 
@@ -17,7 +17,7 @@ def shown_value(run: Predictions, split: str, metric: str, digits: int = 3) -> s
         return IN_DOUBT
     if found := ranges(run, split, [metric]):
         return shown_range(found[metric], metric, digits)
-    return METRICS[metric].shown(run.value(split, metric), digits)
+    return METRICS[metric].shown(metric_value(run, split, metric), digits)
 
 
 def shown_range(ends: Range, metric: str, digits: int = 3) -> str:
@@ -36,12 +36,12 @@ def why_unsettled(run: Predictions) -> str:
         )
     if run.is_split_in_doubt:
         return (
-            f"No result is shown until the split is known, since a model scores too well on {run.noun}s that it was "
+            f"No result is shown until the split is known, since a model scores too well on {run.task.noun}s that it was "
             "trained on."
         )
     return (
         "The weights do not record everything that the script did. Each range spans the results of the "
-        f"{len(run.readings)} readings that fit them."
+        f"{len(run.candidates)} readings that fit them."
     )
 
 
@@ -49,7 +49,7 @@ def range_table(run: Predictions, digits: int = 3) -> pd.DataFrame:
     return pd.DataFrame(
         {"Split": split, "n": f"{metrics.n:,}"}
         | {METRICS[metric].title: shown_value(run, split, metric, digits) for metric in metrics.main}
-        for split, metrics in run.metrics.items()
+        for split, metrics in metrics_by_split(run).items()
     )
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from bridge.analysis.intervals import Interval
 from bridge.analysis.pairing import task_title
 from bridge.analysis.slices import Slice, weakest_slices
-from bridge.core.predictions import Predictions
-from bridge.core.text import counted
+from bridge.core import Diagnostic, Predictions, counted
 from bridge.evaluation.results import Results
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.confusion import Confusion
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS, number
@@ -34,30 +34,30 @@ def figure_title(split: str, metric: str) -> str:
 
 
 def headline_order(run: Predictions) -> list[str]:
-    return sorted(run.metrics[run.main_split].main, key=lambda metric: metric != run.headline_metric)
+    return sorted(metrics_by_split(run)[run.main_split].main, key=lambda metric: metric != run.headline_metric)
 
 
 def charted_metric(run: Predictions) -> str:
     """Name the metric that is drawn for each split."""
-    has_accuracy = run.metrics[run.main_split].family == "classification" and not run.scores.needs_threshold
+    has_accuracy = metrics_by_split(run)[run.main_split].family == "classification" and not run.scores.needs_threshold
     return "accuracy" if has_accuracy else run.headline_metric
 
 
 def item_title(run: Predictions) -> str:
     """Name what slices are judged by."""
-    return METRICS[run.metrics[run.main_split].item_metric].title
+    return METRICS[metrics_by_split(run)[run.main_split].item_metric].title
 
 
 def baseline_column(run: Predictions) -> tuple[str, str, str] | None:
     """Return the heading, the key and the metric of the baseline that tables show, if there is one."""
-    metrics = run.metrics[run.main_split]
+    metrics = metrics_by_split(run)[run.main_split]
     if isinstance(metrics, RegressionMetrics):
         return f"RMSE of the {metrics.baseline_answer}", "baseline_rmse", "rmse"
     return ("Majority class", "majority_accuracy", "accuracy") if charted_metric(run) == "accuracy" else None
 
 
 def interval_meaning(run: Predictions) -> str:
-    units = "ranking group" if run.metrics[run.main_split].is_grouped else run.noun
+    units = "ranking group" if metrics_by_split(run)[run.main_split].is_grouped else run.task.noun
     return f"Each shows how far this trained model's value could move on another random draw of {units}s."
 
 
@@ -65,7 +65,7 @@ def provenance(run: Predictions) -> list[str]:
     """Say in a sentence or two what the numbers rest on."""
     origin = run.origin
     task = task_title(run).removeprefix("node " * origin.plain_rows)
-    first = [f"Task: {task}."] * ((run.level, run.task) != ("node", "classification"))
+    first = [f"Task: {task}."] * ((run.task.level, run.task.kind) != ("node", "classification"))
     first += [f"Dataset: {origin.dataset}."] * bool(origin.dataset) + [f"Split: {origin.split}."] * bool(origin.split)
     first += [f"Threshold: {origin.threshold}."] * (origin.threshold is not None)
     first += [f"Inference ran on the {origin.device}."] * bool(origin.device)
@@ -78,7 +78,7 @@ def provenance(run: Predictions) -> list[str]:
 def split_table(results: Results, digits: int = 3, n_intervals: int = 0) -> pd.DataFrame:
     """List each split's main metrics and its baseline. The first `n_intervals` metrics have an interval beside them."""
     rows, baseline = [], baseline_column(results.run)
-    for split, metrics in results.run.metrics.items():
+    for split, metrics in metrics_by_split(results.run).items():
         cells = [("Split", split), ("n", f"{metrics.n:,}")]
         for i, name in enumerate(metrics.main):
             cells.append((METRICS[name].title, METRICS[name].shown(metrics.value(name), digits)))
@@ -94,7 +94,7 @@ def split_table(results: Results, digits: int = 3, n_intervals: int = 0) -> pd.D
 def split_figures(results: Results) -> pd.DataFrame:
     """The numbers of `split_table` with all their digits, and their intervals."""
     rows, baseline = [], baseline_column(results.run)
-    for split, metrics in results.run.metrics.items():
+    for split, metrics in metrics_by_split(results.run).items():
         row = {"split": split, "n": metrics.n} | ({baseline[1]: metrics.baseline(baseline[2])} if baseline else {})
         for metric in metrics.main:
             interval = results.interval(split, metric)
@@ -106,7 +106,7 @@ def split_figures(results: Results) -> pd.DataFrame:
 def interval_table(results: Results) -> pd.DataFrame:
     rows = [
         (figure_title(split, metric), METRICS[metric].shown(metrics.value(metric)), span(found, metric), found.method)
-        for split, metrics in results.run.metrics.items()
+        for split, metrics in metrics_by_split(results.run).items()
         for metric in headline_order(results.run)
         for found in [results.interval(split, metric)]
     ]
@@ -143,5 +143,9 @@ def weak_slice_table(results: Results, split: str) -> pd.DataFrame:
         (f"{one.slice.feature}: {one.slice.label}", one.slice.n, one.slice.value, one.rest_value, f"{one.p:.2g}")
         for one in results.analysis(weakest_slices, split)
     ]
-    rest = "Others of its class" if results.run.is_links else f"Other {results.run.noun}s"
+    rest = "Others of its class" if results.run.task.is_links else f"Other {results.run.task.noun}s"
     return pd.DataFrame(rows, columns=["Slice", "n", item_title(results.run), rest, "Adjusted p"])
+
+
+def warning_title(warning: Diagnostic) -> str:
+    return warning.code.replace("_", " ").capitalize()

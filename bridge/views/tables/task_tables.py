@@ -7,11 +7,11 @@ import pandas as pd
 
 from bridge.analysis.sample_sizes import too_few
 from bridge.analysis.thresholds import figures_of, suggest_threshold, takes_threshold, threshold_rule
-from bridge.core.predictions import Predictions
+from bridge.core import Predictions, counted
 from bridge.core.splits import on_split
-from bridge.core.text import counted
 from bridge.evaluation.results import LABEL_METRICS, Results
 from bridge.metrics.base import SplitMetrics
+from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.metrics.confusion import COUNTED_METRICS
 from bridge.metrics.links import RANK_METRICS, LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
@@ -37,7 +37,7 @@ class Details:
 
 
 def details(run: Predictions, split: str) -> Details | None:
-    metrics = run.metrics[split]
+    metrics = metrics_by_split(run)[split]
     if isinstance(metrics, MultilabelMetrics):
         return Details(f"Labels{on_split(split)}", _label_table(metrics, run.class_names), _label_remark(metrics))
     if isinstance(metrics, RegressionMetrics):
@@ -51,9 +51,9 @@ def details(run: Predictions, split: str) -> Details | None:
 def remarks(run: Predictions) -> list[str]:
     """Say why a main metric is undefined, what its average covers, or why it has no interval."""
     lines = []
-    for name in run.metrics[run.main_split].main:
+    for name in metrics_by_split(run)[run.main_split].main:
         splits_by_remark: dict[str, list[str]] = {}
-        for split, metrics in run.metrics.items():
+        for split, metrics in metrics_by_split(run).items():
             for remark in filter(None, (_remark(metrics, name), _interval_remark(metrics, name))):
                 splits_by_remark.setdefault(remark, []).append(split)
         for remark, splits in splits_by_remark.items():
@@ -61,13 +61,14 @@ def remarks(run: Predictions) -> list[str]:
             lines.append(f"{METRICS[name].title}{where} {remark}.")
     if takes_threshold(run) and not run.scores.needs_threshold:
         lines.append(threshold_rule(run))
-        confusion = run.class_metrics[run.main_split].confusion
-        is_behind = run.class_metrics[run.main_split].accuracy < confusion.majority_accuracy
+        confusion = class_metrics(run)[run.main_split].confusion
+        is_behind = class_metrics(run)[run.main_split].accuracy < confusion.majority_accuracy
         flags_more = confusion.counts[0, 1] > confusion.counts[1, 0]
         if run.origin.threshold is not None and flags_more and is_behind and confusion.support.argmax() == 0:
             lines.append("That gives up accuracy to find more of the rare class, so judge it by precision and recall.")
     return (
-        lines + ["MRR and Hits@K fall with the number of negatives, so compare them within one split."] * run.is_links
+        lines
+        + ["MRR and Hits@K fall with the number of negatives, so compare them within one split."] * run.task.is_links
     )
 
 
@@ -81,7 +82,7 @@ def threshold_table(results: Results, split: str) -> pd.DataFrame:
     rows = []
     for value in dict.fromkeys(one for one in named.values() if one is not None):
         reasons = ", ".join(why for why, one in named.items() if one == value)
-        figures = figures_of(results.run.class_metrics[split].at(value))
+        figures = figures_of(class_metrics(results.run)[split].at(value))
         cells = {METRICS[name].title: with_span(one, ends, name) for name, (one, ends) in figures.items()}
         rows.append({"Threshold": f"{value} ({reasons})", **cells})
     return pd.DataFrame(rows)
@@ -140,8 +141,10 @@ def _target_table(metrics: RegressionMetrics, names: tuple[str, ...]) -> pd.Data
 
 
 def _rank_table(run: Predictions) -> pd.DataFrame:
-    figures = {METRICS[name].title: [one.value(name) for one in run.metrics.values()] for name in RANK_METRICS}
-    negatives = [f"{(one.labels == 0).sum():,}" for one in run.metrics.values()]
+    figures = {
+        METRICS[name].title: [one.value(name) for one in metrics_by_split(run).values()] for name in RANK_METRICS
+    }
+    negatives = [f"{(one.labels == 0).sum():,}" for one in metrics_by_split(run).values()]
     return pd.DataFrame({"Split": list(run.splits), "Negatives": negatives, **figures})
 
 

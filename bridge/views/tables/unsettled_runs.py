@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bridge.core.predictions import Predictions
-from bridge.core.questions import Question
+from bridge.core import Predictions, Question
 from bridge.evaluation.unsettled import Range, ranges
+from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.metrics.table import METRICS
 from bridge.views.tables.question_tables import IN_DOUBT, shown_range
 from bridge.views.tables.run_tables import figure_title
@@ -35,8 +35,8 @@ def unsettled_among(runs: Mapping[str, Predictions], split: str) -> list[Unsettl
     found = []
     for name, run in runs.items():
         if run.is_unsettled:
-            main = run.metrics[split].main
-            values = {metric: run.value(split, metric) for metric in main}
+            main = metrics_by_split(run)[split].main
+            values = {metric: metric_value(run, split, metric) for metric in main}
             found.append(Unsettled(name, split, values, ranges(run, split, main), run.origin.questions))
     return found
 

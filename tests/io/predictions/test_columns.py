@@ -6,11 +6,12 @@ import pytest
 from sklearn import metrics as sk
 
 import bridge
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metric_value, metrics_by_split
 
 N, RANDOM = 200, np.random.default_rng(0)
 THREE, HAS = RANDOM.integers(3, size=N), RANDOM.integers(2, size=N)
@@ -40,19 +41,24 @@ def test_a_named_column_beside_numbered_ones_is_a_class(word, values, rows):
     columns = named([f"{word}_other", f"{word}_1", f"{word}_0"], values[rows, ::-1])
     summaries = {f"{word}_max": values[rows].max(axis=1), f"{word}_of_pick": values[rows].max(axis=1)}
     run = scored({"label": THREE[rows]} | columns | summaries)
-    assert (run.class_names, run.metrics["all"].accuracy) == (("0", "1", "other"), (TOP == THREE)[rows].mean())
+    assert (run.class_names, metrics_by_split(run)["all"].accuracy) == (
+        ("0", "1", "other"),
+        (TOP == THREE)[rows].mean(),
+    )
 
 
 @pytest.mark.parametrize("names", [("prob_other", "prob_1"), ("prob_0", "prob_other")])
 def test_one_numbered_column_beside_a_named_one_keeps_its_number(names):
     columns = named(names[::-1], np.column_stack([P, 1 - P]))
-    assert scored({"label": HAS} | columns).metrics["all"].value("f1") == pytest.approx(sk.f1_score(HAS, P > 0.5))
+    assert metrics_by_split(scored({"label": HAS} | columns))["all"].value("f1") == pytest.approx(
+        sk.f1_score(HAS, P > 0.5)
+    )
 
 
 def test_a_class_that_no_row_has_keeps_its_bare_column():
     rows = THREE < 2
     run = scored({"label": np.array(["cat", "dog"])[THREE[rows]]} | named(["cat", "dog", "eel"], SOFTMAX[rows]))
-    assert run.metrics["all"].accuracy == (TOP == THREE)[rows].mean()
+    assert metrics_by_split(run)["all"].accuracy == (TOP == THREE)[rows].mean()
 
 
 @pytest.mark.parametrize(
@@ -71,31 +77,36 @@ def test_classes_keep_their_signs(classes):
     labels = np.array(classes)[HAS]
     for columns in ({f"prob_{classes[1]}": P, f"prob_{classes[0]}": 1 - P}, {f"prob_{classes[0]}": 1 - P}):
         run = scored({"label": labels} | columns)
-        assert (set(run.class_names), run.metrics["all"].accuracy) == (set(classes), sk.accuracy_score(HAS, P > 0.5))
+        assert (set(run.class_names), metrics_by_split(run)["all"].accuracy) == (
+            set(classes),
+            sk.accuracy_score(HAS, P > 0.5),
+        )
 
 
 def test_targets_that_differ_only_in_a_sign_are_paired_by_it():
     other = (THREE == 0).astype(int)
     run = scored({"label_CD4+": HAS, "label_CD4-": other, "prob_CD4-": SOFTMAX[:, 0], "prob_CD4+": P})
     expected = (sk.roc_auc_score(HAS, P) + sk.roc_auc_score(other, SOFTMAX[:, 0])) / 2
-    assert run.metrics["all"].value("roc_auc") == pytest.approx(expected)
+    assert metrics_by_split(run)["all"].value("roc_auc") == pytest.approx(expected)
 
 
 def test_numbered_labels_that_go_against_the_order_of_named_columns_are_asked_about():
     columns = {"label": THREE} | named(["prob_eel", "prob_cat", "prob_dog"], SOFTMAX[:, [2, 0, 1]])
     with pytest.raises(InputError, match="order of their numbers"):
         scored(columns)
-    assert scored(columns, class_names=("cat", "dog", "eel")).metrics["all"].accuracy == (TOP == THREE).mean()
+    assert metrics_by_split(scored(columns, class_names=("cat", "dog", "eel")))["all"].accuracy == (TOP == THREE).mean()
 
 
 def test_a_lone_score_of_unclear_class_is_oriented_only_where_its_name_allows():
     for scores in (P, 1 - P):
-        assert scored({"label": HAS, "prob_0": scores}).metrics["all"].roc_auc == pytest.approx(
+        assert metrics_by_split(scored({"label": HAS, "prob_0": scores}))["all"].roc_auc == pytest.approx(
             sk.roc_auc_score(HAS, P)
         )
     with pytest.raises(InputError, match="of class 0 or of class 1"):
         scored({"label": HAS, "prob_benign": 1 - P})
-    assert scored({"label": HAS, "prob": 1 - P}).metrics["all"].roc_auc == pytest.approx(sk.roc_auc_score(HAS, 1 - P))
+    assert metrics_by_split(scored({"label": HAS, "prob": 1 - P}))["all"].roc_auc == pytest.approx(
+        sk.roc_auc_score(HAS, 1 - P)
+    )
 
 
 @pytest.mark.parametrize("name", ["target", "class", "label", "y"])
@@ -105,7 +116,7 @@ def test_a_lone_score_of_unclear_class_is_oriented_only_where_its_name_allows():
 def test_labels_that_only_repeat_the_predictions_are_refused_unless_chosen(name, answers, scores):
     with pytest.raises(InputError, match="may be the prediction"):
         scored({name: answers.astype(int)} | scores)
-    assert scored({name: answers.astype(int)} | scores, labels=name).metrics["all"].n == N
+    assert metrics_by_split(scored({name: answers.astype(int)} | scores, labels=name))["all"].n == N
 
 
 def test_predictions_filled_in_as_test_labels_are_refused():
@@ -115,8 +126,8 @@ def test_predictions_filled_in_as_test_labels_are_refused():
 
 
 def test_a_model_may_be_perfect():
-    assert scored({"y_true": TOP} | named(["p0", "p1", "p2"], SOFTMAX)).metrics["all"].accuracy == 1
-    assert scored({"label": HAS, "prob": 0.8 * HAS + 0.2 * P}).metrics["all"].accuracy == 1
+    assert metrics_by_split(scored({"y_true": TOP} | named(["p0", "p1", "p2"], SOFTMAX)))["all"].accuracy == 1
+    assert metrics_by_split(scored({"label": HAS, "prob": 0.8 * HAS + 0.2 * P}))["all"].accuracy == 1
 
 
 @pytest.mark.parametrize(
@@ -139,7 +150,7 @@ def test_a_model_may_be_perfect():
 )
 def test_links_are_known_under_other_headers(ends):
     run = scored(named(ends.split(","), np.column_stack([U, V])) | {"label": HAS, "score": P})
-    assert (run.level, run.metrics["all"].value("mrr")) == ("edge", pytest.approx(slow_mrr(P)))
+    assert (run.task.level, metrics_by_split(run)["all"].value("mrr")) == ("edge", pytest.approx(slow_mrr(P)))
 
 
 @pytest.mark.parametrize(
@@ -155,7 +166,7 @@ def test_links_are_known_under_other_headers(ends):
     ],
 )
 def test_other_whole_numbers_are_no_pairs(columns):
-    assert scored(columns | {"label": HAS, "score": P}).level == "node"
+    assert scored(columns | {"label": HAS, "score": P}).task.level == "node"
 
 
 def test_a_user_is_not_the_item_of_the_same_number():
@@ -175,23 +186,23 @@ def test_a_user_is_not_the_item_of_the_same_number():
 )
 def test_links_with_named_classes_keep_their_names_and_their_ranks(columns, class_names):
     run = scored({"source": U, "target": V} | columns, class_names=class_names)
-    assert run.metrics["all"].value("mrr") == pytest.approx(slow_mrr(P))
+    assert metrics_by_split(run)["all"].value("mrr") == pytest.approx(slow_mrr(P))
     assert run.class_names[1] in ("friends", "edge")
 
 
 def test_exported_links_may_name_their_classes(tmp_path):
     path = bridge.export(tmp_path / "links", P, HAS, pairs=(U, V), class_names=["strangers", "friends"])
-    assert score_file(Source.at(path)).metrics["all"].value("mrr") == pytest.approx(slow_mrr(P))
+    assert metrics_by_split(score_file(Source.at(path)))["all"].value("mrr") == pytest.approx(slow_mrr(P))
 
 
 @pytest.mark.parametrize("name", ["score", "pred"])
 @pytest.mark.parametrize("top", [1, 3])
 def test_whole_link_scores_rank_with_their_ties(name, top):
     scores = (top * P).round().astype(int)
-    found = scored({"source": U, "target": V, "label": HAS, name: scores}).metrics["all"]
+    found = metrics_by_split(scored({"source": U, "target": V, "label": HAS, name: scores}))["all"]
     assert (found.value("mrr"), found.roc_auc) == pytest.approx((slow_mrr(scores), sk.roc_auc_score(HAS, scores)))
     apart = score_arrays({"pos_score": scores[HAS == 1], "neg_score": scores[HAS == 0]}, "p.npz")
-    assert apart.metrics["all"].value("mrr") == pytest.approx(slow_mrr(scores))
+    assert metrics_by_split(apart)["all"].value("mrr") == pytest.approx(slow_mrr(scores))
 
 
 @pytest.mark.parametrize(("no", "yes"), [("not fraud", "fraud"), ("non-spam", "Spam"), ("<=50K", ">50K")])
@@ -200,7 +211,7 @@ def test_the_class_that_the_other_denies_is_the_positive_one(no, yes):
     for columns in ({f"prob_{yes}": P, f"prob_{no}": 1 - P}, {"pred": np.where(P > 0.5, yes, no)}):
         run = scored({"label": labels, **columns})
         assert run.class_names == (no, yes)
-        assert run.value("all", "f1") == pytest.approx(sk.f1_score(HAS, P > 0.5))
+        assert metric_value(run, "all", "f1") == pytest.approx(sk.f1_score(HAS, P > 0.5))
     assert scored({"label": labels, **columns}, class_names=(yes, no)).class_names == (yes, no)
 
 

@@ -6,13 +6,14 @@ import torch
 import bridge
 from bridge.evaluation.scoring import score_file
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 LOGITS = [[2.0, 0.0], [0.0, 1.0], [3.0, 0.0], [0.0, 4.0], [1.0, 0.0]]
 LABELS = [0, 1, 1, 1, 0]
 
 
 def accuracies(run):
-    return {name: (metrics.n, metrics.accuracy) for name, metrics in run.metrics.items()}
+    return {name: (metrics.n, metrics.accuracy) for name, metrics in metrics_by_split(run).items()}
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -32,7 +33,7 @@ def test_export_keeps_everything_that_it_is_given(tmp_path, dtype):
     run = score_file(Source.at(path))
     assert accuracies(run) == {"train": (1, 1), "val": (1, 1), "test": (3, 2 / 3)}
     assert (run.class_names, run.edges.tolist(), run.origin.trust) == (("dog", "cat"), [[0, 1], [3, 4]], "scored")
-    assert not run.origin.doubts
+    assert not run.origin.warnings
 
 
 @pytest.mark.parametrize("labels", [pd.Series(["dog", "cat", "cat", None, "dog"]), [0, 1, 1, None, 0]])

@@ -13,9 +13,10 @@ import torch
 from scipy.special import expit, log_softmax, softmax
 from sklearn.metrics import roc_auc_score
 
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.scoring import score_file
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 WORDS = ["Theory", "case based", "Ünïcode", "NA", "b,c", "Rule_Learning", "zebra", "x1", "Ant", "q", "Q", "None"]
 
@@ -123,9 +124,9 @@ def test_random_predictions_read_back(name):
         random = np.random.default_rng([seed, *name.encode()])
         truth = random_truth(random)
         run = score_file(Source(name, random_file(name, truth, random)))
-        assert list(run.metrics) == ["train", "val", "test"], seed
-        assert not run.origin.doubts, seed
-        for i, metrics in enumerate(run.metrics.values()):
+        assert list(metrics_by_split(run)) == ["train", "val", "test"], seed
+        assert not run.origin.warnings, seed
+        for i, metrics in enumerate(metrics_by_split(run).values()):
             rows = (truth.split == i) & (truth.labels >= 0)
             labels, probabilities = truth.labels[rows], softmax(truth.logits[rows], axis=1)
             auc = np.mean([roc_auc_score(labels == c, probabilities[:, c]) for c in np.unique(labels)] if i == 2 else 0)
@@ -154,4 +155,4 @@ def test_a_damaged_file_gives_a_result_or_an_input_error(name):
         for _ in range(12):
             with contextlib.suppress(InputError):
                 run = score_file(Source(name, damaged(content, random)))
-                assert all(0 <= metrics.accuracy <= 1 for metrics in run.metrics.values())
+                assert all(0 <= metrics.accuracy <= 1 for metrics in metrics_by_split(run).values())

@@ -6,13 +6,12 @@ import pytest
 from sklearn import metrics as sk
 
 import bridge
-from bridge.core.errors import InputError
-from bridge.core.graph import Graph
-from bridge.core.targets import Targets
+from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable, Targets
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 N, RANDOM = 150, np.random.default_rng(0)
 KNOWN = RANDOM.random(N) < 0.7
@@ -48,17 +47,20 @@ def spelled(words, classes, code):
 def test_words_and_codes_for_unknown_are_left_out_of_two_classes(code):
     for words in [("0", "1"), ("no", "yes")][: 1 if code == "255" else 2]:
         run = table(label=spelled(words, BINARY, code), prob=P)
-        assert (run.metrics["all"].n, run.metrics["all"].roc_auc) == (KNOWN.sum(), pytest.approx(KNOWN_AUC))
-        assert not run.origin.doubts
+        assert (metrics_by_split(run)["all"].n, metrics_by_split(run)["all"].roc_auc) == (
+            KNOWN.sum(),
+            pytest.approx(KNOWN_AUC),
+        )
+        assert not run.origin.warnings
 
 
 def test_unknown_is_a_class_where_the_model_scores_or_predicts_it():
     words = np.array(["bird", "frog", "unknown"])
     scores = {f"logit_{word}": column for word, column in zip(words, LOGITS.T, strict=True)}
     for model in (scores, dict(zip(words, LOGITS.T, strict=True)), {"pred": words[LOGITS.argmax(axis=1)]}):
-        assert table(label=words[THREE], **model).metrics["all"].accuracy == RIGHT.mean()
+        assert metrics_by_split(table(label=words[THREE], **model))["all"].accuracy == RIGHT.mean()
     listed = table(Layout(class_names=tuple(words)), label=words[THREE], **pd.DataFrame(LOGITS).add_prefix("logit_"))
-    assert listed.metrics["all"].accuracy == RIGHT.mean()
+    assert metrics_by_split(listed)["all"].accuracy == RIGHT.mean()
 
 
 def test_unknown_is_unlabelled_where_the_model_has_no_such_class_unless_the_user_objects():
@@ -66,23 +68,25 @@ def test_unknown_is_unlabelled_where_the_model_has_no_such_class_unless_the_user
     labels, predicted = spelled(words, THREE, "unknown"), words[LOGITS.argmax(axis=1)]
     for model in ({f"logit_{word}": LOGITS[:, i] for i, word in enumerate(words)}, {"pred": predicted}):
         run = table(label=labels, **model)
-        assert (run.class_names, run.metrics["all"].accuracy) == (tuple(words), RIGHT[KNOWN].mean())
+        assert (run.class_names, metrics_by_split(run)["all"].accuracy) == (tuple(words), RIGHT[KNOWN].mean())
     counted = table(Layout(missing=("none",)), label=labels, pred=predicted)
-    assert counted.metrics["all"].accuracy == sk.accuracy_score(labels, predicted)
+    assert metrics_by_split(counted)["all"].accuracy == sk.accuracy_score(labels, predicted)
 
 
 @pytest.mark.parametrize("tick", ["+", "Y", "yes", "x", "1"])
 def test_a_dash_beside_one_tick_is_the_negative_class(tick):
     words = np.array(["-", tick])
-    assert table(label=words[BINARY], prob=P).metrics["all"].roc_auc == pytest.approx(sk.roc_auc_score(BINARY, P))
-    hard = table(label=words[BINARY], pred=words[(P > 0.5).astype(int)]).metrics["all"]
+    assert metrics_by_split(table(label=words[BINARY], prob=P))["all"].roc_auc == pytest.approx(
+        sk.roc_auc_score(BINARY, P)
+    )
+    hard = metrics_by_split(table(label=words[BINARY], pred=words[(P > 0.5).astype(int)]))["all"]
     assert (hard.n, hard.value("f1")) == (N, pytest.approx(sk.f1_score(BINARY, P > 0.5)))
 
 
 @pytest.mark.parametrize("words", [("AS", "EU", "NA"), ("Mild", "None", "Severe"), ("+", "-", "0")])
 def test_words_that_are_classes_in_their_company_stay(words):
     labels, predicted = np.array(words)[THREE], np.array(words)[LOGITS.argmax(axis=1)]
-    assert table(label=labels, pred=predicted).metrics["all"].accuracy == RIGHT.mean()
+    assert metrics_by_split(table(label=labels, pred=predicted))["all"].accuracy == RIGHT.mean()
 
 
 @pytest.mark.parametrize(
@@ -91,8 +95,10 @@ def test_words_that_are_classes_in_their_company_stay(words):
 def test_numbers_that_do_not_count_from_zero_name_the_classes(codes):
     labels, predicted = np.array(codes)[THREE], np.array(codes)[LOGITS.argmax(axis=1)]
     for run in (arrays(y=labels, logits=LOGITS), table(y_true=labels, y_pred=predicted)):
-        assert (run.task, run.class_names) == ("classification", tuple(map(str, codes)))
-        assert run.metrics["all"].value("f1") == pytest.approx(sk.f1_score(labels, predicted, average="macro"))
+        assert (run.task.kind, run.class_names) == ("classification", tuple(map(str, codes)))
+        assert metrics_by_split(run)["all"].value("f1") == pytest.approx(
+            sk.f1_score(labels, predicted, average="macro")
+        )
     with pytest.raises(InputError, match="--class-names"):
         arrays(y=labels, logits=LOGITS[:, [1, 2, 0]])
 
@@ -100,12 +106,16 @@ def test_numbers_that_do_not_count_from_zero_name_the_classes(codes):
 def test_minus_one_beside_a_column_that_no_label_has_is_asked_about():
     with pytest.raises(InputError, match="--missing=-1"):
         arrays(y=THREE - 1, logits=LOGITS)
-    assert arrays(Layout(missing=("none",)), y=THREE - 1, logits=LOGITS).metrics["all"].accuracy == RIGHT.mean()
-    assert arrays(Layout(missing=("-1",)), y=THREE - 1, logits=LOGITS).metrics["all"].n == (THREE > 0).sum()
+    assert (
+        metrics_by_split(arrays(Layout(missing=("none",)), y=THREE - 1, logits=LOGITS))["all"].accuracy == RIGHT.mean()
+    )
+    assert metrics_by_split(arrays(Layout(missing=("-1",)), y=THREE - 1, logits=LOGITS))["all"].n == (THREE > 0).sum()
     predicted = LOGITS.argmax(axis=1) - 1
     with pytest.raises(InputError, match="--missing none"):
         table(y=THREE - 1, pred=predicted)
-    assert table(Layout(missing=("none",)), y=THREE - 1, pred=predicted).metrics["all"].accuracy == RIGHT.mean()
+    assert (
+        metrics_by_split(table(Layout(missing=("none",)), y=THREE - 1, pred=predicted))["all"].accuracy == RIGHT.mean()
+    )
 
 
 @pytest.mark.parametrize("stray", [2, -7, 0.5, 123456, "to do"])
@@ -120,7 +130,9 @@ def test_any_label_may_stand_on_a_row_in_no_split(stray):
             Source("p.csv", pd.DataFrame({"label": labels, "split": parts} | model).to_csv(index=False).encode())
         )
         for run in (own, table(None, SplitChoice(file=split_file), label=labels, **model)):
-            assert run.metrics["test"].value("f1") == pytest.approx(sk.f1_score(BINARY[KNOWN], P[KNOWN] > 0.5))
+            assert metrics_by_split(run)["test"].value("f1") == pytest.approx(
+                sk.f1_score(BINARY[KNOWN], P[KNOWN] > 0.5)
+            )
 
 
 def test_a_class_that_only_rows_in_no_split_have_keeps_its_labels():
@@ -132,7 +144,9 @@ def test_a_code_of_the_users_own_is_asked_for_and_heeded():
     labels = np.where(KNOWN, BINARY, 2)
     with pytest.raises(InputError, match="--missing"):
         table(label=labels, prob=P)
-    assert table(Layout(missing=("2",)), label=labels, prob=P).metrics["all"].roc_auc == pytest.approx(KNOWN_AUC)
+    assert metrics_by_split(table(Layout(missing=("2",)), label=labels, prob=P))["all"].roc_auc == pytest.approx(
+        KNOWN_AUC
+    )
     with pytest.raises(InputError, match="has no labels"):
         table(Layout(missing=("2",)), prob=P)
 
@@ -141,12 +155,12 @@ def test_a_code_of_the_users_own_is_asked_for_and_heeded():
 @pytest.mark.parametrize("code", [-999, -9999, -999.9, -99, -1, -777, 9999, 1e20, 0])
 def test_codes_among_numeric_targets_are_left_out(code, dtype):
     run = arrays(y_true=np.where(PRESENT, SPEED, code).astype(dtype), y_pred=GUESS)
-    assert (run.metrics["all"].mae, run.origin.doubts) == (pytest.approx(PRESENT_MAE, rel=1e-5), ())
+    assert (metrics_by_split(run)["all"].mae, run.origin.warnings) == (pytest.approx(PRESENT_MAE, rel=1e-5), ())
 
 
 def test_words_among_numeric_targets_are_left_out():
     run = table(y_true=np.where(KNOWN, SPEED[:, 0].astype(str), "unknown"), y_pred=GUESS[:, 0])
-    assert run.metrics["all"].mae == pytest.approx(sk.mean_absolute_error(SPEED[KNOWN, 0], GUESS[KNOWN, 0]))
+    assert metrics_by_split(run)["all"].mae == pytest.approx(sk.mean_absolute_error(SPEED[KNOWN, 0], GUESS[KNOWN, 0]))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -158,7 +172,7 @@ def test_real_zeros_and_real_extremes_are_counted(seed):
     cases = [(true, true + random.normal(0, 2, 400)) for true in (rain, wage, returns, random.integers(-10, 11, 400))]
     for true, predicted in [*cases, (rain, np.full(400, rain.mean())), (counts, np.full(400, 5.0))]:
         run = arrays(Layout(task="regression"), y_true=true, y_pred=predicted)
-        assert run.metrics["all"].mae == pytest.approx(sk.mean_absolute_error(true, predicted))
+        assert metrics_by_split(run)["all"].mae == pytest.approx(sk.mean_absolute_error(true, predicted))
 
 
 def test_zeros_within_the_range_that_the_model_misses_are_asked_about():
@@ -166,7 +180,7 @@ def test_zeros_within_the_range_that_the_model_misses_are_asked_about():
     with pytest.raises(InputError, match="--missing=0 or --missing none"):
         table(y_true=true, y_pred=predicted)
     for missing, rows in (("0", KNOWN), ("none", slice(None))):
-        found = table(Layout(missing=(missing,)), y_true=true, y_pred=predicted).metrics["all"].mae
+        found = metrics_by_split(table(Layout(missing=(missing,)), y_true=true, y_pred=predicted))["all"].mae
         assert found == pytest.approx(sk.mean_absolute_error(true[rows], predicted[rows]))
 
 
@@ -183,42 +197,44 @@ def test_zeros_within_the_range_that_the_model_misses_are_asked_about():
     ],
 )
 def test_cells_that_a_matrix_marks_as_missing_are_left_out(mask):
-    assert arrays(y=TICKS * PRESENT, logits=TICK_LOGITS, **mask).metrics["all"].value("roc_auc") == pytest.approx(
-        PRESENT_AUC
-    )
+    assert metrics_by_split(arrays(y=TICKS * PRESENT, logits=TICK_LOGITS, **mask))["all"].value(
+        "roc_auc"
+    ) == pytest.approx(PRESENT_AUC)
     run = arrays(y=(SPEED - 55) * PRESENT, pred=GUESS - 55, **mask)
-    assert run.metrics["all"].mae == pytest.approx(PRESENT_MAE)
+    assert metrics_by_split(run)["all"].mae == pytest.approx(PRESENT_MAE)
 
 
 def test_masks_may_be_columns_and_a_weight_that_marks_nothing_is_only_a_column():
     parts = {"label": TICKS * PRESENT, "logit": TICK_LOGITS, "mask": PRESENT.astype(int)}
     run = table(**{f"{word}_{name}": values[:, j] for word, values in parts.items() for j, name in enumerate("abc")})
-    assert run.metrics["all"].value("roc_auc") == pytest.approx(PRESENT_AUC)
-    assert table(label=BINARY * KNOWN, prob=P, w=KNOWN * 1.5).metrics["all"].roc_auc == pytest.approx(KNOWN_AUC)
+    assert metrics_by_split(run)["all"].value("roc_auc") == pytest.approx(PRESENT_AUC)
+    assert metrics_by_split(table(label=BINARY * KNOWN, prob=P, w=KNOWN * 1.5))["all"].roc_auc == pytest.approx(
+        KNOWN_AUC
+    )
     for weight in (KNOWN * SPEED[:, 0], BINARY):
-        assert table(label=BINARY, prob=P, weight=weight).metrics["all"].n == N
-    assert arrays(y=BINARY, prob=P, label_mask=KNOWN, test_mask=~KNOWN).metrics["test"].n == (~KNOWN).sum()
+        assert metrics_by_split(table(label=BINARY, prob=P, weight=weight))["all"].n == N
+    assert metrics_by_split(arrays(y=BINARY, prob=P, label_mask=KNOWN, test_mask=~KNOWN))["test"].n == (~KNOWN).sum()
 
 
 def test_codes_among_several_labels():
-    assert arrays(y=np.where(PRESENT, TICKS, -100), logits=TICK_LOGITS).metrics["all"].value(
+    assert metrics_by_split(arrays(y=np.where(PRESENT, TICKS, -100), logits=TICK_LOGITS))["all"].value(
         "roc_auc"
     ) == pytest.approx(PRESENT_AUC)
     for labels, code in ((np.where(PRESENT, TICKS, -1), "-1"), ((2 * TICKS - 1) * PRESENT, "0")):
         with pytest.raises(InputError, match="--missing=-1 or --missing 0"):
             arrays(y=labels, logits=TICK_LOGITS)
-        found = arrays(Layout(missing=(code,)), y=labels, logits=TICK_LOGITS).metrics["all"]
+        found = metrics_by_split(arrays(Layout(missing=(code,)), y=labels, logits=TICK_LOGITS))["all"]
         assert found.value("roc_auc") == pytest.approx(PRESENT_AUC)
 
 
 def test_a_files_mask_holds_against_a_dataset_with_the_same_fillers():
     targets = Targets("multilabel", (TICKS * PRESENT).astype(float), ("a", "b", "c"))
-    graph = Graph("toy", None, np.zeros(N, int), (), np.arange(N), np.array([[0], [1]]), targets=targets)
+    graph = Dataset("toy", Graph.of(NodeTable(np.arange(N)), EdgeTable(np.array([[0], [1]]))), targets)
     for labels in ({}, {"y": TICKS * PRESENT}):
         run = arrays(None, graph, logits=TICK_LOGITS, w=PRESENT * 1.0, **labels)
-        assert run.metrics["all"].value("roc_auc") == pytest.approx(PRESENT_AUC)
+        assert metrics_by_split(run)["all"].value("roc_auc") == pytest.approx(PRESENT_AUC)
 
 
 def test_an_export_may_hold_the_index_that_torch_ignores(tmp_path):
     path = bridge.export(tmp_path / "outputs", LOGITS, np.where(KNOWN, THREE, -100))
-    assert score_file(Source.at(path)).metrics["all"].accuracy == RIGHT[KNOWN].mean()
+    assert metrics_by_split(score_file(Source.at(path)))["all"].accuracy == RIGHT[KNOWN].mean()

@@ -5,10 +5,11 @@ import pytest
 
 from bridge.analysis.comparison import compare
 from bridge.analysis.nodes import node_table
-from bridge.core.errors import InputError
+from bridge.core import InputError
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 
 
 def score(text, **layout):
@@ -51,8 +52,8 @@ def score_named(layout=None, **arrays):
 )
 def test_these_are_all_perfect_and_need_no_warning(text):
     run = score(text)
-    assert (run.n_classes, run.metrics["all"].accuracy, run.metrics["all"].roc_auc) == (2, 1, 1)
-    assert not run.origin.doubts
+    assert (run.n_classes, metrics_by_split(run)["all"].accuracy, metrics_by_split(run)["all"].roc_auc) == (2, 1, 1)
+    assert not run.origin.warnings
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,12 @@ def test_these_are_all_perfect_and_need_no_warning(text):
 )
 def test_hard_predictions_are_not_displaced_by_other_columns(text):
     run = score(text)
-    assert (run.scores.kind, run.n_classes, run.metrics["all"].n, run.metrics["all"].accuracy) == ("classes", 2, 4, 1)
+    assert (run.scores.kind, run.n_classes, metrics_by_split(run)["all"].n, metrics_by_split(run)["all"].accuracy) == (
+        "classes",
+        2,
+        4,
+        1,
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,14 +90,14 @@ def test_hard_predictions_are_not_displaced_by_other_columns(text):
 )
 def test_what_the_values_leave_no_doubt_about_is_inferred_and_noted(text, note):
     run = score(text)
-    assert (run.metrics["all"].n, run.metrics["all"].accuracy, run.origin.doubts) == (2, 1, ())
+    assert (metrics_by_split(run)["all"].n, metrics_by_split(run)["all"].accuracy, run.origin.warnings) == (2, 1, ())
     assert note in ", ".join(run.origin.notes)
 
 
 def test_facts_about_a_right_number_are_warnings():
-    assert "own predicted classes differ" in score("label,pred,prob / 1,1,0.4 / 0,0,0.1").origin.doubts[0].message
+    assert "own predicted classes differ" in score("label,pred,prob / 1,1,0.4 / 0,0,0.1").origin.warnings[0].message
     run = score("label,out_0,out_1" + " / 1,0.5,0.9 / 0,0.4,0.2" * 10)
-    assert (run.scores.kind, "do not sum to 1" in run.origin.doubts[0].message) == ("probabilities", True)
+    assert (run.scores.kind, "do not sum to 1" in run.origin.warnings[0].message) == ("probabilities", True)
 
 
 @pytest.mark.parametrize(
@@ -155,12 +161,12 @@ def test_what_cannot_be_decided_is_refused_with_its_cause(text, cause):
 )
 def test_the_user_can_settle_it(text, layout):
     run = score(text, **layout)
-    assert run.metrics[run.main_split].accuracy == 1
-    assert not run.origin.doubts
+    assert metrics_by_split(run)[run.main_split].accuracy == 1
+    assert not run.origin.warnings
 
 
 def test_tiny_probabilities_of_class_zero_do_not_round_to_ties():
-    assert score("label,prob_no / 1,1e-30 / 0,1e-20 / 0,1").metrics["all"].roc_auc == 1
+    assert metrics_by_split(score("label,prob_no / 1,1e-30 / 0,1e-20 / 0,1"))["all"].roc_auc == 1
 
 
 def test_rows_left_at_zero_do_not_turn_probabilities_into_logits():
@@ -170,12 +176,15 @@ def test_rows_left_at_zero_do_not_turn_probabilities_into_logits():
 
 def test_class_names_that_are_numbers_do_not_renumber_the_labels():
     run = score_named(logits=np.eye(3) * 2, labels=[0, 1, 2], class_names=["2", "0", "1"])
-    assert (run.class_names, run.metrics["all"].accuracy) == (("2", "0", "1"), 1)
+    assert (run.class_names, metrics_by_split(run)["all"].accuracy) == (("2", "0", "1"), 1)
 
 
 def test_arrays_saved_split_by_split_are_joined_and_the_rest_is_named():
     run = score_named(val_logits=[2.5, -1], y_val=[1, 1], test_logits=[-3.0], y_test=[0], train_loss=[0.9, 0.4, 0.1])
-    assert {name: (one.n, one.accuracy) for name, one in run.metrics.items()} == {"val": (2, 0.5), "test": (1, 1)}
+    assert {name: (one.n, one.accuracy) for name, one in metrics_by_split(run).items()} == {
+        "val": (2, 0.5),
+        "test": (1, 1),
+    }
     assert "not used: train_loss" in run.origin.notes
 
 
@@ -194,7 +203,7 @@ def test_the_notes_say_how_the_file_was_read():
 
 
 def test_a_thousand_classes_are_the_limit():
-    assert score_named(logits=np.eye(1000) * 2, labels=np.arange(1000)).metrics["all"].roc_auc == 1
+    assert metrics_by_split(score_named(logits=np.eye(1000) * 2, labels=np.arange(1000)))["all"].roc_auc == 1
     for arrays in (
         {"logits": np.ones((2, 1001)), "y": [0, 1]},
         {"pred": np.arange(1001) // 2, "y": np.arange(1001), "layout": Layout(task="classification")},
@@ -205,18 +214,18 @@ def test_a_thousand_classes_are_the_limit():
 
 def test_an_analysts_words_for_the_truth_and_the_test_set_are_read():
     run = score("Actual Fraud?,Score,Sample / No,0.9,Validation / Yes,0.8,Holdout / No,0.1,Hold-out / No,0.7,Holdout")
-    assert run.metrics["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
-    assert (run.metrics["val"].n, run.origin.doubts) == (1, ())
+    assert metrics_by_split(run)["test"].confusion.counts.tolist() == [[1, 1], [0, 1]]
+    assert (metrics_by_split(run)["val"].n, run.origin.warnings) == (1, ())
 
 
 def test_folds_of_equal_size_and_a_vehicle_called_train_are_no_split():
     rows = (f"{i % 2},{0.2 + 0.6 * (i % 2)},{i % 3},{['car', 'bus', 'train'][i % 3]}" for i in range(12))
-    assert score(" / ".join(["label,score,fold,vehicle", *rows])).metrics["all"].n == 12
+    assert metrics_by_split(score(" / ".join(["label,score,fold,vehicle", *rows])))["all"].n == 12
 
 
 @pytest.mark.parametrize(("name", "auc"), [("Churn probability", 1), ("Stay probability", 0)])
 def test_a_score_names_its_class_by_the_words_stem(name, auc):
-    assert score(f"label,{name} / Churned,0.9 / Stayed,0.2").metrics["all"].roc_auc == auc
+    assert metrics_by_split(score(f"label,{name} / Churned,0.9 / Stayed,0.2"))["all"].roc_auc == auc
 
 
 def test_a_measurement_that_is_called_true_is_no_label():

@@ -14,6 +14,7 @@ from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 from bridge.report import report
 from tests.graphs import communities
 
@@ -83,9 +84,9 @@ def scored(tmp_path):
 )
 def test_the_task_and_the_level_are_recognised(scored, content, level, answer):
     run, (task, metric, expected) = scored(content), answer
-    assert (run.level, run.task, run.origin.doubts) == (level, task, ())
-    assert run.is_links == ((level, task) == ("edge", "classification"))
-    assert run.metrics["all"].value(metric) == pytest.approx(expected, abs=1e-9)
+    assert (run.task.level, run.task.kind, run.origin.warnings) == (level, task, ())
+    assert run.task.is_links == ((level, task) == ("edge", "classification"))
+    assert metrics_by_split(run)["all"].value(metric) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -102,12 +103,12 @@ def test_an_unclear_task_is_asked_for(scored, content, question, choices, metric
     with pytest.raises(InputError, match=question):
         scored(content)
     run = scored(content, **{"task": "regression"} | choices)
-    assert run.metrics["all"].value(metric) == pytest.approx(expected)
+    assert metrics_by_split(run)["all"].value(metric) == pytest.approx(expected)
 
 
 def test_a_prediction_with_no_truth_leaves_the_other_targets_right(scored):
     run = scored(columns("true_{}", TRUE[:, :1]) | columns("pred_{}", GUESS))
-    assert (run.metrics["all"].rmse, run.origin.doubts) == (pytest.approx(ONE_TARGET[2]), ())
+    assert (metrics_by_split(run)["all"].rmse, run.origin.warnings) == (pytest.approx(ONE_TARGET[2]), ())
 
 
 def test_rows_of_zeros_are_unlabelled_beside_a_softmax_and_negatives_beside_a_model_that_says_none(scored):
@@ -117,10 +118,12 @@ def test_rows_of_zeros_are_unlabelled_beside_a_softmax_and_negatives_beside_a_mo
         scored({"y": ticks, "probs": softmax}),
         scored({"y": ticks, "logits": LOGITS}, task="classification"),
     ):
-        assert classes.metrics["all"].accuracy == sk.accuracy_score((U % 3)[has == 1], LOGITS.argmax(axis=1)[has == 1])
+        assert metrics_by_split(classes)["all"].accuracy == sk.accuracy_score(
+            (U % 3)[has == 1], LOGITS.argmax(axis=1)[has == 1]
+        )
     logits = 4 * ticks - 2.5 + noise
     labels = scored({"y": ticks, "logits": logits})
-    assert (labels.task, labels.metrics["all"].value("roc_auc")) == (
+    assert (labels.task.kind, metrics_by_split(labels)["all"].value("roc_auc")) == (
         "multilabel",
         pytest.approx(sk.roc_auc_score(ticks, logits)),
     )
@@ -128,7 +131,7 @@ def test_rows_of_zeros_are_unlabelled_beside_a_softmax_and_negatives_beside_a_mo
 
 def test_a_few_groups_of_many_true_pairs_are_for_slicing(scored):
     run = scored({"u": U, "v": V, "score": logit, "label": has, "group": (U + V) % 4})
-    assert (run.groups, list(run.columns), run.origin.doubts) == (None, ["group"], ())
+    assert (run.groups, list(run.columns), run.origin.warnings) == (None, ["group"], ())
 
 
 @pytest.mark.parametrize(
@@ -158,7 +161,7 @@ def test_what_would_give_a_wrong_number_is_refused(scored, content, message):
 def test_a_lone_minus_one_is_a_value_in_regression(scored):
     true = np.r_[-1, np.nan, y[2:]]
     expected = sk.mean_absolute_error(np.delete(true, 1), np.delete(guess, 1))
-    assert scored({"y": true, "pred": guess}).metrics["all"].mae == pytest.approx(expected)
+    assert metrics_by_split(scored({"y": true, "pred": guess}))["all"].mae == pytest.approx(expected)
 
 
 def test_each_true_pair_is_ranked_among_its_own_row_of_negatives_in_each_split(scored):
@@ -170,15 +173,15 @@ def test_each_true_pair_is_ranked_among_its_own_row_of_negatives_in_each_split(s
             "neg_valid_pred": [[1.5, 0.5], [8.5, 7.5]],
         }
     )
-    assert run.metrics["test"].value("mrr") == pytest.approx((1 / 3 + 1) / 2)
-    assert run.metrics["val"].value("mrr") == pytest.approx((1 / 1.5 + 1) / 2)
+    assert metrics_by_split(run)["test"].value("mrr") == pytest.approx((1 / 3 + 1) / 2)
+    assert metrics_by_split(run)["val"].value("mrr") == pytest.approx((1 / 1.5 + 1) / 2)
     assert json.loads(Results(run).as_json())["splits"]["test"]["ranked_within"] == "group"
 
 
 def test_shuffled_rows_of_a_regression_take_the_graphs_split(scored):
     graph, order = communities(), np.random.default_rng(1).permutation(N)
     run, test = scored({"node_id": order, "y": y[order], "pred": guess[order]}, graph), graph.splits[0]["test"]
-    assert run.metrics["test"].mae == pytest.approx(sk.mean_absolute_error(y[test], guess[test]))
+    assert metrics_by_split(run)["test"].mae == pytest.approx(sk.mean_absolute_error(y[test], guess[test]))
     with pytest.raises(InputError, match="Leave out the dataset"):
         scored({"graph_id": order, "y": y, "pred": guess}, graph)
 

@@ -7,21 +7,24 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.checkpoints.wording import question
-from bridge.core.graph import Graph
-from bridge.core.predictions import Predictions
-from bridge.core.questions import JUDGED_METRICS, TOLERANCE, Option, Question
+from bridge.core import Dataset, Option, Predictions, Question
+from bridge.core.questions import JUDGED_METRICS, TOLERANCE
+from bridge.metrics.by_split import metrics_by_split
 
 LOADERS = {"pyg": "PyG", "dgl": "DGL"}
 
 
 def recipe_questions(run: Predictions) -> list[Question]:
     """Return nothing where the readings agree to within a point, and otherwise the most telling question first."""
-    if len(run.readings) < 2:
+    if len(run.candidates) < 2:
         return []
     results = np.array(
-        [[each.metrics[run.main_split].value(metric) for metric in JUDGED_METRICS] for each in run.reading_runs]
+        [
+            [metrics_by_split(each)[run.main_split].value(metric) for metric in JUDGED_METRICS]
+            for each in run.candidate_runs
+        ]
     )
-    answers = [reading.settings for reading in run.readings]
+    answers = [candidate.settings for candidate in run.candidates]
     unasked, asked = list(answers[0]), list[str]()
     while unasked and _doubt_left(results, answers, asked):
         asked.append(min(unasked, key=lambda name: _doubt_left(results, answers, [*asked, name])))
@@ -46,7 +49,7 @@ def with_recipe_questions(run: Predictions) -> Predictions:
     return run.with_origin(trust="unsettled", questions=tuple(questions)) if questions else run
 
 
-def with_loader_question(run: Predictions, graph: Graph) -> Predictions:
+def with_loader_question(run: Predictions, dataset: Dataset) -> Predictions:
     """Ask first which graph a model saw, where the libraries load a directed one that our file does not hold.
 
     The file's edges taken one way only show whether direction matters to the model. They give no range.
@@ -55,10 +58,10 @@ def with_loader_question(run: Predictions, graph: Graph) -> Predictions:
         return run
     plain = question("mirror_edges", ["yes", "no"])
     loaders = [
-        Option(name, f"Directed, from {library}'s loader", f"--dataset {graph.name}-{name}", f"{graph.name}-{name}")
+        Option(name, f"Directed, from {library}'s loader", f"--dataset {dataset.name}-{name}", f"{dataset.name}-{name}")
         for name, library in LOADERS.items()
     ]
-    look_for = f"The loaders of PyG and DGL give {graph.name} as a directed graph. {plain.look_for}"
+    look_for = f"The loaders of PyG and DGL give {dataset.name} as a directed graph. {plain.look_for}"
     options = (plain.options[0], *loaders, plain.options[1])
     first = replace(plain, look_for=look_for, options=options, is_open_ended=True)
     return run.with_origin(questions=(first, *(q for q in run.origin.questions if q.setting != first.setting)))

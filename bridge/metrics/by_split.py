@@ -1,0 +1,54 @@
+"""The metrics of a run on each of its splits."""
+
+import math
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bridge.core import Predictions
+from bridge.core.questions import TOLERANCE
+from bridge.metrics.base import SplitMetrics
+from bridge.metrics.classification import Metrics
+from bridge.metrics.links import LinkMetrics
+from bridge.metrics.multilabel import MultilabelMetrics
+from bridge.metrics.regression import RegressionMetrics, target_means
+
+_COMPUTED: WeakKeyDictionary[Predictions, dict[str, SplitMetrics]] = WeakKeyDictionary()
+
+
+def metrics_by_split(run: Predictions) -> dict[str, SplitMetrics]:
+    """Each metric is computed when it is first read, and kept for as long as the run."""
+    if run not in _COMPUTED:
+        _COMPUTED[run] = {name: metrics_on(run, rows) for name, rows in run.splits.items()}
+    return _COMPUTED[run]
+
+
+def class_metrics(run: Predictions) -> dict[str, Metrics]:
+    """The same, for what needs classes. Empty for other tasks."""
+    return {name: metrics for name, metrics in metrics_by_split(run).items() if isinstance(metrics, Metrics)}
+
+
+def metrics_on(run: Predictions, rows: np.ndarray) -> SplitMetrics:
+    scores, labels = run.scores.take(rows), run.labels[rows]
+    if run.task.name == "regression":
+        mean = target_means(run.labels[run.train_nodes])
+        return RegressionMetrics(scores, labels, None if np.isnan(mean).any() else mean)
+    if run.task.is_links:
+        return LinkMetrics(scores, labels, None if run.groups is None else run.groups[rows])
+    return (Metrics if run.task.has_classes else MultilabelMetrics)(scores, labels)
+
+
+def metric_range(run: Predictions, split: str, metric: str) -> tuple[float, float]:
+    """The lowest and highest value that a metric may have: one value if settled, and NaN where none is known."""
+    if run.lacks_range:
+        return math.nan, math.nan
+    candidates = run.candidate_runs if run.is_unsettled else (run,)
+    values = [metrics_by_split(candidate)[split].value(metric) for candidate in candidates]
+    return float(np.min(values)), float(np.max(values))
+
+
+def metric_value(run: Predictions, split: str, metric: str) -> float:
+    """The value to show, which is NaN where it is undefined or in doubt."""
+    value = metrics_by_split(run)[split].value(metric)
+    is_agreed = all(abs(end - value) <= TOLERANCE + 1e-9 for end in metric_range(run, split, metric))
+    return value if is_agreed or not run.is_unsettled else math.nan

@@ -1,0 +1,234 @@
+"""Fit a plan to a dataset: which tasks and choices apply, what works by default, and what is refused. No torch."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bridge.core import Dataset, InputError, Level, Targets, counted
+from bridge.core.targets import as_numbers
+from bridge.training.options import MODELS, OPTIONS, TASKS, TrainConfig, flag_of, spelled
+from bridge.training.options import Option as Option
+from bridge.training.presets import PRESETS
+
+LEVELS: dict[str, Level] = {
+    **dict.fromkeys(("node", "clustering", "pagerank"), "node"),
+    **dict.fromkeys(("edge", "link"), "edge"),
+    **dict.fromkeys(("graph", "statistic", "isomorphism"), "graph"),
+}
+LABELLED_TASKS = ("node", "edge", "graph")
+ROW_SCALINGS = ("row-normalise", "l1-normalise")
+SCALING_STEPS = (*ROW_SCALINGS, "standardise")
+# For a task or a statistic, the feature step that would hand the model its target.
+_GIVEAWAYS = {
+    "clustering": "clustering",
+    "pagerank": "pagerank",
+    "mean-degree": "degree",
+    "triangles": "cycles",
+    "mean-clustering": "clustering",
+}
+_DEEP: dict[str, Any] = {"model": "sage", "depth": 3, "skips": True, "norm": "layer"}
+_SUMMING: dict[str, Any] = {"model": "gin", "depth": 3, "norm": "batch", "dropout": 0.0, "epochs": 100, "lr": 0.003}
+_STRUCTURAL: dict[str, Any] = {"own_features": False, "dropout": 0.0}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "node": _DEEP,
+    "edge": _DEEP,
+    "link": {"head": "dot", "dropout": 0.0},
+    "clustering": _DEEP | _STRUCTURAL | {"features": ("degree", "pagerank", "centrality", "standardise")},
+    "pagerank": _DEEP | _STRUCTURAL | {"features": ("degree", "standardise"), "norm": "none", "model": "gcn"},
+    "graph": _SUMMING | {"pooling": "sum", "best_by": "loss"},
+    "statistic": _SUMMING | _STRUCTURAL | {"pooling": "sum", "features": ("constant", "centrality")},
+    "isomorphism": _SUMMING | _STRUCTURAL | {"pooling": "sum", "features": ("constant", "cycles"), "epochs": 30},
+}
+
+
+def tasks_for(dataset: Dataset) -> dict[str, str]:
+    """Return the name and title of each task that a dataset allows, the most natural first."""
+    labelled = dataset.targets is not None
+    if dataset.is_graph_set:
+        allowed = ["graph"] * labelled + ["statistic", "isomorphism"]
+    else:
+        allowed = ["edge"] * bool(dataset.edge_targets) + ["node"] * labelled + ["link", "clustering", "pagerank"]
+    return {task: TASKS[task] for task in allowed}
+
+
+def default_config(dataset: Dataset, task: str | None = None) -> TrainConfig:
+    """Return the shipped preset for this dataset and task, or else a plan that suits its features."""
+    task = _allowed_task(dataset, task or next(iter(tasks_for(dataset))))
+    if dataset.published and (dataset.name, task) in PRESETS:
+        return PRESETS[dataset.name, task]
+    config = TrainConfig(task=task, **_DEFAULTS[task])
+    if not config.own_features:
+        return config
+    if (given := dataset.features) is None:
+        return _with_made_features(config)
+    if given.shape[1] >= 100 and given.min() >= 0 and (given == 0).mean() > 0.8:  # a bag of words
+        return PRESETS["cora", "node"] if task == "node" else config
+    return (
+        config
+        if np.isin(given, (0, 1)).all() or 0.5 < np.abs(given).max() <= 5
+        else replace(config, features=("standardise",))
+    )
+
+
+def _lacks_features(config: TrainConfig, dataset: Dataset) -> bool:
+    return not uses_own_features(config, dataset) and set(config.features) <= set(SCALING_STEPS)
+
+
+def _with_made_features(config: TrainConfig) -> TrainConfig:
+    return replace(
+        config, features=("id",) if config.task == "link" else ("constant", "degree", "pagerank", "standardise")
+    )
+
+
+def with_changes(config: TrainConfig, dataset: Dataset, changes: Mapping[str, Any]) -> TrainConfig:
+    """Change some fields. Feature steps that were not named, and that the changes rule out, are replaced."""
+    config = replace(config, **changes)
+    if "features" not in changes and _lacks_features(config, dataset):
+        config = _with_made_features(config)
+    allowed = config.features if "features" in changes else choices_for("features", config, dataset)
+    return replace(config, features=tuple(step for step in config.features if step in allowed))
+
+
+def given_targets(config: TrainConfig, dataset: Dataset) -> Targets | None:
+    """Return the dataset's own labels for the task, or None where the task makes its own."""
+    if config.task not in LABELLED_TASKS:
+        return None
+    targets = dataset.edge_targets if config.task == "edge" and not dataset.is_graph_set else dataset.targets
+    if targets and config.as_numbers and _are_numbered(targets):
+        return as_numbers(targets)
+    return targets
+
+
+def has_own_splits(config: TrainConfig, dataset: Dataset) -> bool:
+    """Say whether `split_index` chooses among the dataset's splits. Otherwise it seeds a generated one."""
+    return bool(dataset.splits) and (dataset.is_graph_set or config.task == "node")
+
+
+def applicable(config: TrainConfig, dataset: Dataset) -> list[str]:
+    """List the fields that make a difference to this plan on this dataset, in the order of OPTIONS."""
+    targets, classes = given_targets(config, dataset), given_targets(replace(config, as_numbers=False), dataset)
+    applies = {
+        "as_numbers": classes is not None and _are_numbered(classes),
+        "split_index": not has_own_splits(config, dataset) or len(dataset.splits) > 1,
+        "own_features": dataset.features is not None,
+        "edge_weights": not dataset.is_graph_set and dataset.edges.weights is not None,
+        "class_weights": targets is not None and targets.kind != "regression",
+    }
+    return [name for name in in_play(config) if applies.get(name, True)]
+
+
+def choices_for(name: str, config: TrainConfig, dataset: Dataset) -> dict[str, str]:
+    """Return the values of a field that can work here, with their titles. For `split_index`, the dataset's splits."""
+    if name == "task":
+        return tasks_for(dataset)
+    if name == "split_index":
+        return {str(i): f"Split {i}" for i in range(len(dataset.splits) * has_own_splits(config, dataset))}
+    choices = OPTIONS[name].choices
+    return {value: title for value, title in choices.items() if not _objection(name, value, config, dataset)}
+
+
+def checked(config: TrainConfig, dataset: Dataset) -> TrainConfig:
+    """Refuse a plan that cannot work here. Return it with the fields that do not apply at their defaults."""
+    _allowed_task(dataset, config.task)
+    if has_own_splits(config, dataset) and config.split_index >= len(dataset.splits):
+        raise InputError(
+            f"{dataset.name} has {counted(len(dataset.splits), 'split')}, so there is no split {config.split_index}.",
+            "Choose one that it has, counting from 0.",
+        )
+    names = applicable(config, dataset)
+    config = TrainConfig(**{name: getattr(config, name) for name in names})
+    for name, value in [("features", step) for step in config.features] + [("head", config.head)] * ("head" in names):
+        if objection := _objection(name, value, config, dataset):
+            raise InputError(objection)
+    if set(ROW_SCALINGS) <= set(config.features):
+        raise InputError("row-normalise and l1-normalise are two ways to scale the same rows.", "Choose one.")
+    if _lacks_features(config, dataset):
+        raise InputError("The model would have no features.", "Add a feature step, such as constant, degree or id.")
+    if config.model == "gat" and config.width % config.attention_heads:
+        raise InputError(
+            f"{config.attention_heads} attention heads cannot share a width of {config.width}.",
+            "Choose a multiple of them.",
+        )
+    if len(config.fanouts) not in (1, config.depth):
+        raise InputError(
+            f"There are {len(config.fanouts)} fan-outs for {counted(config.depth, 'layer')}.",
+            "Give one, or one for each.",
+        )
+    return config
+
+
+def uses_own_features(config: TrainConfig, dataset: Dataset) -> bool:
+    return config.own_features and dataset.features is not None and config.task != "isomorphism"
+
+
+def config_record(config: TrainConfig, dataset: Dataset) -> dict[str, Any]:
+    values = {name: getattr(config, name) for name in applicable(config, dataset)}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+
+def default_name(config: TrainConfig, dataset: Dataset) -> str:
+    task = {"link": " links", "edge": " edges", "node": "", "graph": "", "statistic": f" {config.statistic}"}
+    return f"{MODELS[config.model]} on {dataset.name}{task.get(config.task, f' {config.task}')}"
+
+
+def command_line(config: TrainConfig, dataset_reference: str, edges: str | None = None) -> str:
+    """Write the command that repeats a training. It spells out every value, so a change of defaults cannot alter it."""
+    words = ["bridge-eval", "train", "--dataset", dataset_reference, *(["--edges", edges] if edges else [])]
+    for name in in_play(config):
+        value = getattr(config, name)
+        words += (
+            [flag_of(name if value else f"no_{name}")] if isinstance(value, bool) else [flag_of(name), spelled(value)]
+        )
+    return shlex.join(words)
+
+
+def in_play(config: TrainConfig) -> list[str]:
+    """List the fields that the plan's other values leave a use for, whatever the dataset."""
+    level, passes_messages = LEVELS[config.task], config.model != "mlp"
+    sampling = config.sampling if level != "graph" and passes_messages else "none"
+    applies = {
+        "statistic": config.task == "statistic",
+        "as_numbers": config.task in LABELLED_TASKS,
+        "class_weights": config.task in LABELLED_TASKS,
+        "own_features": config.task != "isomorphism",
+        "edge_weights": passes_messages and level != "graph",
+        "structure": passes_messages,
+        "sampling": passes_messages and level != "graph",
+        "fanouts": sampling == "neighbours",
+        "walk_length": sampling == "subgraphs",
+        "attention_heads": config.model == "gat",
+        "head": level == "edge",
+        "pooling": level == "graph",
+        "clusters": level == "graph" and config.pooling == "diffpool",
+        "batch_size": level == "graph" or sampling != "none",
+    }
+    return [name for name in OPTIONS if applies.get(name, True)]
+
+
+def _objection(name: str, value: str, config: TrainConfig, dataset: Dataset) -> str | None:
+    if name == "features":
+        if value == _GIVEAWAYS.get(config.statistic if config.task == "statistic" else config.task):
+            return f"The feature step {value} gives away the very target of this task. Leave it out."
+        if value == "id" and dataset.is_graph_set:
+            return "One-hot ids mean nothing from one graph of a set to the next. Choose another feature step."
+        if value in ROW_SCALINGS and not uses_own_features(config, dataset):
+            return f"{value} scales the dataset's own features, and none are in use. Leave it out."
+    targets = given_targets(config, dataset) if (name, value) == ("head", "dot") else None
+    if targets and len(targets.names) > (2 if targets.kind == "classification" else 1):
+        return f"A dot product is one number, but the edges have {targets.summary}. Choose the head bilinear."
+    return None
+
+
+def _allowed_task(dataset: Dataset, task: str) -> str:
+    if (task := TrainConfig(task=task).task) not in (tasks := tasks_for(dataset)):
+        raise InputError(
+            f"{dataset.name} does not allow the task {task} ({TASKS[task]}).", f"Choose from {', '.join(tasks)}."
+        )
+    return task
+
+
+def _are_numbered(targets: Targets) -> bool:
+    return targets.are_numbered and len(targets.names) > 2
