@@ -83,10 +83,10 @@ class Sample:
         if kind == "classes":
             return run
         if kind == "labels":
-            return replace(run, task="multilabel", labels=(self.outputs[0] > 1).astype(np.float64))
+            return replace(run, target_kind="multilabel", labels=(self.outputs[0] > 1).astype(np.float64))
         if kind == "values":
             scores, truth = Scores(logits[:, :1], "values", 1), self.outputs[0][:, :1].astype(np.float64)
-            return replace(run, task="regression", scores=scores, labels=truth, class_names=("value",))
+            return replace(run, target_kind="regression", scores=scores, labels=truth, class_names=("value",))
         run = replace(run, scores=Scores(logits[:, :1] - 1, "logits", 2), labels=(labels == 0).astype(np.int64))
         run = replace(run, class_names=LINK_CLASSES)
         pairs = {"level": "edge", "ids": graph.edges.index[:, : self.n].T, "node_ids": graph.ids}

@@ -146,7 +146,7 @@ def make_links(n=300, *, seed=0, model_seed=0, signal=2.0, **fields):
 
 def _with_targets(task, scores, labels, word, seed, fields):
     names = tuple(f"{word} {j}" for j in range(scores.n_classes))
-    run = replace(make_run(len(labels), seed=seed), task=task, scores=scores, labels=labels, class_names=names)
+    run = replace(make_run(len(labels), seed=seed), target_kind=task, scores=scores, labels=labels, class_names=names)
     origin = fields.pop("origin", {})
     return replace(run, **fields).with_origin(**origin)
 

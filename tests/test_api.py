@@ -135,7 +135,7 @@ def test_json_of_compare_and_sweep(printed, monkeypatch):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")
         save_run(make_run(model_seed=i), f"c{i}")
-    unsettled = make_unsettled(origin={"doubts": (Diagnostic("reading", "A remark."),)})
+    unsettled = make_unsettled(origin={"warnings": (Diagnostic("reading", "A remark."),)})
     save_run(unsettled, "unsettled")
     commands = ["epoch0.pt epoch1.pt", "epoch0.pt epoch1.pt --across epochs", "split0.npy split1.npy --across splits"]
     records = [printed(f"compare {command} --dataset graph.npz") for command in commands]

@@ -86,7 +86,7 @@ def _by_likelihood(unit: SavedLayer, units: list[SavedLayer]) -> SavedLayer:
     return replace(unit, likely=tuple(likely))
 
 
-def _gin(name: str, weights: Weights) -> list[SavedLayer]:
+def _gin(name: str, weights: Weights) -> list[Layer]:
     """eps, and a network of Linears and norms. Gaps in a Sequential's numbers show where its activations are."""
     inner = {key.partition(".")[0] for key in weights} - {"eps"}
     if "eps" not in weights or weights["eps"].numel() != 1 or inner not in ({"nn"}, {"apply_func"}):
@@ -112,9 +112,7 @@ def _gin(name: str, weights: Weights) -> list[SavedLayer]:
     all_settings = frozenset(settings).union(*(layer.settings for layer in order))
     detail = ", ".join(layer.type for layer in order)
     return [
-        SavedLayer(
-            name, "GINConv", library, order[0].n_in, order[-1].n_out, build, "graph", "", detail, "sum", all_settings
-        )
+        Layer(name, "GINConv", library, order[0].n_in, order[-1].n_out, build, "graph", "", detail, "sum", all_settings)
     ]
 
 

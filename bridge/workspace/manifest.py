@@ -81,7 +81,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def origin_in(manifest: Manifest) -> Origin:
-    fields = dict(manifest["origin"])
+    fields: Any = dict(manifest["origin"])
     warnings = tuple(Diagnostic(warning["kind"], warning["message"]) for warning in fields.pop("doubts"))
     questions = tuple(
         Question(**question | {"options": tuple(Option(**option) for option in question["options"])})

@@ -20,7 +20,7 @@ BY_AUC = {"dataset": "minesweeper"}
 
 
 def warnings(run):
-    return {warning.kind: warning.message for warning in health_checks(run)}
+    return {warning.code: warning.message for warning in health_checks(run)}
 
 
 def run_on(name, logits, split_index=0):

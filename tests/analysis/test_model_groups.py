@@ -90,7 +90,7 @@ def test_hard_predictions_are_not_ranked_by_their_accuracy_against_an_auc():
     ]
 
 
-@pytest.mark.parametrize("doubt", ["recipe", "split"])
+@pytest.mark.parametrize("warning", ["recipe", "split"])
 def test_a_model_with_an_unsettled_run_has_no_mean_and_costs_the_others_no_split(warning):
     doubtful = on_split("gcn", 2, make=make_unsettled)
     gcn = [on_split("gcn", i, model=doubtful.origin.model) for i in range(3)]

@@ -69,7 +69,7 @@ def test_table_rows_keep_the_users_text_plain():
         ({"origin": {"split_index": None}}, "numbered splits"),
         ({"origin": {"split_index": 1, "dataset": "other"}}, "different datasets"),
         ({"seed": 5}, "different datasets"),
-        ({"origin": {"split_index": 1, "doubts": (Diagnostic("split", "?"),)}}, "does not look trained on split 1"),
+        ({"origin": {"split_index": 1, "warnings": (Diagnostic("split", "?"),)}}, "does not look trained on split 1"),
         ({"model_seed": 0}, "same scores"),
     ],
 )

@@ -72,10 +72,8 @@ def with_node(graph, name="newcomer"):
 def other_nodes(graph):
     fresh = communities(seed=7)
     ids = "new " + graph.ids if graph.ids.dtype.kind == "T" else graph.ids
-    changes = {"features": fresh.features, "stored_edges": fresh.edges.index, "splits": fresh.splits}
-    return subgraph(
-        replace(graph, name="others").with_nodes(ids=ids, **changes), np.random.default_rng(0).permutation(90)
-    )
+    others = replace(graph, name="others", splits=fresh.splits).with_edges(index=fresh.edges.index)
+    return subgraph(others.with_nodes(ids=ids, features=fresh.features), np.random.default_rng(0).permutation(90))
 
 
 def test_a_graph_that_gained_an_edge_or_a_node_keeps_the_split(case):

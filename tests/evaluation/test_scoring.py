@@ -249,8 +249,9 @@ def test_scoring_a_table_imports_neither_torch_nor_sklearn():
 import sys
 from bridge.evaluation.scoring import score_file
 from bridge.io.source import Source
+from bridge.metrics.by_split import metrics_by_split
 run = score_file(Source("p.csv", b"label,score\\n1,0.9\\n0,0.2\\n"))
-print(run.class_names, run.metrics["all"].roc_auc, {"torch", "sklearn"} & set(sys.modules))
+print(run.class_names, metrics_by_split(run)["all"].roc_auc, {"torch", "sklearn"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "('0', '1') 1.0 set()\n"
 
@@ -269,7 +270,7 @@ def test_replacing_a_files_split_counts_the_train_nodes_that_become_test(graph):
     run = score_frame(with_own_split(), graph, split=SplitChoice(seed=1))
     n_seen = (run.ids[run.splits["test"]] % 3 == 0).sum()
     (warning,) = run.origin.warnings
-    assert (warning.kind, f"and {n_seen} of the {len(run.splits['test'])} test" in warning.message) == ("split", True)
+    assert (warning.code, f"and {n_seen} of the {len(run.splits['test'])} test" in warning.message) == ("split", True)
     same = split_file(with_own_split()[["node_id", "split"]])
     assert score_frame(with_own_split(), graph, split=SplitChoice(file=same)).origin.warnings == ()
 

@@ -89,7 +89,7 @@ def test_saved_epochs_form_a_curve_only_under_one_recipe_and_keep_their_warnings
         origin = {
             "epoch": epoch,
             "model": {"recipe": {"feature_norm": scaling}},
-            "doubts": (Diagnostic("recipe", "Hm"),),
+            "warnings": (Diagnostic("recipe", "Hm"),),
         }
         save_run(make_run(origin=origin), f"at {epoch}")
     page = of_saved_runs("Over epochs")

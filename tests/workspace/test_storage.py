@@ -39,7 +39,7 @@ def test_every_field_comes_back(tmp_path, kind, bare):
     }
     origin = {
         "notes": ("a", "b"),
-        "doubts": (Diagnostic("gap", "wide"),),
+        "warnings": (Diagnostic("gap", "wide"),),
         "device": "cpu",
         "model": {"a": [1]},
         "epoch": 0,

@@ -172,7 +172,7 @@ def test_other_whole_numbers_are_no_pairs(columns):
 def test_a_user_is_not_the_item_of_the_same_number():
     split = np.where(U < V, "train", "test")
     run = scored({"user_id": U, "item_id": V, "label": HAS, "score": P, "split": split})
-    assert "overlap" not in [warning.kind for warning in Results(run).warnings]
+    assert "overlap" not in [warning.code for warning in Results(run).warnings]
 
 
 @pytest.mark.parametrize(
