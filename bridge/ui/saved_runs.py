@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import streamlit as st
 
-from bridge.core import InputError
+from bridge.core import Diagnostic, InputError
 from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
@@ -17,7 +17,6 @@ from bridge.ui.widgets import plain, show_error
 from bridge.views.tables.run_tables import figure_title
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
-    Damaged,
     SavedRun,
     delete_run,
     deleted_runs,
@@ -56,15 +55,15 @@ def run_rows(runs: list[SavedRun]) -> None:
         with place.container(border=True, horizontal=True, vertical_alignment="center", key=f"run_{run.id}"):
             split = main_split(run.figures)
             task = "" if run.task_title == "node classification" else run.task_title
-            threshold = "" if run.threshold is None else f"threshold {run.threshold}"
-            described = "no split" if split == "all" else run.split
+            threshold = "" if run.origin.threshold is None else f"threshold {run.origin.threshold}"
+            described = "no split" if split == "all" else run.origin.split
             facts = [
                 _headline(run, split),
                 threshold,
                 task,
-                run.dataset,
+                run.origin.dataset,
                 described,
-                run.trust,
+                run.origin.trust,
                 f"{run.saved_at:%Y-%m-%d %H:%M} UTC",
             ]
             st.markdown(f"**{plain(run.name)}**  \n:small[{plain(' · '.join(filter(None, facts)))}]", width="stretch")
@@ -74,12 +73,12 @@ def run_rows(runs: list[SavedRun]) -> None:
                 _delete_control(run.id)
 
 
-def damaged_rows(damaged: list[Damaged]) -> None:
-    for run in damaged:
+def damaged_rows(damaged: dict[str, Diagnostic]) -> None:
+    for run_id, reason in damaged.items():
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.warning(plain(run.reason), icon=":material/warning:")
+            st.warning(plain(reason), icon=":material/warning:")
             if not settings().read_only:
-                _delete_control(run.id)
+                _delete_control(run_id)
 
 
 def undo_offer() -> None:
@@ -120,7 +119,7 @@ def _one_page(runs: list[T], key: str) -> list[T]:
 def _headline(run: SavedRun, split: str) -> str:
     """An unsettled run has a range, or nothing at all while its split or its graph is in doubt."""
     metric = run.headline_metric
-    if run.lacks_range:
+    if any(question.leaves_no_range for question in run.origin.questions):
         return "No result until a question is answered"
     span = run.ranges.get(split, {}).get(metric) or [run.figures[split][metric]]
     return f"{figure_title(split, metric)} {' to '.join(map(METRICS[metric].shown, span))}"

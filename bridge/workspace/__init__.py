@@ -1,1 +1,1 @@
-"""Saved runs."""
+"""Saved runs, cached demos, background trainings and sweeps."""

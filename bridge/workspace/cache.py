@@ -5,8 +5,8 @@ Only catalogue datasets are cached, never anything uploaded. All of it can be de
 
 import contextlib
 import io
-import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,20 +33,18 @@ def catalogue_graph(entry: Entry, progress: Progress | None = None) -> Dataset:
     with contextlib.suppress(InputError, KeyError):
         arrays = read_arrays(Source.at(path))
         labels, parts = arrays["labels"], {name: arrays[name] for name in SPLITS}
-        nodes, edges = (
-            NodeTable(np.arange(len(labels)), arrays["features"]),
-            EdgeTable(arrays["edges"], undirected=True),
-        )
+        nodes = NodeTable(np.arange(len(labels)), arrays["features"])
+        graph = Graph.of(nodes, EdgeTable(arrays["edges"], undirected=True))
         targets = class_targets(labels, tuple(arrays["classes"].tolist()))
-        return Dataset(entry.name, Graph.of(nodes, edges), targets, (parts,), published=True)
-    graph, content = entry.load(), io.BytesIO()
-    if graph.edge_targets:  # generated in an instant, with more than this file keeps
-        return graph
-    stored = {"features": graph.features, "labels": graph.labels, "classes": graph.class_names}
-    np.savez(content, edges=graph.edges.index, **stored, **graph.splits[0])  # type: ignore[arg-type]
+        return Dataset(entry.name, graph, targets, (parts,), published=True)
+    dataset, content = entry.load(), io.BytesIO()
+    if dataset.edge_targets:  # generated in an instant, with more than this file keeps
+        return dataset
+    stored = {"features": dataset.features, "labels": dataset.labels, "classes": dataset.class_names}
+    np.savez(content, edges=dataset.edges.index, **stored, **dataset.splits[0])  # type: ignore[arg-type]
     with contextlib.suppress(OSError):  # a home that cannot be written only costs time
         write_atomically(path, content.getvalue())
-    return graph
+    return dataset
 
 
 def stored_baseline(dataset: Dataset, split: Split) -> bytes | None:
@@ -66,12 +64,10 @@ def baseline_run(
     if _baseline_path(dataset, split) is None:
         return evaluate()
     folder = _folder() / f"run-{checkpoint.digest[:16]}"
-    if folder.exists():
-        with contextlib.suppress(InputError):
-            return read_run(folder)
-        shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(InputError):  # one that is absent or damaged is made again
+        return replace(read_run(folder), dataset=dataset)
     run = evaluate()
-    with contextlib.suppress(OSError, InputError):
+    with contextlib.suppress(InputError):
         write_run(run, folder)
     return run
 
@@ -91,7 +87,9 @@ def example_predictions() -> bytes:
     from bridge.evaluation.inference import evaluate_checkpoint
     from bridge.training.baseline import train_baseline
 
-    graph = one_graph(catalogue_graph(CATALOGUE[_SLOW_DEMOS[0]]))
-    split = choose_split(graph)
-    run = evaluate_checkpoint(Source("demo.pt", stored_baseline(graph, split) or train_baseline(graph, split)), graph)
+    dataset = one_graph(catalogue_graph(CATALOGUE[_SLOW_DEMOS[0]]))
+    split = choose_split(dataset)
+    run = evaluate_checkpoint(
+        Source("demo.pt", stored_baseline(dataset, split) or train_baseline(dataset, split)), dataset
+    )
     return export_bytes(run.scores.values, run.labels, dict(split.parts), run.edges, run.class_names)

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bridge.core import Dataset, InputError
+from bridge.core import Run, UnavailableError
 from bridge.evaluation.sweep import Setting, own_version
 from bridge.io.run_names import CHECKPOINT_SUFFIXES
 from bridge.io.source import Source
+from bridge.workspace.storage import StoredPredictor, checkpoint_of
 from bridge.workspace.sweep import Outcome, attempt
 
 RETRIES = 2  # after a worker's death, which may be the file's doing or the machine's
@@ -54,11 +55,14 @@ def _evaluate(setting: Setting, name: str, content: bytes, wanted_version: str) 
         return f"A worker has bridge-eval {found}. Install {wanted_version} on every machine of the cluster.", False
     with tempfile.TemporaryDirectory() as folder:  # a file on disk has a local file's limits, not an upload's
         (path := Path(folder, "file")).write_bytes(content)
-        outcome = attempt(setting, Source(name, path))
-    graph = setting.dataset
-    if isinstance(outcome, str) or graph is None or outcome[0].edges is not graph.edges.index:
-        return outcome, False
-    return (replace(outcome[0], edges=None), outcome[1]), True
+        if isinstance(outcome := attempt(setting, Source(name, path)), str):
+            return outcome, False
+        run, summary = outcome
+        checkpoint = checkpoint_of(run)
+    if isinstance(run, Run):  # the caller has the dataset, and needs the model only to store it
+        run = replace(run, dataset=None, predictor=StoredPredictor(checkpoint) if checkpoint else None)
+    has_its_edges = setting.dataset is not None and run.edges is setting.dataset.edges.index
+    return (replace(run, edges=None) if has_its_edges else run, summary), has_its_edges
 
 
 def _fetched(ray: Any, ended: Any, setting: Setting) -> Outcome:
@@ -69,7 +73,7 @@ def _fetched(ray: Any, ended: Any, setting: Setting) -> Outcome:
     except ray.exceptions.RayError as error:
         cause = str(error).strip().rpartition("\n")[2]
         return f"Ray could not run it ({cause}). Check that every machine is up and has bridge-eval installed."
-    if lacks_edges and isinstance(setting.dataset, Dataset):
+    if lacks_edges and setting.dataset:
         return replace(outcome[0], edges=setting.dataset.edges.index), outcome[1]
     return outcome
 
@@ -80,14 +84,14 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError as error:
-        raise InputError("--ray needs Ray.", "Install it with: pip install 'bridge-eval[ray]'") from error
+        raise UnavailableError("--ray needs Ray.", "Install it with: pip install 'bridge-eval[ray]'") from error
     with contextlib.redirect_stdout(sys.stderr):  # Ray prints there when a worker dies
         try:
             if address != "auto":
                 _check_answers(address)
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(
+            raise UnavailableError(
                 f"Could not join a Ray cluster at {address} ({error}).",
                 "Start one with ray start --head, and give the HOST:PORT that it prints, or auto on one of its "
                 "machines.",

@@ -7,7 +7,7 @@ import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bridge.core import Dataset, InputError
+from bridge.core import Dataset, Diagnostic, InputError, UnavailableError
 from bridge.training.config import TrainConfig, checked
 from bridge.training.curves import TrainingResult
 from bridge.workspace.runs import save_run
@@ -20,9 +20,9 @@ _places = threading.BoundedSemaphore(MAX_JOBS)
 
 
 class Job:
-    """Train a plan on its split, and on the following ones up to `n_splits`. Each is a run of its own.
+    """Train a config on its split, and on the following ones up to `n_splits`. Each is a run of its own.
 
-    `plan`, `name` and `curves` are those of the latest, and `results` has each one that ended. Once `running` is
+    `config`, `name` and `curves` are those of the latest, and `results` has each one that ended. Once `running` is
     false again, there are `results`, or an `error`, or both. Nothing is written to disk unless `save` is set.
     """
 
@@ -42,19 +42,22 @@ class Job:
         self.dataset, self.device, self.save = dataset, device, save
         self.config, self.name = self.steps[0]
         self.run_ids: dict[int, str] = {}  # by position in `results`; saved here, so that the owner need not stay
-        self.why_unsaved: str | None = None
+        self.why_unsaved: Diagnostic | None = None
         self.results: list[Trained] = []
-        self.error: str | None = None
-        self._curves, self._stop = TrainingResult(""), threading.Event()
+        self.error: Diagnostic | None = None
+        self.curves = TrainingResult("")  # a snapshot, which training does not change; empty before the first epoch
+        self._stop = threading.Event()
         self._thread = threading.Thread(target=self._work, name="training", daemon=True)
 
     def start(self) -> None:
-        """Raise InputError at once if the plan cannot work, or if the server is training all that it may."""
+        """Raise InputError at once if the config cannot work, or if the server is training all that it may."""
         if self._thread.ident is not None:
             return
         checked(self.steps[-1][0], self.dataset)
         if not _places.acquire(blocking=False):
-            raise InputError(f"This server is already training {MAX_JOBS} models.", "Start again when one has ended.")
+            raise UnavailableError(
+                f"This server is already training {MAX_JOBS} models.", "Start again when one has ended."
+            )
         atexit.register(self._end)
         self._thread.start()
 
@@ -66,10 +69,6 @@ class Job:
         self._thread.join(seconds)
 
     @property
-    def n_done(self) -> int:
-        return len(self.results)
-
-    @property
     def running(self) -> bool:
         return self._thread.is_alive()
 
@@ -77,22 +76,13 @@ class Job:
     def was_stopped(self) -> bool:
         return self._stop.is_set()
 
-    @property
-    def stopping(self) -> bool:
-        return self.running and self._stop.is_set()
-
-    @property
-    def curves(self) -> TrainingResult:
-        """A snapshot, which training does not change. It is empty until the first epoch has ended."""
-        return self._curves
-
     def _end(self) -> None:
         """A thread that is inside torch when Python exits aborts the process."""
         self.stop()
         self.wait(10)
 
     def _watch(self, curves: TrainingResult) -> None:
-        self._curves = TrainingResult(**{name: copy.copy(value) for name, value in vars(curves).items()})
+        self.curves = TrainingResult(**{name: copy.copy(value) for name, value in vars(curves).items()})
 
     def _work(self) -> None:
         try:
@@ -102,10 +92,11 @@ class Job:
                 if self._stop.is_set():
                     break
         except InputError as error:
-            self.error = str(error)
+            self.error = error.diagnostic
         except Exception as error:  # nobody else would ever hear of it
             logging.getLogger(__name__).exception("Training failed")
-            self.error = f"Training failed with an unexpected {type(error).__name__}. The server's log has the details."
+            cause = f"Training failed with an unexpected {type(error).__name__}."
+            self.error = Diagnostic("unexpected", cause, "The server's log has the details.")
         finally:
             atexit.unregister(self._end)
             _places.release()
@@ -113,16 +104,13 @@ class Job:
     def _train(self) -> None:
         from bridge.evaluation.trained import train_with_config  # torch takes seconds, which no page should wait
 
-        self._curves = TrainingResult("")
+        self.curves = TrainingResult("")
         trained = train_with_config(self.dataset, self.config, device=self.device, watcher=self._watch, stop=self._stop)
         self._watch(trained.curves)
         trained = replace(trained, run=trained.run.with_origin(name=self.name))
         if self.save:
-            self._save(trained)
+            try:
+                self.run_ids[len(self.results)] = save_run(trained.run, self.name, trained.checkpoint)
+            except InputError as error:
+                self.why_unsaved = error.diagnostic
         self.results.append(trained)
-
-    def _save(self, trained: "Trained") -> None:
-        try:
-            self.run_ids[self.n_done] = save_run(trained.run, self.name, trained.checkpoint)
-        except InputError as error:
-            self.why_unsaved = str(error)

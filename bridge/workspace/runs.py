@@ -4,52 +4,46 @@ A deleted run moves to runs/.deleted/TIME-ID, and stays there for DAYS_TO_RESTOR
 """
 
 import contextlib
-import math
+import json
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bridge.analysis.series import training_key
-from bridge.core import InputError, Predictions, some
-from bridge.core.predictions import Trust
+from bridge.core import (
+    AmbiguousError,
+    Diagnostic,
+    InputError,
+    MissingError,
+    Origin,
+    Predictions,
+    Run,
+    UnavailableError,
+    some,
+)
 from bridge.io.home import bridge_home
-from bridge.workspace.graphs import drop_unused_graphs
-from bridge.workspace.manifest import origin_in, read_manifest, reporting_damage, write_manifest
-from bridge.workspace.storage import CHECKPOINT, read_run, remove_run, write_run
+from bridge.workspace.manifest import MANIFEST, RunSummary, read_manifest, reporting_damage, write_manifest
+from bridge.workspace.storage import CHECKPOINT, drop_unused_graphs, locked, read_run, remove_run, write_run
 
 DAYS_TO_RESTORE = 30
 _TIME = "%Y%m%dT%H%M%S.%f"  # in UTC
 
 
-@dataclass(frozen=True)
-class SavedRun:
-    """What a list or a leaderboard needs, known without reading any array."""
-
+class SavedRun(RunSummary):
     id: str
-    name: str
     saved_at: datetime  # in UTC
-    dataset: str | None
-    split: str
-    split_index: int | None
-    trust: Trust
-    data_key: str
-    headline_metric: str
-    figures: dict[str, dict[str, float]]  # n and the main metrics of each split, NaN where undefined or in doubt
-    split_keys: dict[str, str]  # runs with the same key for a split can be compared on it
-    task_title: str
-    threshold: float | None
-    epoch: int | None
+    origin: Origin
     training_key: str
-    ranges: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)  # of each metric in doubt, by split
-    lacks_range: bool = False  # its split or its graph is in doubt, so it has neither a value nor a range
 
+    @property
+    def name(self) -> str:
+        return self.origin.name
 
-@dataclass(frozen=True)
-class Damaged:
-    id: str
-    reason: str
+    @property
+    def split_index(self) -> int | None:
+        return self.origin.split_index
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class Deleted:
 @dataclass(frozen=True)
 class Listing:
     runs: list[SavedRun]  # the newest first
-    damaged: list[Damaged]
+    damaged: dict[str, Diagnostic]  # by id
 
 
 def save_run(run: Predictions, name: str, checkpoint: bytes | None = None) -> str:
@@ -74,18 +68,19 @@ def save_run(run: Predictions, name: str, checkpoint: bytes | None = None) -> st
 
 
 def kept_checkpoint(run_id: str) -> Path | None:
+    """The checkpoint that visitors may download, which is never one that somebody brought."""
     path = _folder(run_id) / CHECKPOINT
-    return path if path.is_file() else None
+    return path if path.is_file() and read_manifest(path.parent).trained_here else None
 
 
 def list_runs() -> Listing:
-    runs, damaged = [], []
+    runs, damaged = [], {}
     for run_id, folder in _folders().items():
         try:
             runs.append(_saved_run(folder))
         except InputError as error:
             if folder.exists():  # otherwise someone has just deleted it
-                damaged.append(Damaged(run_id, str(error)))
+                damaged[run_id] = error.diagnostic
     return Listing(sorted(runs, key=lambda run: run.saved_at, reverse=True), damaged)
 
 
@@ -93,7 +88,7 @@ def run_ids() -> set[str]:
     return set(_folders())
 
 
-def load_run(run_id: str) -> Predictions:
+def load_run(run_id: str) -> Run:
     return read_run(_folder(run_id))
 
 
@@ -104,25 +99,27 @@ def find_run(id_or_name: str) -> str:
     runs = list_runs().runs
     ids = [run.id for run in runs if run.name == id_or_name]
     if len(ids) > 1:
-        raise InputError(f"{len(ids)} saved runs are named {id_or_name!r}.", f"Give one of their ids: {some(ids)}.")
+        raise AmbiguousError(f"{len(ids)} saved runs are named {id_or_name!r}.", f"Give one of their ids: {some(ids)}.")
     if not ids:
         known = f"The saved runs are {some(run.name for run in runs)}." if runs else "Save one first."
-        raise InputError(f"No saved run has the name or id {id_or_name[:80]!r}. {known}")
+        raise MissingError(f"No saved run has the name or id {id_or_name[:80]!r}.", known)
     return ids[0]
 
 
 def rename_run(run_id: str, name: str) -> None:
+    """The run keeps its version, so that an older bridge-eval on the same folder still opens it."""
     folder = _folder(run_id)
-    manifest = read_manifest(folder)
-    with reporting_damage(folder):
-        manifest["origin"]["name"] = _checked_name(name)
-        write_manifest(manifest, folder)
+    with _reporting_failure("renamed"), locked(folder):
+        read_manifest(folder)  # refuses one that is damaged or newer
+        record = json.loads((folder / MANIFEST).read_bytes())
+        record["origin"]["name"] = _checked_name(name)
+        write_manifest(record, folder)
 
 
 def delete_run(run_id: str) -> None:
     """Take a run off the list, whether or not it can be read. `restore_run` undoes this."""
     folder = _folder(run_id)
-    with _reporting_failure("deleted"):
+    with _reporting_failure("deleted"), locked(folder):
         _trash().mkdir(exist_ok=True)
         folder.rename(_trash() / f"{datetime.now(UTC).strftime(_TIME)}-{run_id}")
 
@@ -134,7 +131,7 @@ def deleted_runs() -> list[Deleted]:
         time, _, run_id = folder.name.partition("-")
         with contextlib.suppress(ValueError):  # something else that was put there
             deleted_at = datetime.strptime(time, _TIME).replace(tzinfo=UTC)
-            runs.append(Deleted(run_id, _name_in(folder) or f"Damaged run {run_id}", deleted_at, folder))
+            runs.append(Deleted(run_id, _name_in(folder, run_id), deleted_at, folder))
     return runs
 
 
@@ -171,14 +168,14 @@ def _deleted(run_id: str) -> Deleted:
     for run in deleted_runs():
         if run.id == run_id:
             return run
-    raise InputError(f"There is no deleted run {run_id[:80]!r}. Someone may have just restored or erased it.")
+    raise MissingError(f"There is no deleted run {run_id[:80]!r}.", "Someone may have just restored or erased it.")
 
 
-def _name_in(folder: Path) -> str | None:
+def _name_in(folder: Path, run_id: str) -> str:
     try:
-        return _saved_run(folder).name
+        return read_manifest(folder).origin.name
     except InputError:
-        return None
+        return f"Damaged run {run_id}"
 
 
 @contextlib.contextmanager
@@ -186,7 +183,9 @@ def _reporting_failure(done: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"The run could not be {done} ({error.strerror}).", "Check who may write to it.") from error
+        raise UnavailableError(
+            f"The run could not be {done} ({error.strerror}).", "Check who may write to it."
+        ) from error
 
 
 def _folders() -> dict[str, Path]:
@@ -197,7 +196,7 @@ def _folder(run_id: str) -> Path:
     """An id comes from a URL, so it is looked up among the folders and never joined to a path."""
     if folder := _folders().get(run_id):
         return folder
-    raise InputError(f"There is no saved run {run_id[:80]!r}. It may have been deleted: choose another.")
+    raise MissingError(f"There is no saved run {run_id[:80]!r}.", "It may have been deleted: choose another.")
 
 
 def _checked_name(name: str) -> str:
@@ -209,31 +208,7 @@ def _checked_name(name: str) -> str:
 def _saved_run(folder: Path) -> SavedRun:
     manifest = read_manifest(folder)
     with reporting_damage(folder):
-        origin, summary = origin_in(manifest), manifest["summary"]
-        figures = {
-            split: {name: math.nan if value is None else value for name, value in values.items()}
-            for split, values in summary["figures"].items()
-        }
-        ranges = {
-            split: {name: (low, high) for name, (low, high) in spans.items()}
-            for split, spans in summary.get("ranges", {}).items()
-        }
-        return SavedRun(
-            id=folder.name,
-            name=origin.name,
-            saved_at=datetime.fromisoformat(manifest["saved_at"]).astimezone(UTC),
-            dataset=origin.dataset,
-            split=origin.split,
-            split_index=origin.split_index,
-            trust=origin.trust,
-            data_key=summary["data_key"],
-            headline_metric=summary["headline_metric"],
-            figures=figures,
-            split_keys=summary["split_keys"],
-            task_title=summary.get("task_title", "node classification"),
-            threshold=origin.threshold,
-            epoch=origin.epoch,
-            training_key=training_key(origin),
-            ranges=ranges,
-            lacks_range=any(question.leaves_no_range for question in origin.questions),
-        )
+        origin, key = manifest.origin, training_key(manifest.origin)
+    return SavedRun(
+        **dict(manifest.summary), id=folder.name, saved_at=manifest.saved_at, origin=origin, training_key=key
+    )

@@ -2,63 +2,99 @@
 
 manifest.json   see manifest.py
 arrays.npz      scores, labels, ids, train_nodes, embeddings, groups and node_ids, and split_N, column_N and
-                reading_N (an unsettled run's scores under each reading) in the manifest's order
-edges.npy       if the run has a graph; see graphs.py
-checkpoint.pt   if its model was trained here. The manifest does not list it, since the run opens without it.
+                candidate_N (an unsettled run's scores under each candidate) in the manifest's order
+checkpoint.pt   the model's spec and weights, if the run has them
+edges.npy       if the run has a graph. It is a hard link to one copy of that graph, so that a folder is whole when it
+                is copied elsewhere, and the file system counts who still needs a graph.
 """
 
 import contextlib
 import hashlib
 import io
 import json
+import os
 import shutil
 import time
 import uuid
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
-from bridge.core import Candidate, InputError, Predictions, Scores
-from bridge.io.home import write_atomically
-from bridge.workspace.graphs import write_shared
-from bridge.workspace.manifest import (
-    MANIFEST,
-    Manifest,
-    describe,
-    kept_candidates,
-    origin_in,
-    read_manifest,
-    reporting_damage,
-    write_manifest,
-)
+from bridge.analysis.pairing import data_key, split_key
+from bridge.core import Candidate, Dataset, InputError, Predictions, Predictor, Run, Scores, UnavailableError
+from bridge.core.run import ModelOutput
+from bridge.evaluation.unsettled import ranges
+from bridge.io.home import bridge_home, write_atomically
+from bridge.io.source import Source
+from bridge.metrics.by_split import metric_value, metrics_by_split
+from bridge.workspace.manifest import MANIFEST, Manifest, read_manifest, reporting_damage, write_manifest
 
 ARRAYS, EDGES, CHECKPOINT = "arrays.npz", "edges.npy", "checkpoint.pt"
+_WHOLE_ARRAYS = ("labels", "ids", "train_nodes", "embeddings", "groups", "node_ids")  # each is a field of a run
 _TEXT = "_json"  # ends the name of a text array, kept as the bytes of a JSON list because NumPy would pickle it
 _DRAFT = ".run-draft"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
-def write_run(run: Predictions, folder: Path, checkpoint: bytes | None = None) -> None:
-    """Write `run` as `folder`, in place of any run that is there."""
+@dataclass(frozen=True, eq=False)
+class StoredPredictor:
+    """A checkpoint of our own, whose model is built on first use. Until then, torch is not imported."""
+
+    content: bytes | Path
+
+    def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
+        return self._loaded.predict(dataset, device)
+
+    def describe(self) -> dict[str, Any]:
+        return self._loaded.describe()
+
+    def checkpoint(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content
+        with reporting_damage(self.content.parent):
+            return self.content.read_bytes()
+
+    @cached_property
+    def _loaded(self) -> Predictor:
+        from bridge.checkpoints.loading import load_predictor
+
+        return load_predictor(Source(CHECKPOINT, self.content))
+
+
+def checkpoint_of(run: Predictions) -> bytes | None:
+    return run.predictor.checkpoint() if isinstance(run, Run) and run.predictor else None
+
+
+def write_run(
+    run: Predictions, folder: Path, checkpoint: bytes | None = None, *, sweep: dict[str, Any] | None = None
+) -> None:
+    """Write `run` as `folder`, in place of any run that is there. `checkpoint` is the model that was trained here."""
     contents = {ARRAYS: _packed(run)}
     if run.edges is not None:
         np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
         contents[EDGES] = stream.getvalue()
-    files = {name: {"bytes": len(one), "sha256": hashlib.sha256(one).hexdigest()} for name, one in contents.items()}
-    manifest, draft = describe(run, files), _draft_beside(folder)
+    manifest = Manifest(**_description(run, contents), trained_here=checkpoint is not None, sweep=sweep)
+    if checkpoint := checkpoint or checkpoint_of(run):
+        contents[CHECKPOINT] = checkpoint
+    draft = _draft_beside(folder)
     try:
         draft.mkdir(parents=True)
         _drop_abandoned_drafts(folder.parent)
         for name, content in contents.items():
-            (write_shared if name == EDGES else write_atomically)(draft / name, content)
-        if checkpoint is not None:
-            write_atomically(draft / CHECKPOINT, checkpoint)
-        write_manifest(manifest, draft)
-        _move_into_place(draft, folder)
+            (_write_linked if name == EDGES else write_atomically)(draft / name, content)
+        write_manifest(manifest.model_dump(), draft)
+        with locked(folder):
+            if {file.name for file in folder.glob("*")} - {MANIFEST, ARRAYS, EDGES, CHECKPOINT, ".DS_Store"}:
+                raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
+            remove_run(folder)
+            draft.rename(folder)
     except OSError as error:
-        raise InputError(
+        raise UnavailableError(
             f"The run could not be saved ({error.strerror}).",
             "Free some space, or set BRIDGE_HOME to a writable folder.",
         ) from error
@@ -66,33 +102,28 @@ def write_run(run: Predictions, folder: Path, checkpoint: bytes | None = None) -
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def read_run(folder: Path) -> Predictions:
+def read_run(folder: Path) -> Run:
     """Read a run, or raise InputError if it is absent, damaged or of a newer version."""
     manifest = read_manifest(folder)
     with reporting_damage(folder):
         with _load(folder, ARRAYS, manifest) as archive:
             arrays = {name.removesuffix(_TEXT): _decoded(name, archive[name]) for name in archive.files}
-        scores = Scores(arrays["scores"], manifest["scores"]["kind"], manifest["scores"]["n_classes"])
-        candidates = tuple(
-            Candidate(**candidate, scores=replace(scores, values=arrays[f"reading_{i}"]))
-            for i, candidate in enumerate(manifest.get("readings", ()))  # version 1 has none
-        )
-        return Predictions(
+        scores = Scores(arrays["scores"], manifest.scores.kind, manifest.scores.n_classes)
+        return Run(
+            **{name: arrays[name] for name in _WHOLE_ARRAYS if name in arrays},
             scores=scores,
-            labels=arrays["labels"],
-            splits={name: arrays[f"split_{i}"] for i, name in enumerate(manifest["splits"])},
-            ids=arrays["ids"],
-            class_names=tuple(manifest["class_names"]),
-            origin=origin_in(manifest),
-            train_nodes=arrays["train_nodes"],
-            edges=_load(folder, EDGES, manifest) if EDGES in manifest["files"] else None,
-            embeddings=arrays.get("embeddings"),
-            columns={name: arrays[f"column_{i}"] for i, name in enumerate(manifest["columns"])},
-            level=manifest["level"],
-            target_kind=manifest["task"],
-            groups=arrays.get("groups"),
-            node_ids=arrays.get("node_ids"),
-            candidates=candidates,
+            splits={name: arrays[f"split_{i}"] for i, name in enumerate(manifest.splits)},
+            class_names=manifest.class_names,
+            origin=manifest.origin,
+            edges=_load(folder, EDGES, manifest) if EDGES in manifest.files else None,
+            columns={name: arrays[f"column_{i}"] for i, name in enumerate(manifest.columns)},
+            level=manifest.level,
+            target_kind=manifest.task,
+            candidates=tuple(
+                Candidate(**dict(candidate), scores=replace(scores, values=arrays[f"candidate_{i}"]))
+                for i, candidate in enumerate(manifest.candidates)
+            ),
+            predictor=StoredPredictor(folder / CHECKPOINT) if (folder / CHECKPOINT).is_file() else None,
         )
 
 
@@ -105,21 +136,60 @@ def remove_run(folder: Path) -> None:
         shutil.rmtree(hidden, ignore_errors=True)
 
 
+def locked(folder: Path) -> FileLock:
+    """Keep other threads and processes from changing the runs beside this one. They may belong to other users."""
+    return FileLock(folder.with_name(".lock"), mode=0o666)
+
+
+def drop_unused_graphs() -> None:
+    for stored in (bridge_home() / "graphs").glob("*.npy"):
+        with contextlib.suppress(OSError):
+            if stored.stat().st_nlink == 1:
+                stored.unlink()
+
+
+def _description(run: Predictions, contents: dict[str, bytes]) -> dict[str, Any]:
+    by_split = metrics_by_split(run)
+    return {
+        "level": run.task.level,
+        "task": run.task.kind,
+        "saved_at": datetime.now(UTC),
+        "origin": asdict(run.origin),
+        "scores": {"kind": run.scores.kind, "n_classes": run.n_classes},
+        "class_names": run.class_names,
+        "splits": list(run.splits),
+        "columns": list(run.columns),
+        "candidates": [vars(candidate) for candidate in _kept_candidates(run)],
+        "files": {name: {"bytes": len(content), "sha256": _sha256(content)} for name, content in contents.items()},
+        "summary": {
+            "data_key": data_key(run),
+            "split_keys": {split: split_key(run, split) for split in run.splits},
+            "task_title": run.task.title,
+            "headline_metric": run.headline_metric,
+            "figures": {
+                split: {"n": metrics.n} | {metric: metric_value(run, split, metric) for metric in metrics.main}
+                for split, metrics in by_split.items()
+            },
+            "ranges": {split: ranges(run, split, metrics.main) for split, metrics in by_split.items()},
+        },
+    }
+
+
+def _kept_candidates(run: Predictions) -> tuple[Candidate, ...]:
+    """The candidates of a settled run agree, so its own scores stand for them."""
+    return run.candidates if run.is_unsettled else ()
+
+
 def _packed(run: Predictions) -> bytes:
-    arrays = {"scores": run.scores.values, "labels": run.labels, "ids": run.ids, "train_nodes": run.train_nodes}
-    optional = {"embeddings": run.embeddings, "groups": run.groups, "node_ids": run.node_ids}
-    arrays |= {name: array for name, array in optional.items() if array is not None}
+    arrays = {name: array for name in _WHOLE_ARRAYS if (array := getattr(run, name)) is not None}
+    arrays["scores"] = run.scores.values
     arrays |= {f"split_{i}": rows for i, rows in enumerate(run.splits.values())}
     arrays |= {f"column_{i}": values for i, values in enumerate(run.columns.values())}
-    arrays |= {f"reading_{i}": candidate.scores.values for i, candidate in enumerate(kept_candidates(run))}
-    plain: dict[str, Any] = {}
-    for name, array in arrays.items():
-        if array.dtype.kind in "TO":
-            texts = array.astype(np.dtypes.StringDType()).tolist()
-            plain[name + _TEXT] = np.frombuffer(json.dumps(texts).encode(), dtype=np.uint8)
-        else:
-            plain[name] = array
-    np.savez(stream := io.BytesIO(), **plain)
+    arrays |= {f"candidate_{i}": candidate.scores.values for i, candidate in enumerate(_kept_candidates(run))}
+    for name in [name for name, array in arrays.items() if array.dtype.kind in "TO"]:
+        texts = arrays.pop(name).astype(np.dtypes.StringDType()).tolist()
+        arrays[name + _TEXT] = np.frombuffer(json.dumps(texts).encode(), dtype=np.uint8)
+    np.savez(stream := io.BytesIO(), **arrays)
     return stream.getvalue()
 
 
@@ -129,27 +199,31 @@ def _decoded(name: str, array: np.ndarray) -> np.ndarray:
 
 def _load(folder: Path, name: str, manifest: Manifest) -> Any:
     content = (folder / name).read_bytes()
-    if hashlib.sha256(content).hexdigest() != manifest["files"][name]["sha256"]:
+    if _sha256(content) != manifest.files[name].sha256:
         raise ValueError(f"{name} has changed since it was saved")
     return np.load(io.BytesIO(content), allow_pickle=False)
 
 
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _write_linked(path: Path, content: bytes) -> None:
+    """Share the space with every run that holds the same. Where links are impossible, keep a copy."""
+    stored = bridge_home() / "graphs" / f"{_sha256(content)}.npy"
+    with contextlib.suppress(OSError):
+        if stored.read_bytes() == content:
+            os.link(stored, path)
+            return
+        stored.unlink()  # damaged
+    write_atomically(path, content)
+    with contextlib.suppress(OSError):
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        os.link(path, stored)
+
+
 def _draft_beside(folder: Path) -> Path:
     return folder.with_name(f".{uuid.uuid4().hex}{_DRAFT}")
-
-
-def _move_into_place(draft: Path, folder: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        if {file.name for file in folder.iterdir()} - {MANIFEST, ARRAYS, EDGES, ".DS_Store"}:
-            raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
-    for attempts_left in reversed(range(20)):
-        try:
-            draft.rename(folder)
-            return
-        except OSError:  # an older run is there, or another writer's has just arrived
-            if not attempts_left:
-                raise
-            remove_run(folder)
 
 
 def _drop_abandoned_drafts(parent: Path) -> None:

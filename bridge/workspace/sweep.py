@@ -1,17 +1,14 @@
 """Evaluate many files into the workspace. A run's id is the key of its content, so none is evaluated twice."""
 
-import json
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bridge.core import InputError, Predictions
-from bridge.evaluation.results import strict_json
 from bridge.evaluation.sweep import Setting, Summary
 from bridge.io.home import bridge_home
 from bridge.io.source import Source
-from bridge.workspace.manifest import Manifest, origin_in, read_manifest, write_manifest
+from bridge.workspace.manifest import read_manifest
 from bridge.workspace.storage import write_run
 
 Outcome = tuple[Predictions, Summary] | str  # or why the file failed
@@ -56,7 +53,11 @@ def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers, report:
         except InputError as error:
             record(name, str(error), "failed")
             continue
-        if summary := _saved_summary(key):
+        try:
+            summary = _saved_summary(key)
+        except InputError:  # a run that is absent or damaged is evaluated again
+            summary = {}
+        if summary:
             record(name, summary, "already done")
         else:
             waiting.setdefault(key, source)
@@ -91,24 +92,11 @@ def _has_changed(source: Source, path: Path) -> bool:
 
 def _save(key: str, run: Predictions, summary: Summary) -> Summary:
     """A workspace that cannot be written is no fault of one file, so it ends the sweep."""
-    write_run(run, folder := bridge_home() / "runs" / key)
-    manifest = read_manifest(folder) | {"sweep": json.loads(strict_json(summary))}
-    write_manifest(manifest, folder)
-    return _summary_in(manifest, key)
+    write_run(run, bridge_home() / "runs" / key, sweep=summary)
+    return _saved_summary(key)
 
 
-def _saved_summary(key: str) -> Summary | None:
-    """A run that is absent, damaged or was cut off before its summary is evaluated again."""
-    try:
-        return _summary_in(read_manifest(bridge_home() / "runs" / key), key)
-    except (InputError, KeyError):
-        return None
-
-
-def _summary_in(manifest: Manifest, key: str) -> Summary:
-    figures = {
-        split: {name: math.nan if value is None else value for name, value in values.items()}
-        for split, values in manifest["sweep"]["figures"].items()
-    }
-    known = {"id": key, "split_keys": manifest["summary"]["split_keys"], "questions": origin_in(manifest).questions}
-    return manifest["sweep"] | {"figures": figures} | known
+def _saved_summary(key: str) -> Summary:
+    manifest = read_manifest(bridge_home() / "runs" / key)
+    known = {"id": key, "split_keys": manifest.summary.split_keys, "questions": manifest.origin.questions}
+    return dict(manifest.sweep) | known if manifest.sweep else {}

@@ -15,6 +15,7 @@ import pytest
 from bridge.workspace import cluster
 from bridge.workspace.runs import load_run
 
+pytestmark = pytest.mark.slow
 OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",  # the head otherwise reports to Ray's makers that the statistics are off
@@ -67,7 +68,9 @@ def test_the_cluster_gives_what_this_machine_gives(bridge_eval, shared, ray, add
 
         (tmp_path / f"{os.path.split(name)[1]} had {len(ray.get_gpu_ids())} GPUs").touch()
         assert not setting.dataset.features.flags.writeable  # it lies in Ray's shared memory
-        return real(setting, name, *rest)
+        outcome, lacks_edges = real(setting, name, *rest)
+        assert isinstance(outcome, str) or getattr(outcome[0], "dataset", None) is None  # it is not sent back
+        return outcome, lacks_edges
 
     monkeypatch.setattr(cluster, "_evaluate", watched)
     monkeypatch.setattr(ray, "put", lambda value, **how: sent.append(value) or put(value, **how))

@@ -44,7 +44,7 @@ def test_a_saved_run_that_is_saved_again_at_a_threshold_keeps_its_checkpoint():
     run_id = save_run(make_run(n_classes=2), "first", b"weights")
     Visitor("runs", run=run_id, threshold="0.3").save()
     again, _ = list_runs().runs
-    assert (again.threshold, kept_checkpoint(again.id).read_bytes()) == (0.3, b"weights")
+    assert (again.origin.threshold, kept_checkpoint(again.id).read_bytes()) == (0.3, b"weights")
 
 
 def test_the_train_page_shows_a_training_on_other_data_only_when_asked_and_says_so(trainer):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from bridge.analysis.pairing import data_key
-from bridge.core import InputError
+from bridge.core import AmbiguousError, DamagedError, InputError, MissingError, UnavailableError
 from bridge.io.home import write_atomically
 from bridge.metrics.by_split import metrics_by_split
 from bridge.workspace.runs import (
@@ -47,13 +47,18 @@ def start(script, *arguments):
 
 
 def test_a_run_is_listed_renamed_and_deleted_under_one_id():
-    assert list_runs() == Listing([], [])
+    assert list_runs() == Listing([], {})
     run, name = make_run(), "../<b>é</b> = 1\n"
     older, run_id = save_run(make_run(kind="classes"), "older"), save_run(run, "first")
     assert re.fullmatch("[0-9a-f]{12}", run_id)
     rename_run(run_id, name)
     newest, oldest = list_runs().runs
-    assert (newest.id, newest.name, newest.dataset, newest.data_key) == (run_id, name, "synthetic", data_key(run))
+    assert (newest.id, newest.name, newest.origin.dataset, newest.data_key) == (
+        run_id,
+        name,
+        "synthetic",
+        data_key(run),
+    )
     assert newest.figures["val"] == {"n": 60} | {
         key: metrics_by_split(run)["val"].value(key) for key in ("accuracy", "roc_auc")
     }
@@ -66,9 +71,9 @@ def test_a_run_is_listed_renamed_and_deleted_under_one_id():
 
 def test_a_repeated_name_overwrites_nothing_and_is_never_guessed_at():
     ids = [save_run(make_run(model_seed=seed), "gcn") for seed in range(2)]
-    with pytest.raises(InputError, match=f"{ids[1]}, {ids[0]}"):
+    with pytest.raises(AmbiguousError, match=f"{ids[1]}, {ids[0]}"):
         find_run("gcn")
-    with pytest.raises(InputError, match="The saved runs are gcn"):
+    with pytest.raises(MissingError, match="The saved runs are gcn"):
         find_run("gat")
     with pytest.raises(InputError, match="name is empty"):
         rename_run(ids[0], " ")
@@ -78,7 +83,7 @@ def test_a_repeated_name_overwrites_nothing_and_is_never_guessed_at():
 def test_an_id_is_never_a_path(bridge_home, action):
     run_id = save_run(make_run(), "kept")
     for text in ("", ".", "..", "*", "\0", f"../runs/{run_id}", f"{run_id}/", str(bridge_home / "runs" / run_id)):
-        with pytest.raises(InputError, match=r"[Nn]o saved run"):
+        with pytest.raises(MissingError):
             action(text)
     assert load_run(run_id).origin.name == "kept"
 
@@ -96,14 +101,14 @@ def test_a_damaged_run_is_reported_hides_no_other_and_can_be_deleted(bridge_home
     good, bad = save_run(make_run(), "good"), save_run(make_run(), "bad")
     path = bridge_home / "runs" / bad / name
     path.unlink() if content is None else path.write_bytes(content)
-    (saved,), (damaged,) = list_runs().runs, list_runs().damaged
-    assert (saved.id, damaged.id) == (good, bad)
-    assert name in damaged.reason
-    assert str(bridge_home) not in damaged.reason
-    with pytest.raises(InputError, match="damaged"):
+    (saved,), damaged = list_runs().runs, list_runs().damaged
+    assert (saved.id, list(damaged), damaged[bad].code) == (good, [bad], "damaged")
+    assert name in damaged[bad].message
+    assert str(bridge_home) not in str(damaged[bad])
+    with pytest.raises(DamagedError):
         load_run(bad)
     delete_run(bad)
-    assert list_runs() == Listing([saved], [])
+    assert list_runs() == Listing([saved], {})
     assert load_run(good).origin.name == "good"
 
 
@@ -136,24 +141,24 @@ def test_a_run_is_not_saved_without_its_checkpoint(monkeypatch):
         write_atomically(path, content)
 
     monkeypatch.setattr("bridge.workspace.storage.write_atomically", fill_the_disk)
-    with pytest.raises(InputError, match="No space left"):
+    with pytest.raises(UnavailableError, match="No space left"):
         save_run(make_run(), "mine", b"weights")
-    assert list_runs().runs == list_runs().damaged == []
+    assert list_runs() == Listing([], {})
 
 
 def test_a_deleted_run_comes_back_whole_under_its_id():
     run_id = save_run(make_run(), "kept", b"weights")
     before = list_runs()
     delete_run(run_id)
-    assert (list_runs(), [(run.id, run.name) for run in deleted_runs()]) == (Listing([], []), [(run_id, "kept")])
-    with pytest.raises(InputError, match="no saved run"):
+    assert (list_runs(), [(run.id, run.name) for run in deleted_runs()]) == (Listing([], {}), [(run_id, "kept")])
+    with pytest.raises(MissingError):
         load_run(run_id)
     restore_run(run_id)
     assert (repr(list_runs()), deleted_runs()) == (repr(before), [])
     assert kept_checkpoint(run_id).read_bytes() == b"weights"
     np.testing.assert_array_equal(load_run(run_id).edges, make_run().edges)
     for action in (restore_run, erase_run):
-        with pytest.raises(InputError, match="no deleted run"):
+        with pytest.raises(MissingError):
             action(run_id)
 
 
@@ -169,6 +174,7 @@ def test_a_deleted_run_is_erased_only_after_its_days_have_passed(bridge_home):
     assert len(list(bridge_home.rglob("manifest.json"))) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files_written", range(3))
 def test_a_kill_in_mid_write_leaves_no_run_and_its_draft_is_cleared_later(bridge_home, files_written):
     kept = save_run(make_run(), "kept")
@@ -180,13 +186,14 @@ save_run(make_run(seed=1), "killed")
     with start(script, files_written) as writer:
         assert writer.stdout.readline() == "writing\n"
         writer.kill()
-    assert ([saved.id for saved in list_runs().runs], list_runs().damaged) == ([kept], [])
-    (draft,) = (bridge_home / "runs").glob(".*")
+    assert ([saved.id for saved in list_runs().runs], list_runs().damaged) == ([kept], {})
+    (draft,) = (bridge_home / "runs").glob(".*draft")
     os.utime(draft, (0, 0))
     assert load_run(save_run(make_run(seed=1), "again")).origin.name == "again"
     assert not draft.exists()
 
 
+@pytest.mark.slow
 def test_two_writers_at_once_lose_nothing(bridge_home):
     script = """
 print("ready", flush=True)

@@ -8,10 +8,19 @@ import numpy as np
 import pytest
 
 from bridge.analysis.pairing import data_key, split_key
-from bridge.core import Diagnostic, InputError, Origin, Predictions
+from bridge.core import (
+    DamagedError,
+    Diagnostic,
+    InputError,
+    Origin,
+    Predictions,
+    Run,
+    UnavailableError,
+    UnsupportedError,
+)
 from bridge.metrics.by_split import metric_range, metrics_by_split
-from bridge.workspace.runs import list_runs, load_run
-from bridge.workspace.storage import read_run, write_run
+from bridge.workspace.runs import kept_checkpoint, list_runs, load_run, rename_run, save_run
+from bridge.workspace.storage import StoredPredictor, read_run, write_run
 from tests.runs import make_run
 
 TEXT = np.dtypes.StringDType()
@@ -38,8 +47,9 @@ def test_every_field_comes_back(tmp_path, kind, bare):
         "x_json": np.arange(6) > 2,
     }
     origin = {
+        "name": "not UTF-8: \udcff",
         "notes": ("a", "b"),
-        "warnings": (Diagnostic("gap", "wide"),),
+        "warnings": (Diagnostic("gap", "wide"), Diagnostic("split", "Which?", "Say.", ("--splits FILE",))),
         "device": "cpu",
         "model": {"a": [1]},
         "epoch": 0,
@@ -71,10 +81,38 @@ def test_a_run_of_version_1_always_opens(bridge_home):
     assert (saved.data_key, saved.split_keys["test"]) == (data_key(run), split_key(run, "test"))
 
 
+def test_a_run_of_version_1_keeps_its_version_when_renamed_and_still_offers_its_checkpoint(bridge_home):
+    folder = shutil.copytree(FIXTURES / "version-1/run", bridge_home / "runs" / "0123456789ab")
+    (folder / "checkpoint.pt").write_bytes(b"weights")
+    expected = json.loads((folder / "manifest.json").read_text())
+    expected["origin"]["name"] = "renamed"
+    rename_run(folder.name, "renamed")
+    assert json.loads((folder / "manifest.json").read_text()) == expected
+    assert kept_checkpoint(folder.name).read_bytes() == b"weights"
+
+
+def test_a_run_keeps_its_weights_but_offers_only_those_that_were_trained_here():
+    run = Run(**vars(make_run()), predictor=StoredPredictor(b"uploaded"))
+    saved_again = save_run(load_run(save_run(run, "brought")), "again")
+    assert (load_run(saved_again).predictor.checkpoint(), kept_checkpoint(saved_again)) == (b"uploaded", None)
+    assert load_run(save_run(make_run(), "scored")).predictor is None
+
+
+@pytest.mark.parametrize(("part", "name"), [("origin", "name"), ("origin", "trust"), ("summary", "split_keys")])
+def test_a_field_of_the_wrong_type_is_damage(tmp_path, part, name):
+    write_run(make_run(), tmp_path / "run")
+    manifest = json.loads((path := tmp_path / "run" / "manifest.json").read_text())
+    manifest[part][name] = 7
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(DamagedError):
+        read_run(tmp_path / "run")
+
+
 def test_an_unsettled_run_of_version_2_always_opens(bridge_home):
     shutil.copytree(FIXTURES / "version-2/unsettled-run", bridge_home / "runs" / "0123456789ab")
     (saved,), run = list_runs().runs, load_run("0123456789ab")
     (question,) = run.origin.questions
+    assert run.origin.warnings == (Diagnostic("split", "A warning.", "A hint.", ("--splits FILE",)),)
     assert (run.origin.trust, question.setting) == ("unsettled", "self_loops")
     assert [option.flag for option in question.options] == ["--self-loops", "--no-self-loops"]
     assert [candidate.settings for candidate in run.candidates] == [{"self_loops": "yes"}, {"self_loops": "no"}]
@@ -87,7 +125,7 @@ def test_a_newer_run_asks_for_an_upgrade(tmp_path, change):
     write_run(make_run(), tmp_path / "run")
     path = tmp_path / "run" / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
-    with pytest.raises(InputError, match="newer bridge-eval"):
+    with pytest.raises(UnsupportedError, match="newer bridge-eval"):
         read_run(tmp_path / "run")
 
 
@@ -97,7 +135,7 @@ def test_one_changed_bit_is_noticed_and_writing_again_repairs_it(tmp_path, name)
     content = bytearray((tmp_path / "run" / name).read_bytes())
     content[1000] ^= 1
     (tmp_path / "run" / name).write_bytes(content)
-    with pytest.raises(InputError, match=f"{name} has changed"):
+    with pytest.raises(DamagedError, match=f"{name} has changed"):
         read_run(tmp_path / "run")
     write_run(make_run(), tmp_path / "run")
     assert_same(read_run(tmp_path / "run").edges, make_run().edges)
@@ -125,12 +163,12 @@ def test_a_folder_of_other_files_is_never_replaced(tmp_path):
     with pytest.raises(InputError, match="no part of a run"):
         write_run(make_run(), tmp_path / "mine")
     assert (tmp_path / "mine" / "thesis.tex").read_text() == "mine"
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob(".*draft"))
 
 
 def test_an_absent_or_unwritable_folder_is_an_input_error(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(InputError, match="could not be saved"):
+    with pytest.raises(UnavailableError):
         write_run(make_run(), tmp_path / "file" / "run")
-    with pytest.raises(InputError, match="cannot be read"):
+    with pytest.raises(DamagedError, match="cannot be read"):
         read_run(tmp_path / "absent")

@@ -32,7 +32,7 @@ def _train() -> None:
         job = Job(graph, config, default_name(config, graph), save=True, n_splits=len(graph.splits))
         job.start()
         while job.running:
-            bar.progress((i + job.n_done / len(job.steps)) / len(MODELS), plain(f"Training {job.name}"))
+            bar.progress((i + len(job.results) / len(job.steps)) / len(MODELS), plain(f"Training {job.name}"))
             job.wait(0.3)
         if failure := job.error or job.why_unsaved:
-            raise InputError(failure)
+            raise InputError(failure.message, failure.hint, options=failure.options)

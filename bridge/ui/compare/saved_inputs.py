@@ -27,14 +27,16 @@ def saved_input(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen:
     if not groups:
         return Chosen()
     # First comes what can be compared, and of that the dataset that was last worked on.
-    latest = {run.dataset: run.saved_at for run in oldest_first}
+    latest = {run.origin.dataset: run.saved_at for run in oldest_first}
     ordered = sorted(
-        groups, key=lambda name: (_can_compare(groups[name], mode), latest[groups[name][0].dataset]), reverse=True
+        groups,
+        key=lambda name: (_can_compare(groups[name], mode), latest[groups[name][0].origin.dataset]),
+        reverse=True,
     )
     before = st.session_state.get("compared_dataset", "")  # another mode goes on with the same one
-    default = next((name for name in ordered if groups[name][0].dataset == before), ordered[0])
+    default = next((name for name in ordered if groups[name][0].origin.dataset == before), ordered[0])
     runs = groups[pinned_choice("Data", _titles(ordered), "data", default)]
-    st.session_state["compared_dataset"] = runs[0].dataset
+    st.session_state["compared_dataset"] = runs[0].origin.dataset
     by_label: dict[str, SavedRun] = {}
     for run in runs:
         by_label[f"{run.name} ({run.id[:6]})" if run.name in by_label else run.name] = run
@@ -52,14 +54,14 @@ def has_a_pair(saved: list[SavedRun]) -> bool:
 
 def _other_epochs(runs: list[SavedRun], saved: list[SavedRun]) -> tuple[str, ...]:
     """Name the checkpoints that belong on this curve, but were evaluated with another recipe."""
-    first, shown = runs[0], {(run.name, run.epoch) for run in runs}
+    first, shown = runs[0], {(run.name, run.origin.epoch) for run in runs}
     return tuple(
         run.name
         for run in saved
         if run.data_key == first.data_key
         and differ_only_in_recipe(run.training_key, first.training_key)
         and without_numbers(run.name) == without_numbers(first.name)
-        and (run.name, run.epoch) not in shown
+        and (run.name, run.origin.epoch) not in shown
     )
 
 
@@ -76,7 +78,7 @@ def _load(run_id: str) -> Results:
 
 def _can_compare(runs: list[SavedRun], mode: str) -> bool:
     if mode == OVER_EPOCHS:
-        progress = progress_of([run.name for run in runs], [run.epoch for run in runs])
+        progress = progress_of([run.name for run in runs], [run.origin.epoch for run in runs])
         return progress is not None and len(set(progress.numbers)) > 1
     return len({run.split_index for run in runs} if mode == ACROSS_SPLITS else runs) > 1
 
@@ -89,7 +91,7 @@ def _titles(groups: list[str]) -> dict[str, str]:
 
 def _group(run: SavedRun, mode: str) -> str:
     """Runs share a leaderboard only if they were counted on the same labelled items, and a curve only as one model."""
-    dataset, split = run.dataset or "own labels", main_split(run.figures)
+    dataset, split = run.origin.dataset or "own labels", main_split(run.figures)
     if run.task_title != "node classification":
         dataset += f", {run.task_title}"
     if mode == ACROSS_SPLITS:
@@ -97,6 +99,6 @@ def _group(run: SavedRun, mode: str) -> str:
     number = "" if run.split_index is None else f", split {run.split_index}"
     code = run.split_keys[split]
     if mode == OVER_EPOCHS:
-        has_epoch = progress_of([run.name], [run.epoch]) is not None
+        has_epoch = progress_of([run.name], [run.origin.epoch]) is not None
         code = hashlib.sha256(f"{code}{run.training_key}{has_epoch}".encode()).hexdigest()
     return f"{dataset}{number} ({code[:4]})"

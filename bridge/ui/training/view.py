@@ -86,10 +86,14 @@ def _live(job: Job) -> None:
     done = len(job.curves.val_loss)
     with st.container(horizontal=True, vertical_alignment="center"):
         state = (
-            "Stopping" if job.stopping else f"Epoch {done:,} of at most {job.config.epochs:,}" if done else "Preparing"
+            "Stopping"
+            if job.was_stopped
+            else f"Epoch {done:,} of at most {job.config.epochs:,}"
+            if done
+            else "Preparing"
         )
         st.progress(done / job.config.epochs, f"{plain(job.name)}: {state}")
-        st.button("Stop", on_click=job.stop, disabled=job.stopping, icon=":material/stop:")
+        st.button("Stop", on_click=job.stop, disabled=job.was_stopped, icon=":material/stop:")
     saving = "It is saved when it ends." if job.save else f"It is not saved. {WHILE_UNSAVED}"
     st.caption(
         f"Stop keeps the best epoch so far, which a dot marks. Training goes on if you leave this page. {saving}"
