@@ -44,15 +44,15 @@ def measure(name: str, n_runs: int | None, epochs: int | None, device: str) -> b
     """Print one row of the table, and say whether it meets its target."""
     row = ROWS[name]
     dataset, n_runs = open_any_dataset(row.dataset), min(n_runs or row.runs, row.runs)
-    preset, figures, start = default_config(dataset, row.task), [], time.process_time()
+    preset, scores, start = default_config(dataset, row.task), [], time.process_time()
     for i in range(n_runs):
         config = replace(preset, seed=i, split_index=0 if row.over == "seeds" else i, epochs=epochs or preset.epochs)
         run = train_with_config(dataset, config, device=device).run
-        figures.append([100 * metrics_by_split(run)[split].value(row.metric) for split in ("val", "test")])
-        print(f"{name} {i}: val {figures[-1][0]:.1f}, test {figures[-1][1]:.1f}", file=sys.stderr)
-    val, test = np.array(figures).T
+        scores.append([100 * metrics_by_split(run)[split].value(row.metric) for split in ("val", "test")])
+        print(f"{name} {i}: val {scores[-1][0]:.1f}, test {scores[-1][1]:.1f}", file=sys.stderr)
+    val, test = np.array(scores).T
     spread, met = f" ± {test.std(ddof=1):.1f}" if n_runs > 1 else "", bool(test.mean() >= row.target)
-    model = MODELS[preset.model] + " with DiffPool" * (preset.pooling == "diffpool")
+    model = MODELS[preset.model] + (" with DiffPool" if preset.pooling == "diffpool" else "")
     cells = [name, model, row.metric, f"{n_runs} {row.over}", f"{val.mean():.1f}", f"{test.mean():.1f}{spread}"]
     cells += [f"{row.target:g}, {'met' if met else 'MISSED'}", f"{(time.process_time() - start) / n_runs:.0f}"]
     print(f"| {' | '.join(cells)} |", flush=True)

@@ -8,7 +8,6 @@ import numpy as np
 from bridge.core import Dataset, EdgeTable, Graph, NodeTable
 from bridge.core.targets import class_targets
 from bridge.datasets.splits import stratified_folds, stratified_parts
-from bridge.datasets.topology import Topology
 
 
 def edges_of(graph):
@@ -16,20 +15,19 @@ def edges_of(graph):
     return np.array(list(graph.to_directed().edges), dtype=np.int64).reshape(-1, 2).T
 
 
-def topology_of(*graphs):
-    graph_of_node = np.repeat(np.arange(len(graphs)), [len(graph) for graph in graphs])
-    return Topology(edges_of(nx.disjoint_union_all(graphs)), graph_of_node)
+def graph_of(edges, graph_ids, weights=None):
+    return Graph.of(NodeTable(np.arange(len(graph_ids)), graph_ids=np.asarray(graph_ids)), EdgeTable(edges, weights))
+
+
+def union_of(*graphs):
+    graph_ids = np.repeat(np.arange(len(graphs)), [len(graph) for graph in graphs])
+    return graph_of(edges_of(nx.disjoint_union_all(graphs)), graph_ids)
 
 
 def set_of(graphs, labels):
-    whole, labels = topology_of(*graphs), np.array(labels)
-    names = tuple("abcdefgh"[: labels.max() + 1])
-    return Dataset(
-        "set",
-        Graph.of(NodeTable(np.arange(len(whole.graph_of_node)), graph_ids=whole.graph_of_node), EdgeTable(whole.edges)),
-        class_targets(labels, names),
-        splits=stratified_folds(labels),
-    )
+    labels = np.array(labels)
+    targets = class_targets(labels, tuple("abcdefgh"[: labels.max() + 1]))
+    return Dataset("set", union_of(*graphs), targets, splits=stratified_folds(labels))
 
 
 def communities(n_classes=3, size=30, seed=0):
@@ -46,19 +44,20 @@ def communities(n_classes=3, size=30, seed=0):
     )
 
 
-def subgraph(graph, rows):
+def subgraph(dataset, rows):
     """Keep these nodes, in this order. Ids that were row numbers count from 0 again."""
-    new_row = np.full(graph.n_nodes, -1)
+    new_row = np.full(dataset.n_nodes, -1)
     new_row[rows] = np.arange(len(rows))
-    edges = new_row[graph.edges.index]
+    edges = new_row[dataset.edges.index]
     splits = tuple(
-        {name: np.flatnonzero(np.isin(rows, part)) for name, part in parts.items()} for parts in graph.splits
+        {name: np.flatnonzero(np.isin(rows, part)) for name, part in parts.items()} for parts in dataset.splits
     )
     return (
-        replace(graph, splits=splits)
+        replace(dataset, splits=splits)
         .with_nodes(
-            features=graph.features[rows], ids=graph.ids[rows] if graph.ids.dtype.kind == "T" else np.arange(len(rows))
+            features=dataset.features[rows],
+            ids=dataset.ids[rows] if dataset.ids.dtype.kind == "T" else np.arange(len(rows)),
         )
         .with_edges(index=edges[:, (edges >= 0).all(axis=0)])
-        .with_classes(labels=graph.labels[rows])
+        .with_classes(labels=dataset.labels[rows])
     )

@@ -14,7 +14,7 @@ from bridge.cli.destinations import check_destination, check_destinations, check
 from bridge.cli.inputs import required_dataset
 from bridge.cli.outputs import checked_floors, deliver
 from bridge.cli.terminal import show_progress, tell
-from bridge.core import Dataset, InputError
+from bridge.core import Dataset, InputError, MismatchError, UnavailableError
 from bridge.io.home import bridge_home, file_stem
 from bridge.training.config import applicable, checked, default_config, default_name, in_play, with_changes
 from bridge.training.curves import TrainingResult
@@ -36,7 +36,7 @@ def run(options: Namespace) -> int:
     floors = checked_floors(options)
     check_destinations(options)
     dataset = required_dataset(options)
-    config = _plan(options, dataset)
+    config = _config(options, dataset)
     options.save = options.save or default_name(config, dataset)
     check_saving(options.save)
     if options.out is None:
@@ -57,11 +57,13 @@ def run(options: Namespace) -> int:
     try:
         status = deliver(trained.run.with_origin(name=options.save), options, floors, checkpoint=trained.checkpoint)
     except InputError as error:  # a threshold or a limit that does not suit the task
-        raise InputError(f"{error} Correct that, and give {path} to bridge-eval evaluate.") from error
+        raise error.reworded(
+            hint=f"{error.diagnostic.hint} Correct that, and give {path} to bridge-eval evaluate."
+        ) from error
     return status if path == wanted else 2
 
 
-def _plan(options: Namespace, dataset: Dataset) -> TrainConfig:
+def _config(options: Namespace, dataset: Dataset) -> TrainConfig:
     given = {name: value for name, value in vars(options).items() if name in OPTIONS}
     config = with_changes(default_config(dataset, given.get("task")), dataset, given)
     usable = checked(config, dataset)
@@ -70,7 +72,7 @@ def _plan(options: Namespace, dataset: Dataset) -> TrainConfig:
         if name not in in_play(config) or getattr(config, name) not in (getattr(TrainConfig, name), False):
             flag = flag_of(f"no_{name}" if given[name] is False else name)
             needs = f" It needs {_NEEDS[name]}." if name in _NEEDS else ""
-            raise InputError(f"{flag} does not apply to this task, model and dataset.{needs} Leave it out.")
+            raise MismatchError(f"{flag} does not apply to this task, model and dataset.{needs}", "Leave it out.")
     return usable
 
 
@@ -108,4 +110,6 @@ def _write_checkpoint(checkpoint: bytes, wanted: str, name: str) -> str:
         with suppress(InputError):
             write("--out", path := _unused_path(name, folder), checkpoint)
             return path
-    raise InputError("The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR.", "Free some space.")
+    raise UnavailableError(
+        "The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR.", "Free some space."
+    )

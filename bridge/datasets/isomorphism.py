@@ -1,42 +1,33 @@
 """Pairs of small graphs that are, or are not, the same graph."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from bridge.core import InputError
-from bridge.datasets.topology import Topology
+from bridge.core import EdgeTable, Graph, NodeTable, UnsupportedError
+from bridge.datasets.topology import GraphStatistics
 
 MAX_NODES = 64
 SWAPS_TRIED = 50
 
 
-@dataclass(frozen=True, eq=False)
-class GraphPairs:
-    """Pair i is the graphs 2i and 2i + 1 of `topology`."""
-
-    topology: Topology
-    isomorphic: np.ndarray
-    source: np.ndarray  # the graph of the set from which each pair was made
-
-
-def graph_pairs(graphs: Topology, seed: int = 0) -> GraphPairs:
+def graph_pairs(graphs: Graph, seed: int = 0) -> tuple[Graph, np.ndarray, np.ndarray]:
     """Pair each small graph with a shuffled copy of itself, and with a shuffled copy that has two edges rewired.
 
-    Rewiring keeps every degree, so counting cannot tell the two kinds apart.
+    Rewiring keeps every degree, so counting cannot tell the two kinds apart. Return a set whose graphs 2i and 2i + 1
+    are pair i, whether each pair is isomorphic, and the graph from which each was made.
     """
     random, matrices, sources = np.random.default_rng(seed), [], []
-    for source, graph in enumerate(graphs.graphs()):
-        if graph.shape[0] <= MAX_NODES and (other := _rewired(same := graph.toarray(), random)) is not None:
+    for source, matrix in enumerate(GraphStatistics(graphs).matrices()):
+        if matrix.shape[0] <= MAX_NODES and (other := _rewired(same := matrix.toarray(), random)) is not None:
             order = random.permutation(len(same))
             matrices += [same, same[order][:, order], same, other[order][:, order]]
             sources += [source, source]
     if not matrices:
-        raise InputError(f"No graph here has at most {MAX_NODES} nodes and edges to rewire.", "Choose another task.")
+        message = f"No graph here has at most {MAX_NODES} nodes and edges to rewire."
+        raise UnsupportedError(message, "Choose another task.", options=["--task"])
     sizes = np.array([len(matrix) for matrix in matrices])
     edges = [np.stack(matrix.nonzero()) + start for matrix, start in zip(matrices, sizes.cumsum() - sizes, strict=True)]
-    topology = Topology(np.hstack(edges), np.repeat(np.arange(len(sizes)), sizes))
-    return GraphPairs(topology, 1 - np.arange(len(sources)) % 2, np.array(sources))
+    nodes = NodeTable(np.arange(sizes.sum()), graph_ids=np.repeat(np.arange(len(sizes)), sizes))
+    return Graph.of(nodes, EdgeTable(np.hstack(edges))), 1 - np.arange(len(sources)) % 2, np.array(sources)
 
 
 def _rewired(matrix: np.ndarray, random: np.random.Generator) -> np.ndarray | None:

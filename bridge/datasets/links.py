@@ -5,9 +5,9 @@ A pair is unordered, and is known by one number, its key.
 
 import numpy as np
 
-from bridge.core import SPLITS, InputError, Parts
+from bridge.core import SPLITS, Parts, UnsupportedError
 
-VAL_SHARE, TEST_SHARE = 0.05, 0.10
+VAL_FRACTION, TEST_FRACTION = 0.05, 0.10
 MIN_LINKS = 20
 
 
@@ -45,10 +45,11 @@ def split_links(edges: np.ndarray, n_nodes: int, seed: int) -> tuple[np.ndarray,
     links, random = link_keys(edges, n_nodes), np.random.default_rng(seed)
     n_links, n_free = len(links), n_nodes * (n_nodes - 1) // 2 - len(links)
     if not MIN_LINKS <= n_links <= n_free:
-        raise InputError(
+        raise UnsupportedError(
             f"The graph has {n_links:,} links and {n_free:,} pairs with none. Link prediction needs at least "
             f"{MIN_LINKS} links, and as many pairs without one.",
             "Choose another task.",
+            options=["--task"],
         )
     if n_free < 4 * n_links:  # so dense that drawing would mostly repeat itself
         others = np.setdiff1d(pair_keys(np.stack(np.triu_indices(n_nodes, 1)), n_nodes), links)
@@ -56,7 +57,7 @@ def split_links(edges: np.ndarray, n_nodes: int, seed: int) -> tuple[np.ndarray,
         others = np.zeros(0, dtype=np.int64)
         while len(others) < n_links:
             others = distinct_keys(np.r_[others, random_non_links(links, n_nodes, n_links, random)])
-    n_val, n_test = round(VAL_SHARE * n_links), round(TEST_SHARE * n_links)
+    n_val, n_test = round(VAL_FRACTION * n_links), round(TEST_FRACTION * n_links)
     part = np.tile(np.repeat(np.arange(3), [n_links - n_val - n_test, n_val, n_test]), 2)
     keys = np.r_[random.permutation(links), random.permutation(others)[:n_links]]
     order = np.argsort(keys)

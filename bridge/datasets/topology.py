@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bridge.core import InputError
+from bridge.core import EdgeTable, Graph, NodeTable, TooLargeError
 
 MAX_STEPS = 2 * 10**9  # of a sparse product; some tens of seconds
 BLOCK_STEPS = 2**22  # rows are multiplied in blocks, so that no power of the matrix is ever whole
@@ -17,29 +17,29 @@ DAMPING = 0.85
 
 
 @dataclass(frozen=True, eq=False)
-class Topology:
-    """One graph, or the graphs of a set side by side. Each is measured as if it were alone."""
+class GraphStatistics:
+    """Each is computed once, when it is first read. Each graph of a set is measured as if it were alone."""
 
-    edges: np.ndarray
-    graph_of_node: np.ndarray
-
-    @property
-    def n_nodes(self) -> int:
-        return len(self.graph_of_node)
+    graph: Graph
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
-        ends = self.edges[:, self.edges[0] != self.edges[1]]
-        return binary_matrix(np.hstack([ends, ends[::-1]]), self.n_nodes)
+        edges = self.graph.edges.index
+        ends = edges[:, edges[0] != edges[1]]
+        return binary_matrix(np.hstack([ends, ends[::-1]]), self.graph.n_nodes)
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.bincount(self.graph_of_node)
+        return np.bincount(self.graph.graph_of_node)
 
-    def per_graph(self, by_node: np.ndarray) -> np.ndarray:
-        return np.bincount(self.graph_of_node, by_node)
+    def sum(self, by_node: np.ndarray) -> np.ndarray:
+        """Add up the values of each graph's nodes."""
+        return np.bincount(self.graph.graph_of_node, by_node)
 
-    def graphs(self) -> Iterator[sparse.csr_array]:
+    def mean(self, by_node: np.ndarray) -> np.ndarray:
+        return self.sum(by_node) / self.sizes
+
+    def matrices(self) -> Iterator[sparse.csr_array]:
         return (self.matrix[start:end, start:end] for start, end in pairwise(np.r_[0, self.sizes.cumsum()]))
 
     @cached_property
@@ -51,8 +51,8 @@ class Topology:
         """Edges point towards the higher degree, so that no path passes through a hub: those would be quadratic."""
         places, (sources, targets) = np.argsort(np.argsort(self.degree)), self.matrix.nonzero()
         rising = places[sources] < places[targets]
-        up = binary_matrix(np.stack([sources[rising], targets[rising]]), self.n_nodes)
-        down, n_up, counts = up.T.tocsr(), np.diff(up.indptr), np.zeros(self.n_nodes)
+        up = binary_matrix(np.stack([sources[rising], targets[rising]]), self.graph.n_nodes)
+        down, n_up, counts = up.T.tocsr(), np.diff(up.indptr), np.zeros(self.graph.n_nodes)
         for rows in _blocks(up @ n_up + down @ n_up, "Counting triangles"):
             lowest_to_highest = (up[rows] @ up) * up[rows]
             counts[rows] += lowest_to_highest.sum(axis=1) + ((down[rows] @ up) * up[rows]).sum(axis=1)
@@ -68,7 +68,7 @@ class Topology:
         """Count the simple cycles of 3, 4 and 5 nodes through each node: closed walks with no node repeated."""
         matrix, degree = self.matrix, self.degree
         steps = np.minimum(matrix @ (matrix @ degree), matrix.nnz) + matrix @ degree
-        walks_4, walks_5, via_triangles = (np.zeros(self.n_nodes) for _ in range(3))
+        walks_4, walks_5, via_triangles = (np.zeros(self.graph.n_nodes) for _ in range(3))
         for rows in _blocks(steps, "Counting cycles"):
             square = matrix[rows] @ matrix
             walks_4[rows], walks_5[rows] = (square * square).sum(axis=1), ((square @ matrix) * square).sum(axis=1)
@@ -81,10 +81,10 @@ class Topology:
     @cached_property
     def pagerank(self) -> np.ndarray:
         """Sums to 1 in each graph."""
-        uniform = 1 / self.sizes[self.graph_of_node]
+        uniform = 1 / self.sizes[self.graph.graph_of_node]
         rank = uniform
         for _ in range(150):  # the error shrinks by DAMPING each time, to under 1e-10
-            stranded = self.per_graph(rank * (self.degree == 0))[self.graph_of_node]
+            stranded = self.sum(rank * (self.degree == 0))[self.graph.graph_of_node]
             rank = DAMPING * (self.matrix @ (rank / self.degree.clip(min=1)) + stranded * uniform)
             rank += (1 - DAMPING) * uniform
         return rank
@@ -92,18 +92,22 @@ class Topology:
     @cached_property
     def centrality(self) -> np.ndarray:
         """Eigenvector centrality, of length 1 in each graph, from a fixed number of power iterations on A + I."""
-        vector = np.ones(self.n_nodes)
+        vector = np.ones(self.graph.n_nodes)
         for _ in range(300):
             vector = vector + self.matrix @ vector
-            vector /= np.sqrt(self.per_graph(vector**2))[self.graph_of_node]
+            vector /= np.sqrt(self.sum(vector**2))[self.graph.graph_of_node]
         return vector
 
     @cached_property
     def diameters(self) -> np.ndarray:
         """Each graph's longest shortest path, between nodes that have one."""
-        _check_steps(self.sizes @ self.per_graph(self.degree + 10), "Finding diameters")
-        distances = (csgraph.shortest_path(graph, method="D", unweighted=True) for graph in self.graphs())
-        return np.array([one[np.isfinite(one)].max() for one in distances])
+        _check_steps(self.sizes @ self.sum(self.degree + 10), "Finding diameters")
+        distances = (csgraph.shortest_path(matrix, method="D", unweighted=True) for matrix in self.matrices())
+        return np.array([lengths[np.isfinite(lengths)].max() for lengths in distances])
+
+
+def Topology(edges: np.ndarray, graph_ids: np.ndarray) -> GraphStatistics:  # for growth_cases.py
+    return GraphStatistics(Graph.of(NodeTable(np.arange(len(graph_ids)), graph_ids=graph_ids), EdgeTable(edges)))
 
 
 def binary_matrix(edges: np.ndarray, n_nodes: int) -> sparse.csr_array:
@@ -120,7 +124,8 @@ def _blocks(steps: np.ndarray, what: str) -> list[slice]:
 
 def _check_steps(steps: float, what: str) -> None:
     if steps > MAX_STEPS:
-        raise InputError(
+        raise TooLargeError(
             f"{what} on this graph would take {steps:.1e} steps, and the limit is {MAX_STEPS:.0e}.",
             "Choose features and a task that need less, such as the degree or PageRank.",
+            options=["--features", "--task"],
         )

@@ -1,11 +1,12 @@
-"""Run a trained plan's checkpoint again, replaying its augmentation with the statistics that it stored."""
+"""Run a checkpoint that was trained here again, replaying its augmentation with the statistics that it stored."""
 
 from dataclasses import replace
 
 from bridge.checkpoints.reordering import parts_among
 from bridge.checkpoints.trained_format import SavedModel
 from bridge.checkpoints.training_data import Match, damaged
-from bridge.core import Dataset, InputError, Option, Origin, Parts, Predictions, Question, Split, some
+from bridge.core import Dataset, Option, Origin, Parts, Predictions, Question, Split, some
+from bridge.core.errors import InputError, MismatchError, MissingError, UnsupportedError
 from bridge.core.questions import SPLIT
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
@@ -13,8 +14,8 @@ from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.split_doubts import split_question
 from bridge.evaluation.trained import run_of, stopped_by_hand
 from bridge.models.devices import choose_device, on_device
-from bridge.training.config import LEVELS, checked, has_own_splits, tasks_for, uses_own_features
-from bridge.training.options import FIRST_FIELDS, OPTIONS, TASKS, TrainConfig
+from bridge.training.config import checked, has_own_splits, uses_own_features
+from bridge.training.options import FIRST_FIELDS, OPTIONS, TrainConfig
 from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem, build_problem
 
@@ -26,18 +27,18 @@ def evaluate_saved(
 
     With no `split`, use the saved one on the data that the model was trained on, and the first on any other.
     """
-    wanted_device, config = choose_device(device), _plan(saved, file_name, dataset)
+    wanted_device, config = choose_device(device), _config(saved, file_name, dataset)
     if (match := saved.match) is None:
         raise ValueError("the checkpoint was not matched with the dataset")
     problem = _problem(saved, match, file_name, dataset, config, split)
     if not problem.parts:
-        raise InputError(
+        raise MissingError(
             f"{dataset.name} has no labelled {problem.level} in any split.", "Check the labels and the split."
         )
     prepared = Prepared(problem, config, saved.statistics)
-    if {name: one.shape[1] for name, one in saved.statistics.items()} != prepared.statistic_widths:
+    if {name: scale.shape[1] for name, scale in saved.statistics.items()} != prepared.statistic_widths:
         raise damaged(file_name, "its statistics do not fit its plan")
-    if {key: one.shape for key, one in saved.weights.items()} != prepared.weight_shapes():
+    if {key: weight.shape for key, weight in saved.weights.items()} != prepared.weight_shapes():
         raise damaged(file_name, "its weights do not fit its plan")
     network = prepared.network()
     network.load_state_dict(saved.weights)
@@ -49,21 +50,23 @@ def evaluate_saved(
     return with_match(run.with_origin(device=device_words), match, question, is_split_given=split is not None)
 
 
-def _plan(saved: SavedModel, file_name: str, dataset: Dataset) -> TrainConfig:
+def _config(saved: SavedModel, file_name: str, dataset: Dataset) -> TrainConfig:
     """A field that came after the checkpoint was saved takes its default."""
     if unknown := sorted(saved.plan.keys() - OPTIONS.keys()):
-        raise InputError(f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}.", "Upgrade to open it.")
+        message = f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}."
+        raise UnsupportedError(message, "Upgrade to open it.")
     if lacking := sorted(FIRST_FIELDS - saved.plan.keys()):
         raise damaged(file_name, f"its plan lacks {some(lacking)}")
     try:
         config = TrainConfig(**saved.plan)
     except InputError as error:
-        raise damaged(file_name, str(error).partition(". ")[0]) from error
-    if config.task not in tasks_for(dataset):
-        raise InputError(
-            f"{file_name} was trained on {saved.dataset[:80]} for the task {TASKS[config.task]!r}, which {dataset.name} "
+        raise damaged(file_name, error.diagnostic.message.removesuffix(".")) from error
+    if not (task := config.training_task).suits(dataset):
+        raise MismatchError(
+            f"{file_name} was trained on {saved.dataset[:80]} for the task {task.title!r}, which {dataset.name} "
             "does not allow.",
             "Choose that dataset.",
+            options=["--dataset"],
         )
     if not saved.n_features and uses_own_features(config, dataset):
         config = replace(config, own_features=False)
@@ -79,9 +82,9 @@ def _plan(saved: SavedModel, file_name: str, dataset: Dataset) -> TrainConfig:
 def _problem(
     saved: SavedModel, match: Match, file_name: str, dataset: Dataset, config: TrainConfig, split: Split | None
 ) -> Problem:
-    if split is not None and LEVELS[config.task] == "edge":
+    if split is not None and config.training_task.level == "edge":
         if match.keeps_split or (split.index is None and split.source != "none"):
-            raise InputError(
+            raise MismatchError(
                 f"{file_name} predicts edges, and carries its own split of them.", "Leave the split on automatic."
             )
         return build_problem(dataset, replace(config, split_index=split.index or 0))
@@ -113,7 +116,7 @@ def _seen_items(saved: SavedModel, match: Match, problem: Problem, dataset: Data
 
 
 def _split_question(dataset: Dataset, config: TrainConfig, look_for: str) -> Question:
-    if LEVELS[config.task] != "edge":
+    if config.training_task.level != "edge":
         return split_question(dataset, look_for)
     option = Option("0", "Yes: generate a split of its edges", "--split-index 0")
     return Question(SPLIT, f"Are the edges of {dataset.name} all new to the model?", look_for, (option,))

@@ -1,4 +1,4 @@
-"""Train a plan on a dataset, and return its checkpoint, its run and its curves."""
+"""Train a config on a dataset, and return its checkpoint, its run and its curves."""
 
 import threading
 from dataclasses import asdict, dataclass
@@ -19,7 +19,7 @@ from bridge.training.loop import Schedule, run_epochs
 from bridge.training.objective import PlanObjective, check_step_size, check_trainable
 from bridge.training.options import TrainConfig
 from bridge.training.prepared import Prepared
-from bridge.training.problems import build_problem, slicing_columns
+from bridge.training.problems import build_problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,8 @@ def train_with_config(
 ) -> Trained:
     """Train until the epochs or the patience run out or `stop` is set, and keep the epoch that was best on val."""
     wanted_device, config = choose_device(device), checked(config, dataset)
-    if config.task == "node" and not dataset.is_graph_set and not config.as_numbers:
+    task = config.training_task
+    if task.labels and task.level == "node" and not config.as_numbers:
         dataset = without_idle_classes(dataset)
     prepared = Prepared(problem := build_problem(dataset, config), config)
     check_trainable(problem)
@@ -66,14 +67,14 @@ def train_with_config(
         plan=asdict(config),
         dataset=dataset.name,
         digest=dataset.content_digest,
-        n_features=0 if problem.features is None else dataset.n_features,
+        n_features=0 if problem.graph.nodes.features is None else dataset.n_features,
         target_kind=problem.targets.kind,
         target_names=list(problem.targets.names),
         split_description=problem.split.description,
         split_index=problem.split.index,
         epoch=curves.best_epoch,
         stopped_by_hand=stopped,
-        data=TrainingData.of(dataset, problem.split.parts if config.task in ("node", "graph") else {}),
+        data=TrainingData.of(dataset, problem.split.parts if task.labels and task.level != "edge" else {}),
     )
     return Trained(saved.as_bytes(), run.with_origin(device=device_words), curves)
 
@@ -88,9 +89,8 @@ def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origi
     problem, targets = prepared.problem, prepared.problem.targets
     values, embeddings = prepared.predict(network, device)
     if not np.isfinite(values).all():
-        raise InputError(
-            "The model's outputs are not all finite.", "Train with a lower lr, or standardise the features."
-        )
+        hint = "Train with a lower lr, or standardise the features."
+        raise InputError("The model's outputs are not all finite.", hint, options=["--lr", "--features standardise"])
     run = Predictions(
         scores=Scores(values, "values" if targets.kind == "regression" else "logits", len(targets.names)),
         labels=targets.values,
@@ -99,29 +99,23 @@ def run_of(network: Network, prepared: Prepared, dataset: Dataset, origin: Origi
         class_names=targets.names,
         origin=origin,
         train_nodes=problem.parts.get("train", np.zeros(0, dtype=np.int64)),
-        edges=dataset.edges.index if problem.level == "node" and not dataset.is_graph_set else None,
+        edges=dataset.edges.index if problem.level == "node" else None,
         embeddings=embeddings,
-        columns=slicing_columns(problem),
+        columns=problem.columns,
         level=problem.level,
         target_kind=targets.kind,
     )
-    run = pairs_on(dataset, run) if problem.level == "edge" and not dataset.is_graph_set else run
+    run = pairs_on(dataset, run) if problem.level == "edge" else run
     return run.with_origin(
         dataset=dataset.name,
         split=problem.split.description,
         split_index=problem.split.index,
-        notes=(*origin.notes, *_feature_notes(prepared, dataset), *_notes(prepared)),
+        notes=(*origin.notes, *_notes(prepared, dataset)),
         model={"layers": network.describe(), "plan": config_record(prepared.config, dataset)},
     )
 
 
-def _feature_notes(prepared: Prepared, dataset: Dataset) -> list[str]:
-    """The features of a node table are found by their names or their numbers, so the result says which they are."""
-    is_used = prepared.problem.features is not None
-    return [note for note in dataset.notes if note.startswith("features from ") and is_used]
-
-
-def _notes(prepared: Prepared) -> list[str]:
+def _notes(prepared: Prepared, dataset: Dataset) -> list[str]:
     config, problem = prepared.config, prepared.problem
     n_unlabelled = int((~problem.targets.labelled).sum())
     n_outside = len(problem.ids) - n_unlabelled - sum(map(len, problem.parts.values()))
@@ -130,7 +124,10 @@ def _notes(prepared: Prepared) -> list[str]:
         f"{counted(n_outside, problem.level)} in no split left out": n_outside > 0,
         "class weights move the probabilities towards the rare classes": config.class_weights,
         "cycle counts and degrees determine the target, so this shows only that a model can learn the formula": (
-            "cycles" in config.features and (config.task == "clustering" or config.statistic == "mean-clustering")
+            "cycles" in config.features and config.measure is not None and config.measure.giveaway == "clustering"
         ),
     }
-    return [*problem.notes, *(remark for remark, applies in remarks.items() if applies)]
+    # The features of a node table are found by their names or their numbers, so the result says which they are.
+    uses_features = problem.graph.nodes.features is not None
+    feature_notes = [note for note in dataset.notes if uses_features and note.startswith("features from ")]
+    return [*feature_notes, *problem.notes, *(remark for remark, applies in remarks.items() if applies)]

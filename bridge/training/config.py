@@ -1,4 +1,4 @@
-"""Fit a plan to a dataset: which tasks and choices apply, what works by default, and what is refused. No torch."""
+"""Fit a TrainConfig to a dataset: what applies, what works by default, and what is refused. No torch."""
 
 import shlex
 from collections.abc import Mapping
@@ -7,70 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core import Dataset, InputError, Level, Targets, counted
+from bridge.core import Dataset, InputError, MismatchError, MissingError, Targets, counted
 from bridge.core.targets import as_numbers
-from bridge.training.options import MODELS, OPTIONS, TASKS, TrainConfig, flag_of, spelled
-from bridge.training.options import Option as Option
-from bridge.training.presets import PRESETS
+from bridge.training.options import MODELS, OPTIONS, TrainConfig, flag_of, parsed, spelled
+from bridge.training.tasks import PRESETS, TRAINING_TASKS
 
-LEVELS: dict[str, Level] = {
-    **dict.fromkeys(("node", "clustering", "pagerank"), "node"),
-    **dict.fromkeys(("edge", "link"), "edge"),
-    **dict.fromkeys(("graph", "statistic", "isomorphism"), "graph"),
-}
-LABELLED_TASKS = ("node", "edge", "graph")
 ROW_SCALINGS = ("row-normalise", "l1-normalise")
 SCALING_STEPS = (*ROW_SCALINGS, "standardise")
-# For a task or a statistic, the feature step that would hand the model its target.
-_GIVEAWAYS = {
-    "clustering": "clustering",
-    "pagerank": "pagerank",
-    "mean-degree": "degree",
-    "triangles": "cycles",
-    "mean-clustering": "clustering",
-}
-_DEEP: dict[str, Any] = {"model": "sage", "depth": 3, "skips": True, "norm": "layer"}
-_SUMMING: dict[str, Any] = {"model": "gin", "depth": 3, "norm": "batch", "dropout": 0.0, "epochs": 100, "lr": 0.003}
-_STRUCTURAL: dict[str, Any] = {"own_features": False, "dropout": 0.0}
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "node": _DEEP,
-    "edge": _DEEP,
-    "link": {"head": "dot", "dropout": 0.0},
-    "clustering": _DEEP | _STRUCTURAL | {"features": ("degree", "pagerank", "centrality", "standardise")},
-    "pagerank": _DEEP | _STRUCTURAL | {"features": ("degree", "standardise"), "norm": "none", "model": "gcn"},
-    "graph": _SUMMING | {"pooling": "sum", "best_by": "loss"},
-    "statistic": _SUMMING | _STRUCTURAL | {"pooling": "sum", "features": ("constant", "centrality")},
-    "isomorphism": _SUMMING | _STRUCTURAL | {"pooling": "sum", "features": ("constant", "cycles"), "epochs": 30},
-}
 
 
 def tasks_for(dataset: Dataset) -> dict[str, str]:
     """Return the name and title of each task that a dataset allows, the most natural first."""
-    labelled = dataset.targets is not None
-    if dataset.is_graph_set:
-        allowed = ["graph"] * labelled + ["statistic", "isomorphism"]
-    else:
-        allowed = ["edge"] * bool(dataset.edge_targets) + ["node"] * labelled + ["link", "clustering", "pagerank"]
-    return {task: TASKS[task] for task in allowed}
+    return {name: task.title for name, task in TRAINING_TASKS.items() if task.suits(dataset)}
 
 
 def default_config(dataset: Dataset, task: str | None = None) -> TrainConfig:
-    """Return the shipped preset for this dataset and task, or else a plan that suits its features."""
+    """Return the shipped preset for this dataset and task, or else a config that suits its features."""
     task = _allowed_task(dataset, task or next(iter(tasks_for(dataset))))
     if dataset.published and (dataset.name, task) in PRESETS:
-        return PRESETS[dataset.name, task]
-    config = TrainConfig(task=task, **_DEFAULTS[task])
+        return TrainConfig(task=task, **PRESETS[dataset.name, task])
+    config = TrainConfig(task=task, **TRAINING_TASKS[task].defaults)
     if not config.own_features:
         return config
     if (given := dataset.features) is None:
         return _with_made_features(config)
     if given.shape[1] >= 100 and given.min() >= 0 and (given == 0).mean() > 0.8:  # a bag of words
-        return PRESETS["cora", "node"] if task == "node" else config
-    return (
-        config
-        if np.isin(given, (0, 1)).all() or 0.5 < np.abs(given).max() <= 5
-        else replace(config, features=("standardise",))
-    )
+        return TrainConfig(**PRESETS["cora", "node"]) if task == "node" else config
+    is_of_order_one = np.isin(given, (0, 1)).all() or 0.5 < np.abs(given).max() <= 5
+    return config if is_of_order_one else replace(config, features=("standardise",))
 
 
 def _lacks_features(config: TrainConfig, dataset: Dataset) -> bool:
@@ -78,9 +42,8 @@ def _lacks_features(config: TrainConfig, dataset: Dataset) -> bool:
 
 
 def _with_made_features(config: TrainConfig) -> TrainConfig:
-    return replace(
-        config, features=("id",) if config.task == "link" else ("constant", "degree", "pagerank", "standardise")
-    )
+    is_links = config.training_task.items == "links"
+    return replace(config, features=("id",) if is_links else ("constant", "degree", "pagerank", "standardise"))
 
 
 def with_changes(config: TrainConfig, dataset: Dataset, changes: Mapping[str, Any]) -> TrainConfig:
@@ -94,21 +57,19 @@ def with_changes(config: TrainConfig, dataset: Dataset, changes: Mapping[str, An
 
 def given_targets(config: TrainConfig, dataset: Dataset) -> Targets | None:
     """Return the dataset's own labels for the task, or None where the task makes its own."""
-    if config.task not in LABELLED_TASKS:
-        return None
-    targets = dataset.edge_targets if config.task == "edge" and not dataset.is_graph_set else dataset.targets
-    if targets and config.as_numbers and _are_numbered(targets):
-        return as_numbers(targets)
-    return targets
+    labels = config.training_task.labels
+    targets = labels(dataset) if labels else None
+    return as_numbers(targets) if targets and config.as_numbers and _are_numbered(targets) else targets
 
 
 def has_own_splits(config: TrainConfig, dataset: Dataset) -> bool:
     """Say whether `split_index` chooses among the dataset's splits. Otherwise it seeds a generated one."""
-    return bool(dataset.splits) and (dataset.is_graph_set or config.task == "node")
+    task = config.training_task
+    return bool(dataset.splits) and (task.level == "graph" or (task.level == "node" and task.labels is not None))
 
 
 def applicable(config: TrainConfig, dataset: Dataset) -> list[str]:
-    """List the fields that make a difference to this plan on this dataset, in the order of OPTIONS."""
+    """List the fields that make a difference to this config on this dataset, in the order of OPTIONS."""
     targets, classes = given_targets(config, dataset), given_targets(replace(config, as_numbers=False), dataset)
     applies = {
         "as_numbers": classes is not None and _are_numbered(classes),
@@ -125,43 +86,40 @@ def choices_for(name: str, config: TrainConfig, dataset: Dataset) -> dict[str, s
     if name == "task":
         return tasks_for(dataset)
     if name == "split_index":
-        return {str(i): f"Split {i}" for i in range(len(dataset.splits) * has_own_splits(config, dataset))}
+        return {str(i): f"Split {i}" for i in range(len(dataset.splits))} if has_own_splits(config, dataset) else {}
     choices = OPTIONS[name].choices
     return {value: title for value, title in choices.items() if not _objection(name, value, config, dataset)}
 
 
 def checked(config: TrainConfig, dataset: Dataset) -> TrainConfig:
-    """Refuse a plan that cannot work here. Return it with the fields that do not apply at their defaults."""
+    """Refuse a config that cannot work here. Return it with the fields that do not apply at their defaults."""
     _allowed_task(dataset, config.task)
     if has_own_splits(config, dataset) and config.split_index >= len(dataset.splits):
-        raise InputError(
-            f"{dataset.name} has {counted(len(dataset.splits), 'split')}, so there is no split {config.split_index}.",
-            "Choose one that it has, counting from 0.",
+        message = (
+            f"{dataset.name} has {counted(len(dataset.splits), 'split')}, so there is no split {config.split_index}."
         )
-    names = applicable(config, dataset)
-    config = TrainConfig(**{name: getattr(config, name) for name in names})
-    for name, value in [("features", step) for step in config.features] + [("head", config.head)] * ("head" in names):
+        raise MissingError(message, "Choose one that it has, counting from 0.", options=["--split-index"])
+    config = TrainConfig(**{name: getattr(config, name) for name in applicable(config, dataset)})
+    for name, value in [*(("features", step) for step in config.features), ("head", config.head)]:
         if objection := _objection(name, value, config, dataset):
-            raise InputError(objection)
+            raise MismatchError(*objection, options=[flag_of(name)])
     if set(ROW_SCALINGS) <= set(config.features):
-        raise InputError("row-normalise and l1-normalise are two ways to scale the same rows.", "Choose one.")
+        message = "row-normalise and l1-normalise are two ways to scale the same rows."
+        raise InputError(message, "Choose one.", options=["--features"])
     if _lacks_features(config, dataset):
-        raise InputError("The model would have no features.", "Add a feature step, such as constant, degree or id.")
+        hint = "Add a feature step, such as constant, degree or id."
+        raise MissingError("The model would have no features.", hint, options=["--features"])
     if config.model == "gat" and config.width % config.attention_heads:
-        raise InputError(
-            f"{config.attention_heads} attention heads cannot share a width of {config.width}.",
-            "Choose a multiple of them.",
-        )
+        message = f"{config.attention_heads} attention heads cannot share a width of {config.width}."
+        raise MismatchError(message, "Choose a multiple of them.", options=["--width"])
     if len(config.fanouts) not in (1, config.depth):
-        raise InputError(
-            f"There are {len(config.fanouts)} fan-outs for {counted(config.depth, 'layer')}.",
-            "Give one, or one for each.",
-        )
+        message = f"There are {len(config.fanouts)} fan-outs for {counted(config.depth, 'layer')}."
+        raise MismatchError(message, "Give one, or one for each.", options=["--fanouts"])
     return config
 
 
 def uses_own_features(config: TrainConfig, dataset: Dataset) -> bool:
-    return config.own_features and dataset.features is not None and config.task != "isomorphism"
+    return config.own_features and dataset.features is not None and "own_features" in in_play(config)
 
 
 def config_record(config: TrainConfig, dataset: Dataset) -> dict[str, Any]:
@@ -170,8 +128,8 @@ def config_record(config: TrainConfig, dataset: Dataset) -> dict[str, Any]:
 
 
 def default_name(config: TrainConfig, dataset: Dataset) -> str:
-    task = {"link": " links", "edge": " edges", "node": "", "graph": "", "statistic": f" {config.statistic}"}
-    return f"{MODELS[config.model]} on {dataset.name}{task.get(config.task, f' {config.task}')}"
+    suffix = config.training_task.name_suffix.format(task=config.task, statistic=config.statistic)
+    return f"{MODELS[config.model]} on {dataset.name} {suffix}".rstrip()
 
 
 def command_line(config: TrainConfig, dataset_reference: str, edges: str | None = None) -> str:
@@ -179,21 +137,23 @@ def command_line(config: TrainConfig, dataset_reference: str, edges: str | None 
     words = ["bridge-eval", "train", "--dataset", dataset_reference, *(["--edges", edges] if edges else [])]
     for name in in_play(config):
         value = getattr(config, name)
-        words += (
-            [flag_of(name if value else f"no_{name}")] if isinstance(value, bool) else [flag_of(name), spelled(value)]
-        )
+        if isinstance(value, bool):
+            words.append(flag_of(name if value else f"no_{name}"))
+        else:
+            words += [flag_of(name), spelled(value)]
     return shlex.join(words)
 
 
 def in_play(config: TrainConfig) -> list[str]:
-    """List the fields that the plan's other values leave a use for, whatever the dataset."""
-    level, passes_messages = LEVELS[config.task], config.model != "mlp"
+    """List the fields that the config's other values leave a use for, whatever the dataset."""
+    task = config.training_task
+    level, passes_messages = task.level, config.model != "mlp"
     sampling = config.sampling if level != "graph" and passes_messages else "none"
     applies = {
-        "statistic": config.task == "statistic",
-        "as_numbers": config.task in LABELLED_TASKS,
-        "class_weights": config.task in LABELLED_TASKS,
-        "own_features": config.task != "isomorphism",
+        "statistic": isinstance(task.measure, Mapping),
+        "as_numbers": task.labels is not None,
+        "class_weights": task.labels is not None,
+        "own_features": task.items != "graph pairs",
         "edge_weights": passes_messages and level != "graph",
         "structure": passes_messages,
         "sampling": passes_messages and level != "graph",
@@ -208,25 +168,25 @@ def in_play(config: TrainConfig) -> list[str]:
     return [name for name in OPTIONS if applies.get(name, True)]
 
 
-def _objection(name: str, value: str, config: TrainConfig, dataset: Dataset) -> str | None:
+def _objection(name: str, value: str, config: TrainConfig, dataset: Dataset) -> tuple[str, str] | None:
+    """Return the message and the hint, if this value cannot work."""
     if name == "features":
-        if value == _GIVEAWAYS.get(config.statistic if config.task == "statistic" else config.task):
-            return f"The feature step {value} gives away the very target of this task. Leave it out."
+        if config.measure and value == config.measure.giveaway:
+            return f"The feature step {value} gives away the very target of this task.", "Leave it out."
         if value == "id" and dataset.is_graph_set:
-            return "One-hot ids mean nothing from one graph of a set to the next. Choose another feature step."
+            return "One-hot ids mean nothing from one graph of a set to the next.", "Choose another feature step."
         if value in ROW_SCALINGS and not uses_own_features(config, dataset):
-            return f"{value} scales the dataset's own features, and none are in use. Leave it out."
+            return f"{value} scales the dataset's own features, and none are in use.", "Leave it out."
     targets = given_targets(config, dataset) if (name, value) == ("head", "dot") else None
     if targets and len(targets.names) > (2 if targets.kind == "classification" else 1):
-        return f"A dot product is one number, but the edges have {targets.summary}. Choose the head bilinear."
+        return f"A dot product is one number, but the edges have {targets.summary}.", "Choose the head bilinear."
     return None
 
 
 def _allowed_task(dataset: Dataset, task: str) -> str:
-    if (task := TrainConfig(task=task).task) not in (tasks := tasks_for(dataset)):
-        raise InputError(
-            f"{dataset.name} does not allow the task {task} ({TASKS[task]}).", f"Choose from {', '.join(tasks)}."
-        )
+    if (task := parsed("task", task)) not in (tasks := tasks_for(dataset)):
+        message = f"{dataset.name} does not allow the task {task} ({TRAINING_TASKS[task].title})."
+        raise MismatchError(message, f"Choose from {', '.join(tasks)}.", options=["--task"])
     return task
 
 

@@ -18,7 +18,7 @@ class TrainingResult:
 
     @property
     def advice(self) -> str:
-        return " That was the last, so more epochs may help." * (self.best_epoch == len(self.val_loss) - 1)
+        return " That was the last, so more epochs may help." if self.best_epoch == len(self.val_loss) - 1 else ""
 
 
 Watcher = Callable[[TrainingResult], None]  # called after each epoch

@@ -1,4 +1,4 @@
-"""What a plan's network minimises on train, and how it is judged on val. Test is never read here."""
+"""What a config's network minimises on train, and how it is judged on val. Test is never read here."""
 
 import math
 from collections.abc import Iterator
@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bridge.core import InputError, counted, some
+from bridge.core import InputError, MissingError, TooLargeError, counted, some
 from bridge.core.scores import logit_scores
 from bridge.datasets.links import link_keys, pairs_of, random_non_links
 from bridge.metrics.classification import Metrics
 from bridge.metrics.ranking import macro
 from bridge.models.networks import Batch, Network
-from bridge.training.loop import cross_entropy, followed_metric
+from bridge.training.loop import followed_metric
 from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem
 
@@ -24,9 +24,10 @@ MAX_STEP_CELLS = 2**29  # each is kept a few times over, so this is near 10 GB
 
 def check_trainable(problem: Problem) -> None:
     if missing := [name for name in ("train", "val") if name not in problem.parts]:
-        raise InputError(
+        raise MissingError(
             f"Training needs labelled {problem.level}s in train and val, but {problem.split.description} has none in "
-            f"{' or '.join(missing)}. Label more of them, or correct the split."
+            f"{' or '.join(missing)}.",
+            "Label more of them, or correct the split.",
         )
     for first, second in combinations(problem.parts, 2):
         if n := len(np.intersect1d(problem.parts[first], problem.parts[second])):
@@ -34,22 +35,21 @@ def check_trainable(problem: Problem) -> None:
                 f"{first} and {second} share {counted(n, problem.level)}.", "Put each in only one of them."
             )
     targets, seen = problem.targets, problem.targets.values[problem.parts["train"]]
-    if targets.kind != "classification" and (absent := np.isnan(seen).all(axis=0)).any():
-        raise InputError(
+    if not problem.task.has_classes and (absent := np.isnan(seen).all(axis=0)).any():
+        raise MissingError(
             f"Nothing in train has a value for {some(np.array(targets.names)[absent])}.", "Leave that out."
         )
     if (np.nanmin(seen, axis=0) == np.nanmax(seen, axis=0)).all():
-        raise InputError(
-            f"Every {problem.level} in train has the same target, so there is nothing to learn.", "Choose another task."
-        )
+        message = f"Every {problem.level} in train has the same target, so there is nothing to learn."
+        raise InputError(message, "Choose another task.", options=["--task"])
 
 
 def check_step_size(prepared: Prepared) -> None:
-    """Refuse a plan that would keep too much for one step's gradients, before it fills a shared server's memory."""
+    """Refuse a config that would keep too much for one step's gradients, before it fills a shared server's memory."""
     config, problem, n_train = prepared.config, prepared.problem, len(prepared.problem.parts["train"])
     is_whole = problem.level != "graph" and config.sampling == "none"
     n_items = n_train if is_whole else min(n_train, config.batch_size)
-    n_nodes: float = prepared.wiring.n_nodes
+    n_nodes: float = prepared.graph.n_nodes
     if problem.level == "graph":
         n_nodes *= n_items / len(problem.ids)
     elif not is_whole:
@@ -57,16 +57,16 @@ def check_step_size(prepared: Prepared) -> None:
             1 + config.walk_length if config.sampling == "subgraphs" else math.prod(1 + n for n in config.layer_fanouts)
         )
         n_nodes = min(n_nodes, 2 * n_items * reach)
-    attention = (
-        config.attention_heads * prepared.wiring.edges.shape[1] / prepared.wiring.n_nodes * (config.model == "gat")
-    )
+    mean_degree = prepared.graph.edges.index.shape[1] / prepared.graph.n_nodes
+    attention = config.attention_heads * mean_degree if config.model == "gat" else 0
     cells = n_nodes * config.depth * (config.width + attention)
     cells += n_items * config.width * (prepared.n_out if problem.level == "edge" and config.head == "bilinear" else 1)
     if cells > MAX_STEP_CELLS:
         hint = "train on sampled neighbours or subgraphs" if is_whole else "lower the batch size"
-        raise InputError(
+        raise TooLargeError(
             f"One step would keep about {cells:,.0f} activations, and the limit is {MAX_STEP_CELLS:,}.",
             f"Lower the width or the number of layers, or {hint}.",
+            options=["--width", "--depth", "--sampling" if is_whole else "--batch-size"],
         )
 
 
@@ -75,7 +75,7 @@ class PlanObjective:
 
     def __init__(self, prepared: Prepared, network: Network, device: torch.device) -> None:
         self.prepared, self.network, self.device = prepared, network, device
-        self.config, self.problem, self.task = prepared.config, prepared.problem, prepared.problem.targets.kind
+        self.config, self.problem, self.task = prepared.config, prepared.problem, prepared.problem.task
         self.sampler, self.random = prepared.sampler(device), np.random.default_rng([self.config.seed, 1])
         self.train, val = (self.problem.parts[name] for name in ("train", "val"))
         values, self.scale = self.problem.targets.values, prepared.statistics.get("targets")
@@ -83,13 +83,11 @@ class PlanObjective:
         self.train_targets, self.val_targets = values[self.train], values[val]
         self.val_batches = list(prepared.whole_batches(self.sampler, val))
         self.class_weights = self._tensor(self._balancing_weights()) if self.config.class_weights else None
-        self.links = (
-            link_keys(self.problem.wiring.edges, self.problem.wiring.n_nodes) if self.config.task == "link" else None
-        )
-        if self.task == "classification":
+        graph = self.problem.graph
+        self.links = link_keys(graph.edges.index, graph.n_nodes) if self.task.is_links else None
+        self.metric_type = self.task.metrics[0]
+        if self.task.has_classes:
             self.metric_type = followed_metric(len(self.problem.targets.names), self.val_targets)
-        else:
-            self.metric_type = "rmse" if self.task == "regression" else "roc_auc"
 
     def losses(self) -> Iterator[tuple[Tensor, int]]:
         for batch, rows in self._batches():
@@ -104,7 +102,7 @@ class PlanObjective:
         config, ends, n_train = self.config, self.prepared.ends_of(self.train), len(self.train)
         if self.links is not None:
             # Fresh non-links in each epoch. Only the visible links are avoided: avoiding hidden ones would be a leak.
-            absent, n_nodes = self.train_targets == 0, self.problem.wiring.n_nodes
+            absent, n_nodes = self.train_targets == 0, self.problem.graph.n_nodes
             ends[:, absent] = pairs_of(random_non_links(self.links, n_nodes, int(absent.sum()), self.random), n_nodes)
         if self.problem.level != "graph" and config.sampling == "none":
             yield self.sampler.whole(ends), np.arange(n_train)
@@ -118,19 +116,17 @@ class PlanObjective:
                 yield self.sampler.subgraph(ends[:, rows], config.walk_length, self.random), rows
 
     def _loss(self, outputs: Tensor, values: np.ndarray) -> Tensor:
-        targets = self._tensor(values)
-        if self.task == "classification":
-            return cross_entropy(outputs, targets, len(self.problem.targets.names), self.class_weights)
-        known, targets = ~targets.isnan(), targets.nan_to_num()
-        if self.task == "regression":
-            return (outputs - targets)[known].square().mean()
-        losses = F.binary_cross_entropy_with_logits(outputs, targets, pos_weight=self.class_weights, reduction="none")
-        return losses[known].mean()
+        loss, targets = getattr(F, self.task.loss), self._tensor(values)
+        if self.task.has_classes:
+            logits = F.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs  # one output is the second class's
+            return loss(logits, targets, self.class_weights)
+        weights = {} if self.class_weights is None else {"pos_weight": self.class_weights}
+        return loss(outputs, targets.nan_to_num(), reduction="none", **weights)[~targets.isnan()].mean()
 
     def _metric(self, outputs: np.ndarray, targets: np.ndarray) -> float:
         if self.scale is not None:
             return float(np.sqrt(np.nanmean(((outputs - targets) * self.scale[1]) ** 2)))
-        if self.task == "classification":
+        if self.task.has_classes:
             return Metrics(logit_scores(outputs), targets).value(self.metric_type)
         columns = zip(outputs.T, targets.T, ~np.isnan(targets.T), strict=True)
         return macro(
@@ -140,7 +136,7 @@ class PlanObjective:
     def _balancing_weights(self) -> np.ndarray:
         """Return a weight for each class, or for the positives of each of several labels."""
         targets = self.train_targets
-        if self.task == "multilabel":
+        if not self.task.has_classes:
             return (targets == 0).sum(axis=0).clip(min=1) / (targets == 1).sum(axis=0).clip(min=1)
         counts = np.bincount(targets, minlength=len(self.problem.targets.names))
         return np.where(counts > 0, len(targets) / (np.count_nonzero(counts) * counts.clip(min=1)), 1)

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal
 
 from bridge.core import InputError
+from bridge.training.tasks import GRAPH_MEASURES, TRAINING_TASKS, Measure, TrainingTask
 
 Section = Literal["Task", "Augmentation", "Model", "Training"]
 Kind = Literal["choice", "choices", "flag", "int", "float", "ints"]  # "choices" and "ints" are tuples
+_KINDS: dict[type, Kind] = {str: "choice", bool: "flag", int: "int", float: "float", tuple: "ints"}
 MAX_DEPTH = 100
 
 
@@ -21,23 +24,18 @@ class Option:
     low: float = 0
     high: float = 0
 
+    @property
+    def hint(self) -> str:
+        if self.choices:
+            return f"Choose from {', '.join(self.choices)}."
+        if self.kind == "flag":
+            return "Give True or False."
+        number = f"{'number' if self.kind == 'float' else 'whole number'} from {self.low:,} to {self.high:,}"
+        return f"Give a {number}, or one for each layer, such as 10,5." if self.kind == "ints" else f"Give a {number}."
 
-TASKS = {
-    "edge": "Edge labels",
-    "node": "Node labels",
-    "graph": "Graph labels",
-    "link": "Link prediction",
-    "clustering": "A node's clustering coefficient",
-    "pagerank": "A node's PageRank",
-    "statistic": "A graph statistic",
-    "isomorphism": "Whether two graphs are isomorphic",
-}
-_STATISTICS = {
-    "diameter": "Diameter",
-    "mean-degree": "Mean degree",
-    "triangles": "Number of triangles",
-    "mean-clustering": "Mean clustering coefficient",
-}
+
+_TASKS = {name: task.title for name, task in TRAINING_TASKS.items()}
+_STATISTICS = {name: measure.name.capitalize() for name, measure in GRAPH_MEASURES.items()}
 _FEATURES = {
     "row-normalise": "Make each row of own features sum to 1",
     "l1-normalise": "Divide own features by their row's absolute sum",
@@ -59,29 +57,25 @@ _POOLINGS = {"mean": "Mean", "max": "Max", "sum": "Sum", "diffpool": "DiffPool"}
 _CRITERIA = {"metric": "Val metric", "loss": "Val loss"}
 
 
-def _option(default: Any, section: Section, title: str, help: str, values: Any = None) -> Any:
+def _option(default: Any, section: Section, title: str, help: str, values: Any = ()) -> Any:
     """`values` is the choices, or the lowest and highest number, or nothing for a flag."""
-    several = isinstance(default, tuple)
+    kind: Kind = _KINDS[type(default)]
     if isinstance(values, dict):
-        option = Option(title, help, section, "choices" if several else "choice", values)
-    elif values is None:
-        option = Option(title, help, section, "flag")
+        option = Option(title, help, section, "choices" if kind == "ints" else kind, values)
     else:
-        option = Option(
-            title, help, section, "ints" if several else "int" if type(default) is int else "float", {}, *values
-        )
+        option = Option(title, help, section, kind, {}, *values)
     return field(default=default, metadata={"option": option})
 
 
 # fmt: off
 @dataclass(frozen=True)
 class TrainConfig:
-    """Each value is checked as the plan is made, and may be given as text. `plan.checked` fits it to a dataset.
+    """Each value is checked as the config is made, and may be given as text. `checked` fits it to a dataset.
 
     A checkpoint that lacks a field is read with its default. So a new field's default is what happened without it.
     """
 
-    task: str = _option("node", "Task", "Task", "what the model learns to predict", TASKS)
+    task: str = _option("node", "Task", "Task", "what the model learns to predict", _TASKS)
     statistic: str = _option("diameter", "Task", "Statistic", "computed for each graph, as its target", _STATISTICS)
     as_numbers: bool = _option(False, "Task", "Labels are numbers", "regress on counts or ratings, not classify them")
     split_index: int = _option(
@@ -134,11 +128,20 @@ class TrainConfig:
             object.__setattr__(self, name, parsed(name, getattr(self, name)))
 
     @property
+    def training_task(self) -> TrainingTask:
+        return TRAINING_TASKS[self.task]
+
+    @property
+    def measure(self) -> Measure | None:
+        measure = self.training_task.measure
+        return measure[self.statistic] if isinstance(measure, Mapping) else measure
+
+    @property
     def layer_fanouts(self) -> tuple[int, ...]:
         return self.fanouts * self.depth if len(self.fanouts) == 1 else self.fanouts
 
 
-OPTIONS: dict[str, Option] = {one.name: one.metadata["option"] for one in fields(TrainConfig)}
+OPTIONS: dict[str, Option] = {member.name: member.metadata["option"] for member in fields(TrainConfig)}
 # Every checkpoint holds these, so one that lacks any is damaged. Never add to them.
 _FIRST_FIELDS = (
     "task statistic as_numbers split_index own_features features edge_weights structure sampling fanouts "
@@ -163,38 +166,38 @@ def parsed(name: str, value: Any) -> Any:
     >>> parsed("features", "degree, Constant"), parsed("fanouts", [10, 5]), parsed("lr", "1e-3")
     (('constant', 'degree'), (10, 5), 0.001)
     """
-    option = OPTIONS[name]
-    if option.kind == "flag":
-        if not isinstance(value, bool):
-            raise InputError(f"{name} cannot be {str(value)[:40]!r}.", "Give True or False.")
-        return value
-    if option.kind == "choice":
-        return _choice(name, value)
-    if option.kind in ("int", "float"):
-        return _number(name, value)
-    words = [word for word in spelled(value).replace(",", " ").split() if word.lower() != "none"]
-    if option.kind == "choices":
-        chosen = {_choice(name, word) for word in words}
-        return tuple(choice for choice in option.choices if choice in chosen)
-    if not 1 <= len(words) <= MAX_DEPTH:
-        raise InputError(f"{name} has {len(words):,} numbers.", "Give one, or one for each layer, such as 10,5.")
-    return tuple(_number(name, word) for word in words)
+    from pydantic import ValidationError  # on use, since every command reads OPTIONS for its flags
 
-
-def _choice(name: str, value: Any) -> str:
-    word = str(value).strip().lower().replace("_", "-").replace("ize", "ise")
-    if word not in OPTIONS[name].choices:
-        raise InputError(f"{name} cannot be {str(value)[:40]!r}.", f"Choose from {', '.join(OPTIONS[name].choices)}.")
-    return word
-
-
-def _number(name: str, value: Any) -> float:
-    option = OPTIONS[name]
-    kind = float if option.kind == "float" else int
     try:
-        if option.low <= (number := kind(str(value))) <= option.high:
-            return number
-    except ValueError:
-        pass
-    wanted = f"{'whole ' * (kind is int)}number from {option.low:,} to {option.high:,}"
-    raise InputError(f"{name} cannot be {str(value)[:40]!r}.", f"Give a {wanted}.")
+        return _type_adapter(name).validate_python(value)
+    except ValidationError as error:
+        wrong = spelled(error.errors()[0]["input"])[:40]
+        raise InputError(f"{name} cannot be {wrong!r}.", OPTIONS[name].hint, options=[flag_of(name)]) from error
+
+
+@cache
+def _type_adapter(name: str) -> Any:
+    from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, TypeAdapter
+
+    option = OPTIONS[name]
+    in_range, as_text = Field(ge=option.low, le=option.high), BeforeValidator(str)  # as text, True is not 1
+    whole = Annotated[int, in_range, as_text]
+    choice: Any = Annotated[Literal[tuple(option.choices)], BeforeValidator(_normalised)]
+    in_order = AfterValidator(lambda chosen: tuple(value for value in option.choices if value in chosen))
+    types: dict[Kind, Any] = {
+        "flag": StrictBool,
+        "int": whole,
+        "float": Annotated[float, in_range, as_text],
+        "choice": choice,
+        "choices": Annotated[set[choice], BeforeValidator(_words), in_order],
+        "ints": Annotated[tuple[whole, ...], Field(min_length=1, max_length=MAX_DEPTH), BeforeValidator(_words)],
+    }
+    return TypeAdapter(types[option.kind])
+
+
+def _words(value: Any) -> list[str]:
+    return [word for word in spelled(value).replace(",", " ").split() if word.lower() != "none"]
+
+
+def _normalised(value: Any) -> str:
+    return str(value).strip().lower().replace("_", "-").replace("ize", "ise")

@@ -1,4 +1,4 @@
-"""A plan's network for a problem, and its augmented inputs. Training and reloading both go through here."""
+"""A config's network for a problem, and its augmented inputs. Training and reloading both go through here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from bridge.core import InputError
-from bridge.datasets.augmentation import STRUCTURE, Wiring, fitted_scale, with_derived
+from bridge.core import Graph, TooLargeError, UnsupportedError
+from bridge.datasets.augmentation import STRUCTURE, fitted_scale, with_derived
 from bridge.models.encoder import Architecture, Chance
 from bridge.models.networks import Batch, EdgeNetwork, GraphNetwork, Network, NodeNetwork
 from bridge.training.options import TrainConfig
@@ -28,19 +28,19 @@ class Prepared:
     saved_statistics: Statistics | None = None  # a checkpoint's; otherwise they are fitted
 
     @cached_property
-    def wiring(self) -> Wiring:
-        wiring = self.problem.wiring
-        if self.config.model == "gcn" and wiring.weights is not None and wiring.weights.min(initial=0) < 0:
-            raise InputError(
-                "A GCN cannot normalise negative edge weights.", "Turn edge weights off, or change the model."
-            )
+    def graph(self) -> Graph:
+        """The problem's graph, with the nodes and edges that the structure steps add."""
+        graph, weights = self.problem.graph, self.problem.graph.edges.weights
+        if self.config.model == "gcn" and weights is not None and weights.min(initial=0) < 0:
+            hint, options = "Turn edge weights off, or change the model.", ["--no-edge-weights", "--model"]
+            raise UnsupportedError("A GCN cannot normalise negative edge weights.", hint, options=options)
         for step in self.config.structure:
-            wiring = STRUCTURE[step](wiring)
-        return wiring
+            graph = STRUCTURE[step](graph)
+        return graph
 
     @cached_property
     def _unscaled(self) -> np.ndarray:
-        return with_derived(self.problem.features, self.problem.topology, self.config.features)
+        return with_derived(self.problem.graph.nodes.features, self.problem.topology, self.config.features)
 
     @property
     def n_in(self) -> int:
@@ -51,7 +51,7 @@ class Prepared:
         """Two classes on pairs have one output, the logit of the second, since a dot product gives only one."""
         problem, n_names = self.problem, len(self.problem.targets.names)
         is_pair = problem.level == "edge" or problem.source is not None
-        return 1 if is_pair and problem.targets.kind == "classification" and n_names == 2 else n_names
+        return 1 if is_pair and problem.task.has_classes and n_names == 2 else n_names
 
     @property
     def statistic_widths(self) -> dict[str, int]:
@@ -75,31 +75,33 @@ class Prepared:
         features = self._unscaled
         if (scale := self.statistics.get("features")) is not None:
             features = ((features - scale[0]) / scale[1]).astype(np.float32)
-        return np.pad(features, ((0, self.wiring.n_nodes - len(features)), (0, 0)))
+        return np.pad(features, ((0, self.graph.n_nodes - len(features)), (0, 0)))
 
     def weight_shapes(self) -> dict[str, torch.Size]:
         """Lay the network out without memory, and refuse one that is too large."""
         with torch.device("meta"):
             shapes = {key: value.shape for key, value in self.network().state_dict().items()}
         if (count := sum(shape.numel() for shape in shapes.values())) > MAX_PARAMETERS:
-            raise InputError(
+            raise TooLargeError(
                 f"The model would have {count:,} parameters, and the limit is {MAX_PARAMETERS:,}.",
                 "Lower its width or its number of layers.",
+                options=["--width", "--depth"],
             )
-        n_nodes = self.wiring.n_nodes
+        n_nodes = self.graph.n_nodes
         if self.problem.level == "graph":
             n_nodes = NODES_AT_ONCE + 2 * int(self.problem.topology.sizes.max())
         if n_nodes * self.config.width > MAX_EMBEDDING_CELLS:
-            raise InputError(
+            raise TooLargeError(
                 f"Embeddings of width {self.config.width:,} for {n_nodes:,} nodes would take over 2 GB in each layer.",
                 f"Lower the width to {MAX_EMBEDDING_CELLS // n_nodes:,} or less.",
+                options=["--width"],
             )
         return shapes
 
     def network(self) -> Network:
         config, problem, chance = self.config, self.problem, Chance(self.config.seed)
         design = Architecture(**{one.name: getattr(config, one.name) for one in fields(Architecture)})
-        n_in, n_out, n_ids = self.n_in, self.n_out, self.wiring.n_nodes * ("id" in config.features)
+        n_in, n_out, n_ids = self.n_in, self.n_out, self.graph.n_nodes * ("id" in config.features)
         if problem.level == "node":
             return NodeNetwork(design, n_in, n_ids, n_out, chance)
         if problem.level == "edge":
@@ -110,7 +112,7 @@ class Prepared:
         )
 
     def sampler(self, device: torch.device) -> Sampler:
-        return Sampler(self.features, self.wiring, self.config.model, self.config.depth, device)
+        return Sampler(self.features, self.graph, self.config.model, self.config.depth, device)
 
     def ends_of(self, items: np.ndarray) -> np.ndarray:
         return items[None] if self.problem.pairs is None else self.problem.pairs[:, items]
@@ -137,8 +139,8 @@ class Prepared:
         batches = self.whole_batches(self.sampler(device), np.arange(len(self.problem.ids)))
         with torch.no_grad():
             outputs = [network.to(device).eval()(batch) for batch in batches]
-        values = torch.cat([one.values for one in outputs]).cpu().numpy()
-        embeddings = [one.embeddings.cpu().numpy() for one in outputs if one.embeddings is not None]
+        values = torch.cat([output.values for output in outputs]).cpu().numpy()
+        embeddings = [output.embeddings.cpu().numpy() for output in outputs if output.embeddings is not None]
         if (scale := self.statistics.get("targets")) is not None:
             values = values * scale[1] + scale[0]
         return values, np.concatenate(embeddings) if embeddings else None

@@ -1,47 +1,43 @@
-"""Pose a task on a dataset: its items, their targets and split, and the edges that a model may see."""
+"""A task on a dataset: its items, their targets and split, and the graph that a model may see."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from bridge.core import Dataset, InputError, Level, Parts, Split, Targets, counted
+from bridge.core import Dataset, EdgeTable, Graph, Level, MissingError, Parts, Split, Targets, Task, counted
 from bridge.core.targets import regression_targets
-from bridge.core.task import LINK_CLASSES
-from bridge.datasets.augmentation import Wiring
+from bridge.core.task import LINK_CLASSES, TASKS
 from bridge.datasets.isomorphism import MAX_NODES, graph_pairs
 from bridge.datasets.links import link_keys, pair_keys, split_links
 from bridge.datasets.splits import choose_split, stratified_parts
-from bridge.datasets.topology import Topology
+from bridge.datasets.topology import GraphStatistics
 from bridge.training.config import given_targets, has_own_splits, uses_own_features
-from bridge.training.options import OPTIONS, TrainConfig
-
-_STATISTICS = {
-    "diameter": lambda graphs: graphs.diameters,
-    "mean-degree": lambda graphs: graphs.per_graph(graphs.degree) / graphs.sizes,
-    "triangles": lambda graphs: graphs.per_graph(graphs.triangles) / 3,
-    "mean-clustering": lambda graphs: graphs.per_graph(graphs.clustering) / graphs.sizes,
-}
+from bridge.training.options import TrainConfig
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Everything downstream reads the graph from here, so what `wiring` lacks can reach no feature and no message."""
+    """Everything downstream reads the graph from here, so what `graph` lacks can reach no feature and no message."""
 
     level: Level
     targets: Targets
     ids: np.ndarray
     split: Split  # of the items, or of the graphs from which pairs of graphs were made
-    wiring: Wiring
-    features: np.ndarray | None
+    graph: Graph  # with directed edges, and only the features and weights that are in use
     pairs: np.ndarray | None = None  # (2, n) nodes, at the edge level
     source: np.ndarray | None = None  # for pairs of graphs, the graph from which each was made
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    columns: dict[str, np.ndarray] = field(default_factory=dict)  # to slice results by
     notes: tuple[str, ...] = ()
+    is_links: bool = False
+
+    @property
+    def task(self) -> Task:
+        return TASKS["links" if self.is_links else self.targets.kind].at(self.level)
 
     @cached_property
-    def topology(self) -> Topology:
-        return Topology(self.wiring.edges, self.wiring.graph_of_node)
+    def topology(self) -> GraphStatistics:
+        return GraphStatistics(self.graph)
 
     @cached_property
     def parts(self) -> Parts:
@@ -55,92 +51,96 @@ class Problem:
 
     def nodes_of(self, items: np.ndarray) -> np.ndarray:
         if self.level == "graph":
-            return np.flatnonzero(np.isin(self.wiring.graph_of_node, self.graphs_of(items)))
+            return np.flatnonzero(np.isin(self.graph.graph_of_node, self.graphs_of(items)))
         return items if self.pairs is None else np.unique(self.pairs[:, items])
 
 
 def build_problem(
     dataset: Dataset, config: TrainConfig, split: Split | None = None, pairs: np.ndarray | None = None
 ) -> Problem:
-    """Pose a checked plan's task. `split`, and for links its `pairs`, replace the ones that the plan would give."""
+    """Take a checked config. `split`, and for links its `pairs`, replace the ones that the config would give."""
+    build = _BUILDERS[config.training_task.items]
+    return build(dataset, config, _visible_graph(dataset, config), split, pairs)
+
+
+def _visible_graph(dataset: Dataset, config: TrainConfig) -> Graph:
+    nodes = dataset.nodes if uses_own_features(config, dataset) else replace(dataset.nodes, features=None)
     if dataset.is_graph_set:
-        return _on_graphs(dataset, config, split or choose_split(dataset, config.split_index))
-    edges, weights = dataset.graph.directed_edges(dataset.edges.undirected or config.task == "link")
-    wiring = Wiring(edges, weights if config.edge_weights else None, np.zeros(dataset.n_nodes, dtype=np.int64))
-    features = dataset.features if uses_own_features(config, dataset) else None
-    if config.task == "link":
-        return _on_links(dataset, config, wiring, features, split, pairs)
-    targets = given_targets(config, dataset) or _node_measure(config.task, Topology(edges, wiring.graph_of_node))
-    if config.task == "edge":
-        pairs = dataset.edges.index
-        split = split or _generated(targets, config.split_index, pair_keys(pairs, dataset.n_nodes))
-        return Problem("edge", targets, dataset.ids[pairs.T], split, wiring, features, pairs)
+        return Graph.of(nodes, EdgeTable(dataset.edges.index))
+    edges, weights = dataset.graph.directed_edges(dataset.edges.undirected or config.training_task.items == "links")
+    return Graph.of(nodes, EdgeTable(edges, weights if config.edge_weights else None))
+
+
+def _targets(dataset: Dataset, config: TrainConfig, graph: Graph) -> Targets:
+    if measure := config.measure:
+        return regression_targets(measure.compute(GraphStatistics(graph)), measure.name)
+    targets = given_targets(config, dataset)
+    assert targets is not None, "a checked config's task suits the dataset"
+    return targets
+
+
+def _on_nodes(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
+    targets = _targets(dataset, config, graph)
     if split is None and has_own_splits(config, dataset):
         split = _with_val(choose_split(dataset, config.split_index), targets)
     split = split or _generated(targets, config.split_index, np.arange(dataset.n_nodes))
-    return Problem("node", targets, dataset.ids, split, wiring, features, columns=dataset.nodes.columns)
+    return Problem("node", targets, dataset.ids, split, graph, columns=dataset.nodes.columns)
 
 
-def slicing_columns(problem: Problem) -> dict[str, np.ndarray]:
-    """Return the items' own columns, and for graphs their sizes."""
-    if problem.level == "graph":
-        graph = problem.topology
-        step, n_edges = 1 if problem.source is None else 2, graph.per_graph(graph.degree).astype(np.int64) // 2
-        sizes = {"nodes": graph.sizes, "edges": n_edges, "mean degree": 2 * n_edges / graph.sizes}
-        return {name: values[::step] for name, values in sizes.items()} | problem.columns
-    return problem.columns
-
-
-def _node_measure(task: str, graph: Topology) -> Targets:
-    if task == "pagerank":
-        return regression_targets(graph.pagerank, "PageRank")
-    return regression_targets(graph.clustering, "clustering coefficient")
+def _on_edges(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
+    targets, pairs = _targets(dataset, config, graph), dataset.edges.index
+    split = split or _generated(targets, config.split_index, pair_keys(pairs, dataset.n_nodes))
+    return Problem("edge", targets, dataset.ids[pairs.T], split, graph, pairs)
 
 
 def _on_links(
-    dataset: Dataset,
-    config: TrainConfig,
-    wiring: Wiring,
-    features: np.ndarray | None,
-    split: Split | None,
-    pairs: np.ndarray | None,
+    dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, pairs: np.ndarray | None
 ) -> Problem:
+    edges, weights, n_nodes = graph.edges.index, graph.edges.weights, graph.n_nodes
     if split is None or pairs is None:
-        pairs, parts = split_links(wiring.edges, dataset.n_nodes, config.split_index)
+        pairs, parts = split_links(edges, n_nodes, config.split_index)
         words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {config.split_index}"
         split = Split(parts, words, "generated")
-    keys = pair_keys(pairs, dataset.n_nodes)
-    labels = np.isin(keys, link_keys(wiring.edges, dataset.n_nodes)).astype(np.int64)
-    shown = ~np.isin(pair_keys(wiring.edges, dataset.n_nodes), np.delete(keys, split.parts["train"]))
-    wiring = replace(
-        wiring, edges=wiring.edges[:, shown], weights=None if wiring.weights is None else wiring.weights[shown]
-    )
+    keys = pair_keys(pairs, n_nodes)
+    targets = Targets("classification", np.isin(keys, link_keys(edges, n_nodes)).astype(np.int64), LINK_CLASSES)
+    shown = ~np.isin(pair_keys(edges, n_nodes), np.delete(keys, split.parts["train"]))
+    graph = Graph.of(graph.nodes, EdgeTable(edges[:, shown], None if weights is None else weights[shown]))
+    notes = ["val and test links were hidden from the model and from derived features"]
+    if not dataset.edges.undirected and not dataset.graph.is_symmetric:
+        notes.append("the direction of edges was ignored")
+    return Problem("edge", targets, dataset.ids[pairs.T], split, graph, pairs, notes=tuple(notes), is_links=True)
+
+
+def _on_graphs(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
+    split = split or choose_split(dataset, config.split_index)
+    return Problem("graph", _targets(dataset, config, graph), dataset.ids, split, graph, columns=_sizes(graph))
+
+
+def _on_graph_pairs(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
+    split = split or choose_split(dataset, config.split_index)
+    graph, is_isomorphic, source = graph_pairs(graph)
+    targets = Targets("classification", is_isomorphic, ("different", "isomorphic"))
+    n_left = dataset.n_graphs - len(source) // 2
     notes = (
-        "val and test links were hidden from the model and from derived features",
-        *["the direction of edges was ignored"] * (not dataset.edges.undirected and not dataset.graph.is_symmetric),
+        (f"{counted(n_left, 'graph')} left out, with over {MAX_NODES} nodes or nothing to rewire",) if n_left else ()
     )
-    targets = Targets("classification", labels, LINK_CLASSES)
-    return Problem("edge", targets, dataset.ids[pairs.T], split, wiring, features, pairs, notes=notes)
+    columns = {name: values[::2] for name, values in _sizes(graph).items()} | {"graph": source}
+    return Problem("graph", targets, np.arange(len(source)), split, graph, source=source, columns=columns, notes=notes)
 
 
-def _on_graphs(graphs: Dataset, config: TrainConfig, split: Split) -> Problem:
-    topology = Topology(graphs.edges.index, graphs.graph.graph_of_node)
-    if config.task == "isomorphism":
-        made = graph_pairs(topology)
-        targets = Targets("classification", made.isomorphic, ("different", "isomorphic"))
-        wiring = Wiring(made.topology.edges, None, made.topology.graph_of_node)
-        n_left = graphs.n_graphs - len(made.source) // 2
-        notes = (f"{counted(n_left, 'graph')} left out, with over {MAX_NODES} nodes or nothing to rewire",) * bool(
-            n_left
-        )
-        ids, columns = np.arange(len(made.source)), {"graph": made.source}
-        return Problem("graph", targets, ids, split, wiring, None, source=made.source, columns=columns, notes=notes)
-    title = OPTIONS["statistic"].choices[config.statistic].lower()
-    targets = given_targets(config, graphs) or regression_targets(_STATISTICS[config.statistic](topology), title)
-    features = graphs.features if uses_own_features(config, graphs) else None
-    return Problem(
-        "graph", targets, graphs.ids, split, Wiring(graphs.edges.index, None, graphs.graph.graph_of_node), features
-    )
+_BUILDERS = {
+    "nodes": _on_nodes,
+    "edges": _on_edges,
+    "links": _on_links,
+    "graphs": _on_graphs,
+    "graph pairs": _on_graph_pairs,
+}
+
+
+def _sizes(graphs: Graph) -> dict[str, np.ndarray]:
+    statistics = GraphStatistics(graphs)
+    n_edges = statistics.sum(statistics.degree).astype(np.int64) // 2
+    return {"nodes": statistics.sizes, "edges": n_edges, "mean degree": 2 * n_edges / statistics.sizes}
 
 
 def _strata(targets: Targets) -> np.ndarray:
@@ -153,11 +153,10 @@ def _generated(targets: Targets, seed: int, groups: np.ndarray) -> Split:
     by_group = np.full(group_of.max(initial=0) + 1, -1)
     np.maximum.at(by_group, group_of, strata)
     if by_group.max() < 0:
-        raise InputError(
-            "Nothing has a label, so there is nothing to learn.", "Check the labels, or choose another task."
-        )
+        hint = "Check the labels, or choose another task."
+        raise MissingError("Nothing has a label, so there is nothing to learn.", hint, options=["--task"])
     parts = {name: np.flatnonzero(np.isin(group_of, rows)) for name, rows in stratified_parts(by_group, seed).items()}
-    stratified = "stratified " * (targets.kind == "classification")
+    stratified = "stratified " if targets.kind == "classification" else ""
     return Split(parts, f"a {stratified}60/20/20 split generated with seed {seed}", "generated")
 
 

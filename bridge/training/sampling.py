@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.datasets.augmentation import Wiring
+from bridge.core import Graph
 from bridge.models.adjacency import Adjacency
 from bridge.models.encoder import KINDS, message_graph
 from bridge.models.networks import Batch
@@ -15,19 +15,19 @@ from bridge.models.networks import Batch
 class Sampler:
     """The graph stays on the CPU, and each batch goes to `device`. `ends` are (1, n) nodes, or (2, n) for pairs."""
 
-    def __init__(self, features: np.ndarray, wiring: Wiring, model: str, depth: int, device: torch.device) -> None:
+    def __init__(self, features: np.ndarray, graph: Graph, model: str, depth: int, device: torch.device) -> None:
         self.features, self.depth, self.device, self.kind = features, depth, device, KINDS[model]
-        weights = None if wiring.weights is None else torch.tensor(wiring.weights)
-        sources, targets = torch.tensor(wiring.edges)
-        messages = message_graph(model, Adjacency(sources, targets, wiring.n_nodes, weights))
+        weights = None if graph.edges.weights is None else torch.tensor(graph.edges.weights)
+        sources, targets = torch.tensor(graph.edges.index)
+        messages = message_graph(model, Adjacency(sources, targets, graph.n_nodes, weights))
         self.sources, self.targets = messages.sources.numpy(), messages.targets.numpy()
         self.weights = None if messages.weights is None else messages.weights.numpy()
         self.in_degree = messages.in_degree.numpy()
         self._starts = self.in_degree.cumsum() - self.in_degree
         self._is_added_loop = (self.sources == self.targets) & self.kind.adds_loops  # these are never left out
-        self._by_graph = np.argsort(wiring.graph_of_node, kind="stable")  # a virtual node is its graph's last
-        self._graph_sizes = np.bincount(wiring.graph_of_node)
-        self._row_of = np.full(wiring.n_nodes, -1)
+        self._by_graph = np.argsort(graph.graph_of_node, kind="stable")  # a virtual node is its graph's last
+        self._graph_sizes = np.bincount(graph.graph_of_node)
+        self._row_of = np.full(graph.n_nodes, -1)
         self._whole: Batch | None = None
 
     def whole(self, ends: np.ndarray) -> Batch:

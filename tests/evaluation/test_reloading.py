@@ -17,6 +17,7 @@ from bridge.io.source import Source
 from bridge.training.config import TrainConfig
 from tests.graphs import communities
 
+pytestmark = pytest.mark.slow
 GRAPH, TRADE, SHAPES = communities(), open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
 STEPS = "row-normalise,constant,degree,clustering,pagerank,centrality,cycles,standardise"
 CASES = [

@@ -19,6 +19,7 @@ from bridge.training.prepared import Prepared
 from bridge.training.problems import build_problem
 from tests.graphs import communities, edges_of, set_of
 
+pytestmark = pytest.mark.slow
 TRADE, SHAPES = open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
 SMALL = TrainConfig(width=16, epochs=30)
 
@@ -48,10 +49,10 @@ def test_each_model_learns_communities(changes):
 
 
 def test_an_mlp_ignores_the_edges():
-    graph, config = communities(), replace(SMALL, model="mlp", epochs=3)
+    dataset, config = communities(), replace(SMALL, model="mlp", epochs=3)
     assert (
-        train_with_config(graph, config).curves
-        == train_with_config(graph.with_edges(index=np.zeros((2, 0), int)), config).curves
+        train_with_config(dataset, config).curves
+        == train_with_config(dataset.with_edges(index=np.zeros((2, 0), int)), config).curves
     )
 
 
@@ -67,8 +68,8 @@ def test_edge_labels_and_links_are_learnt():
 def test_both_directions_of_a_labelled_edge_are_in_one_split():
     edges, kinds = TRADE.edges.index, TRADE.edge_targets
     doubled = replace(kinds, values=np.tile(kinds.values, 2))
-    graph = replace(TRADE, edge_targets=doubled).with_edges(index=np.hstack([edges, edges[::-1]]), undirected=False)
-    problem = build_problem(graph, TrainConfig(task="edge"))
+    dataset = replace(TRADE, edge_targets=doubled).with_edges(index=np.hstack([edges, edges[::-1]]), undirected=False)
+    problem = build_problem(dataset, TrainConfig(task="edge"))
     train, test = (
         {frozenset(pair) for pair in problem.ids[problem.parts[name]].tolist()} for name in ("train", "test")
     )
@@ -86,7 +87,7 @@ def test_each_pooling_learns_shapes(pooling):
 @pytest.mark.parametrize("model", ["gcn", "sage", "gat", "gin"])
 def test_two_triangles_and_a_hexagon_look_alike_until_cycles_are_counted(model):
     graphs = set_of([nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3)), nx.cycle_graph(6)] * 10, [0, 1] * 10)
-    config = replace(SMALL, task="graph", model=model, pooling="sum", best_by="loss").with_nodes(features=("constant",))
+    config = replace(SMALL, task="graph", model=model, pooling="sum", best_by="loss", features=("constant",))
     blind = train_with_config(graphs, config).run.scores.values
     np.testing.assert_allclose(blind[0], blind[1], atol=1e-6)
     seeing = train_with_config(graphs, replace(config, features=("constant", "cycles"))).run
@@ -103,10 +104,10 @@ def test_a_virtual_node_carries_news_between_parts_and_is_never_counted():
     )  # a sum of two terms cannot give XOR
     run = train_with_config(graphs, replace(config, structure=("virtual-node",))).run
     assert (metrics_by_split(run)["train"].accuracy, set(run.columns["nodes"])) == (1, {2})
-    graph = communities()
-    run = train_with_config(graph, replace(SMALL, structure=("two-hop", "virtual-node"), epochs=1)).run
+    dataset = communities()
+    run = train_with_config(dataset, replace(SMALL, structure=("two-hop", "virtual-node"), epochs=1)).run
     assert len(run.scores) == len(run.embeddings) == sum(map(len, run.splits.values())) == 90
-    np.testing.assert_array_equal(run.edges, graph.edges.index)
+    np.testing.assert_array_equal(run.edges, dataset.edges.index)
 
 
 def test_regression_answers_in_each_targets_own_units_and_skips_blanks():
@@ -129,25 +130,23 @@ def test_several_labels_are_followed_by_their_macro_auc():
 
 
 def test_numbered_classes_can_be_regressed_on_as_their_numbers():
-    graph = communities().with_classes(class_names=("1", "2", "5"))
-    run = train_with_config(graph, replace(SMALL, as_numbers=True, epochs=1)).run
+    dataset = communities().with_classes(class_names=("1", "2", "5"))
+    run = train_with_config(dataset, replace(SMALL, as_numbers=True, epochs=1)).run
     assert run.labels[::30].tolist() == [[1], [2], [5]]
 
 
 def test_self_supervised_targets_are_networkxs_and_can_be_learnt():
     source = nx.powerlaw_cluster_graph(90, 2, 0.5, seed=0)
-    graph = (
+    dataset = (
         communities()
         .with_nodes(features=None)
         .with_edges(index=edges_of(source))
         .with_classes(labels=np.full(90, -1), class_names=())
     )
-    run = train_with_config(graph, replace(default_config(graph, "pagerank"), epochs=150)).run
+    run = train_with_config(dataset, replace(default_config(dataset, "pagerank"), epochs=150)).run
     np.testing.assert_allclose(run.labels[:, 0], list(nx.pagerank(source, tol=1e-12, max_iter=999).values()), 1e-6)
     assert explained(run) > 0.9
-    run = train_with_config(
-        graph, replace(SMALL, task="clustering", epochs=1).with_nodes(features=("degree", "cycles"))
-    ).run
+    run = train_with_config(dataset, replace(SMALL, task="clustering", epochs=1, features=("degree", "cycles"))).run
     np.testing.assert_allclose(run.labels[:, 0], list(nx.clustering(source).values()))
     assert any("determine the target" in note for note in run.origin.notes)
 
@@ -156,8 +155,8 @@ def test_self_supervised_targets_are_networkxs_and_can_be_learnt():
     ("statistic", "measure"),
     [
         ("diameter", nx.diameter),
-        ("mean-degree", lambda graph: 2 * graph.number_of_edges() / len(graph)),
-        ("triangles", lambda graph: sum(nx.triangles(graph).values()) / 3),
+        ("mean-degree", lambda dataset: 2 * dataset.number_of_edges() / len(dataset)),
+        ("triangles", lambda dataset: sum(nx.triangles(dataset).values()) / 3),
         ("mean-clustering", nx.average_clustering),
     ],
 )
@@ -175,35 +174,35 @@ def test_isomorphism_is_learnt_and_pairs_from_one_graph_share_a_split():
 
 
 def test_class_weights_are_sklearns_balanced_ones():
-    graph = communities().with_classes(labels=(np.arange(90) % 6 == 0).astype(int), class_names=("usual", "rare"))
-    trained = train_with_config(graph, replace(SMALL, class_weights=True, epochs=1))
+    dataset = communities().with_classes(labels=(np.arange(90) % 6 == 0).astype(int), class_names=("usual", "rare"))
+    trained = train_with_config(dataset, replace(SMALL, class_weights=True, epochs=1))
     train, val = (trained.run.splits[name] for name in ("train", "val"))
-    weights = compute_sample_weight("balanced", graph.labels[train])
-    by_class = np.array([weights[graph.labels[train] == label][0] for label in (0, 1)])
+    weights = compute_sample_weight("balanced", dataset.labels[train])
+    by_class = np.array([weights[dataset.labels[train] == label][0] for label in (0, 1)])
     probabilities = np.exp(trained.run.scores.log_probabilities[val])
-    expected = log_loss(graph.labels[val], probabilities, sample_weight=by_class[graph.labels[val]])
+    expected = log_loss(dataset.labels[val], probabilities, sample_weight=by_class[dataset.labels[val]])
     assert trained.curves.val_loss[0] == pytest.approx(expected, rel=1e-5)
 
 
 def test_statistics_are_fitted_on_train_alone():
-    graph, config = communities(), TrainConfig(features=("constant", "standardise"))
-    features = Prepared(build_problem(graph, config), config).features[graph.splits[0]["train"]]
+    dataset, config = communities(), TrainConfig(features=("constant", "standardise"))
+    features = Prepared(build_problem(dataset, config), config).features[dataset.splits[0]["train"]]
     np.testing.assert_allclose([features.mean(axis=0), features.std(axis=0)], [[0] * 6 + [1], [1] * 6 + [0]], atol=1e-5)
 
 
 def test_test_labels_change_nothing_and_patience_counts_from_the_best_epoch():
-    graph, config = communities(), replace(SMALL, epochs=500, patience=4, best_by="loss", lr=0.1, class_weights=True)
-    labels = graph.labels.copy()
-    labels[graph.splits[0]["test"]] = 0
-    trained, other = train_with_config(graph, config), train_with_config(graph.with_classes(labels=labels), config)
+    dataset, config = communities(), replace(SMALL, epochs=500, patience=4, best_by="loss", lr=0.1, class_weights=True)
+    labels = dataset.labels.copy()
+    labels[dataset.splits[0]["test"]] = 0
+    trained, other = train_with_config(dataset, config), train_with_config(dataset.with_classes(labels=labels), config)
     np.testing.assert_array_equal(trained.run.scores.values, other.run.scores.values)
     assert np.argmin(trained.curves.val_loss) == trained.run.origin.epoch == len(trained.curves.val_loss) - 5
 
 
 def test_a_split_with_no_val_takes_it_from_train():
-    graph = communities()
-    parts = {name: graph.splits[0][name] for name in ("train", "test")}
-    run = train_with_config(replace(graph, splits=(parts,)), replace(SMALL, epochs=1)).run
+    dataset = communities()
+    parts = {name: dataset.splits[0][name] for name in ("train", "test")}
+    run = train_with_config(replace(dataset, splits=(parts,)), replace(SMALL, epochs=1)).run
     assert sorted([*run.splits["train"], *run.splits["val"]]) == parts["train"].tolist()
     assert "set aside as val" in run.origin.split
 
@@ -252,7 +251,7 @@ def test_two_trainings_in_step_in_two_threads_each_repeat_their_lone_result():
                 lambda config: train_with_config(communities(), config, watcher=lambda _: barrier.wait(60)), configs
             )
         )
-    assert [one.checkpoint for one in together] == [
+    assert [trained.checkpoint for trained in together] == [
         train_with_config(communities(), config).checkpoint for config in configs
     ]
     assert together[0].curves != together[1].curves
@@ -262,12 +261,12 @@ def test_two_trainings_in_step_in_two_threads_each_repeat_their_lone_result():
 def test_ids_for_many_nodes_build_no_square_matrix():
     nodes = np.arange(200_000)  # whose identity matrix would take 160 GB
     ring = replace(communities(), splits=()).with_nodes(features=None, ids=nodes).with_classes(labels=nodes % 3)
-    run = train_with_config(ring, replace(SMALL, width=2, depth=1, epochs=1).with_nodes(features=("id",))).run
+    run = train_with_config(ring, replace(SMALL, width=2, depth=1, epochs=1, features=("id",))).run
     assert run.origin.model["layers"][0]["in"] == len(run.scores) == 200_000
 
 
 @pytest.mark.parametrize(
-    ("graph", "changes", "message"),
+    ("dataset", "changes", "message"),
     [
         (communities(), {"model": "sage", "depth": 100, "width": 2048}, "parameters, and the limit"),
         (
@@ -289,6 +288,6 @@ def test_ids_for_many_nodes_build_no_square_matrix():
         (TRADE.with_edges(weights=-np.ones(TRADE.edges.index.shape[1], "f")), {}, "negative edge weights"),
     ],
 )
-def test_what_cannot_be_trained_is_refused(graph, changes, message):
+def test_what_cannot_be_trained_is_refused(dataset, changes, message):
     with pytest.raises(InputError, match=message):
-        train_with_config(graph, replace(SMALL, **changes))
+        train_with_config(dataset, replace(SMALL, **changes))

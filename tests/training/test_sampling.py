@@ -3,11 +3,10 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.datasets.augmentation import Wiring
 from bridge.models.encoder import Architecture, Chance
 from bridge.models.networks import NodeNetwork
 from bridge.training.sampling import Sampler
-from tests.graphs import edges_of
+from tests.graphs import edges_of, graph_of
 
 GRAPH = nx.Graph(nx.karate_club_graph().edges)
 FEATURES = np.random.default_rng(0).normal(size=(34, 3)).astype(np.float32)
@@ -15,9 +14,9 @@ ENDS = np.array([[33, 0, 11, 5]])
 
 
 def sampler_and_network(model, depth):
-    wiring = Wiring(edges_of(GRAPH), None, np.zeros(34, dtype=int))
+    graph = graph_of(edges_of(GRAPH), [0] * 34)
     network = NodeNetwork(Architecture(model, depth, 8), 3, 0, 2, Chance(0)).eval().requires_grad_(False)
-    return Sampler(FEATURES, wiring, model, depth, torch.device("cpu")), network
+    return Sampler(FEATURES, graph, model, depth, torch.device("cpu")), network
 
 
 def edges_in(batch, layer):
@@ -25,6 +24,7 @@ def edges_in(batch, layer):
     return list(zip(batch.nodes[adjacency.sources].tolist(), batch.nodes[adjacency.targets].tolist(), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["sage", "gin", "gcn"])
 def test_sampled_aggregation_averages_to_the_full_one(model):
     sampler, random, total = sampler_and_network(model, 1)[0], np.random.default_rng(0), 0
@@ -33,7 +33,7 @@ def test_sampled_aggregation_averages_to_the_full_one(model):
         edges = batch.adjacencies[0]
         sums = edges.sum(batch.x, edges.weights)
         total += (sums / edges.in_degree[:, None] if model == "sage" else sums)[batch.ends[0]]
-    matrix = nx.to_numpy_array(GRAPH, range(34)) + np.eye(34) * (model == "gcn")
+    matrix = nx.to_numpy_array(GRAPH, range(34)) + (np.eye(34) if model == "gcn" else 0)
     degree = matrix.sum(axis=1, keepdims=True)
     full = {"sage": matrix / degree, "gin": matrix, "gcn": matrix / np.sqrt(degree * degree.T)}[model] @ FEATURES
     np.testing.assert_allclose(total / 1500, full[ENDS[0]], atol=0.6 if model == "gin" else 0.04)

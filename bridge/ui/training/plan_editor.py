@@ -1,4 +1,4 @@
-"""A plan as controls, drawn from the table of options. Only those that apply are shown."""
+"""A TrainConfig as controls, drawn from the table of options. Only those that apply are shown."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from bridge.training.options import OPTIONS, TrainConfig, parsed, spelled
 from bridge.ui.widgets import Problems
 
 _AT_THE_FRONT = ("model", "head", "pooling")
+_SECTION_TITLES = {"Task": "", "Augmentation": "Augmentation", "Model": "Layers", "Training": "Training"}
 
 
 def plan_input(dataset: Dataset, problems: Problems) -> TrainConfig:
@@ -24,12 +25,7 @@ def plan_input(dataset: Dataset, problems: Problems) -> TrainConfig:
         st.caption("The model learns each node by its id, so its checkpoint will run on this graph alone.")
     names = [name for name in applicable(config, dataset) if name != "task"]
     sections = {name: "Task" if name in _AT_THE_FRONT else OPTIONS[name].section for name in names}
-    for section, title in (
-        ("Task", ""),
-        ("Augmentation", "Augmentation"),
-        ("Model", "Layers"),
-        ("Training", "Training"),
-    ):
+    for section, title in _SECTION_TITLES.items():
         with st.expander(title) if title else st.container():
             for name in (name for name in names if sections[name] == section):
                 _control(name, config, dataset, changes)
@@ -46,7 +42,8 @@ def _control(name: str, config: TrainConfig, dataset: Dataset, changes: dict[str
     common: dict[str, Any] = {"key": key, "help": option.help[0].upper() + option.help[1:], "on_change": keep}
     if titles := choices_for(name, config, dataset):
         chosen = list(value) if option.kind == "choices" else [str(value)]
-        titles |= {one: option.choices.get(one, one) for one in chosen if one not in titles}  # so it can be undone
+        # A choice that cannot work stays on offer while it is chosen, so that it can be undone.
+        titles |= {choice: option.choices.get(choice, choice) for choice in chosen if choice not in titles}
         st.session_state[key] = chosen if option.kind == "choices" else chosen[0]
         select: Any = st.multiselect if option.kind == "choices" else st.selectbox
         select(option.title, list(titles), format_func=titles.__getitem__, **common)
