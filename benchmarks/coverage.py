@@ -17,7 +17,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.coverage_cases import CASES, UNIFORM_RUNS, Case, regression
-from bridge.analysis.intervals import interval, item_interval, share_interval
+from bridge.analysis.intervals import interval, item_interval, proportion_interval
 from bridge.analysis.paired_tests import item_test, paired_test
 from bridge.analysis.significance import LEVEL, mcnemar_p, resampled_t_p
 from bridge.analysis.slices import weakest_slices
@@ -53,10 +53,10 @@ def simulate(case: Case, trials: int, seed: int = 0) -> dict[str, Rates]:
 
 def _outcome(a: SplitMetrics, b: SplitMetrics, metric: str) -> tuple[float, float, float, float]:
     """Return the first model's value, the ends of its interval, and the p of the difference."""
-    if metric in a.main:
+    if metric in a.task.metrics:
         ends, (p, _) = interval(a, metric), paired_test(a, b, np.arange(a.n), metric)
     else:  # as for a slice
-        ends, (p, _) = item_interval(a, slice(None)), item_test(a, b.item_errors - a.item_errors, slice(None))
+        ends, (p, _) = item_interval(a), item_test(a, b.item_errors - a.item_errors)
     return a.value(metric), ends.low, ends.high, p
 
 
@@ -64,31 +64,31 @@ def _rates(truth: float, values: np.ndarray, lows: np.ndarray, highs: np.ndarray
     shown = ~np.isnan(lows)
     spread = np.ptp(np.quantile(values[shown], [0.025, 0.975])) if shown.any() else 0
     return Rates(
-        coverage=_share(((lows <= truth) & (truth <= highs))[shown]),
-        false_alarms=_share(p_values[~np.isnan(p_values)] < LEVEL),
-        shown=_share(shown),
+        coverage=_rate(((lows <= truth) & (truth <= highs))[shown]),
+        false_alarms=_rate(p_values[~np.isnan(p_values)] < LEVEL),
+        shown=_rate(shown),
         width=float(np.nanmedian(highs - lows) / spread) if spread else np.nan,
     )
 
 
-def _share(outcomes: np.ndarray | list[bool]) -> float:
+def _rate(outcomes: np.ndarray | list[bool]) -> float:
     return float(np.mean(outcomes)) if len(outcomes) else np.nan
 
 
 def accuracy_rates(n: int) -> Rates:
     """Return exact rates, at the worst true accuracy: coverage is lowest just outside some interval's end."""
     counts = np.arange(n + 1)
-    lows, highs = np.array([(ends.low, ends.high) for count in counts for ends in [share_interval(count, n)]]).T
+    lows, highs = np.array([(ends.low, ends.high) for count in counts for ends in [proportion_interval(count, n)]]).T
     truths = np.r_[lows[1:] - 1e-9, highs[:-1] + 1e-9][:, None]
     coverage = (stats.binom.pmf(counts, n, truths) * ((lows <= truths) & (truths <= highs))).sum(axis=1).min()
     alarms = [count for count in counts if mcnemar_p(count, n - count) < LEVEL]
     return Rates(float(coverage), float(stats.binom.pmf(alarms, n, 0.5).sum()))
 
 
-def across_splits_rates(n_splits: int, train_share: float, trials: int, seed: int = 0) -> Rates:
+def across_splits_rates(n_splits: int, train_fraction: float, trials: int, seed: int = 0) -> Rates:
     """Two nearest-mean classifiers read features that are equally telling, on random splits of one sample."""
     random, n = np.random.default_rng(seed), 400
-    n_train, n_test, alarms = int(train_share * n), int((1 - train_share) * n / 2), []
+    n_train, n_test, alarms = int(train_fraction * n), int((1 - train_fraction) * n / 2), []
     for _ in range(trials):
         signs = random.choice([-1, 1], n)
         aligned = 0.3 + random.normal(size=(2, n, 5)) * signs[:, None]  # each model's features, times the label
@@ -98,15 +98,15 @@ def across_splits_rates(n_splits: int, train_share: float, trials: int, seed: in
             margins = np.einsum("mij,mj->mi", aligned[:, rows[-n_test:]], aligned[:, rows[:n_train]].mean(axis=1))
             differences.append(np.diff((margins > 0).mean(axis=1))[0])
         alarms.append(resampled_t_p(np.array(differences), n_test / n_train) < LEVEL)
-    return Rates(false_alarms=_share(alarms))
+    return Rates(false_alarms=_rate(alarms))
 
 
 def weak_slice_rates(draw: Callable[[np.random.Generator], Predictions], trials: int, seed: int = 0) -> Rates:
     random = np.random.default_rng(seed)
-    return Rates(false_alarms=_share([bool(weakest_slices(draw(random), "test")) for _ in range(trials)]))
+    return Rates(false_alarms=_rate([bool(weakest_slices(draw(random), "test")) for _ in range(trials)]))
 
 
-def found_shares(n: int, errors: str, trials: int, seed: int = 0) -> dict[str, tuple[float, float]]:
+def detection_rates(n: int, errors: str, trials: int, seed: int = 0) -> dict[str, tuple[float, float]]:
     """Return how often our test and the paired t-test find that one model's errors are 1.3 times the other's."""
     random, case = np.random.default_rng(seed), regression(n, errors)
     p_values: dict[str, list[tuple[float, float]]] = {"mae": [], "rmse": []}
@@ -147,16 +147,16 @@ def main() -> int:
         found = simulate(case, options.trials // 2 if case.is_slow else options.trials, options.seed)
         met += [_report(case.title, metric, rates) for metric, rates in found.items()]
     if "splits" in chosen:
-        for n_splits, train_share in [(3, 0.5), (10, 0.1), (10, 0.5), (10, 0.8), (30, 0.6)]:
-            rates_over_splits = across_splits_rates(n_splits, train_share, options.trials, options.seed)
-            met.append(_report(f"{n_splits} splits, {train_share:.0%} in train", "accuracy", rates_over_splits))
+        for n_splits, train_fraction in [(3, 0.5), (10, 0.1), (10, 0.5), (10, 0.8), (30, 0.6)]:
+            rates_over_splits = across_splits_rates(n_splits, train_fraction, options.trials, options.seed)
+            met.append(_report(f"{n_splits} splits, {train_fraction:.0%} in train", "accuracy", rates_over_splits))
     if "slices" in chosen:
         for title, (draw, metric) in UNIFORM_RUNS.items():
             met.append(_report(f"Weak slices; {title}", metric, weak_slice_rates(draw, options.trials, options.seed)))
     if "power" in chosen:
         print("\n| Errors 1.3 times as large | Metric | Found | By the paired t-test |\n|---|---|--:|--:|")
         for n, errors in itertools.product((100, 500), ("normal", "Student's t(3)")):
-            for metric, (ours, usual) in found_shares(n, errors, options.trials // 2, options.seed).items():
+            for metric, (ours, usual) in detection_rates(n, errors, options.trials // 2, options.seed).items():
                 print(f"| {regression(n, errors).title} | {METRICS[metric].title} | {ours:.0%} | {usual:.0%} |")
     return int(not all(met))
 

@@ -58,7 +58,7 @@ def _on_population(draw: Callable[[Generator, int], Pair], n: int) -> Callable[[
     @cache
     def values() -> dict[str, float]:
         model = draw(np.random.default_rng(1), POPULATION // n)[0]
-        return {metric: model.value(metric) for metric in (*model.main, model.item_metric)}
+        return {metric: model.value(metric) for metric in (*model.task.metrics, model.task.item_metric)}
 
     return lambda metric: values()[metric]
 
@@ -95,7 +95,11 @@ def several_labels(n: int, fractions: Sequence[float], signal: float, shift: flo
     spread = f"{min(fractions):.0%}" + (f" to {max(fractions):.0%}" if len(set(fractions)) > 1 else "")
     title = f"{len(fractions)} labels, {spread} positive; {n:,} rows; signal {signal}"
     return Case(
-        title, draw, _on_population(draw, n), (*MultilabelMetrics.main, "label_accuracy"), is_slow=len(fractions) > 5
+        title,
+        draw,
+        _on_population(draw, n),
+        (*MultilabelMetrics.task.metrics, "label_accuracy"),
+        is_slow=len(fractions) > 5,
     )
 
 
@@ -116,7 +120,7 @@ def regression(n: int, errors: str, targets: str = "normal", n_targets: int = 1)
     title += (
         f"; {n_targets} {targets} target{'s' if n_targets > 1 else ''}" if (n_targets, targets) != (1, "normal") else ""
     )
-    return Case(title, draw, truth.__getitem__, RegressionMetrics.main)
+    return Case(title, draw, truth.__getitem__, RegressionMetrics.task.metrics)
 
 
 def unlike_errors(n: int, errors: str) -> Case:
@@ -143,10 +147,10 @@ def links(n: int, n_negatives: int, signal: float, n_groups: int = 0, *, is_roun
         # Some groups are easier than others.
         ease = 1 if groups is None else random.uniform(0.5, 1.5, n_groups)[groups]
         logits = [(signal * ease * labels)[:, None] + noise for noise in _noises(random, (len(labels), 1))]
-        a, b = (LinkMetrics(Scores(z.round() if is_rounded else z, "logits", 2), labels, groups) for z in logits)
+        a, b = (LinkMetrics(Scores(z.round() if is_rounded else z, "logits", 2), labels, groups=groups) for z in logits)
         return a, b
 
-    metrics = LinkMetrics.main if n_groups else ("mrr", "hits_at_10")
+    metrics = LinkMetrics.task.metrics if n_groups else ("mrr", "hits_at_10")
 
     @cache
     def truths() -> dict[str, float]:
@@ -241,8 +245,8 @@ UNIFORM_RUNS = {
     case.title: (_uniform(case, **fields), metric)
     for case, metric, fields in [
         (classes((100,) * 4, 1.5), "accuracy", {}),
-        (regression(400, "log-normal"), "mae", {"task": "regression"}),
-        (several_labels(400, (0.3, 0.2), 4.5), "label_accuracy", {"task": "multilabel"}),
+        (regression(400, "log-normal"), "mae", {"target_kind": "regression"}),
+        (several_labels(400, (0.3, 0.2), 4.5), "label_accuracy", {"target_kind": "multilabel"}),
         (links(600, 600, 1.5, 60), "accuracy", _LINKS),
         (links(600, 600, 1.5, 12), "accuracy", _LINKS),
     ]

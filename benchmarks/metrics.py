@@ -24,7 +24,7 @@ from bridge.training import evaluate_metrics
 
 def auc_race(title: str, n_rows: int, n_classes: int, device: str, targets: dict[str, float]) -> None:
     logits, labels = model_outputs(n_rows, n_classes)
-    z, y, mask = (torch.tensor(one, device=device) for one in (logits, labels, np.ones(n_rows, dtype=bool)))
+    z, y, mask = (torch.tensor(array, device=device) for array in (logits, labels, np.ones(n_rows, dtype=bool)))
 
     def scikit_learn() -> float:
         scores = logits if n_classes == 2 else softmax(logits.astype(np.float64), axis=1)
@@ -48,23 +48,23 @@ def results_view_race() -> None:
     def ours(with_intervals: bool) -> np.ndarray:
         scores, names = Scores(logits, "logits", size.n_classes), tuple(map(str, classes))
         run = Predictions(scores, labels, splits, ids, names, Origin("arxiv", "scored"), splits["train"])
-        figures = [(one.accuracy, one.baseline("accuracy"), one.roc_auc) for one in class_metrics(run).values()]
+        values = [(split.accuracy, split.baseline("accuracy"), split.roc_auc) for split in class_metrics(run).values()]
         test = class_metrics(run)["test"]
-        for metric in test.main * with_intervals:
+        for metric in test.task.metrics if with_intervals else ():
             interval(test, metric)
         macro_roc_curve(test.ranked.values())
-        areas, table = [one.roc_curve().area for one in test.ranked.values()], test.confusion
-        return np.r_[np.ravel(figures), areas, table.counts.ravel(), table.precision, table.recall, table.f1]
+        areas, table = [ranked.roc_curve().area for ranked in test.ranked.values()], test.confusion
+        return np.r_[np.ravel(values), areas, table.counts.ravel(), table.precision, table.recall, table.f1]
 
     def scikit_learn() -> np.ndarray:
-        figures = []
+        values = []
         for rows in splits.values():
             y, p = labels[rows], softmax(logits[rows].astype(np.float64), axis=1)
             accuracy = sk.accuracy_score(y, predicted := p.argmax(axis=1))
-            figures.append((accuracy, np.bincount(y).max() / len(y), sk.roc_auc_score(y, p, multi_class="ovr")))
+            values.append((accuracy, np.bincount(y).max() / len(y), sk.roc_auc_score(y, p, multi_class="ovr")))
         areas = [sk.auc(*sk.roc_curve(y == c, p[:, c])[:2]) for c in classes]
         counts, table = sk.confusion_matrix(y, predicted), sk.precision_recall_fscore_support(y, predicted)[:3]
-        return np.r_[np.ravel(figures), areas, counts.ravel(), np.ravel(table)]
+        return np.r_[np.ravel(values), areas, counts.ravel(), np.ravel(table)]
 
     peers = {"scikit-learn": (scikit_learn, 10.0)}
     race("Results view, arxiv", lambda: ours(False), peers, tolerance=1e-9)

@@ -1,23 +1,28 @@
-"""Models over a dataset's numbered splits: each one's mean and spread, and whether two of them differ."""
+"""Models over a dataset's numbered splits: which runs count, each model's mean and spread, and whether two differ."""
 
 import itertools
+import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from bridge.analysis.comparison import Difference
-from bridge.analysis.pairing import check_same_task, check_settled, paired_positions, relabelled, rows_in
-from bridge.analysis.series import check_distinct, common_splits, headline_metric
+from bridge.analysis.features import unused_name
+from bridge.analysis.pairing import check_same_task, paired_positions, refuse_unsettled, relabelled, rows_in
+from bridge.analysis.series import check_distinct, common_splits, config_without, headline_metric
 from bridge.analysis.significance import resampled_t_p
-from bridge.core import InputError, Predictions
+from bridge.core import MismatchError, MissingError, Origin, Predictions, some
 from bridge.core.ids import positions
 from bridge.core.splits import main_split
 from bridge.core.validation import labelled_rows, usable_rows
-from bridge.metrics.by_split import metrics_by_split
-from bridge.metrics.table import METRICS, amount
+from bridge.io.run_names import model_in_name, split_in_name
+from bridge.metrics.by_split import metric_value
+from bridge.metrics.table import METRICS, amount, number
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -29,6 +34,8 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",  # after the previous row's line break, these two would be read as its options
     "*": "{*}",
 }
+Runs = Mapping[str, Predictions]
+Groups = dict[str, list[str]]  # the names of each model's runs
 
 
 @dataclass(frozen=True)
@@ -77,15 +84,13 @@ class SplitSummary:
     def _cells(self, plus_minus: str) -> list[str]:
         cells, n_splits = [], len(self.split_indices)
         for metric, spread in self.spreads[self.split].items():
-            mean, std = (
-                f"{100 * one:.2f}" if METRICS[metric].is_share else amount(one) for one in (spread.mean, spread.std)
-            )
-            cell = (mean if spread.n else "undefined") + f" {plus_minus} {std}" * (spread.n > 1)
+            written = (lambda value: number(100 * value, 2)) if METRICS[metric].is_share else amount
+            cell = written(spread.mean) + (f" {plus_minus} {written(spread.std)}" if spread.n > 1 else "")
             cells.append(cell + (f" ({spread.n} of {n_splits} splits)" if 0 < spread.n < n_splits else ""))
         return cells
 
 
-def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]], split: str) -> dict[str, SplitSummary]:
+def summaries(runs: Runs, groups: Groups, split: str) -> dict[str, SplitSummary]:
     """Summarise models that were counted on the same splits, the best first."""
     members = [runs[name] for names in groups.values() for name in names]
     for run in members:
@@ -99,44 +104,47 @@ def summaries(runs: Mapping[str, Predictions], groups: Mapping[str, list[str]], 
 
 def paired_over_splits(a: Sequence[Predictions], b: Sequence[Predictions], split: str, metric: str) -> Difference:
     """Compare two models on the splits that both have, allowing for the overlap between splits."""
-    pairs = [(one, other) for one in a for other in b if one.origin.split_index == other.origin.split_index]
-    for one, other in pairs:
-        paired_positions(one, other, split)
-    values = np.array([[metrics_by_split(run)[split].value(metric) for run in pair] for pair in pairs]).reshape(-1, 2)
+    pairs = [(run, other) for run in a for other in b if run.origin.split_index == other.origin.split_index]
+    for run, other in pairs:
+        paired_positions(run, other, split)
+    values = np.array([[metric_value(run, split, metric) for run in pair] for pair in pairs]).reshape(-1, 2)
     method = f"corrected resampled t over {len(pairs)} splits"
     if not pairs:
         return Difference(math.nan, math.nan, math.nan, method, metric, "split")
     n_train = np.mean([max(len(run.train_nodes) for run in pair) for pair in pairs])
-    share = np.mean([metrics_by_split(one)[split].n for one, _ in pairs]) / n_train if n_train else math.nan
+    test_per_train = np.mean([len(run.splits[split]) for run, _ in pairs]) / n_train if n_train else math.nan
     mean_a, mean_b = values.mean(axis=0).tolist()
-    return Difference(mean_a, mean_b, resampled_t_p(values[:, 1] - values[:, 0], float(share)), method, metric, "split")
+    p = resampled_t_p(values[:, 1] - values[:, 0], float(test_per_train))
+    return Difference(mean_a, mean_b, p, method, metric, "split")
 
 
 def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSummary:
     """Summarise one run for each published split of a dataset."""
     if len(runs) < 2:
-        raise InputError("A mean over splits needs at least two runs.", "Give one for each split.")
+        raise _too_few({}, [])
+    refuse_unsettled(*runs)
     for run in runs:
-        check_settled(run)
         check_own_split(run, runs[0])
         rows_in(run, on or run.main_split)
-    indices = [run.origin.split_index or 0 for run in runs]
-    check_distinct(runs, indices, "are on the same split", "Give one run for each split.")
+    indices = _distinct_splits(runs)
     for a, b in itertools.combinations(runs, 2):
         if _same_model(a, b):
-            raise InputError(
+            raise MismatchError(
                 f"{a.origin.name} and {b.origin.name} have the same scores, and a model counts only on the split that "
                 "it was trained on.",
                 "Train one for each split.",
             )
     spreads = {
-        split: {
-            metric: Spread.of([metrics_by_split(run)[split].value(metric) for run in runs])
-            for metric in metrics_by_split(runs[0])[split].main
-        }
+        split: {name: Spread.of([metric_value(run, split, name) for run in runs]) for name in runs[0].task.metrics}
         for split in common_splits(runs)
     }
     return SplitSummary(tuple(sorted(indices)), on or main_split(spreads), headline_metric(runs), spreads)
+
+
+def _distinct_splits(runs: Sequence[Predictions]) -> list[Any]:
+    indices = [run.origin.split_index for run in runs]
+    check_distinct(runs, indices, "are on the same split", "Give one run for each split.")
+    return indices
 
 
 def check_own_split(run: Predictions, first: Predictions) -> None:
@@ -146,11 +154,11 @@ def check_own_split(run: Predictions, first: Predictions) -> None:
     own, theirs = run.labels[found >= 0], first.labels[found[found >= 0]]
     differ = relabelled(own, theirs) & labelled_rows(own) & labelled_rows(theirs)
     if run.origin.dataset != first.origin.dataset or differ.any():
-        raise InputError(f"{first.origin.name} and {name} are on different datasets.", "Give runs on one dataset.")
+        raise MismatchError(f"{first.origin.name} and {name} are on different datasets.", "Give runs on one dataset.")
     if run.origin.split_index is None:
-        raise InputError(f"{name} is not on one of a dataset's numbered splits.", "Choose its dataset and its split.")
+        raise MissingError(f"{name} is not on one of a dataset's numbered splits.", "Choose its dataset and its split.")
     if any(warning.code == "split" for warning in run.origin.warnings):
-        raise InputError(
+        raise MismatchError(
             f"{name} does not look trained on split {run.origin.split_index}, and a model counts only on the split "
             "that it was trained on.",
             "Choose that split, or leave this run out. If the split is right, save its masks in the file.",
@@ -168,3 +176,127 @@ def _same_model(a: Predictions, b: Predictions) -> bool:
 
 def _positions(a: Predictions, b: Predictions) -> np.ndarray:
     return positions(a.ids, b.ids) if a.ids.ndim == 1 else positions(a.id_texts(), b.id_texts())
+
+
+@dataclass(frozen=True)
+class Selection:
+    counted: Groups = field(default_factory=dict)  # every model here has the same splits
+    unsettled: Groups = field(default_factory=dict)  # a model has no mean while one of its runs is unsettled
+    left_out: Groups = field(default_factory=lambda: defaultdict(list))  # the other runs, by the reason
+
+
+def select_runs(runs: Runs, split: str) -> Selection:
+    """Choose the runs whose means can be ranked: finished, settled, and on the splits that every model has."""
+    selection = Selection()
+    if stopped := [name for name, run in runs.items() if was_stopped_by_hand(run.origin)]:
+        selection.left_out["their training was stopped by hand"] = stopped
+    groups = by_model({name: run for name, run in runs.items() if name not in stopped})
+    for model, names in groups.items():
+        known_splits = {runs[name].origin.split_index for name in names if not runs[name].is_unsettled}
+        for name in [name for name in names if runs[name].is_unsettled]:
+            if runs[name].origin.split_index in known_splits and not runs[name].is_split_in_doubt:
+                selection.left_out["a settled run of the same model and split takes their place"].append(name)
+                names.remove(name)
+        if any(runs[name].is_unsettled for name in names):
+            selection.unsettled[model] = names
+        elif len(names) > 1:
+            selection.counted[model] = names
+        else:
+            selection.left_out["each is the only run of its model"] += names
+    if not selection.counted and not selection.unsettled:
+        raise _too_few(groups, stopped)
+    if len(selection.counted) > 1:
+        _keep_shared_splits(selection, runs, split)
+    return selection
+
+
+def was_stopped_by_hand(origin: Origin) -> bool:
+    """A saved run of version 1 says so only in a note."""
+    in_notes = any(note.startswith("stopped by hand") for note in origin.notes)
+    return in_notes or bool((origin.model or {}).get("stopped_by_hand"))
+
+
+def _too_few(groups: Groups, stopped: list[str]) -> MissingError:
+    uncounted = f" A run that was stopped by hand does not count ({some(stopped)})." if stopped else ""
+    if len(groups) < 2:
+        return MissingError("A mean over splits needs at least two runs.", f"Give one for each split.{uncounted}")
+    return MissingError(
+        f"These runs are of {len(groups)} different models ({some(groups)}), and a mean needs two splits of one.",
+        "Add more splits. Files are one model only if they are named alike, such as gcn_split0 and "
+        f"gcn_split1.{uncounted}",
+    )
+
+
+def _keep_shared_splits(selection: Selection, runs: Runs, split: str) -> None:
+    """Some splits are easier than others, so a mean over one set of them says nothing against a mean over another."""
+    counted = selection.counted
+    metric = headline_metric([runs[name] for names in counted.values() for name in names])
+    splits_of = {}
+    for model, names in counted.items():
+        members = [runs[name] for name in names]
+        if any(run.origin.split_index is None for run in members):
+            return  # the summary refuses it
+        indices = _distinct_splits(members)
+        defined = {run.origin.split_index for run in members if not math.isnan(metric_value(run, split, metric))}
+        splits_of[model] = defined if len(defined) > 1 else set(indices)
+    fullest_first = sorted(counted, key=lambda model: (-len(splits_of[model]), model))
+    shared = splits_of[fullest_first[0]]
+    for model in fullest_first[1:]:
+        if len(shared & splits_of[model]) > 1:
+            shared = shared & splits_of[model]
+        else:
+            selection.left_out["their model shares fewer than two splits with the others"] += counted.pop(model)
+    shortest = some(model for model in fullest_first if model in counted and splits_of[model] == shared)
+    why = "not every model has a result on their split" + (f" ({shortest} has the fewest)" if shortest else "")
+    for model, names in counted.items():
+        counted[model] = [name for name in names if runs[name].origin.split_index in shared]
+        if others := [name for name in names if name not in counted[model]]:
+            selection.left_out[why] += others
+
+
+def by_model(runs: Runs) -> Groups:
+    """Group the runs' names by model, so that no mean mixes two. Each group is named by what its names share.
+
+    A model that was trained here is known by its config. Files do not say how they were trained, so they are one model
+    only if their names agree too, as gcn_split0 and gcn_split1 do. Names also part two runs of a config on one split.
+    """
+    stems = _stems(runs)
+    alike: Groups = defaultdict(list)
+    for name, run in runs.items():
+        alike[json.dumps([_layers(run), _config(run) or stems[name]], sort_keys=True)].append(name)
+    groups: Groups = {}
+    for names in alike.values():
+        parts: Groups = defaultdict(list)
+        repeats = len({runs[name].origin.split_index for name in names}) < len(names)
+        for name in names:
+            parts[stems[name] if repeats else ""].append(name)
+        for part in parts.values():
+            title = stems[part[0]]
+            if title in groups:
+                own, theirs = _config(runs[part[0]]), _config(runs[groups[title][0]])
+                changes = some((f"{key} {value}" for key, value in own.items() if theirs.get(key) != value), 3)
+                title += f" ({changes or 'other layers'})"
+            groups[unused_name(title, [*groups])] = part
+    return groups
+
+
+def _layers(run: Predictions) -> list[list[object]]:
+    """Only what the weights show. An inferred activation may differ from one split's checkpoint to the next."""
+    layers = (run.origin.model or {}).get("layers", ())
+    return [[layer.get(key) for key in ("name", "type", "in", "out")] for layer in layers]
+
+
+def _config(run: Predictions) -> dict[str, object]:
+    return config_without(run.origin, "split_index", "seed")
+
+
+def _stems(runs: Runs) -> dict[str, str]:
+    """Name each run's model. The 2 of gcn2 is its split only if it is counted on split 2, and no gcn2 on another."""
+    stems = {name: model_in_name(run.origin.name) for name, run in runs.items()}
+    splits_of = defaultdict(set)
+    for name, run in runs.items():
+        splits_of[stems[name]].add(run.origin.split_index)
+    for name, run in runs.items():
+        if split_in_name(run.origin.name) is None and len(splits_of[stems[name]]) == 1:
+            stems[name] = re.sub(rf"[ _/-]?(?<!\d)(?<!\d\.)0*{run.origin.split_index}$", "", stems[name])
+    return {name: stem or "Model" for name, stem in stems.items()}

@@ -68,6 +68,8 @@ def fit_temperature(run: Predictions) -> float | None:
 
     None without val or scores, and where no temperature is best: if val has no mistake, colder is always better.
     """
+    from scipy.optimize import brentq
+
     if not run.scores.has_probabilities or "val" not in class_metrics(run):
         return None
     val = class_metrics(run)["val"].at(0.5)
@@ -84,7 +86,4 @@ def fit_temperature(run: Predictions) -> float | None:
     cold, hot = TEMPERATURE_RANGE
     if val.right[movable].all() or not slope(cold) > 0 > slope(hot):
         return None
-    while hot / cold > 1 + 1e-6:
-        middle = math.sqrt(cold * hot)
-        cold, hot = (middle, hot) if slope(middle) > 0 else (cold, middle)
-    return math.sqrt(cold * hot)
+    return math.exp(brentq(lambda log: slope(math.exp(log)), math.log(cold), math.log(hot), xtol=1e-7))

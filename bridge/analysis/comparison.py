@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.paired_tests import item_test, paired_test
-from bridge.analysis.pairing import check_settled, paired_positions
+from bridge.analysis.pairing import paired_positions, refuse_unsettled
 from bridge.analysis.significance import LEVEL, holm
 from bridge.analysis.slices import slices
 from bridge.core import Predictions
@@ -45,12 +45,9 @@ class Difference:
         if math.isnan(self.difference):
             return "undefined for at least one of the runs"
         if math.isnan(self.p):
-            return f"{self._size}; these {self.noun}s allow no test{self._why}"
+            why = f" ({self.method.removeprefix('no test: ')})" if self.method.startswith("no test: ") else ""
+            return f"{self._size}; these {self.noun}s allow no test{why}"
         return f"{self._size}; {'unlikely to be' if self.significant else 'could be'} chance ({p_text(self.p)})"
-
-    @property
-    def _why(self) -> str:
-        return f" ({self.method.removeprefix('no test: ')})" if self.method.startswith("no test: ") else ""
 
     @property
     def _size(self) -> str:
@@ -101,21 +98,14 @@ class Comparison:
 
 def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
     """Pair two runs by id. Raises InputError unless both are settled, and have the same items and labels."""
-    for run in (a, b):
-        check_settled(run)
+    refuse_unsettled(a, b)
     in_b = paired_positions(a, b, split)
     rows, metrics_a, metrics_b = a.splits[split], metrics_by_split(a)[split], metrics_by_split(b)[split]
     errors_a, errors_b = metrics_a.item_errors, metrics_b.item_errors[in_b]
-    differences = {
-        name: Difference(
-            metrics_a.value(name),
-            metrics_b.value(name),
-            *paired_test(metrics_a, metrics_b, in_b, name),
-            name,
-            a.task.noun,
-        )
-        for name in metrics_a.main
-    }
+    differences = {}
+    for name in a.task.metrics:
+        p, method = paired_test(metrics_a, metrics_b, in_b, name)
+        differences[name] = Difference(metrics_a.value(name), metrics_b.value(name), p, method, name, a.task.noun)
     return Comparison(
         split=split,
         differences=differences,
@@ -129,15 +119,15 @@ def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
 
 def slice_differences(a: Predictions, b: Predictions, split: str, feature: str) -> list[SliceDifference]:
     """Compare the task's item metric in each of run a's slices by one of `features(a)`."""
-    in_b, groups = paired_positions(a, b, split), slices(a, split, feature)
+    in_b, parts = paired_positions(a, b, split), slices(a, split, feature)
     metrics_a, metrics_b = metrics_by_split(a)[split], metrics_by_split(b)[split]
     differences = metrics_b.item_errors[in_b] - metrics_a.item_errors
-    p_values = holm(np.array([item_test(metrics_a, differences[one.positions], one.positions)[0] for one in groups]))
+    p_values = holm(np.array([item_test(metrics_a, differences[part.positions], part.positions)[0] for part in parts]))
     return [
         SliceDifference(
-            feature, one.label, one.rows, one.n, one.value, metrics_b.item_mean(in_b[one.positions]), float(p)
+            feature, part.label, part.rows, part.n, part.value, metrics_b.item_mean(in_b[part.positions]), p
         )
-        for one, p in zip(groups, p_values, strict=True)
+        for part, p in zip(parts, p_values.tolist(), strict=True)
     ]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.analysis.bins import degree_bins
+from bridge.analysis.features import degree_bins
 from bridge.analysis.structure import Neighbours, Structure
 from bridge.core import UNLABELLED, Dataset, Parts
 
@@ -28,12 +28,8 @@ class DatasetSummary:
 
 def summarise(dataset: Dataset, parts: Parts) -> DatasetSummary:
     labels, targets = dataset.labels, dataset.targets
-    if dataset.is_graph_set:
-        edges, sizes = dataset.edges.index, _histogram(np.bincount(dataset.graph.graph_of_node))
-    else:
-        edges, sizes = dataset.edges.index, {}
-    neighbours = Neighbours.from_edges(edges, dataset.n_nodes)
-    node_classes = labels if dataset.class_names and not sizes else np.full(dataset.n_nodes, UNLABELLED)
+    neighbours = Neighbours.from_edges(dataset.edges.index, dataset.n_nodes)
+    node_classes = np.full(dataset.n_nodes, UNLABELLED) if dataset.is_graph_set else labels
     structure = Structure(neighbours, node_classes, np.zeros(0, dtype=np.int64))
     return DatasetSummary(
         n_nodes=dataset.n_nodes,
@@ -47,7 +43,7 @@ def summarise(dataset: Dataset, parts: Parts) -> DatasetSummary:
             for split, rows in parts.items()
         },
         degree_histogram=_histogram(neighbours.degree),
-        size_histogram=sizes,
+        size_histogram=_histogram(np.bincount(dataset.graph.graph_of_node)) if dataset.is_graph_set else {},
         mean_degree=float(neighbours.degree.mean()),
         max_degree=int(neighbours.degree.max()),
         edge_homophily=structure.edge_homophily,

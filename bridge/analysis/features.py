@@ -1,22 +1,128 @@
-"""The properties of a row that results are sliced by and that the item table shows."""
+"""The properties of a row that results are sliced by and that the item table shows, and the bins of each."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.analysis import bins
-from bridge.analysis.answers import score_columns
-from bridge.analysis.pairs import has_pair_graph, pair_structure_of
-from bridge.analysis.structure import structure_of
+from bridge.analysis.calibration import N_BINS, confidence_bins
+from bridge.analysis.structure import pair_structure_of, structure_of
+from bridge.analysis.thresholds import takes_threshold
 from bridge.core import InputError, Predictions, some
+from bridge.core.ids import coded
+
+MAX_VALUES = 12  # a column with more distinct values is cut into ranges, or has its rarest joined
+N_RANGES = 5
+FAR = 5
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    codes: np.ndarray  # each node's position in `labels`
+    labels: list[str]
+
+
+def degree_bins(degree: np.ndarray) -> Bins:
+    """Double the range at each step, since degrees are skewed.
+
+    >>> degree_bins(np.array([0, 1, 2, 4, 5])).labels
+    ['0', '1', '2', '3 to 4', '5 to 8']
+    """
+    tops = np.r_[0, 2 ** np.arange(max(int(degree.max(initial=0)) - 1, 0).bit_length() + 1)]
+    labels = [f"{top:,}" if top <= 2 else f"{top // 2 + 1:,} to {top:,}" for top in tops.tolist()]
+    return Bins(np.searchsorted(tops, degree), labels)
+
+
+def homophily_bins(fractions: np.ndarray) -> Bins:
+    codes = np.where(np.isnan(fractions), 5, np.searchsorted([0.2, 0.4, 0.6, 0.8], fractions, side="right"))
+    return Bins(codes, [*_percent_ranges(5), "no labelled neighbour"])
+
+
+def distance_bins(hops: np.ndarray) -> Bins:
+    codes = np.where(np.isinf(hops), FAR + 1, np.minimum(hops, FAR)).astype(np.int64)
+    return Bins(codes, ["in train", "1 hop", *(f"{n} hops" for n in range(2, FAR)), f"{FAR} or more hops", "no path"])
+
+
+def probability_bins(confidence: np.ndarray) -> Bins:
+    return Bins(confidence_bins(confidence), _percent_ranges(N_BINS))
+
+
+def column_bins(values: np.ndarray) -> Bins:
+    """Bin a user's column, with blanks in a last bin of their own."""
+    numeric = values.dtype.kind in "iuf"
+    values = values if numeric else values.astype(np.dtypes.StringDType())
+    blank = np.isnan(values) if numeric else values == ""
+    filled = (_number_bins if numeric else _text_bins)(values[~blank])
+    codes = np.full(len(values), len(filled.labels))
+    codes[~blank] = filled.codes
+    return Bins(codes, [*filled.labels, unused_name("(blank)", filled.labels)])
+
+
+def unused_name(name: str, taken: list[str], suffix: str = "*") -> str:
+    while name in taken:
+        name += suffix
+    return name
+
+
+def _percent_ranges(n: int) -> list[str]:
+    return [f"{100 * i // n} to {100 * (i + 1) // n}%" for i in range(n)]
+
+
+def _number_bins(values: np.ndarray) -> Bins:
+    """Cut at quantiles, never between equal values, and name each range by the values at its ends."""
+    distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranges = np.arange(len(distinct))
+    if len(distinct) > MAX_VALUES:
+        middles = np.cumsum(counts) - counts / 2
+        _, ranges = np.unique((middles * N_RANGES // len(values)), return_inverse=True)
+    firsts, lasts = (np.flatnonzero(np.diff(ranges, **{side: -1})) for side in ("prepend", "append"))
+    words = _distinct_words(distinct[np.union1d(firsts, lasts)].tolist())
+    ends = zip(distinct[firsts].tolist(), distinct[lasts].tolist(), strict=True)
+    return Bins(ranges[codes], [words[low] if low == high else f"{words[low]} to {words[high]}" for low, high in ends])
+
+
+def _distinct_words(numbers: list[float]) -> dict[float, str]:
+    """Write numbers with as few digits as tell them apart. Whole ones, such as years, are written in full."""
+    for digits in range(3, 18):
+        words = {number: _word(number, digits) for number in numbers}
+        if len(set(words.values())) == len(words):
+            break
+    return words
+
+
+def _word(number: float, digits: int) -> str:
+    in_full = abs(number) < 2**64 and (number == int(number) or abs(number) >= 10**digits)
+    return str(round(number)) if in_full else f"{number:.{digits}g}"
+
+
+def _date_bins(distinct: np.ndarray, codes: np.ndarray) -> Bins:
+    """Dates in ISO form sort as text. Cut them at quantiles, between days."""
+    days, day_of = np.unique([text[:10] for text in distinct.tolist()], return_inverse=True)
+    ranges = _number_bins(day_of[codes]).codes
+    ends = [days[[part.min(), part.max()]] for part in (day_of[codes[ranges == i]] for i in range(ranges.max() + 1))]
+    return Bins(ranges, [" to ".join(dict.fromkeys(pair.tolist())) for pair in ends])
+
+
+def _text_bins(values: np.ndarray) -> Bins:
+    distinct, codes = coded(values)
+    if len(distinct) <= MAX_VALUES:
+        return Bins(codes, distinct.tolist())
+    if all(map(_DATE.fullmatch, distinct.tolist())):
+        return _date_bins(distinct, codes)
+    kept = np.argsort(-np.bincount(codes), kind="stable")[: MAX_VALUES - 1]
+    places = np.full(len(distinct), len(kept))
+    places[kept] = np.arange(len(kept))
+    labels = distinct[kept].tolist()
+    return Bins(places[codes], [*labels, unused_name(f"other ({len(distinct) - len(kept):,} values)", labels)])
 
 
 @dataclass(frozen=True)
 class Feature:
     applies: Callable[[Predictions], bool]
     values: Callable[[Predictions], np.ndarray]
-    binned: Callable[[np.ndarray], bins.Bins]
+    binned: Callable[[np.ndarray], Bins]
     counts: bool = False  # whole numbers, held as floats since some are missing
 
 
@@ -24,43 +130,45 @@ def _has_one_target(run: Predictions) -> bool:
     return run.task.kind == "regression" and run.n_classes == 1
 
 
+def _has_pair_graph(run: Predictions) -> bool:
+    return run.node_ids is not None
+
+
 MEASURED = {
-    "degree": Feature(lambda run: run.has_node_graph, lambda run: structure_of(run).degree, bins.degree_bins),
+    "degree": Feature(lambda run: run.has_node_graph, lambda run: structure_of(run).degree, degree_bins),
     "local homophily": Feature(
         lambda run: run.has_node_graph and run.task.has_classes,
         lambda run: structure_of(run).local_homophily,
-        bins.homophily_bins,
+        homophily_bins,
     ),
     "distance to train": Feature(
         lambda run: run.has_node_graph and len(run.train_nodes) > 0,
         lambda run: structure_of(run).distance_to_train,
-        bins.distance_bins,
+        distance_bins,
         counts=True,
     ),
-    "common neighbours": Feature(
-        has_pair_graph, lambda run: pair_structure_of(run).common_neighbours, bins.degree_bins
-    ),
-    "lower degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[0], bins.degree_bins),
-    "higher degree": Feature(has_pair_graph, lambda run: pair_structure_of(run).degrees[1], bins.degree_bins),
+    "common neighbours": Feature(_has_pair_graph, lambda run: pair_structure_of(run).common_neighbours, degree_bins),
+    "lower degree": Feature(_has_pair_graph, lambda run: pair_structure_of(run).degrees[0], degree_bins),
+    "higher degree": Feature(_has_pair_graph, lambda run: pair_structure_of(run).degrees[1], degree_bins),
     "confidence": Feature(
         # Beside a moved threshold, the likelier class is not the predicted one.
         lambda run: run.scores.has_probabilities and run.task.has_classes and run.scores.threshold == 0.5,
         lambda run: run.scores.confidence,
-        bins.probability_bins,
+        probability_bins,
     ),
 }
 # These are in the item table already, as what was true or predicted.
 _OF_TARGETS = {
-    "true value": Feature(_has_one_target, lambda run: run.labels[:, 0], bins.column_bins),
-    "predicted value": Feature(_has_one_target, lambda run: run.scores.values[:, 0], bins.column_bins),
+    "true value": Feature(_has_one_target, lambda run: run.labels[:, 0], column_bins),
+    "predicted value": Feature(_has_one_target, lambda run: run.scores.values[:, 0], column_bins),
     "number of labels": Feature(
-        lambda run: run.task.kind == "multilabel", lambda run: (run.labels == 1).sum(axis=1), bins.column_bins
+        lambda run: run.task.kind == "multilabel", lambda run: (run.labels == 1).sum(axis=1), column_bins
     ),
 }
-_TABLE_COLUMNS = {
+_TABLE_COLUMNS = {  # {} stands for each target
     "classification": ["right"],
     "multilabel": ["right", "wrong labels"],
-    "regression": ["residual", "error"],
+    "regression": ["residual", "error", "true {}", "predicted {}"],
 }
 
 
@@ -68,7 +176,7 @@ def features(run: Predictions) -> list[str]:
     """Name what this run can be sliced by. Until its scores have a threshold, there is no accuracy to slice."""
     if run.scores.needs_threshold:
         return []
-    return [*_built_in(run), *["class"] * (run.task.has_classes), *own_columns(run)]
+    return [*_built_in(run), *(["class"] if run.task.has_classes else []), *own_columns(run)]
 
 
 def _built_in(run: Predictions) -> dict[str, Feature]:
@@ -79,34 +187,42 @@ def id_column(run: Predictions) -> str:
     return "id" if run.task.noun == "row" and not run.is_numbered else run.task.noun
 
 
+def score_columns(run: Predictions) -> list[str]:
+    """Two classes are listed by the probability that a threshold cuts, and by a lone logit, which may be any score."""
+    if not takes_threshold(run):
+        return ["confidence"] if run.task.has_classes and run.scores.ranks else []
+    probability = [f"probability of {run.class_names[1]}"] if run.scores.has_probabilities else []
+    is_lone_score = run.scores.kind != "probabilities" and run.scores.values.shape[1] == 1
+    return [*probability, "score"] if is_lone_score else probability
+
+
 def own_columns(run: Predictions) -> dict[str, np.ndarray]:
     """Return the user's columns. One that has the name of a built-in feature or table column gets a suffix."""
-    reserved = [*_built_in(run), "class", id_column(run), "split", "true", "predicted", *_TABLE_COLUMNS[run.task.kind]]
-    reserved += [*score_columns(run), *[*MEASURED] * (run.task.level == "node")]
-    reserved += [
-        f"{side} {name}" for side in ("true", "predicted") for name in run.class_names if run.task.kind == "regression"
-    ]
+    reserved = [*_built_in(run), "class", id_column(run), "split", "true", "predicted", *score_columns(run)]
+    reserved += [column.format(name) for column in _TABLE_COLUMNS[run.task.kind] for name in run.class_names]
+    if run.task.level == "node":
+        reserved += MEASURED
     taken = [*reserved, *run.columns]
     return {
-        bins.unused_name(name, taken, " (column)") if name in reserved else name: values
+        unused_name(name, taken, " (column)") if name in reserved else name: values
         for name, values in run.columns.items()
     }
 
 
-def feature_bins(run: Predictions, rows: np.ndarray, feature: str) -> bins.Bins:
+def feature_bins(run: Predictions, rows: np.ndarray, feature: str) -> Bins:
     """Group counted rows by one of `features(run)`."""
     if feature not in features(run):
         raise InputError(
             f"{run.origin.name} cannot be sliced by {feature!r}.", f"Choose from {some(features(run), 12)}."
         )
     if feature == "class":
-        return bins.Bins(run.labels[rows], list(run.class_names))
+        return Bins(run.labels[rows], list(run.class_names))
     if built_in := _built_in(run).get(feature):
         found = built_in.binned(built_in.values(run)[rows])
     else:
-        found = bins.column_bins(own_columns(run)[feature][rows])
+        found = column_bins(own_columns(run)[feature][rows])
     if not run.task.is_links or feature == "confidence":
         return found
     # What makes a true pair easy makes a negative hard, so in one slice each would hide the other's mistakes.
     labels = [f"{label}, {name}" for label in found.labels for name in run.class_names]
-    return bins.Bins(2 * found.codes.astype(np.int64) + run.labels[rows], labels)
+    return Bins(2 * found.codes.astype(np.int64) + run.labels[rows], labels)

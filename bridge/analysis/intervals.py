@@ -4,28 +4,23 @@ Each is held to a coverage of 93% by benchmarks/coverage.py. Where a sample is t
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bridge.analysis.bootstrap import expected_mrr, link_weights, resampled_values
-from bridge.analysis.influences import (
-    auc_influence,
-    error_sums,
-    label_influence,
-    sorted_auc_moves,
-    unseen_label_error,
-)
-from bridge.analysis.sample_sizes import MIN_CLASS_ROWS, MIN_UNITS, too_few
+from bridge.analysis import resampling
 from bridge.analysis.skewed_means import ratio_ends, unseen_size
-from bridge.core import InputError
-from bridge.metrics.base import SplitMetrics
+from bridge.core import InputError, TargetKind
+from bridge.metrics.base import MIN_CLASS_ROWS, MIN_UNITS, SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import ratio
 from bridge.metrics.links import RANK_METRICS, LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import Ranked
 from bridge.metrics.regression import RegressionMetrics
+from bridge.metrics.table import METRICS
 
 Z = 1.959963984540054  # the normal quantile at 97.5%
 _ENDS = (0.025, 0.975)
@@ -48,43 +43,36 @@ def no_interval(why: str) -> Interval:
 
 
 def interval(metrics: SplitMetrics, metric: str) -> Interval:
-    """Return the 95% interval of one of `metrics.main`."""
-    if metric not in metrics.main:
-        raise InputError(f"Unknown metric {metric!r}.", f"Choose from {', '.join(metrics.main)}.")
+    """Return the 95% interval of one of the task's main metrics."""
+    if metric not in metrics.task.metrics:
+        raise InputError(f"Unknown metric {metric!r}.", f"Choose from {', '.join(metrics.task.metrics)}.")
     if math.isnan(metrics.value(metric)):
         return no_interval("the value is undefined")
-    if why := too_few(metrics, metric):
+    if why := metrics.too_few(metric):
         return no_interval(why)
-    if isinstance(metrics, RegressionMetrics):
-        return _error_interval(metrics, metric)
-    if isinstance(metrics, MultilabelMetrics):
-        return _label_interval(metrics, metric)
-    if isinstance(metrics, LinkMetrics) and metric in RANK_METRICS:
-        if not metrics.is_grouped:
-            return _shared_interval(metrics, metric)
-        positives = metrics.contests.positives
-        return _mean_share_interval(metrics, metrics.credits(metric), np.ones(len(positives)), positives)
-    assert isinstance(metrics, Metrics)
-    return item_interval(metrics, slice(None)) if metric == "accuracy" else _delong(metrics)
+    if metric == metrics.task.item_metric:
+        return item_interval(metrics)
+    method = _METHODS[metrics.task.kind].get(metric)
+    return method(metrics, metric) if method else no_interval("no method for this metric")
 
 
-def item_interval(metrics: SplitMetrics, positions: np.ndarray | slice) -> Interval:
-    """Return the interval of `item_metric` on some of the rows."""
+def item_interval(metrics: SplitMetrics, positions: np.ndarray | slice = slice(None)) -> Interval:
+    """Return the interval of the task's item metric on some of the rows."""
     if metrics.scores.needs_threshold:
         return no_interval("no threshold")
-    if isinstance(metrics, Metrics) and not metrics.is_grouped:
-        right = metrics.right[positions]
-        return share_interval(int(right.sum()), len(right))
-    values, weights = metrics.item_values[positions], metrics.item_weights[positions]
+    values = metrics.item_values[positions]
+    if metrics.task.has_classes and not metrics.is_grouped:
+        return proportion_interval(int(values.sum()), len(values))
+    weights = metrics.item_weights[positions]
     if len(metrics.unit_sums(weights, positions)) < MIN_UNITS:
         return no_interval(f"fewer than {MIN_UNITS} {'groups' if metrics.is_grouped else 'rows'}")
-    if isinstance(metrics, RegressionMetrics):
-        return _mean_error_interval(values * weights, weights, power=1)
-    return _mean_share_interval(metrics, values, weights, positions)
+    if METRICS[metrics.task.item_metric].is_share:
+        return _mean_credit_interval(metrics, values, weights, positions)
+    return _mean_error_interval(values * weights, weights, power=1)
 
 
 def wilson(n_right: float, n: int) -> Interval:
-    """Return Wilson's score interval for a share.
+    """Return Wilson's score interval for a proportion. scipy.stats has one, but takes a second to import.
 
     >>> found = wilson(81, 100)
     >>> round(found.low, 3), round(found.high, 3)
@@ -97,7 +85,7 @@ def wilson(n_right: float, n: int) -> Interval:
     return Interval(centre - reach if n_right else 0.0, centre + reach if n_right < n else 1.0, "Wilson")
 
 
-def share_interval(n_right: int, n: int) -> Interval:
+def proportion_interval(n_right: int, n: int) -> Interval:
     """Return Wilson's interval. Where a count is small, it also holds Clopper and Pearson's exact one at 93%."""
     n_wrong, found = n - n_right, wilson(n_right, n)
     if not n or min(n_right, n_wrong) > _SMALL_COUNT:
@@ -109,13 +97,18 @@ def share_interval(n_right: int, n: int) -> Interval:
     return found if (low, high) == (found.low, found.high) else Interval(low, high, "Wilson, widened")
 
 
-def _delong(metrics: Metrics) -> Interval:
+def delong_name(metrics: Metrics) -> str:
+    if metrics.is_grouped:
+        return "DeLong over groups"
+    return "DeLong" if metrics.is_binary else "DeLong over classes"
+
+
+def _delong(metrics: Metrics, _: str) -> Interval:
     if metrics.is_binary and not metrics.is_grouped:
-        variance = sum(len(side) * side.var(ddof=1) for side in sorted_auc_moves(metrics.ranked[1]))
-        return _around_auc(metrics, math.sqrt(variance), metrics.n, "DeLong")
-    influence = metrics.unit_sums(auc_influence(metrics))
-    method = f"DeLong over {'groups' if metrics.is_grouped else 'classes'}"
-    return _around_auc(metrics, float(np.linalg.norm(influence)), len(influence), method)
+        variance = sum(len(side) * side.var(ddof=1) for side in resampling.sorted_auc_moves(metrics.ranked[1]))
+        return _around_auc(metrics, math.sqrt(variance), metrics.n, delong_name(metrics))
+    influence = metrics.unit_sums(resampling.auc_influence(metrics))
+    return _around_auc(metrics, float(np.linalg.norm(influence)), len(influence), delong_name(metrics))
 
 
 def _around_auc(metrics: SplitMetrics, error: float, n_units: int, method: str) -> Interval:
@@ -145,24 +138,26 @@ def _unseen_loss(ranked: Ranked, n: int) -> float:
     return (wilson(n_seen, n).high - n_seen / n) / 2
 
 
-def _shifted(share: float, shift: float) -> float:
+def _shifted(auc: float, shift: float) -> float:
     """Apply a shift on the log-odds scale, which keeps the result within 0 and 1."""
-    if not 0 < share < 1:
-        return share
-    return (1 + math.tanh((math.log(share / (1 - share)) + shift / (share * (1 - share))) / 2)) / 2
+    if not 0 < auc < 1:
+        return auc
+    return (1 + math.tanh((math.log(auc / (1 - auc)) + shift / (auc * (1 - auc))) / 2)) / 2
 
 
 def _label_interval(metrics: MultilabelMetrics, metric: str) -> Interval:
-    error = float(np.linalg.norm(label_influence(metrics, metric)))
+    error = float(np.linalg.norm(resampling.label_influence(metrics, metric)))
     if metric == "roc_auc":
         return _around_auc(metrics, error, metrics.n, "DeLong over labels")
     value = lowest = metrics.value(metric)
     if metric == "average_precision":
         lowest = min(value, float(np.mean([_precision_of_others(ranked) for ranked in metrics.ranked.values()])))
-    reach = Z * math.hypot(error, unseen_label_error(metrics, metric))
+    # One more positive of each label, unlike those that were seen, would add this standard error.
+    positives = (metrics.labels == 1).sum(axis=0)
+    unseen_error = math.hypot(*1 / (positives[positives > 0] + 1)) / metrics.macro_average(metric).n_classes
+    reach = Z * math.hypot(error, unseen_error)
     # A label with no positive in the sample could have any value.
-    is_known = metrics.labelled.any(axis=0)
-    missed = float((~(metrics.labels == 1).any(axis=0))[is_known].mean())
+    missed = float((positives == 0)[metrics.labelled.any(axis=0)].mean())
     low, high = max(0.0, lowest - reach), min(1.0, value + reach)
     if metric == "f1":  # in which it counts as 0
         return Interval(low, min(1.0, high + missed), "delta method")
@@ -175,13 +170,8 @@ def _precision_of_others(ranked: Ranked) -> float:
     return float(np.nan_to_num(ratio(hits - 1, hits - 1 + false_alarms)).mean())
 
 
-def _error_interval(metrics: RegressionMetrics, metric: str) -> Interval:
-    errors, wholes = error_sums(metrics, metric)
-    if metric == "mae":
-        return _mean_error_interval(errors, wholes, power=1)
-    if metric == "rmse":
-        found = _mean_error_interval(errors, wholes, power=2)
-        return Interval(math.sqrt(found.low), math.sqrt(found.high), found.method)
+def _r2_interval(metrics: RegressionMetrics, metric: str) -> Interval:
+    errors, wholes = resampling.error_sums(metrics, metric)
     if not errors.any():
         return no_interval("no errors")
     low, high = ratio_ends(errors, wholes, (0, unseen_size(wholes, 2)), (unseen_size(errors, 2), 0))
@@ -191,13 +181,14 @@ def _error_interval(metrics: RegressionMetrics, metric: str) -> Interval:
 
 
 def _mean_error_interval(errors: np.ndarray, counts: np.ndarray, *, power: int) -> Interval:
+    """Return the interval of the MAE for a power of 1, and of the RMSE for 2."""
     if not errors.any():
         return no_interval("no errors")
     low, high = ratio_ends(errors, counts, (0, counts.mean()), (unseen_size(errors, power), counts.mean()))
-    return Interval(max(low, 0.0), high, _BAYESIAN)
+    return Interval(max(low, 0.0) ** (1 / power), high ** (1 / power), _BAYESIAN)
 
 
-def _mean_share_interval(
+def _mean_credit_interval(
     metrics: SplitMetrics, fractions: np.ndarray, weights: np.ndarray, positions: np.ndarray | slice
 ) -> Interval:
     """The unseen unit is as large as any, and earns nothing or everything."""
@@ -207,20 +198,30 @@ def _mean_share_interval(
     return Interval(max(low, 0.0), min(high, 1.0), _BAYESIAN)
 
 
-def _shared_interval(metrics: LinkMetrics, metric: str) -> Interval:
+def _rank_interval(metrics: LinkMetrics, metric: str) -> Interval:
     value, n = metrics.value(metric), len(metrics.contests.positives)
+    if metrics.is_grouped:
+        return _mean_credit_interval(metrics, metrics.credits(metric), np.ones(n), metrics.contests.positives)
     if metric == "mrr":
-        blocks = link_weights(metrics, as_gaps=True)
-        draws = np.hstack([[expected_mrr(metrics, gaps, unseen) for unseen in (0.5, 0)] for gaps in blocks])
-        low, high = np.quantile(draws, _ENDS, axis=1).diagonal()
+        blocks = resampling.link_weights(metrics, as_gaps=True)
+        draws = [[resampling.expected_mrr(metrics, gaps, unseen) for unseen in (0.5, 0)] for gaps in blocks]
+        low, high = np.quantile(np.hstack(draws), _ENDS, axis=1).diagonal()
         # The sample may also lack a rare kind of true pair, which would come first or last.
         missed = wilson(0, n).high
-        down, up = (
-            math.hypot(max(value - low, 0), value * missed),
-            math.hypot(max(high - value, 0), (1 - value) * missed),
-        )
+        down = math.hypot(max(value - low, 0), value * missed)
+        up = math.hypot(max(high - value, 0), (1 - value) * missed)
         return Interval(max(0.0, value - down), min(1.0, value + up), _BAYESIAN)
-    draws = np.concatenate([resampled_values(metrics, metric, weights) for weights in link_weights(metrics)])
-    low, high = np.quantile(draws, _HITS_ENDS)
-    least = share_interval(round(value * n), n)  # at 0 or 1, every resample would agree
+    values = [resampling.ranking_values(metrics, metric, weights) for weights in resampling.link_weights(metrics)]
+    low, high = np.quantile(np.concatenate(values), _HITS_ENDS)
+    least = proportion_interval(round(value * n), n)  # at 0 or 1, every resample would agree
     return Interval(min(float(low), least.low), max(float(high), least.high), "bootstrap")
+
+
+_METHODS: dict[TargetKind, dict[str, Callable[[Any, str], Interval]]] = {
+    "classification": {"roc_auc": _delong, **dict.fromkeys(RANK_METRICS, _rank_interval)},
+    "multilabel": dict.fromkeys(("roc_auc", "average_precision", "f1"), _label_interval),
+    "regression": {
+        "rmse": lambda metrics, metric: _mean_error_interval(*resampling.error_sums(metrics, metric), power=2),
+        "r2": _r2_interval,
+    },
+}

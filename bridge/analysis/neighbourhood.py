@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.nodes import check_row
-from bridge.analysis.pairs import pair_structure_of
-from bridge.analysis.structure import Neighbours, structure_of
+from bridge.analysis.structure import Neighbours, pair_structure_of, structure_of
 from bridge.core import InputError, Predictions
 
 MAX_NODES = 80

@@ -6,48 +6,45 @@ pass a second test, which allows for what the sample may have missed. If it fail
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from bridge.analysis.bootstrap import expected_mrr, link_weights, resampled_values
-from bridge.analysis.influences import auc_influence, error_influence, label_influence
-from bridge.analysis.sample_sizes import MIN_UNITS, too_few
-from bridge.analysis.significance import LEVEL, mcnemar_p, paired_t_p
+from bridge.analysis import resampling
+from bridge.analysis.intervals import delong_name
+from bridge.analysis.significance import LEVEL, mcnemar_p, normal_tail, paired_t_p
 from bridge.analysis.skewed_means import skewed_p
-from bridge.metrics.base import SplitMetrics
+from bridge.core import TargetKind
+from bridge.metrics.base import MIN_UNITS, SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import RANK_METRICS, LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 
 Test = tuple[float, str]  # p, and the name of the test
-_ERROR_TESTS = {"mse": "paired t on squared errors", "mae": "paired t on absolute errors"}
-_INFLUENCE_TEST = "paired t on each row's influence"
+_BY_INFLUENCE = "paired t on each row's influence"
+_ERROR_TESTS = {  # each test's name, and the power of the errors in it
+    "mae": ("paired t on absolute errors", 1),
+    "mse": ("paired t on squared errors", 2),
+    "r2": (_BY_INFLUENCE, 2),
+}
 
 
 def paired_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: str) -> Test:
-    """Test one of `a.main`. Where no test is possible, p is NaN and the name says why."""
+    """Test one of the task's main metrics. Where no test is possible, p is NaN and the name says why."""
     if math.isnan(b.value(metric) - a.value(metric)):
         return math.nan, "no test: the value is undefined"
-    if why := too_few(a, metric):
+    if why := a.too_few(metric):
         return math.nan, f"no test: {why}"
-    if metric == "accuracy":
-        return item_test(a, b.item_errors[in_b] - a.item_errors, slice(None))
-    if isinstance(a, RegressionMetrics) and isinstance(b, RegressionMetrics):
-        return _error_test(a, b, in_b, "mse" if metric == "rmse" else metric)
-    if isinstance(a, MultilabelMetrics) and isinstance(b, MultilabelMetrics):
-        return _label_test(a, b, in_b, metric)
-    if isinstance(a, LinkMetrics) and isinstance(b, LinkMetrics) and metric in RANK_METRICS:
-        return (_group_test if a.is_grouped else _shared_test)(a, b, in_b, metric)
-    assert isinstance(a, Metrics) and isinstance(b, Metrics)
-    return _auc_test(a, b, in_b)
+    test = _TESTS[a.task.kind].get(metric)
+    return test(a, b, in_b, metric) if test else (math.nan, "no test: no method for this metric")
 
 
-def item_test(metrics: SplitMetrics, differences: np.ndarray, positions: np.ndarray | slice) -> Test:
+def item_test(metrics: SplitMetrics, differences: np.ndarray, positions: np.ndarray | slice = slice(None)) -> Test:
     """Test the differences between two models' `item_errors` on the rows at `positions`."""
     if np.isnan(differences).any():
         return math.nan, "no test: no threshold"
-    if isinstance(metrics, Metrics) and not metrics.is_grouped:
+    if metrics.task.has_classes and not metrics.is_grouped:
         return mcnemar_p(int((differences < 0).sum()), int((differences > 0).sum())), "exact McNemar"
     return _mean_test(metrics, differences, metrics.item_weights[positions], positions)
 
@@ -71,44 +68,35 @@ def _mean_test(
 
 
 def _error_test(a: RegressionMetrics, b: RegressionMetrics, in_b: np.ndarray, metric: str) -> Test:
+    metric = "mse" if metric == "rmse" else metric
     difference = b.value(metric) - a.value(metric)
-    influence = error_influence(b, metric)[in_b] - error_influence(a, metric)
-    return _confirmed(
-        paired_t_p(difference, influence),
-        _ERROR_TESTS.get(metric, _INFLUENCE_TEST),
-        lambda: skewed_p(influence + difference / a.n, power=1 if metric == "mae" else 2),
-    )
+    influence = resampling.error_influence(b, metric)[in_b] - resampling.error_influence(a, metric)
+    method, power = _ERROR_TESTS[metric]
+    return _confirmed(paired_t_p(difference, influence), method, lambda: skewed_p(influence + difference / a.n, power))
 
 
 def _label_test(a: MultilabelMetrics, b: MultilabelMetrics, in_b: np.ndarray, metric: str) -> Test:
     difference = b.value(metric) - a.value(metric)
-    influence = label_influence(b, metric)[in_b] - label_influence(a, metric)
-    return _confirmed(
-        paired_t_p(difference, influence), _INFLUENCE_TEST, lambda: _one_more_row_p(difference, influence)
-    )
+    influence = resampling.label_influence(b, metric)[in_b] - resampling.label_influence(a, metric)
+    return _confirmed(paired_t_p(difference, influence), _BY_INFLUENCE, lambda: _one_more_row_p(difference, influence))
 
 
-def _auc_test(a: Metrics, b: Metrics, in_b: np.ndarray) -> Test:
-    difference, influence = b.roc_auc - a.roc_auc, a.unit_sums(auc_influence(b)[in_b] - auc_influence(a))
-    over = "groups" if a.is_grouped else "classes"
-    return _confirmed(
-        _normal_p(difference, float(np.linalg.norm(influence))),
-        "paired DeLong" if a.is_binary and not a.is_grouped else f"paired DeLong over {over}",
-        lambda: _one_more_row_p(difference, influence),
-    )
+def _auc_test(a: Metrics, b: Metrics, in_b: np.ndarray, _: str) -> Test:
+    difference = b.roc_auc - a.roc_auc
+    influence = a.unit_sums(resampling.auc_influence(b)[in_b] - resampling.auc_influence(a))
+    p = _normal_p(difference, float(np.linalg.norm(influence)))
+    return _confirmed(p, f"paired {delong_name(a)}", lambda: _one_more_row_p(difference, influence))
 
 
-def _group_test(a: LinkMetrics, b: LinkMetrics, in_b: np.ndarray, metric: str) -> Test:
-    positives, credits_b = a.contests.positives, np.zeros(b.n)
-    credits_b[b.contests.positives] = b.credits(metric)
-    return _mean_test(a, credits_b[in_b[positives]] - a.credits(metric), np.ones(len(positives)), positives)
-
-
-def _shared_test(a: LinkMetrics, b: LinkMetrics, in_b: np.ndarray, metric: str) -> Test:
+def _rank_test(a: LinkMetrics, b: LinkMetrics, in_b: np.ndarray, metric: str) -> Test:
+    if a.is_grouped:
+        positives, credits_b = a.contests.positives, np.zeros(b.n)
+        credits_b[b.contests.positives] = b.credits(metric)
+        return _mean_test(a, credits_b[in_b[positives]] - a.credits(metric), np.ones(len(positives)), positives)
     in_a, difference = np.argsort(in_b), b.value(metric) - a.value(metric)
     draws = [
-        resampled_values(b, metric, weights[:, in_a]) - resampled_values(a, metric, weights)
-        for weights in link_weights(a)
+        resampling.ranking_values(b, metric, weights[:, in_a]) - resampling.ranking_values(a, metric, weights)
+        for weights in resampling.link_weights(a)
     ]
     error = float(np.concatenate(draws).std(ddof=1))
 
@@ -117,12 +105,11 @@ def _shared_test(a: LinkMetrics, b: LinkMetrics, in_b: np.ndarray, metric: str) 
             return _normal_p(difference, math.hypot(error, 1 / len(a.contests.positives)))
         # The leader may only have been spared a strong negative.
         unseen_by_a, unseen_by_b = (0, 0.5) if difference > 0 else (0.5, 0)
-        leads = np.sign(difference) * np.concatenate(
-            [
-                expected_mrr(b, gaps[:, in_a], unseen_by_b) - expected_mrr(a, gaps, unseen_by_a)
-                for gaps in link_weights(a, as_gaps=True)
-            ]
-        )
+        changes = [
+            resampling.expected_mrr(b, gaps[:, in_a], unseen_by_b) - resampling.expected_mrr(a, gaps, unseen_by_a)
+            for gaps in resampling.link_weights(a, as_gaps=True)
+        ]
+        leads = np.sign(difference) * np.concatenate(changes)
         return _normal_p(max(0.0, leads.mean()), float(leads.std(ddof=1)))
 
     return _confirmed(_normal_p(difference, error), "paired bootstrap", cautious_p)
@@ -137,4 +124,15 @@ def _one_more_row_p(difference: float, influence: np.ndarray) -> float:
 def _normal_p(difference: float, error: float) -> float:
     if error < 1e-14:  # both rank alike, or each ranks perfectly or not at all
         return 1.0 if abs(difference) < 1e-14 else math.nan
-    return math.erfc(abs(difference) / error / math.sqrt(2))
+    return 2 * normal_tail(abs(difference) / error)
+
+
+_TESTS: dict[TargetKind, dict[str, Callable[[Any, Any, np.ndarray, str], Test]]] = {
+    "classification": {
+        "accuracy": lambda a, b, in_b, _: item_test(a, b.item_errors[in_b] - a.item_errors),
+        "roc_auc": _auc_test,
+        **dict.fromkeys(RANK_METRICS, _rank_test),
+    },
+    "multilabel": dict.fromkeys(("roc_auc", "average_precision", "f1"), _label_test),
+    "regression": dict.fromkeys(("rmse", "mae", "r2"), _error_test),
+}

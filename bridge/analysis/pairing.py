@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from bridge.core import InputError, Predictions, counted, some
+from bridge.core import AmbiguousError, MismatchError, MissingError, Origin, Predictions, counted, some
 from bridge.core.digests import digest_of
 from bridge.core.ids import coded, positions
+
+_BY_POSITION = "A file with no ids is paired by position, so give each an id column. "
 
 
 def data_key(run: Predictions) -> str:
@@ -16,45 +18,46 @@ def data_key(run: Predictions) -> str:
 def split_key(run: Predictions, split: str) -> str:
     """Identify one split's labelled items and the train items, which a file of test rows shares with a full one."""
     rows = rows_in(run, split)
-    ids, train_ids = _keys(run, rows).astype(np.dtypes.StringDType()), run.id_texts(_train_rows(run))
+    ids = _keys(run, rows).astype(np.dtypes.StringDType())
+    train_ids = run.id_texts(without_negatives(run, run.train_nodes))
     order = np.argsort(ids, kind="stable")
     labels = run.labels[rows[order]]
     labels = labels.astype(np.int64) if labels.ndim == 1 else np.nan_to_num(labels.astype(np.float32), nan=np.inf)
     parts = [ids[order], labels, np.sort(train_ids, kind="stable")]
-    if (run.task.level, run.task.kind) != ("node", "classification"):
-        parts += [np.array([task_title(run)]), _grouping(run, rows[order])]
+    if not run.task.is_node_classification:
+        parts += [np.array([run.task.title]), _grouping(run, rows[order])]
     return digest_of(*parts)[:16]
 
 
 def task_title(run: Predictions) -> str:
-    task = "multi-label classification" if run.task.kind == "multilabel" else run.task.kind
-    return "link prediction" if run.task.is_links else f"{run.task.level} {task}"
+    return run.task.title
 
 
 def rows_in(run: Predictions, split: str) -> np.ndarray:
     if split not in run.splits:
-        raise InputError(f"{run.origin.name} has no {split} {run.task.noun}s.", f"Choose from {some(run.splits)}.")
+        raise MissingError(f"{run.origin.name} has no {split} {run.task.noun}s.", f"Choose from {some(run.splits)}.")
     return run.splits[split]
 
 
-def check_settled(run: Predictions) -> None:
-    if run.is_unsettled:
-        raise InputError(
-            f"{run.origin.name} is unsettled, so it has no one result to count.", "Answer its question first."
+def refuse_unsettled(*runs: Predictions) -> None:
+    if names := [run.origin.name for run in runs if run.is_unsettled]:
+        raise AmbiguousError(
+            f"{names[0]} is unsettled, so it has no one result to count.", "Answer its question first."
         )
 
 
 def check_same_task(a: Predictions, b: Predictions) -> None:
-    if task_title(a) != task_title(b):
-        raise _refusal(a, b, f"one is {task_title(a)} and the other {task_title(b)}")
+    if a.task.title != b.task.title:
+        raise _mismatch(a, b, f"one is {a.task.title} and the other {b.task.title}")
     if a.labels.shape[1:] != b.labels.shape[1:]:
-        raise _refusal(a, b, f"they have {a.n_classes} and {b.n_classes} targets")
+        raise _mismatch(a, b, f"they have {a.n_classes} and {b.n_classes} targets")
 
 
 def paired_positions(a: Predictions, b: Predictions, split: str) -> np.ndarray:
     """Return where each of a's items in this split stands among b's, or say why the runs cannot be paired."""
     check_same_task(a, b)
     rows_a, rows_b, noun = rows_in(a, split), rows_in(b, split), a.task.noun
+    train_a, train_b = (without_negatives(run, run.train_nodes) for run in (a, b))
     found = positions(_keys(a, rows_a), _keys(b, rows_b))
     if len(rows_a) != len(rows_b) or (found < 0).any():
         sizes = f"{len(rows_a):,} and {len(rows_b):,} {a.rows_named(split)}"
@@ -62,14 +65,14 @@ def paired_positions(a: Predictions, b: Predictions, split: str) -> np.ndarray:
     elif n := int(relabelled(a.labels[rows_a], b.labels[rows_b[found]]).sum()):
         order = "classes" if a.task.has_classes else "targets"
         why = f"their labels, or the order of their {order}, differ on {counted(n, f'{split} {noun}')}"
-    elif not _same_train_items(a, b):
-        why = f"they have different train {noun}s ({len(_train_rows(a)):,} and {len(_train_rows(b)):,})"
+    elif len(train_a) and len(train_b) and not _same_items(a, train_a, b, train_b):  # a file of test rows has none
+        why = f"they have different train {noun}s ({len(train_a):,} and {len(train_b):,})"
     elif not np.array_equal(_grouping(a, rows_a), _grouping(b, rows_b[found])):
         why = "they rank the true pairs in different groups"
     else:
         return found
     by_position = any(run.is_numbered and not run.origin.dataset for run in (a, b))
-    raise _refusal(a, b, why + ". A file with no ids is paired by position, so give each an id column" * by_position)
+    raise _mismatch(a, b, why, _BY_POSITION if by_position else "")
 
 
 def relabelled(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -97,25 +100,20 @@ def _grouping(run: Predictions, rows: np.ndarray) -> np.ndarray:
     return first[codes].astype(np.int64)
 
 
-def _train_rows(run: Predictions) -> np.ndarray:
-    """Each training of links draws negatives of its own, so only the true pairs must agree."""
-    return run.train_nodes[run.labels[run.train_nodes] == 1] if run.task.is_links else run.train_nodes
+def without_negatives(run: Predictions, rows: np.ndarray) -> np.ndarray:
+    """The negatives of links are drawn at random, anew for each training, so only true pairs are held to any rule."""
+    return rows[run.labels[rows] == 1] if run.task.is_links else rows
 
 
-def _same_train_items(a: Predictions, b: Predictions) -> bool:
-    rows_a, rows_b = _train_rows(a), _train_rows(b)
-    if not len(rows_a) or not len(rows_b):
-        return True  # a file of test rows does not say
+def _same_items(a: Predictions, rows_a: np.ndarray, b: Predictions, rows_b: np.ndarray) -> bool:
     return len(rows_a) == len(rows_b) and bool((positions(_keys(a, rows_a), _keys(b, rows_b)) >= 0).all())
 
 
-def _refusal(a: Predictions, b: Predictions, why: str) -> InputError:
-    return InputError(
-        f"{_described(a)} and {_described(b)} cannot be compared: {why}.", "Score both on the same data and split."
-    )
+def _mismatch(a: Predictions, b: Predictions, why: str, hint: str = "") -> MismatchError:
+    message = f"{_described(a.origin)} and {_described(b.origin)} cannot be compared: {why}."
+    return MismatchError(message, f"{hint}Score both on the same data and split.")
 
 
-def _described(run: Predictions) -> str:
-    origin = run.origin
-    where = [origin.dataset, None if origin.split_index is None else f"split {origin.split_index}"]
-    return f"{origin.name} ({', '.join(filter(None, where))})" if origin.dataset else origin.name
+def _described(origin: Origin) -> str:
+    split = "" if origin.split_index is None else f", split {origin.split_index}"
+    return f"{origin.name} ({origin.dataset}{split})" if origin.dataset else origin.name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.pairing import rows_in
-from bridge.core import InputError, Predictions
+from bridge.core import MissingError, Predictions
 from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.confusion import ratio
 
@@ -20,15 +20,17 @@ class Projection:
 
 def sources(run: Predictions) -> list[str]:
     """Name what this run can be mapped by. A single score for each node would give only a line."""
-    has_logits = run.scores.has_probabilities and run.scores.values.shape[1] > 1
-    return ["embeddings"] * (run.embeddings is not None) + ["logits"] * has_logits
+    names = [] if run.embeddings is None else ["embeddings"]
+    return [*names, "logits"] if run.scores.has_probabilities and run.scores.values.shape[1] > 1 else names
 
 
 def project(run: Predictions, split: str, source: str) -> Projection:
     """Place every node of a split on the first two principal components of its "embeddings" or "logits"."""
     rows = rows_in(run, split)
     if source not in sources(run):
-        raise InputError(f"{run.origin.name} has no {source} to map.", "Save embeddings, or one logit for each class.")
+        raise MissingError(
+            f"{run.origin.name} has no {source} to map.", "Save embeddings, or one logit for each class."
+        )
     embeddings = run.embeddings if source == "embeddings" else None
     points = _logits(run, split) if embeddings is None else embeddings[rows].astype(np.float64)
     finite = np.isfinite(points).all(axis=1)

@@ -5,16 +5,19 @@ import json
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.intervals import interval
+from bridge.analysis.intervals import interval, no_interval
 from bridge.analysis.pairing import check_same_task, paired_positions, rows_in, split_key
-from bridge.core import InputError, Origin, Predictions, some
+from bridge.core import MismatchError, MissingError, Origin, Predictions, some
 from bridge.io.run_names import progress_of, seed_in_name, without_numbers
 from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 from bridge.metrics.table import METRICS
+
+_ONE_TRAINING = "Give the checkpoints of one training run."
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,60 +37,58 @@ def leaderboard(runs: Mapping[str, Predictions], split: str) -> pd.DataFrame:
     The index is the mapping's keys. The columns are name, trust, n, and each main metric with its _low and _high.
     Unsettled runs follow in the order given, with no interval, and with NaN for each metric that is in doubt.
     """
-    _check_paired(list(runs.values()), split)
     if not runs:
         return pd.DataFrame()
-    main = metrics_by_split(next(iter(runs.values())))[split].main
-    columns = ["name", "trust", "n", *(metric + end for metric in main for end in ("", "_low", "_high"))]
-    records = []
-    for run in runs.values():
+    _check_paired(list(runs.values()), split)
+    records: dict[str, dict[str, Any]] = {}
+    for name, run in runs.items():
         metrics = metrics_by_split(run)[split]
-        record: list[object] = [run.origin.name, run.origin.trust, metrics.n]
-        for metric in main:
-            ends = None if run.is_unsettled else interval(metrics, metric)
-            record += [metric_value(run, split, metric), *((ends.low, ends.high) if ends else (math.nan, math.nan))]
-        records.append(record)
-    table = pd.DataFrame(records, index=pd.Index(list(runs), name="run"), columns=columns)
+        records[name] = {"name": run.origin.name, "trust": run.origin.trust, "n": metrics.n}
+        for metric in run.task.metrics:
+            ends = no_interval("unsettled") if run.is_unsettled else interval(metrics, metric)
+            value = metric_value(run, split, metric)
+            records[name] |= {metric: value, f"{metric}_low": ends.low, f"{metric}_high": ends.high}
     unsettled = [name for name, run in runs.items() if run.is_unsettled]
-    return table.loc[ranked_names(table.to_dict("index"), [run.headline_metric for run in runs.values()], unsettled)]
+    order = ranked_names(records, [run.headline_metric for run in runs.values()], unsettled)
+    return pd.DataFrame([records[name] for name in order], index=pd.Index(order, name="run"))
 
 
 def ranked_names(
-    figures: Mapping[str, Mapping[str, float]], headlines: Sequence[str], unsettled: Collection[str]
+    records: Mapping[str, Mapping[str, float]], headlines: Sequence[str], unsettled: Collection[str]
 ) -> list[str]:
     """Order runs by the headline metric, and then by their other metrics. The unsettled follow, in their own order."""
     headline = _shared_headline(headlines)
 
     def standing(name: str) -> list[float]:
-        metrics = sorted((key for key in figures[name] if key in METRICS), key=lambda metric: metric != headline)
-        values = [METRICS[metric].oriented(figures[name][metric]) for metric in metrics]
+        metrics = sorted((key for key in records[name] if key in METRICS), key=lambda metric: metric != headline)
+        values = [METRICS[metric].oriented(records[name][metric]) for metric in metrics]
         return [np.inf if np.isnan(value) else -value for value in values]
 
-    return [*sorted((name for name in figures if name not in unsettled), key=standing), *unsettled]
+    return [*sorted((name for name in records if name not in unsettled), key=standing), *unsettled]
 
 
 def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
     """Follow the headline metric over the checkpoints of one training run."""
     if len(runs) < 2:
-        raise InputError("A curve over epochs needs at least two checkpoints of one training run.")
+        raise MissingError("A curve over epochs needs at least two checkpoints.", _ONE_TRAINING)
     progress = progress_of([run.origin.name for run in runs], [run.origin.epoch for run in runs])
     if progress is None:
         unknown = [run.origin.name for run in runs if run.origin.epoch is None]
-        raise InputError(
+        raise MissingError(
             f"The epoch of {some(unknown)} is unknown.",
             "Put it in the name, as in gcn_epoch40.pt, or save it in the checkpoint, under the key 'epoch'.",
         )
     seeds = {seed_in_name(run.origin.name) for run in runs} - {None}
     if len(seeds) > 1:
-        raise InputError(f"These runs are named for {len(seeds)} seeds.", "Give the checkpoints of one training run.")
+        raise MismatchError(f"These runs are named for {len(seeds)} seeds.", _ONE_TRAINING)
     if others := [run.origin.name for run in runs if _model_of(run.origin) != _model_of(runs[0].origin)]:
-        raise InputError(
+        raise MismatchError(
             f"{runs[0].origin.name} and {some(others, 2)} are different models, or were run with different recipes, "
             "so they form no curve.",
             "Give the checkpoints of one training run, as files.",
         )
     runs, epochs = [runs[i] for i in np.argsort(progress.numbers, kind="stable")], sorted(progress.numbers)
-    check_distinct(runs, epochs, f"are of the same {progress.unit}", "Give the checkpoints of one training run.")
+    check_distinct(runs, epochs, f"are of the same {progress.unit}", _ONE_TRAINING)
     metric, values, spans = headline_metric(runs), {}, {}
     for split in common_splits(runs):
         _check_paired(runs, split)
@@ -101,11 +102,11 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
 def _best_on_val(runs: Sequence[Predictions], metric: str) -> int | None:
     """Return the position of the first settled run with the best val, if no unsettled one may match it."""
     oriented = METRICS[metric].oriented
-    settled = np.array([math.nan if run.is_unsettled else oriented(metric_value(run, "val", metric)) for run in runs])
-    if np.isnan(settled).all():
+    known = np.array([math.nan if run.is_unsettled else oriented(metric_value(run, "val", metric)) for run in runs])
+    if np.isnan(known).all():
         return None
     rivals = [oriented(end) for run in runs if run.is_unsettled for end in metric_range(run, "val", metric)]
-    return int(np.nanargmax(settled)) if all(end < np.nanmax(settled) for end in rivals) else None
+    return int(np.nanargmax(known)) if all(end < np.nanmax(known) for end in rivals) else None
 
 
 def training_key(origin: Origin) -> str:
@@ -123,10 +124,14 @@ def _model_of(origin: Origin) -> dict[str, object]:
     if origin.model is None:
         return {"name": without_numbers(origin.name)}
     layers = [(layer["name"], layer.get("out")) for layer in origin.model.get("layers", ())]
-    return {"layers": layers, "recipe": origin.model.get("recipe"), "plan": plan_without(origin, "epochs", "patience")}
+    return {
+        "layers": layers,
+        "recipe": origin.model.get("recipe"),
+        "plan": config_without(origin, "epochs", "patience"),
+    }
 
 
-def plan_without(origin: Origin, *settings: str) -> dict[str, object]:
+def config_without(origin: Origin, *settings: str) -> dict[str, object]:
     """Empty, unless the model was trained here."""
     return {name: value for name, value in (origin.model or {}).get("plan", {}).items() if name not in settings}
 
@@ -142,7 +147,7 @@ def _shared_headline(headlines: Sequence[str]) -> str:
 def common_splits(runs: Sequence[Predictions]) -> list[str]:
     if splits := [split for split in runs[0].splits if all(split in run.splits for run in runs)]:
         return splits
-    raise InputError("These runs have none of train, val and test in common.", "Save the same rows from each.")
+    raise MismatchError("These runs have none of train, val and test in common.", "Save the same rows from each.")
 
 
 def _check_paired(runs: Sequence[Predictions], split: str) -> None:
@@ -158,5 +163,5 @@ def _check_paired(runs: Sequence[Predictions], split: str) -> None:
 def check_distinct(runs: Sequence[Predictions], keys: Sequence[object], fault: str, hint: str) -> None:
     for run, key in zip(runs, keys, strict=True):
         if keys.count(key) > 1:
-            other = [one for one, its in zip(runs, keys, strict=True) if its == key][1]
-            raise InputError(f"{run.origin.name} and {other.origin.name} {fault}.", hint)
+            other = runs[keys.index(key, keys.index(key) + 1)]
+            raise MismatchError(f"{run.origin.name} and {other.origin.name} {fault}.", hint)

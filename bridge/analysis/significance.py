@@ -1,10 +1,17 @@
-"""Tests on counts and on errors, and the correction for making many. scipy.stats would take a second to import."""
+"""Tests on counts and on errors, and the correction for making many.
+
+They call scipy.special, since scoring a file with a report comes here, and scipy.stats takes a second to import.
+"""
 
 import math
 
 import numpy as np
 
 LEVEL = 0.05
+
+
+def normal_tail(z: float) -> float:
+    return math.erfc(z / math.sqrt(2)) / 2
 
 
 def mcnemar_p(n_fixed: int, n_broken: int) -> float:
@@ -51,11 +58,6 @@ def resampled_t_p(differences: np.ndarray, test_per_train: float) -> float:
     return 2 * float(stdtr(k - 1, -abs(differences.mean()) / (spread * math.sqrt(1 / k + test_per_train))))
 
 
-def lead_p(terms: np.ndarray) -> float:
-    """Return the one-sided p that independent terms sum to so much, if each has a mean of 0."""
-    return math.erfc(float(terms.sum() / (np.linalg.norm(terms) or 1)) / math.sqrt(2)) / 2
-
-
 def standard_ranks(values: np.ndarray) -> np.ndarray:
     """Return ranks, with ties averaged, scaled to a mean of 0 and a variance of 1."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -66,11 +68,11 @@ def standard_ranks(values: np.ndarray) -> np.ndarray:
 def rank_sum_p(ranks: np.ndarray, total: int) -> float:
     """Return the one-sided p of Mann and Whitney's test that these `standard_ranks`, of `total`, are the higher."""
     n = len(ranks)
-    return math.erfc(float(ranks.sum()) / math.sqrt(2 * n * (total - n) / (total - 1))) / 2
+    return normal_tail(ranks.sum() / math.sqrt(n * (total - n) / (total - 1)))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Adjust p-values so that the chance of any false finding among them is at most the chosen level.
+    """Adjust p-values so that the chance of any false finding among them is at most the chosen level. SciPy lacks this.
 
     >>> holm(np.array([0.04, 0.01, 0.03])).round(2).tolist()
     [0.06, 0.03, 0.06]

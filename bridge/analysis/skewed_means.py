@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-_TAIL = 0.025
+from bridge.analysis.significance import LEVEL, normal_tail
+
 Row = tuple[float, float]  # a numerator and a denominator
 
 
@@ -50,20 +51,17 @@ def _upper_end(numerators: np.ndarray, denominators: np.ndarray) -> float:
     cubes = [-(weights**2) @ weights, 3 * weights**2 @ moves, -3 * moves**2 @ weights, moves**2 @ moves]
 
     def is_beyond(shift: float) -> bool:
-        return _chance_below_zero(-shift, _horner(squares, shift), _horner(cubes, shift)) > 1 - _TAIL
+        sums = [float(np.polyval(coefficients, shift)) for coefficients in (squares, cubes)]
+        return _chance_below_zero(-shift, *sums) > 1 - LEVEL / 2
 
     return float(estimate + error * _first(is_beyond))
 
 
-def _horner(coefficients: list[float], x: float) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
-
-
 def _first(holds: Callable[[float], bool]) -> float:
-    """Find by bisection where a condition starts to hold, above 0. NaN if it never does."""
+    """Find by bisection where a condition starts to hold, above 0. NaN if it never does.
+
+    Scoring a regression comes here, and importing scipy.optimize would take longer than all of its intervals.
+    """
     low, high = 0.0, next((2.0**power for power in range(30) if holds(2.0**power)), math.nan)
     while high - low > 1e-9 * high:
         middle = (low + high) / 2
@@ -79,7 +77,7 @@ def _chance_below_zero(total: float, squares: float, cubes: float) -> float:
         return 0.5
     z, skewness = -total / math.sqrt(squares), 2 * cubes / squares**1.5
     if abs(skewness) < 1e-4:
-        return math.erfc(-z / math.sqrt(2)) / 2
+        return normal_tail(-z)
     shape = 4 / skewness**2
     chance = float(gammainc(shape, max(0.0, shape + 2 * z / skewness)))
     return chance if skewness > 0 else 1 - chance

@@ -7,7 +7,7 @@ import numpy as np
 from bridge.analysis.features import feature_bins, features
 from bridge.analysis.intervals import Interval, item_interval
 from bridge.analysis.pairing import rows_in
-from bridge.analysis.significance import LEVEL, fisher_p, holm, lead_p, rank_sum_p, standard_ranks
+from bridge.analysis.significance import LEVEL, fisher_p, holm, normal_tail, rank_sum_p, standard_ranks
 from bridge.core import Predictions
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.by_split import metrics_by_split
@@ -53,29 +53,30 @@ def weakest_slices(run: Predictions, split: str) -> list[WeakSlice]:
     Confidence is left out: that a model errs more where it is unsure is no weakness. So is the true value, since
     even the best model errs most on the extremes. A slice of links holds one class, and is tested within that.
     """
-    metrics, left_out = metrics_by_split(run)[split], ("confidence", "true value", *["class"] * run.task.is_links)
-    found = [one for feature in features(run) if feature not in left_out for one in slices(run, split, feature)]
-    errors, weak = metrics.item_errors, []
-    pools = run.labels[rows_in(run, split)] if run.task.is_links else np.zeros(len(errors), dtype=np.int64)
-    sizes = np.bincount(pools)
-    tested = [(one, pool) for one in found if MIN_SLICE <= one.n <= sizes[pool := pools[one.positions[0]]] - MIN_SLICE]
+    rows = rows_in(run, split)
+    metrics, left_out, pools = metrics_by_split(run)[split], ["confidence", "true value"], np.zeros(len(rows), np.int64)
+    if run.task.is_links:
+        left_out, pools = [*left_out, "class"], run.labels[rows]
+    parts = [part for feature in features(run) if feature not in left_out for part in slices(run, split, feature)]
+    errors, sizes, weak = metrics.item_errors, np.bincount(pools), []
+    tested = [(part, i) for part in parts if MIN_SLICE <= part.n <= sizes[i := pools[part.positions[0]]] - MIN_SLICE]
     if metrics.is_grouped:
-        p_values = [_grouped_p(metrics, one.positions, pools == pool) for one, pool in tested]
+        p_values = [_grouped_p(metrics, part.positions, pools == i) for part, i in tested]
     elif run.task.has_classes or np.median(errors) == errors.min():
         # Where few rows err, the rank sum is far from normal. Counting them is exact.
         is_wrong = errors > errors.min(initial=np.inf)
         n_wrong = np.bincount(pools, weights=is_wrong).astype(np.int64)
-        p_values = [fisher_p(int(is_wrong[one.positions].sum()), one.n, n_wrong[i], sizes[i]) for one, i in tested]
+        p_values = [fisher_p(int(is_wrong[part.positions].sum()), part.n, n_wrong[i], sizes[i]) for part, i in tested]
     else:
         ranks = standard_ranks(errors)
-        p_values = [rank_sum_p(ranks[one.positions], len(errors)) for one, _ in tested]
-    for (one, pool), p in zip(tested, holm(np.array(p_values)), strict=True):
+        p_values = [rank_sum_p(ranks[part.positions], len(errors)) for part, _ in tested]
+    oriented = METRICS[run.task.item_metric].oriented
+    for (part, i), p in zip(tested, holm(np.array(p_values)), strict=True):
         if p < LEVEL:
-            is_rest = pools == pool
-            is_rest[one.positions] = False
-            weak.append(WeakSlice(one, metrics.item_mean(np.flatnonzero(is_rest)), float(p)))
-    oriented = METRICS[metrics.item_metric].oriented
-    weak = [found for found in weak if oriented(found.slice.value) < oriented(found.rest_value)]
+            is_rest = pools == i
+            is_rest[part.positions] = False
+            if oriented(part.value) < oriented(rest_value := metrics.item_mean(is_rest)):
+                weak.append(WeakSlice(part, rest_value, float(p)))
     return sorted(weak, key=lambda found: (found.p, oriented(found.slice.value)))
 
 
@@ -83,7 +84,8 @@ def _grouped_p(metrics: SplitMetrics, positions: np.ndarray, in_pool: np.ndarray
     """Test whether the groups hold more mistakes in the slice than its share of the pool explains."""
     in_slice = np.bincount(positions, minlength=metrics.n)[in_pool]
     errors = metrics.item_errors[in_pool]
-    return lead_p(metrics.unit_sums((errors - errors.mean()) * (in_slice - in_slice.mean()), in_pool))
+    excess = metrics.unit_sums((errors - errors.mean()) * (in_slice - in_slice.mean()), in_pool)
+    return normal_tail(float(excess.sum() / (np.linalg.norm(excess) or 1)))
 
 
 def locked(run: Predictions) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the graph says about each node. Edges are read as an undirected graph with no loops or repeats."""
+"""What the graph says about each node or pair. Edges are read as an undirected graph with no loops or repeats."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bridge.core import UNLABELLED, InputError, Predictions
+from bridge.core import UNLABELLED, MissingError, Predictions
+from bridge.core.ids import positions
+from bridge.datasets.links import pair_keys
 from bridge.metrics.confusion import ratio
+
+BLOCK_STEPS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +60,8 @@ class Neighbours:
 
     def sums(self, by_edge: np.ndarray) -> np.ndarray:
         """Add up whole numbers, one for each entry of `targets`, node by node."""
-        totals, joined = (
-            np.zeros(len(self.degree), np.int64 if by_edge.dtype == bool else by_edge.dtype),
-            self.degree > 0,
-        )
+        totals = np.zeros(len(self.degree), np.int64 if by_edge.dtype == bool else by_edge.dtype)
+        joined = self.degree > 0
         totals[joined] = np.add.reduceat(by_edge, self.starts[:-1][joined], dtype=totals.dtype)
         return totals
 
@@ -130,7 +132,48 @@ _structures: WeakKeyDictionary[Predictions, Structure] = WeakKeyDictionary()
 def structure_of(run: Predictions) -> Structure:
     """Return the run's graph, which is built once and lives as long as the run."""
     if run.edges is None or not run.has_node_graph:
-        raise InputError(f"{run.origin.name} has no graph.", "Choose its dataset, or save the edges with the scores.")
+        raise MissingError(f"{run.origin.name} has no graph.", "Choose its dataset, or save the edges with the scores.")
     if run not in _structures:
         _structures[run] = Structure(Neighbours.from_edges(run.edges, len(run.labels)), run.labels, run.train_nodes)
     return _structures[run]
+
+
+@dataclass(frozen=True, eq=False)
+class PairStructure:
+    neighbours: Neighbours
+    ends: np.ndarray  # (2, n): each pair's nodes, as positions in the run's `node_ids`
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """The (2, n) degrees of each pair's nodes, the lower first."""
+        return np.sort(self.neighbours.degree[self.ends], axis=0)
+
+    @cached_property
+    def common_neighbours(self) -> np.ndarray:
+        """Only the neighbours of the node with fewer are looked up, so that a hub costs nothing."""
+        degree, n_nodes = self.neighbours.degree, len(self.neighbours.degree)
+        links = np.repeat(np.arange(n_nodes) * n_nodes, degree) + self.neighbours.targets  # in rising order
+        ends = np.where(degree[self.ends[0]] <= degree[self.ends[1]], self.ends, self.ends[::-1])
+        counts = []
+        for lesser, greater in np.split(ends, np.flatnonzero(np.diff(degree[ends[0]].cumsum() // BLOCK_STEPS)) + 1, 1):
+            pairs, candidates = self.neighbours.around(lesser)
+            wanted = greater[pairs] * n_nodes + candidates
+            shared = links[np.searchsorted(links, wanted).clip(max=len(links) - 1)] == wanted
+            counts.append(np.bincount(pairs[shared], minlength=len(lesser)))
+        return np.concatenate(counts)
+
+
+_pair_structures: WeakKeyDictionary[Predictions, PairStructure] = WeakKeyDictionary()
+
+
+def pair_structure_of(run: Predictions) -> PairStructure:
+    """Return the graph as the model may have seen it, without the links that are to be predicted. It is built once."""
+    if run not in _pair_structures:
+        assert run.edges is not None and run.node_ids is not None
+        edges, n_nodes = run.edges, len(run.node_ids)
+        ends = positions(run.ids.ravel(), run.node_ids).reshape(-1, 2).T
+        if run.task.is_links:
+            held_out = np.setdiff1d(np.flatnonzero(run.labels == 1), run.train_nodes)
+            edges = edges[:, ~np.isin(pair_keys(edges, n_nodes), pair_keys(ends[:, held_out], n_nodes))]
+        _pair_structures[run] = PairStructure(Neighbours.from_edges(edges, n_nodes), ends)
+    return _pair_structures[run]

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from bridge.analysis.intervals import Interval, item_interval, no_interval
-from bridge.core import InputError, Predictions, Scores
+from bridge.core import InputError, Predictions, Scores, UnsupportedError
 from bridge.metrics.by_split import class_metrics
 from bridge.metrics.classification import Metrics
 
@@ -23,11 +24,11 @@ def accepts_threshold(run: Predictions, threshold: float) -> bool:
 
 
 def with_threshold(run: Predictions, threshold: float | None) -> Predictions:
-    """Apply the user's threshold, if they chose one, to every figure that counts predicted classes."""
+    """Apply the user's threshold, if they chose one, to every metric that counts predicted classes."""
     if threshold is None:
         return run
     if refusal := _refusal(run, threshold):
-        raise InputError(refusal)
+        raise refusal
     return run.with_origin(threshold=threshold)
 
 
@@ -52,34 +53,32 @@ def threshold_rule(run: Predictions) -> str:
     return f"Class {run.class_names[1]} is predicted above a {threshold_scale(run.scores)} of {run.scores.threshold}."
 
 
-def _refusal(run: Predictions, threshold: float) -> str | None:
+def _refusal(run: Predictions, threshold: float) -> InputError | None:
+    refusal = partial(InputError, options=["--threshold"])
     if not takes_threshold(run):
-        return "A threshold needs two classes, with logits, probabilities or scores."
+        return UnsupportedError("A threshold needs two classes, with logits, probabilities or scores.", "Leave it out.")
     if not math.isfinite(threshold):
-        return f"The threshold is {threshold}. Choose a finite number."
+        return refusal(f"The threshold is {threshold}.", "Choose a finite number.")
     if run.scores.at(threshold).is_cut_by_probability:
         return None
     low, high = score_range(run.scores)
-    if run.scores.kind == "scores":
-        if high <= 0 < threshold or 0 < threshold < 1 < low:
-            return (
-                f"The scores of class {run.class_names[1]} run from {low:g} to {high:g}, and the threshold "
-                f"{threshold} is not on that scale. Choose one in their own units."
-            )
-        return None
-    is_own_scale = run.scores.values.shape[1] == 1 or abs(threshold) > _SATURATED
-    if run.scores.kind == "logits" and is_own_scale and low - 1 <= threshold <= high:
-        return None
-    return f"The threshold {threshold} is no probability. Choose one from 0 to 1."
+    if run.scores.kind != "scores":
+        is_own_scale = run.scores.values.shape[1] == 1 or abs(threshold) > _SATURATED
+        if not (run.scores.kind == "logits" and is_own_scale and low - 1 <= threshold <= high):
+            return refusal(f"The threshold {threshold} is no probability.", "Choose one from 0 to 1.")
+    elif high <= 0 < threshold or 0 < threshold < 1 < low:
+        span = f"The scores of class {run.class_names[1]} run from {low:g} to {high:g}"
+        return refusal(f"{span}, and the threshold {threshold} is not on that scale.", "Choose one in their own units.")
+    return None
 
 
 def figures_of(metrics: Metrics) -> dict[str, tuple[float, Interval]]:
-    """Return the figures that a threshold trades against each other. F1 is no share of rows, and has no interval."""
+    """Return the metrics that a threshold trades against each other. F1 is no share of rows, and has no interval."""
     intervals = {
         "precision": item_interval(metrics, np.flatnonzero(metrics.scores.predicted == 1)),
         "recall": item_interval(metrics, np.flatnonzero(metrics.labels == 1)),
         "f1": no_interval("no share of rows"),
-        "accuracy": item_interval(metrics, slice(None)),
+        "accuracy": item_interval(metrics),
     }
     return {name: (metrics.value(name), interval) for name, interval in intervals.items()}
 

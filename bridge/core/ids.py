@@ -5,7 +5,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core.errors import AmbiguousError, InputError, MismatchError
 from bridge.core.text import counted, some
 from bridge.core.validation import as_column, is_whole
 
@@ -52,7 +52,7 @@ def positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     if not known.size:
         return np.full(len(wanted), -1)
     if {wanted.dtype.kind, known.dtype.kind} == {"T", "i"}:  # one file may have lost the zeros of 007
-        numbers = [_as_numbers(one) for one in (wanted, known)]
+        numbers = [_as_numbers(ids) for ids in (wanted, known)]
         wanted, known = (wanted, known) if _has_repeats(numbers[1]) else numbers
     if "T" in (wanted.dtype.kind, known.dtype.kind):
         place = {word: i for i, word in enumerate(_words(known))}
@@ -74,7 +74,7 @@ def _as_numbers(ids: np.ndarray) -> np.ndarray:
 def coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted distinct values of (n,), and each one's place among them. np.unique would sort every text.
 
-    >>> [one.tolist() for one in coded(np.array(["val", "test", "val"], dtype=np.dtypes.StringDType()))]
+    >>> [part.tolist() for part in coded(np.array(["val", "test", "val"], dtype=np.dtypes.StringDType()))]
     [['test', 'val'], [1, 0, 1]]
     """
     if len(distinct := np.unique(values[:_BLOCK])) <= _FEW:
@@ -101,10 +101,10 @@ def rows_of(wanted: np.ndarray, known: np.ndarray, what: str, where: str) -> np.
     if len(unknown := np.unique(wanted[rows < 0])):
         from_one = wanted.dtype.kind == known.dtype.kind == "i" and unknown.tolist() == [len(known)]
         hint = "They seem to count from 1: subtract 1." if from_one else "Check that both belong to the same graph."
-        raise InputError(
+        raise MismatchError(
             f"{what} names {counted(len(unknown), 'node')} that {where} lacks ({some(unknown, 3)}); its ids are such "
             f"as {some(known[:3])}.",
-            f"{hint}",
+            hint,
         )
     return rows
 
@@ -115,7 +115,7 @@ def check_no_unused_ids(columns: Mapping[str, np.ndarray], known: np.ndarray, fi
         if values.shape == known.shape and len(known) > 2 and (values.dtype.kind == "T" or is_whole(values)):
             rows = positions(values if values.dtype.kind == "T" else values.astype(np.int64), known)
             if np.array_equal(np.sort(rows), np.arange(len(rows))) and (np.diff(rows) != 1).any():
-                raise InputError(
+                raise AmbiguousError(
                     f"In {file_name}, {name!r} lists every node, in another order than the graph's.",
                     "Name it node_id; for scores, you can also choose it or none as the ids.",
                     options=["--ids"],
@@ -135,10 +135,10 @@ def nodes_named(edges: np.ndarray, pairs: np.ndarray, name: str) -> np.ndarray:
     return coded(np.concatenate(alike([plain_ids(edges.ravel(), name), pairs.ravel()])))[0]
 
 
-def alike(ids: list[np.ndarray]) -> list[np.ndarray]:
+def alike(id_arrays: list[np.ndarray]) -> list[np.ndarray]:
     """Make all of them text if one is, so that they can be joined."""
-    has_text = any(one.dtype.kind == "T" for one in ids)
-    return [one.astype(np.dtypes.StringDType()) for one in ids] if has_text else ids
+    has_text = any(ids.dtype.kind == "T" for ids in id_arrays)
+    return [ids.astype(np.dtypes.StringDType()) for ids in id_arrays] if has_text else id_arrays
 
 
 def lists_by_column(edges: np.ndarray, name: str) -> bool:

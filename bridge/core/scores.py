@@ -140,6 +140,7 @@ class Scores:
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """As scipy.special's, whose import would slow the start of every command."""
     shifted = logits - logits.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 

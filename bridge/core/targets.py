@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core.errors import InputError, MismatchError, TooLargeError
 from bridge.core.task import TargetKind
 from bridge.core.text import counted, is_integer
-from bridge.core.validation import MAX_CLASSES, UNLABELLED, as_column, is_whole
+from bridge.core.validation import MAX_CLASSES, UNLABELLED, as_column, is_one_hot, is_whole, labelled_rows
 
 FEW_CODES = 20
 
@@ -20,8 +20,7 @@ class Targets:
 
     @property
     def labelled(self) -> np.ndarray:
-        """Mark the items that have a class, or at least one of their k targets."""
-        return self.values != UNLABELLED if self.values.ndim == 1 else ~np.isnan(self.values).all(axis=1)
+        return labelled_rows(self.values)
 
     @property
     def are_numbered(self) -> bool:
@@ -80,7 +79,7 @@ def numeric_targets(values: np.ndarray, name: str, names: tuple[str, ...] = ()) 
         if values.dtype.kind == "i" and np.isin(known, (-1, 0, 1)).all():
             raise InputError(f"{name!r} holds -1, 0 and 1.", "Give several labels as 0 or 1, with NaN where unknown.")
         return regression_targets(values, name, names)
-    if len(known) == values.size and values.sum(axis=1).max() <= 1:
+    if is_one_hot(values):
         return None
     return Targets("multilabel", values.astype(np.float64), _target_names(values.shape[1], name, names))
 
@@ -104,9 +103,9 @@ def regression_targets(values: np.ndarray, name: str, names: tuple[str, ...] = (
 
 def _target_names(k: int, name: str, names: tuple[str, ...]) -> tuple[str, ...]:
     if k > MAX_CLASSES:
-        raise InputError(f"{name!r} has {k:,} targets, and the limit is {MAX_CLASSES:,}.", "Keep fewer columns.")
+        raise TooLargeError(f"{name!r} has {k:,} targets, and the limit is {MAX_CLASSES:,}.", "Keep fewer columns.")
     if names and (len(names) != k or len(set(names)) != k):
-        raise InputError(
+        raise MismatchError(
             f"{name!r} has {counted(k, 'column')}, which the names do not name once each.", "Correct them."
         )
     return names or ((name,) if k == 1 else tuple(f"{name} {i}" for i in range(k)))

@@ -15,7 +15,7 @@ _ROC_AUC_DATASETS = {"minesweeper", "tolokers", "questions"}
 @dataclass(frozen=True)
 class Task:
     name: TaskName
-    kind: TargetKind
+    kind: TargetKind  # a task has the metrics, intervals, tests and health checks of its kind, and may add its own
     title_template: str
     target_noun: str  # what one column of scores stands for
     target_nouns: str
@@ -37,6 +37,10 @@ class Task:
     @property
     def is_links(self) -> bool:
         return self.name == "links"
+
+    @property
+    def is_node_classification(self) -> bool:
+        return (self.level, self.kind) == ("node", "classification")
 
     def at(self, level: Level, noun: str = "") -> "Task":
         return replace(self, level=level, noun=noun or NOUNS[level])

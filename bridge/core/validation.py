@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.errors import InputError
+from bridge.core.errors import AmbiguousError, InputError, MismatchError, TooLargeError
 from bridge.core.text import counted
 
 UNLABELLED = -1
@@ -36,13 +36,11 @@ def without_one_hot(labels: np.ndarray, what: str = "labels") -> np.ndarray:
     labels = as_column(labels)
     if labels.ndim == 1:
         return labels
-    if labels.ndim == 2 and labels.size and labels.dtype.kind != "T":
-        n_set = (labels == 1).sum(axis=1)
-        if np.isin(labels, (0, 1)).all() and n_set.max() <= 1:
-            return np.where(n_set == 1, labels.argmax(axis=1), UNLABELLED)
+    if labels.ndim == 2 and labels.size and is_one_hot(labels):
+        return np.where(labels.any(axis=1), labels.argmax(axis=1), UNLABELLED)
     raise InputError(
-        f"The {what} have shape {labels.shape} and are not one-hot. Multi-label targets are another task: "
-        "choose that, or give one class for each row."
+        f"The {what} have shape {labels.shape} and are not one-hot.",
+        "Multi-label targets are another task: choose that, or give one class for each row.",
     )
 
 
@@ -68,12 +66,12 @@ def check_not_signed(labels: np.ndarray, hint: str) -> None:
     if labels.dtype.kind not in "if" or not (labels == -1).any():
         return
     if (labels == 1).any() and ((np.abs(labels) == 1) | np.isnan(labels)).all():
-        raise InputError("The labels are all -1 or 1, so -1 could be a class or mean unlabelled.", hint)
+        raise AmbiguousError("The labels are all -1 or 1, so -1 could be a class or mean unlabelled.", hint)
 
 
 def check_class_count(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
-        raise InputError(
+        raise TooLargeError(
             f"There are {n_classes:,} classes, and the limit is {MAX_CLASSES:,}.",
             "Check that these are the model's outputs and the labels, not embeddings or ids.",
         )
@@ -89,16 +87,20 @@ def selected_rows(mask: np.ndarray, n_rows: int, what: str = "mask") -> np.ndarr
     if mask.ndim == 0:
         raise InputError(f"The {what} is a single value.", "Give a mask with an entry for each node, or node indices.")
     if mask.ndim != 1:
-        raise InputError(f"The {what} has shape {mask.shape}, which looks like several splits.", "Choose one of them.")
+        raise AmbiguousError(
+            f"The {what} has shape {mask.shape}, which looks like several splits.", "Choose one of them."
+        )
     if not is_whole(mask):
         raise InputError(f"The {what} holds neither booleans nor whole numbers.", "Give a mask or node indices.")
     if is_mask(mask, n_rows):
         return np.flatnonzero(mask)
     if mask.dtype == bool or (len(mask) > 2 and np.isin(mask, (0, 1)).all()):
-        raise InputError(f"The {what} has {len(mask):,} entries, but there are {n_rows:,} nodes.", "Give one for each.")
+        raise MismatchError(
+            f"The {what} has {len(mask):,} entries, but there are {n_rows:,} nodes.", "Give one for each."
+        )
     rows, repeats = np.unique(mask.astype(np.int64), return_counts=True)
     if rows.size and (rows[0] < 0 or rows[-1] >= n_rows):
-        raise InputError(
+        raise MismatchError(
             f"The {what} holds the index {rows[0] if rows[0] < 0 else rows[-1]}, but the nodes are numbered 0 to "
             f"{n_rows - 1:,}.",
             "Give the indices of this graph's nodes.",
@@ -143,7 +145,7 @@ def check_cells(scores: np.ndarray, targets: np.ndarray, rows: np.ndarray, what:
 
 def check_yes_or_no(targets: np.ndarray, what: str) -> None:
     if len(others := targets[~np.isnan(targets) & (targets != 0) & (targets != 1)]):
-        raise InputError(f"{what} include {others[0]:g}. Multi-label targets are 0 or 1, or NaN where unknown.")
+        raise InputError(f"{what} include {others[0]:g}.", "Multi-label targets are 0 or 1, or NaN where unknown.")
 
 
 def is_one_hot(labels: np.ndarray) -> bool:

@@ -8,10 +8,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from bridge.core import Scores
-from bridge.core.task import TaskName
+from bridge.core import Scores, Task
 from bridge.metrics.ranking import Ranked
 from bridge.metrics.table import METRICS
+
+# The smallest samples that carry an interval or a test, as benchmarks/coverage.py finds them.
+MIN_UNITS = 10  # rows, true pairs or groups, for a mean
+MIN_SQUARED_ROWS = 50
+MIN_CLASS_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +24,15 @@ class SplitMetrics(ABC):
 
     scores: Scores
     labels: np.ndarray
+    task: Task
 
-    family: ClassVar[TaskName]
-    main: ClassVar[tuple[str, ...]]  # shown in every table, with intervals and paired tests
-    item_metric: ClassVar[str]  # has a value for each row, so that slices can be judged by it
+    family: ClassVar[str]
+    main: ClassVar[tuple[str, ...]]
+    item_metric: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        task = vars(cls)["task"]
+        cls.family, cls.main, cls.item_metric = task.name, task.metrics, task.item_metric
 
     @property
     def n(self) -> int:
@@ -32,7 +41,12 @@ class SplitMetrics(ABC):
     @property
     def names(self) -> list[str]:
         """Every metric that applies."""
-        return [name for name, metric in METRICS.items() if self.family in metric.families]
+        return [name for name, metric in METRICS.items() if {self.task.name, self.task.kind} & {*metric.tasks}]
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        """Mark the known cells of (n, k) labels."""
+        return ~np.isnan(self.labels)
 
     @cached_property
     def ranked(self) -> dict[int, Ranked]:
@@ -41,7 +55,7 @@ class SplitMetrics(ABC):
 
     @property
     def is_binary(self) -> bool:
-        return self.labels.ndim == 1 and self.scores.n_classes == 2
+        return self.task.has_classes and self.scores.n_classes == 2
 
     @property
     def is_grouped(self) -> bool:
@@ -53,7 +67,7 @@ class SplitMetrics(ABC):
         return values
 
     def value(self, metric: str) -> float:
-        return float(getattr(self, metric))
+        return float(METRICS[metric].formula(self))
 
     def baseline(self, metric: str) -> float:
         """The value of a constant answer, or NaN where none is worth showing."""
@@ -63,21 +77,25 @@ class SplitMetrics(ABC):
     def why_undefined(self, metric: str) -> str:
         """The reason, if this metric is NaN."""
 
+    @abstractmethod
+    def too_few(self, metric: str) -> str | None:
+        """Say in a few words what the sample lacks for an interval or a test of a metric that is defined on it."""
+
     @property
     @abstractmethod
     def item_values(self) -> np.ndarray:
-        """The (n,) values of `item_metric`."""
+        """The (n,) values of the task's item metric."""
 
     @cached_property
     def item_weights(self) -> np.ndarray:
         """How many labels each row has."""
-        return np.ones(self.n) if self.labels.ndim == 1 else (~np.isnan(self.labels)).sum(axis=1)
+        return np.ones(self.n) if self.task.has_classes else self.labelled.sum(axis=1)
 
     @property
     def item_errors(self) -> np.ndarray:
         """How wrong each row is: 0 where it is right."""
-        return self.item_values if METRICS[self.item_metric].lower_is_better else 1 - self.item_values
+        return self.item_values if METRICS[self.task.item_metric].lower_is_better else 1 - self.item_values
 
     def item_mean(self, positions: np.ndarray) -> float:
-        """The value of `item_metric` on some of the rows."""
+        """The value of the task's item metric on some of the rows."""
         return float(np.average(self.item_values[positions], weights=self.item_weights[positions]))

@@ -1,6 +1,7 @@
 """The metrics of a run on each of its splits."""
 
 import math
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,21 +26,22 @@ def metrics_by_split(run: Predictions) -> dict[str, SplitMetrics]:
 
 def class_metrics(run: Predictions) -> dict[str, Metrics]:
     """The same, for what needs classes. Empty for other tasks."""
-    return {name: metrics for name, metrics in metrics_by_split(run).items() if isinstance(metrics, Metrics)}
+    return cast(dict[str, Metrics], metrics_by_split(run)) if run.task.has_classes else {}
 
 
 def metrics_on(run: Predictions, rows: np.ndarray) -> SplitMetrics:
-    scores, labels = run.scores.take(rows), run.labels[rows]
-    if run.task.name == "regression":
+    """The one place where a task chooses the class that computes its metrics."""
+    task, scores, labels = run.task, run.scores.take(rows), run.labels[rows]
+    if task.kind == "regression":
         mean = target_means(run.labels[run.train_nodes])
-        return RegressionMetrics(scores, labels, None if np.isnan(mean).any() else mean)
-    if run.task.is_links:
-        return LinkMetrics(scores, labels, None if run.groups is None else run.groups[rows])
-    return (Metrics if run.task.has_classes else MultilabelMetrics)(scores, labels)
+        return RegressionMetrics(scores, labels, task, None if np.isnan(mean).any() else mean)
+    if task.is_links:
+        return LinkMetrics(scores, labels, task, None if run.groups is None else run.groups[rows])
+    return (Metrics if task.has_classes else MultilabelMetrics)(scores, labels, task)
 
 
 def metric_range(run: Predictions, split: str, metric: str) -> tuple[float, float]:
-    """The lowest and highest value that a metric may have: one value if settled, and NaN where none is known."""
+    """The lowest and highest value that a metric may have: equal unless the run is unsettled, and NaN if unknown."""
     if run.lacks_range:
         return math.nan, math.nan
     candidates = run.candidate_runs if run.is_unsettled else (run,)

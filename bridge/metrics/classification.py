@@ -2,33 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
 
-from bridge.core import UNLABELLED, InputError
-from bridge.core.scores import Kind, logit_scores
-from bridge.core.task import TaskName
+from bridge.core import Task
+from bridge.core.task import TASKS
 from bridge.core.threads import in_threads
-from bridge.core.validation import as_array, check_finite, check_not_signed, class_numbers, selected_rows
-from bridge.metrics.base import SplitMetrics
-from bridge.metrics.confusion import COUNTED_METRICS, Confusion, UndefinedConfusion
-from bridge.metrics.ranking import Ranked, macro, rank_classes
-
-_NO_POSITIVES = {
-    "precision": "nothing is predicted to be positive",
-    "recall": "there are no positives",
-    "f1": "there are no positives, true or predicted",
-}
+from bridge.metrics.base import MIN_CLASS_ROWS, SplitMetrics
+from bridge.metrics.confusion import Confusion, UndefinedConfusion
+from bridge.metrics.ranking import CURVE_METRICS, Ranked, macro, rank_classes
+from bridge.metrics.table import METRICS
 
 
 @dataclass(frozen=True, eq=False)
 class Metrics(SplitMetrics):
     """`labels` is (n,) classes."""
 
-    family: ClassVar[TaskName] = "classification"
-    main: ClassVar[tuple[str, ...]] = ("accuracy", "roc_auc")
-    item_metric = "accuracy"
+    task: Task = TASKS["classification"]
 
     def at(self, threshold: float | None) -> "Metrics":
         scores = self.scores.at(threshold)
@@ -54,11 +44,11 @@ class Metrics(SplitMetrics):
 
     @property
     def roc_auc(self) -> float:
-        return macro(in_threads(lambda one: one.auc, self.ranked.values(), self.n)).value
+        return macro(in_threads(lambda ranked: ranked.auc, self.ranked.values(), self.n)).value
 
     @property
     def average_precision(self) -> float:
-        return macro(one.average_precision for one in self.ranked.values()).value
+        return macro(ranked.average_precision for ranked in self.ranked.values()).value
 
     @cached_property
     def losses(self) -> np.ndarray:
@@ -69,41 +59,26 @@ class Metrics(SplitMetrics):
     def log_loss(self) -> float:
         return float(self.losses.mean()) if self.n and self.scores.has_probabilities else np.nan
 
-    def value(self, metric: str) -> float:
-        return self.confusion.overall(metric) if metric in COUNTED_METRICS else super().value(metric)
-
     def baseline(self, metric: str) -> float:
         return self.confusion.majority_accuracy if metric == "accuracy" else super().baseline(metric)
 
     def why_undefined(self, metric: str) -> str:
         if not self.n:
             return "nothing is labelled"
-        if self.scores.needs_threshold and metric in ("accuracy", *COUNTED_METRICS):
+        if self.scores.needs_threshold and metric not in CURVE_METRICS:
             return "the scores are on a scale of their own, and have no threshold"
-        return _NO_POSITIVES.get(metric) or (
+        return METRICS[metric].why_undefined or (
             "only one class is present" if self.scores.ranks else "hard predictions have no scores to rank"
         )
+
+    def too_few(self, metric: str) -> str | None:
+        if metric == "accuracy":
+            return None
+        sizes = np.bincount(self.labels)
+        sizes = sizes[sizes > 0]
+        typical, where = (sizes.min(), "a class") if len(sizes) == 2 else (np.median(sizes), "most classes")
+        return f"fewer than {MIN_CLASS_ROWS} rows in {where}" if typical < MIN_CLASS_ROWS else None
 
     @cached_property
     def item_values(self) -> np.ndarray:
         return np.full(self.n, np.nan) if self.scores.needs_threshold else self.right.astype(np.float64)
-
-
-def metrics_of_logits(logits: Any, labels: Any, mask: Any, kind: Kind = "logits") -> Metrics:
-    scores, labels = replace(logit_scores(as_array(logits)), kind=kind), as_array(labels)
-    check_not_signed(labels, "Number two classes 0 and 1: (labels + 1) // 2.")
-    labels = class_numbers(labels)
-    if len(labels) != len(scores):
-        raise InputError(f"There are {len(scores):,} rows of logits but {len(labels):,} labels.", "Pass both whole.")
-    rows = selected_rows(as_array(mask), len(labels))
-    rows = rows[labels[rows] != UNLABELLED] if (labels == UNLABELLED).any() else rows
-    check_finite(scores.values, rows, "The logits")
-    if len(rows) < len(labels):
-        scores, labels = scores.take(rows), labels[rows]
-    if labels.max(initial=0) >= scores.n_classes:
-        raise InputError(
-            f"The label {labels.max()} is past the last column: the logits cover the classes 0 to "
-            f"{scores.n_classes - 1}.",
-            "Number the classes from 0, with one column for each.",
-        )
-    return Metrics(scores, labels)

@@ -1,20 +1,21 @@
 """One metric from raw outputs, labels and a mask, for use inside a training script."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from bridge.core import InputError, Scores
+from bridge.core import UNLABELLED, InputError, MismatchError, Scores, UnsupportedError, validation
 from bridge.core.scores import Kind, logit_scores
-from bridge.core.validation import as_array, check_cells, check_yes_or_no, is_one_hot, selected_rows
+from bridge.core.validation import as_array, selected_rows
 from bridge.metrics.base import SplitMetrics
-from bridge.metrics.classification import metrics_of_logits
+from bridge.metrics.classification import Metrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS
 
-METRIC_TYPES = [name for name, metric in METRICS.items() if {"classification", "regression"} & {*metric.families}]
+METRIC_TYPES = [name for name, metric in METRICS.items() if {"classification", "regression"} & {*metric.tasks}]
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -67,26 +68,26 @@ def _kind_of(outputs: np.ndarray, wanted: Kind | None) -> Kind:
     # The first rows of logits nearly always tell, which spares a pass over the rest.
     are_logits = leave_the_unit_range(outputs[:1000]) or leave_the_unit_range(outputs)
     if wanted == "probabilities" and are_logits:
-        raise InputError('The outputs lie outside 0 to 1, so they are not probabilities. Pass kind="logits".')
+        raise InputError("The outputs lie outside 0 to 1, so they are not probabilities.", 'Pass kind="logits".')
     return wanted or ("logits" if are_logits else "probabilities")
 
 
 def _metrics(outputs: np.ndarray, labels: np.ndarray, mask: Any, metric_type: str, kind: Kind | None) -> SplitMetrics:
-    if "regression" in METRICS[metric_type].families:
+    if "regression" in METRICS[metric_type].tasks:
         if kind:
             raise InputError(f"{metric_type} compares values as they are, and not as {kind}.", "Leave out `kind`.")
         values, targets = _selected_cells(outputs, labels, mask)
         return RegressionMetrics(Scores(values, "values", values.shape[1]), targets)
     kind = _kind_of(logit_scores(outputs).values, kind)
-    if labels.ndim != 2 or labels.shape[1] == 1 or not labels.size or is_one_hot(labels):
+    if labels.ndim != 2 or labels.shape[1] == 1 or not labels.size or validation.is_one_hot(labels):
         return metrics_of_logits(outputs, labels, mask, kind)
     if metric_type == "accuracy":
-        raise InputError(
+        raise UnsupportedError(
             f"The labels have shape {labels.shape} and are not one-hot. Multi-label targets have no accuracy.",
             "Ask for f1, roc_auc or average_precision; for numeric targets, ask for mse, rmse or mae.",
         )
     values, targets = _selected_cells(outputs, labels, mask)
-    check_yes_or_no(targets, "The labels")
+    validation.check_yes_or_no(targets, "The labels")
     return MultilabelMetrics(Scores(values, kind, values.shape[1]), targets)
 
 
@@ -94,10 +95,30 @@ def _selected_cells(outputs: np.ndarray, labels: np.ndarray, mask: Any) -> tuple
     """Return two (selected rows, k) arrays. Shapes must agree, so nothing is ever broadcast."""
     values, targets = logit_scores(outputs).values, labels[:, None] if labels.ndim == 1 else labels
     if targets.shape != values.shape or targets.dtype.kind not in "biuf":
-        raise InputError(
+        raise MismatchError(
             f"The outputs have shape {outputs.shape}, but the labels are {labels.dtype} of shape {labels.shape}.",
             "Pass both whole, with one number for each row and target.",
         )
     rows, targets = selected_rows(as_array(mask), len(targets)), targets.astype(np.float64)
-    check_cells(values, targets, rows, "The outputs")
+    validation.check_cells(values, targets, rows, "The outputs")
     return values[rows], targets[rows]
+
+
+def metrics_of_logits(logits: Any, labels: Any, mask: Any, kind: Kind = "logits") -> Metrics:
+    scores, labels = replace(logit_scores(as_array(logits)), kind=kind), as_array(labels)
+    validation.check_not_signed(labels, "Number two classes 0 and 1: (labels + 1) // 2.")
+    labels = validation.class_numbers(labels)
+    if len(labels) != len(scores):
+        raise MismatchError(f"There are {len(scores):,} rows of logits but {len(labels):,} labels.", "Pass both whole.")
+    rows = selected_rows(as_array(mask), len(labels))
+    rows = rows[labels[rows] != UNLABELLED] if (labels == UNLABELLED).any() else rows
+    validation.check_finite(scores.values, rows, "The logits")
+    if len(rows) < len(labels):
+        scores, labels = scores.take(rows), labels[rows]
+    if labels.max(initial=0) >= scores.n_classes:
+        raise MismatchError(
+            f"The label {labels.max()} is past the last column: the logits cover the classes 0 to "
+            f"{scores.n_classes - 1}.",
+            "Number the classes from 0, with one column for each.",
+        )
+    return Metrics(scores, labels)

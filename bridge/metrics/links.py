@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge.core.task import TASKS, Task
+from bridge.metrics.base import MIN_UNITS
 from bridge.metrics.classification import Metrics
 from bridge.metrics.table import HITS_AT
 
@@ -45,10 +47,8 @@ class LinkMetrics(Metrics):
     ([1.0, 2.5], 0.7, 0.5)
     """
 
+    task: Task = TASKS["links"]
     groups: np.ndarray | None = None
-
-    family = "links"
-    main = ("roc_auc", "mrr", "hits_at_10", "accuracy")
 
     @cached_property
     def group_numbers(self) -> np.ndarray:
@@ -75,9 +75,7 @@ class LinkMetrics(Metrics):
         first_tied, first_above = np.searchsorted(rivals, keys[rows]), np.searchsorted(rivals, keys[rows], "right")
         return Contests(rows, negatives, first_tied, first_above, end[rows], (end - start)[rows])
 
-    def value(self, metric: str) -> float:
-        if metric not in RANK_METRICS:
-            return super().value(metric)
+    def mean_credit(self, metric: str) -> float:
         if self.contests.n_rivals.max(initial=0) < HITS_AT.get(metric, 1):
             return np.nan  # with fewer than K negatives, any model would score 1
         return float(self.credits(metric).mean())
@@ -93,7 +91,14 @@ class LinkMetrics(Metrics):
 
     def why_undefined(self, metric: str) -> str:
         if metric not in RANK_METRICS or not self.ranked:
-            return super().why_undefined(metric)
+            return super().why_undefined("roc_auc" if metric in RANK_METRICS else metric)
         if not len(self.contests.positives):
             return "no group has both a true pair and a negative"
         return f"a true pair has at most {self.contests.n_rivals.max()} negatives to rank against"
+
+    def too_few(self, metric: str) -> str | None:
+        if metric in RANK_METRICS or self.is_grouped:
+            positives = self.contests.positives if metric in RANK_METRICS else np.flatnonzero(self.labels)
+            if len(self.unit_sums(positives, positives)) < MIN_UNITS:
+                return f"fewer than {MIN_UNITS} {'groups' if self.is_grouped else 'true pairs'}"
+        return None if metric in RANK_METRICS else super().too_few(metric)

@@ -6,23 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.metrics.base import SplitMetrics
+from bridge.core.task import TASKS, Task
+from bridge.metrics.base import MIN_CLASS_ROWS, SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import COUNTED_METRICS, Confusion, ratio
-from bridge.metrics.ranking import Macro, Ranked, macro
+from bridge.metrics.ranking import CURVE_METRICS, Macro, Ranked, macro
+from bridge.metrics.table import METRICS
 
 
 @dataclass(frozen=True, eq=False)
 class MultilabelMetrics(SplitMetrics):
     """`labels` is (n, k), of 0, 1 and NaN."""
 
-    family = "multilabel"
-    main = ("roc_auc", "average_precision", "f1")
-    item_metric = "label_accuracy"
-
-    @cached_property
-    def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.labels)
+    task: Task = TASKS["multilabel"]
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -43,15 +39,15 @@ class MultilabelMetrics(SplitMetrics):
 
     @cached_property
     def ranked(self) -> dict[int, Ranked]:
-        return {j: one.ranked[1] for j, one in enumerate(self.per_label) if one.ranked}
+        return {j: label.ranked[1] for j, label in enumerate(self.per_label) if label.ranked}
 
     @cached_property
     def pooled(self) -> Confusion:
         """The counts of all labels together."""
-        return Confusion(np.sum([one.confusion.counts for one in self.per_label], axis=0))
+        return Confusion(np.sum([label.confusion.counts for label in self.per_label], axis=0))
 
     def by_label(self, metric: str) -> Iterable[float]:
-        return (one.value(metric) for one in self.per_label)
+        return (label.value(metric) for label in self.per_label)
 
     def macro_average(self, metric: str) -> Macro:
         """ROC AUC and average precision cover the labels that have them.
@@ -64,20 +60,23 @@ class MultilabelMetrics(SplitMetrics):
         return macro(self.by_label(metric))
 
     def value(self, metric: str) -> float:
-        if metric not in ("micro_f1", "label_accuracy"):
+        if "classification" in METRICS[metric].tasks:
             return self.macro_average(metric).value
-        if self.scores.needs_threshold:
-            return np.nan
-        return float(self.pooled.f1[1]) if metric == "micro_f1" else self.pooled.accuracy
+        return np.nan if self.scores.needs_threshold else super().value(metric)
 
     def why_undefined(self, metric: str) -> str:
         if not self.labelled.any():
             return "nothing is labelled"
-        if metric in ("roc_auc", "average_precision") and self.scores.ranks:
+        if metric in CURVE_METRICS and self.scores.ranks:
             return "no label has both positives and negatives"
         if self.scores.needs_threshold:
             return "the scores are neither logits nor probabilities"
         return self.per_label[int(self.labelled.any(axis=0).argmax())].why_undefined(metric)
+
+    def too_few(self, metric: str) -> str | None:
+        if np.median(np.minimum((self.labels == 1).sum(axis=0), (self.labels == 0).sum(axis=0))) < MIN_CLASS_ROWS:
+            return f"fewer than {MIN_CLASS_ROWS} positives or negatives for most labels"
+        return None
 
     @cached_property
     def item_values(self) -> np.ndarray:

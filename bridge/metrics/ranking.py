@@ -9,6 +9,7 @@ import numpy as np
 from bridge.core import Scores
 from bridge.core.threads import in_threads
 
+CURVE_METRICS = ("roc_auc", "average_precision")
 _PART = 2**14
 CURVE_POINTS = 120  # thresholds taken from each side; areas always use every row
 
@@ -123,17 +124,17 @@ def rank_classes(scores: Scores, labels: np.ndarray) -> dict[int, Ranked]:
     return dict(zip(classes, map(Ranked, sides[1::2], sides[::2]), strict=True))
 
 
-def macro_roc_curve(ranked: Iterable[Ranked]) -> Curve:
+def macro_roc_curve(classes: Iterable[Ranked]) -> Curve:
     """Average the classes' true positive rates at equal false positive rates."""
-    curves = [one.roc_curve() for one in ranked]
+    curves = [ranked.roc_curve() for ranked in classes]
     grid = np.linspace(0, 1, CURVE_POINTS) ** 2  # denser where curves are steep
     rates = np.mean([np.interp(grid, curve.x, curve.y) for curve in curves], axis=0)
     return Curve(np.r_[0, grid], np.r_[0, rates], macro(curve.area for curve in curves).value)
 
 
-def macro_precision_recall_curve(ranked: Iterable[Ranked]) -> Curve:
+def macro_precision_recall_curve(classes: Iterable[Ranked]) -> Curve:
     """Average the classes' precisions where each first reaches the same recall."""
-    curves = [one.precision_recall_curve() for one in ranked]
+    curves = [ranked.precision_recall_curve() for ranked in classes]
     grid = np.linspace(0, 1, CURVE_POINTS)
     precisions = np.mean([curve.y[np.searchsorted(curve.x, grid)] for curve in curves], axis=0)
     return Curve(grid, precisions, macro(curve.area for curve in curves).value)

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bridge.core import Scores
-from bridge.metrics.base import SplitMetrics
+from bridge.core.task import TASKS, Task
+from bridge.metrics.base import MIN_SQUARED_ROWS, MIN_UNITS, SplitMetrics
 from bridge.metrics.confusion import ratio
 from bridge.metrics.ranking import macro
 
@@ -21,15 +22,8 @@ class RegressionMetrics(SplitMetrics):
     (2.0, 5.0)
     """
 
+    task: Task = TASKS["regression"]
     train_mean: np.ndarray | None = None  # (k,), the baseline's answer; without it, the mean of these rows
-
-    family = "regression"
-    main = ("rmse", "mae", "r2")
-    item_metric = "mae"
-
-    @cached_property
-    def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.labels)
 
     @cached_property
     def residuals(self) -> np.ndarray:
@@ -76,15 +70,18 @@ class RegressionMetrics(SplitMetrics):
     def target(self, j: int) -> "RegressionMetrics":
         """The metrics of one target, on the rows that have it."""
         rows, mean = self.labelled[:, j], None if self.train_mean is None else self.train_mean[[j]]
-        return RegressionMetrics(
-            Scores(self.scores.values[rows, j, None], "values", 1), self.labels[rows, j, None], mean
-        )
+        scores = Scores(self.scores.values[rows, j, None], "values", 1)
+        return RegressionMetrics(scores, self.labels[rows, j, None], train_mean=mean)
 
     def baseline(self, metric: str) -> float:
         return self.constant.value(metric)
 
     def why_undefined(self, metric: str) -> str:
         return "the true values are all equal" if self.labelled.any() else "nothing is labelled"
+
+    def too_few(self, metric: str) -> str | None:
+        least = MIN_UNITS if metric == "mae" else MIN_SQUARED_ROWS
+        return f"fewer than {least} rows" if self.n < least else None
 
     @cached_property
     def item_values(self) -> np.ndarray:

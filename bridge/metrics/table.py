@@ -1,20 +1,25 @@
-"""Every metric by name: its title, its direction, the tasks that it applies to, and how it is written."""
+"""Every metric by name. A row in METRICS puts one in the JSON, --min, --expect and evaluate_metrics."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter, methodcaller
+from typing import Any
 
 from bridge.core.task import TaskName
 
 HITS_AT = {f"hits_at_{k}": k for k in (1, 3, 10, 20, 50, 100)}
-_LABELS: tuple[TaskName, ...] = ("classification", "links", "multilabel")
+_LABELS: tuple[TaskName, ...] = ("classification", "multilabel")
 
 
 @dataclass(frozen=True)
 class Metric:
     title: str
-    families: tuple[TaskName, ...]
+    tasks: tuple[TaskName, ...]  # by name or by kind, so links have the metrics of classification too
+    formula: Callable[[Any], float]  # takes the task's SplitMetrics
     lower_is_better: bool = False
     is_share: bool = True  # from 0 to 1, so that it can be written in percent
+    why_undefined: str = ""  # where the reason is this metric's own
 
     @property
     def in_sentence(self) -> str:
@@ -27,26 +32,30 @@ class Metric:
         return -value if self.lower_is_better else value
 
     def shown(self, value: float | None, digits: int = 3) -> str:
-        """Write a share with this many decimals. An error has the target's unit, so it gets significant digits."""
+        """Write a fraction with this many decimals. An error has the target's unit, so it gets significant digits."""
         is_wide = self.lower_is_better or abs(value or 0) >= 100
         return amount(value, digits + 1) if is_wide else number(value, digits)
 
 
+def _from_confusion(title: str, name: str, why_undefined: str) -> Metric:
+    return Metric(title, _LABELS, lambda metrics: metrics.confusion.overall(name), why_undefined=why_undefined)
+
+
 METRICS = {
-    "accuracy": Metric("Accuracy", ("classification", "links")),
-    "roc_auc": Metric("ROC AUC", _LABELS),
-    "average_precision": Metric("Average precision", _LABELS),
-    "precision": Metric("Precision", _LABELS),
-    "recall": Metric("Recall", _LABELS),
-    "f1": Metric("F1", _LABELS),
-    "micro_f1": Metric("Micro F1", ("multilabel",)),
-    "label_accuracy": Metric("Label accuracy", ("multilabel",)),
-    "mrr": Metric("MRR", ("links",)),
-    **{name: Metric(f"Hits@{k}", ("links",)) for name, k in HITS_AT.items()},
-    "rmse": Metric("RMSE", ("regression",), lower_is_better=True, is_share=False),
-    "mae": Metric("MAE", ("regression",), lower_is_better=True, is_share=False),
-    "mse": Metric("MSE", ("regression",), lower_is_better=True, is_share=False),
-    "r2": Metric("R²", ("regression",), is_share=False),
+    "accuracy": Metric("Accuracy", ("classification",), attrgetter("accuracy")),
+    "roc_auc": Metric("ROC AUC", _LABELS, attrgetter("roc_auc")),
+    "average_precision": Metric("Average precision", _LABELS, attrgetter("average_precision")),
+    "precision": _from_confusion("Precision", "precision", "nothing is predicted to be positive"),
+    "recall": _from_confusion("Recall", "recall", "there are no positives"),
+    "f1": _from_confusion("F1", "f1", "there are no positives, true or predicted"),
+    "micro_f1": Metric("Micro F1", ("multilabel",), lambda metrics: metrics.pooled.f1[1]),
+    "label_accuracy": Metric("Label accuracy", ("multilabel",), attrgetter("pooled.accuracy")),
+    "mrr": Metric("MRR", ("links",), methodcaller("mean_credit", "mrr")),
+    **{name: Metric(f"Hits@{k}", ("links",), methodcaller("mean_credit", name)) for name, k in HITS_AT.items()},
+    "rmse": Metric("RMSE", ("regression",), attrgetter("rmse"), lower_is_better=True, is_share=False),
+    "mae": Metric("MAE", ("regression",), attrgetter("mae"), lower_is_better=True, is_share=False),
+    "mse": Metric("MSE", ("regression",), attrgetter("mse"), lower_is_better=True, is_share=False),
+    "r2": Metric("R²", ("regression",), attrgetter("r2"), is_share=False),
 }
 
 

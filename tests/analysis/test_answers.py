@@ -1,6 +1,6 @@
 import numpy as np
 
-from bridge.analysis.answers import answers
+from bridge.analysis.nodes import answers
 from bridge.evaluation.scoring import score_arrays
 
 

@@ -43,6 +43,7 @@ def test_two_classes_are_compared_by_delongs_covariance(seed):
     assert found.p == pytest.approx(2 * stats.norm.sf(abs(difference) / np.sqrt([1, -1] @ covariance @ [1, -1])))
 
 
+@pytest.mark.slow
 def test_the_macro_auc_test_keeps_its_level_and_finds_a_real_difference():
     run, random = make_run(500, 4, signal=1), np.random.default_rng(0)
     p_values = []
@@ -93,9 +94,9 @@ def test_differences_by_slice_follow_the_nodes():
     a, b = make_run(signal=1), make_run(model_seed=1)
     shuffled = with_rows(b, SHUFFLE)
     for found in (slice_differences(a, shuffled, "test", "class"), slice_differences(a, shuffled, "test", "degree")):
-        assert sum(one.n for one in found) == 120
-        for one in found:
-            assert (one.a, one.b) == (is_right(a)[one.rows].mean(), is_right(b)[one.rows].mean())
+        assert sum(part.n for part in found) == 120
+        for part in found:
+            assert (part.a, part.b) == (is_right(a)[part.rows].mean(), is_right(b)[part.rows].mean())
 
 
 def test_a_run_does_not_differ_from_itself_or_from_its_hard_predictions():

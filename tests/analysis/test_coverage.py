@@ -8,6 +8,8 @@ from benchmarks import coverage
 from benchmarks import coverage_cases as cases
 from bridge.analysis.intervals import Interval, wilson
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("n", [1, 2, 5, 20, 41, 60, 150])
 def test_accuracy_meets_both_targets_at_its_worst(n):
@@ -36,7 +38,7 @@ def test_intervals_hold_the_truth_and_equal_models_are_seldom_said_to_differ(cas
 
 
 def test_the_benchmark_fails_wilsons_plain_interval(monkeypatch):
-    monkeypatch.setattr(coverage, "share_interval", wilson)
+    monkeypatch.setattr(coverage, "proportion_interval", wilson)
     assert coverage.accuracy_rates(100).coverage < 0.85
 
 

@@ -7,36 +7,37 @@ import pytest
 from sklearn.neural_network import MLPClassifier
 
 from bridge.analysis.health import health_checks
-from bridge.core import Origin
+from bridge.core import Origin, Scores
 from bridge.core.scores import logit_scores
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.on_graph import predictions_on
 from tests.runs import make_run, with_logits, with_rows
 
-dataset = cache(open_dataset)
+cached_dataset = cache(open_dataset)
 RARE = (np.arange(1000) % 5 == 0).astype(int)
 BY_AUC = {"dataset": "minesweeper"}
 
 
 def warnings(run):
-    return {warning.code: warning.message for warning in health_checks(run)}
+    return {warning.code: str(warning) for warning in health_checks(run)}
 
 
 def run_on(name, logits, split_index=0):
-    graph = dataset(name)
-    return predictions_on(graph, choose_split(graph, split_index), logit_scores(logits), Origin("model", "scored"))
+    dataset = cached_dataset(name)
+    return predictions_on(dataset, choose_split(dataset, split_index), logit_scores(logits), Origin("model", "scored"))
 
 
 @pytest.mark.parametrize("kind", ["logits", "probabilities", "classes"])
 @pytest.mark.parametrize(("n_classes", "signal"), [(2, 0.8), (2, 9), (7, 1), (40, 3)])
-def test_a_sound_model_raises_no_doubt(kind, n_classes, signal):
+def test_a_sound_model_raises_no_warning(kind, n_classes, signal):
     for seed in range(5):
         run = make_run(1000, n_classes, kind=kind, signal=signal, seed=seed)
         assert warnings(run) == warnings(with_rows(run, run.splits["test"])) == {}
 
 
-def test_of_the_reference_models_only_two_badly_overfitted_ones_raise_a_doubt(shared):
+@pytest.mark.slow
+def test_of_the_reference_models_only_two_badly_overfitted_ones_raise_a_warning(shared):
     found = {}
     for case in json.loads((shared / "cases/expected.json").read_text()):
         if case["reference_logits"]:
@@ -47,10 +48,11 @@ def test_of_the_reference_models_only_two_badly_overfitted_ones_raise_a_doubt(sh
     assert {name: kinds for name, kinds in found.items() if kinds} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "warned"), [("chameleon", True), ("chameleon_filtered", False)])
 def test_duplicates_are_reported_for_chameleon_alone(shared, name, warned):
-    found = warnings(run_on(name, np.eye(5)[dataset(name).labels]))
-    assert list(found) == ["duplicates"] * warned
+    found = warnings(run_on(name, np.eye(5)[cached_dataset(name).labels]))
+    assert list(found) == (["duplicates"] if warned else [])
     assert not warned or "208 of the 456 test nodes" in found["duplicates"]
 
 
@@ -69,7 +71,9 @@ def test_a_good_ranking_that_never_crosses_one_half_is_judged_by_its_headline_me
     run = make_run(1000, 2, labels=RARE)
     run = with_logits(run, run.scores.values - [0, 20])
     assert list(warnings(run)) == ["threshold"]
-    assert "another threshold" in warnings(run)["threshold"]
+    (warning,) = health_checks(run)
+    assert ("ranks well" in warning.message, warning.hint) == (True, "Choose another threshold.")
+    assert warning.options == ("--threshold",)
     assert warnings(run.with_origin(**BY_AUC)) == {}
 
 
@@ -145,7 +149,18 @@ def test_many_classes_with_few_nodes_do_not_suggest_a_renumbering():
 
 @pytest.mark.parametrize("origin", [None, BY_AUC])
 @pytest.mark.parametrize("n_rows", [1, 50])
-def test_a_split_of_one_class_gives_no_grounds_for_doubt(n_rows, origin):
+def test_a_split_of_one_class_raises_no_warning(n_rows, origin):
     run = make_run(n_classes=2, signal=9, origin=origin)
     rows = np.flatnonzero(run.labels)[:n_rows]
     assert warnings(replace(run, splits={"all": rows}, train_nodes=rows[:0])) == {}
+
+
+def test_a_warning_names_its_flag_only_among_its_options():
+    run = make_run(1000, 2, signal=0)
+    log_odds = run.scores.ranking[1]
+    truth = (log_odds + np.random.default_rng(0).normal(size=1000) > 0).astype(int)
+    points = replace(run, scores=Scores(600 + 50 * log_odds[:, None], "scores", 2), columns={"outcome": truth})
+    found = health_checks(points)
+    options = {warning.code: warning.options for warning in found}
+    assert (options["misaligned"], options["threshold"]) == (("--labels",), ("--threshold",))
+    assert not any("--" in warning.message + warning.hint for warning in found)

@@ -6,8 +6,8 @@ from scipy import special, stats
 from sklearn.metrics import average_precision_score, f1_score, r2_score, roc_auc_score
 
 from benchmarks import coverage_cases as cases
-from bridge.analysis.influences import auc_influence, error_influence, label_influence
-from bridge.analysis.intervals import interval, item_interval, share_interval, wilson
+from bridge.analysis.intervals import interval, item_interval, proportion_interval, wilson
+from bridge.analysis.resampling import auc_influence, error_influence, label_influence
 from bridge.analysis.skewed_means import ratio_ends
 from bridge.core import InputError, Scores
 from bridge.metrics.by_split import metrics_by_split
@@ -38,11 +38,11 @@ def test_wilson_agrees_with_scipy(n_right, n):
 def test_a_small_count_also_reaches_scipys_exact_interval(n_right, n):
     test = stats.binomtest(n_right, n)
     lows, highs = zip(test.proportion_ci(method="wilson"), test.proportion_ci(0.93, "exact"), strict=True)
-    assert ends(share_interval(n_right, n)) == pytest.approx((min(lows), max(highs)), abs=1e-9)
+    assert ends(proportion_interval(n_right, n)) == pytest.approx((min(lows), max(highs)), abs=1e-9)
 
 
 def test_a_large_count_has_wilsons_interval():
-    assert share_interval(773, 1000) == wilson(773, 1000)
+    assert proportion_interval(773, 1000) == wilson(773, 1000)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -136,17 +136,17 @@ def test_an_interval_holds_its_value_in_any_order_of_the_rows(case):
     rows = np.random.default_rng(1).permutation(metrics.n)
     groups = {"groups": metrics.groups[rows]} if metrics.is_grouped else {}
     shuffled = replace(metrics, scores=metrics.scores.take(rows), labels=metrics.labels[rows], **groups)
-    for metric in metrics.main:
+    for metric in metrics.task.metrics:
         low, high = ends(interval(metrics, metric))
         assert low < metrics.value(metric) < high
         assert ends(interval(shuffled, metric)) == pytest.approx((low, high))
 
 
-@pytest.mark.parametrize("metric", LinkMetrics.main)
+@pytest.mark.parametrize("metric", LinkMetrics.task.metrics)
 def test_repeating_the_true_pairs_of_each_group_makes_nothing_surer(metric):
     metrics = sample(cases.links(30, 600, 1.5, 30))
     rows = np.repeat(np.arange(metrics.n), np.where(metrics.labels | (metric in ("accuracy", "roc_auc")), 8, 1))
-    repeated = LinkMetrics(metrics.scores.take(rows), metrics.labels[rows], metrics.groups[rows])
+    repeated = LinkMetrics(metrics.scores.take(rows), metrics.labels[rows], groups=metrics.groups[rows])
     assert ends(interval(repeated, metric)) == pytest.approx(ends(interval(metrics, metric)), abs=0.005)
 
 

@@ -5,8 +5,8 @@ import statistics
 import numpy as np
 import pytest
 
-from bridge.analysis.model_groups import by_model
-from bridge.core import InputError
+from bridge.analysis.across_splits import by_model
+from bridge.core import MissingError
 from bridge.views.tables.comparison_tables import OverSplits
 from tests.runs import make_run, make_unsettled, with_split_in_doubt
 
@@ -49,7 +49,7 @@ def test_a_run_that_was_stopped_by_hand_is_in_no_mean(mark):
     assert means(found) == {"gcn": pytest.approx(statistics.mean(map(accuracy, finished)))}
     assert found.left_out == ["gcn #0", "gcn #1"]
     assert "stopped by hand" in found.sentences[0]
-    with pytest.raises(InputError, match=r"two runs.*stopped by hand"):
+    with pytest.raises(MissingError, match=r"two runs.*stopped by hand"):
         OverSplits.of(named(finished[0], on_split("gcn", 1, **mark)))
 
 
@@ -92,13 +92,13 @@ def test_hard_predictions_are_not_ranked_by_their_accuracy_against_an_auc():
 
 @pytest.mark.parametrize("warning", ["recipe", "split"])
 def test_a_model_with_an_unsettled_run_has_no_mean_and_costs_the_others_no_split(warning):
-    doubtful = on_split("gcn", 2, make=make_unsettled)
-    gcn = [on_split("gcn", i, model=doubtful.origin.model) for i in range(3)]
-    last = doubtful if warning == "recipe" else with_split_in_doubt(gcn[2])
+    unsettled = on_split("gcn", 2, make=make_unsettled)
+    gcn = [on_split("gcn", i, model=unsettled.origin.model) for i in range(3)]
+    last = unsettled if warning == "recipe" else with_split_in_doubt(gcn[2])
     sage = [on_split("sage", i) for i in range(3)]
     found = OverSplits.of(named(*gcn[:2], last, *sage))
     assert means(found) == {"sage": pytest.approx(statistics.mean(map(accuracy, sage)))}
     assert (found.differences, list(found.selection.unsettled)) == ({}, ["gcn"])
     assert OverSplits.of(named(*gcn[:2], last)).summaries == {}
-    settled_later = OverSplits.of(named(doubtful, *gcn))
-    assert means(settled_later) == {"gcn": pytest.approx(statistics.mean(map(accuracy, gcn)))}
+    answered_later = OverSplits.of(named(unsettled, *gcn))
+    assert means(answered_later) == {"gcn": pytest.approx(statistics.mean(map(accuracy, gcn)))}

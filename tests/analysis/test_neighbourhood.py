@@ -20,7 +20,7 @@ def test_a_neighbourhood_is_a_connected_readable_part_of_the_ego_graph(hops, wit
         rows, drawn = found.rows.tolist(), graph.subgraph(found.rows.tolist())
         assert (rows[0], found.n_total) == (row, len(distances))
         assert len(set(rows)) == len(rows) == min(len(distances), MAX_NODES)
-        assert found.hops.tolist() == [distances[one] for one in rows]
+        assert found.hops.tolist() == [distances[row] for row in rows]
         assert sorted(map(sorted, found.rows[found.edges].T.tolist())) == sorted(map(sorted, drawn.edges))
         assert nx.is_connected(drawn)
         np.testing.assert_allclose(np.linalg.norm(found.xy, axis=1), found.hops)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, rows_in_cell
 from bridge.analysis.thresholds import with_threshold
-from bridge.core import InputError
+from bridge.core import InputError, MissingError
 from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, with_logits
 
@@ -57,7 +57,7 @@ def test_each_cell_leads_to_the_nodes_that_it_counts(threshold):
 def test_a_node_is_found_by_its_id_and_never_by_its_row():
     assert find_node(make_run(ids=np.arange(300) + 1000), " 1007 ") == 7
     assert find_node(make_run(3, ids=np.array(["7", "007", "é"], dtype=TEXT)), "007") == 1
-    with pytest.raises(InputError, match="no node '7'"):
+    with pytest.raises(MissingError, match="no node '7'"):
         find_node(make_run(ids=np.arange(300) + 1000), "7")
 
 

@@ -26,13 +26,13 @@ def with_errors(errors):
 )
 def test_a_clearly_better_model_is_found_in_either_order(case):
     a, b = (case(signal).draw(np.random.default_rng(0))[i] for i, signal in enumerate((1, 3)))
-    for metric in set(a.main) - {"accuracy"}:
+    for metric in set(a.task.metrics) - {"accuracy"}:
         p, _ = paired_test(a, b, np.arange(a.n), metric)
         assert p < 0.05, metric
         assert paired_test(b, a, np.arange(a.n), metric)[0] < 0.05, metric
 
 
-@pytest.mark.parametrize("metric", RegressionMetrics.main)
+@pytest.mark.parametrize("metric", RegressionMetrics.task.metrics)
 def test_errors_that_are_half_as_large_again_are_found(metric):
     errors = np.random.default_rng(0).normal(size=(2, 300))
     assert paired_test(with_errors(errors[0]), with_errors(1.5 * errors[1]), np.arange(300), metric)[0] < 0.05

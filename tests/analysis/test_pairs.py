@@ -13,6 +13,7 @@ from bridge.analysis.features import features
 from bridge.analysis.neighbourhood import pair_neighbourhood
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices, weakest_slices
+from bridge.core import MismatchError
 from bridge.datasets.graph_tables import read_graph
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.trained import train_with_config
@@ -30,7 +31,7 @@ def table(name, frame):
     return Source(name, frame.to_csv(index=False).encode())
 
 
-GRAPH = read_graph([table("nodes.csv", NODES.sample(frac=1, random_state=0)), table("edges.csv", EDGES)])
+DATASET = read_graph([table("nodes.csv", NODES.sample(frac=1, random_state=0)), table("edges.csv", EDGES)])
 LINKS = EDGES.assign(label=1, split=np.where(np.arange(len(EDGES)) % 5, "train", "test"))
 OTHERS = nx.to_pandas_edgelist(nx.complement(WHOLE)).sample(100, random_state=0).assign(label=0, split="test")
 PAIRS = pd.concat([LINKS, OTHERS], ignore_index=True).assign(score=lambda frame: np.cos(frame.index))
@@ -47,8 +48,8 @@ def exported(tmp_path):
 
 @pytest.mark.parametrize("route", ["dataset", "export", "saved"])
 def test_pairs_are_measured_on_the_graph_without_its_held_out_links(route, tmp_path, monkeypatch):
-    monkeypatch.setattr("bridge.analysis.pairs.BLOCK_STEPS", 50)
-    run = exported(tmp_path) if route == "export" else score_file(table("p.csv", PAIRS), GRAPH)
+    monkeypatch.setattr("bridge.analysis.structure.BLOCK_STEPS", 50)
+    run = exported(tmp_path) if route == "export" else score_file(table("p.csv", PAIRS), DATASET)
     run = load_run(save_run(run, "links")) if route == "saved" else run
     found = node_table(run, np.arange(len(PAIRS))).sort_index()
     assert found["common neighbours"].tolist() == [len(nx.common_neighbors(VISIBLE, *pair)) for pair in ENDS]
@@ -57,8 +58,9 @@ def test_pairs_are_measured_on_the_graph_without_its_held_out_links(route, tmp_p
     assert metrics_by_split(run)["test"].roc_auc == metrics_by_split(score_file(table("p.csv", PAIRS)))["test"].roc_auc
 
 
+@pytest.mark.slow
 def test_the_columns_of_nodes_slice_a_trained_link_predictor():
-    run, by_id = train_with_config(GRAPH, TrainConfig(task="link", width=8, epochs=1)).run, NODES.set_index("id")
+    run, by_id = train_with_config(DATASET, TrainConfig(task="link", width=8, epochs=1)).run, NODES.set_index("id")
     teams, ages = (by_id[name][run.ids.ravel().tolist()].to_numpy().reshape(-1, 2) for name in ("team", "age"))
     assert run.columns["team"].tolist() == [a and b and (a if a == b else "(differs)") for a, b in teams]
     assert run.columns["difference in age"].tolist() == [abs(a - b) for a, b in ages]
@@ -66,10 +68,10 @@ def test_the_columns_of_nodes_slice_a_trained_link_predictor():
 
 
 def test_a_pairs_neighbourhood_holds_only_real_edges_and_counts_what_it_thins():
-    run = score_file(table("p.csv", PAIRS), GRAPH)
+    run = score_file(table("p.csv", PAIRS), DATASET)
     for row in range(0, len(PAIRS), 7):
         around, pair = pair_neighbourhood(run, row), ENDS[row].tolist()
-        names, (first, second) = run.node_ids[around.nodes].tolist(), (set(VISIBLE[one]) - set(pair) for one in pair)
+        names, (first, second) = run.node_ids[around.nodes].tolist(), (set(VISIBLE[node]) - set(pair) for node in pair)
         assert names[:2] == pair
         assert around.counts == (len(first - second), len(first & second), len(second - first))
         assert around.shared.tolist() == [name in first & second for name in names]
@@ -79,7 +81,7 @@ def test_a_pairs_neighbourhood_holds_only_real_edges_and_counts_what_it_thins():
 
 
 def test_a_graph_of_held_out_links_alone_has_no_neighbours():
-    run = score_file(table("p.csv", PAIRS.drop(columns="split")), GRAPH)
+    run = score_file(table("p.csv", PAIRS.drop(columns="split")), DATASET)
     assert not node_table(run, run.splits["all"])[["common neighbours", "higher degree"]].to_numpy().any()
     assert pair_neighbourhood(run, 0).counts == (0, 0, 0)
 
@@ -91,13 +93,13 @@ def test_the_task_of_the_nodes_does_not_become_that_of_the_pairs():
 
 
 def test_pairs_of_another_graph_are_refused():
-    with pytest.raises(bridge.InputError, match="that other lacks"):
-        score_file(table("p.csv", PAIRS.replace("n7", "m7")), replace(GRAPH, name="other"))
+    with pytest.raises(MismatchError, match="that other lacks"):
+        score_file(table("p.csv", PAIRS.replace("n7", "m7")), replace(DATASET, name="other"))
 
 
 def test_pairs_are_found_under_any_header_where_they_hold_the_graphs_ids():
     renamed = PAIRS.rename(columns={"source": "Person A", "target": "Person B", "label": "linked"})
-    run = score_file(table("p.csv", renamed), GRAPH)
+    run = score_file(table("p.csv", renamed), DATASET)
     assert (run.task.is_links, run.ids.tolist()) == (True, ENDS.tolist())
     np.testing.assert_allclose(node_table(run, np.arange(len(PAIRS))).sort_index()["score"], PAIRS.score)
 
@@ -105,8 +107,8 @@ def test_pairs_are_found_under_any_header_where_they_hold_the_graphs_ids():
 def test_a_slice_holds_true_pairs_or_negatives_so_that_neither_hides_the_others_mistakes():
     n_common = np.array([len(nx.common_neighbors(VISIBLE, *pair)) for pair in ENDS])
     pairs = PAIRS.assign(score=np.where(n_common > 0, 2.0, -2.0))
-    run = score_file(table("p.csv", pairs), GRAPH)
-    found = {one.label: (one.n, one.value) for one in slices(run, "test", "common neighbours")}
+    run = score_file(table("p.csv", pairs), DATASET)
+    found = {part.label: (part.n, part.value) for part in slices(run, "test", "common neighbours")}
     for count, label, name, accuracy in (
         (0, 1, "link", 0),
         (0, 0, "no link", 1),
@@ -115,26 +117,33 @@ def test_a_slice_holds_true_pairs_or_negatives_so_that_neither_hides_the_others_
     ):
         n = ((n_common == count) & (pairs.label == label) & (pairs.split == "test")).sum()
         assert found[f"{count}, {name}"] == (n, accuracy)
-    weak = [one.slice.label for one in weakest_slices(run, "test") if one.slice.feature == "common neighbours"]
+    weak = [
+        weakness.slice.label
+        for weakness in weakest_slices(run, "test")
+        if weakness.slice.feature == "common neighbours"
+    ]
     assert {"0, link", "1, no link"} <= set(weak)
 
 
 def test_a_pair_shows_the_names_of_both_its_nodes():
-    graph = read_graph([table("nodes.csv", NODES.assign(person="Dr " + NODES.id)), table("edges.csv", EDGES)])
-    assert score_file(table("p.csv", PAIRS), graph).columns["person"].tolist() == [f"Dr {a} → Dr {b}" for a, b in ENDS]
+    dataset = read_graph([table("nodes.csv", NODES.assign(person="Dr " + NODES.id)), table("edges.csv", EDGES)])
+    assert score_file(table("p.csv", PAIRS), dataset).columns["person"].tolist() == [
+        f"Dr {a} → Dr {b}" for a, b in ENDS
+    ]
 
 
+@pytest.mark.slow
 def test_a_trained_model_says_which_columns_were_its_features():
     nodes = NODES.drop(columns="feat_0").assign(age=NODES.age % 50)
-    graph = read_graph([table("nodes.csv", nodes), table("edges.csv", EDGES)])
-    config = replace(default_config(graph, "link"), width=8, epochs=1)
-    assert "features from age" in train_with_config(graph, config).run.origin.notes
-    without = with_changes(config, graph, {"own_features": False})
+    dataset = read_graph([table("nodes.csv", nodes), table("edges.csv", EDGES)])
+    config = replace(default_config(dataset, "link"), width=8, epochs=1)
+    assert "features from age" in train_with_config(dataset, config).run.origin.notes
+    without = with_changes(config, dataset, {"own_features": False})
     assert without.features == ("id",)
-    assert "features from age" not in train_with_config(graph, without).run.origin.notes
+    assert "features from age" not in train_with_config(dataset, without).run.origin.notes
 
 
 def test_negatives_that_are_all_harder_make_no_weak_slice():
     noise = np.random.default_rng(0).normal(size=len(PAIRS))
-    run = score_file(table("p.csv", PAIRS.assign(score=noise + 2.5 * PAIRS.label + 0.3)), GRAPH)
+    run = score_file(table("p.csv", PAIRS.assign(score=noise + 2.5 * PAIRS.label + 0.3)), DATASET)
     assert weakest_slices(run, "test") == []

@@ -3,7 +3,7 @@ import pytest
 from sklearn.decomposition import PCA
 
 from bridge.analysis.projection import Projection, project, rows_in_polygon, sources
-from bridge.core import InputError
+from bridge.core import MissingError
 from tests.runs import make_run, with_logits
 
 
@@ -35,7 +35,7 @@ def test_one_constant_column_maps_to_a_point():
 def test_only_what_a_run_has_can_be_mapped():
     bare = make_run(kind="classes", embeddings=None)
     assert (sources(make_run(kind="probabilities")), sources(bare)) == (["embeddings", "logits"], [])
-    with pytest.raises(InputError, match="no embeddings"):
+    with pytest.raises(MissingError, match="no embeddings"):
         project(bare, "test", "embeddings")
 
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bridge.analysis.across_splits import Spread, across_splits
+from bridge.analysis.across_splits import Spread, across_splits, by_model
 from bridge.analysis.comparison import compare
 from bridge.analysis.intervals import interval
-from bridge.analysis.model_groups import by_model
 from bridge.analysis.series import leaderboard, over_epochs
-from bridge.core import Diagnostic, InputError
+from bridge.core import AmbiguousError, Diagnostic, InputError, MismatchError, MissingError
 from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, make_unsettled, with_logits, with_rows, with_split_in_doubt
 
@@ -38,7 +37,7 @@ def test_the_leaderboard_ranks_by_the_headline_metric():
 def test_the_leaderboard_takes_a_file_of_test_rows_but_no_other_data():
     run = make_run()
     assert len(leaderboard({"a": run, "b": with_rows(run, run.splits["test"])}, "test")) == 2
-    with pytest.raises(InputError, match="cannot be compared"):
+    with pytest.raises(MismatchError, match="cannot be compared"):
         leaderboard({"a": run, "b": make_run(seed=1)}, "test")
 
 
@@ -80,7 +79,7 @@ def test_runs_that_are_not_one_model_for_each_split_are_refused(changes, cause):
 
 def test_one_model_is_recognised_in_files_of_test_rows():
     runs = [on_split(index, model_seed=0) for index in range(2)]
-    with pytest.raises(InputError, match="same scores"):
+    with pytest.raises(MismatchError, match="same scores"):
         across_splits([with_rows(run, run.splits["test"]) for run in runs])
 
 
@@ -106,7 +105,7 @@ def test_checkpoints_that_form_no_curve_are_refused(epoch, seed, cause):
 
 @pytest.mark.parametrize("summarise", [across_splits, over_epochs])
 def test_one_run_is_no_series(summarise):
-    with pytest.raises(InputError, match="at least two"):
+    with pytest.raises(MissingError, match="at least two"):
         summarise([make_run()])
 
 
@@ -116,7 +115,7 @@ def test_two_models_form_no_curve_and_are_named_by_what_differs():
             model={"plan": config}, epoch=config["width"]
         )
 
-    with pytest.raises(InputError, match="different models"):
+    with pytest.raises(MismatchError, match="different models"):
         over_epochs([trained(0, width=8), trained(0, width=16)])
     runs = {f"{width} {i}": trained(i, width=width) for width in (8, 16) for i in range(2)}
     assert by_model(runs) == {"model": ["8 0", "8 1"], "model (width 16)": ["16 0", "16 1"]}
@@ -131,7 +130,7 @@ def test_an_unsettled_run_comes_last_with_no_number_even_if_every_reading_would_
     table = leaderboard(runs, "test")
     assert table.index.tolist() == ["weak", "unsettled", "elsewhere"]
     assert table.iloc[1:].drop(columns=["name", "trust", "n"]).isna().all(axis=None)
-    with pytest.raises(InputError, match="unsettled"):
+    with pytest.raises(AmbiguousError, match="unsettled"):
         compare(runs["weak"], runs["unsettled"], "test")
 
 

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bridge.analysis.bins import column_bins, degree_bins, distance_bins, homophily_bins
-from bridge.analysis.features import features
-from bridge.analysis.intervals import share_interval
+from bridge.analysis.features import column_bins, degree_bins, distance_bins, features, homophily_bins
+from bridge.analysis.intervals import proportion_interval
 from bridge.analysis.significance import fisher_p, mcnemar_p
 from bridge.analysis.slices import locked, slices, weakest_slices
-from bridge.core import InputError
+from bridge.core import InputError, MissingError
 from tests.runs import make_links, make_multilabel, make_run, with_logits
 
 TEXT = np.dtypes.StringDType()
@@ -42,12 +41,12 @@ def test_every_feature_divides_the_split_and_counts_each_part():
     assert features(run) == ["degree", "local homophily", "distance to train", "confidence", "class", *run.columns]
     for feature in features(run):
         found = slices(run, "test", feature)
-        assert sorted(np.concatenate([one.rows for one in found])) == run.splits["test"].tolist()
-        assert 1 < len({one.label for one in found}) == len(found) <= 13
-        for one in found:
-            assert (one.n, one.value) == (len(one.rows), right[one.rows].mean())
-            assert one.interval == share_interval(right[one.rows].sum(), one.n)
-    assert all((run.columns["year"][one.rows] == int(one.label)).all() for one in slices(run, "test", "year"))
+        assert sorted(np.concatenate([part.rows for part in found])) == run.splits["test"].tolist()
+        assert 1 < len({part.label for part in found}) == len(found) <= 13
+        for part in found:
+            assert (part.n, part.value) == (len(part.rows), right[part.rows].mean())
+            assert part.interval == proportion_interval(right[part.rows].sum(), part.n)
+    assert all((run.columns["year"][part.rows] == int(part.label)).all() for part in slices(run, "test", "year"))
 
 
 def test_values_on_an_edge_fall_in_the_bin_that_names_them():
@@ -84,7 +83,7 @@ def test_rare_text_values_share_a_bin():
 
 def test_a_column_named_like_a_feature_hides_neither():
     run = make_run(columns={"degree": np.full(300, 7), "degree (column)": np.full(300, 8)})
-    assert [[one.label for one in slices(run, "test", name)] for name in features(run)[-2:]] == [["7"], ["8"]]
+    assert [[part.label for part in slices(run, "test", name)] for name in features(run)[-2:]] == [["7"], ["8"]]
     assert len(slices(run, "test", "degree")) > 1
 
 
@@ -95,7 +94,7 @@ def test_a_bare_file_is_sliced_by_class_and_told_what_it_lacks():
     assert locked(make_run(columns=own_columns(300))) == []
     with pytest.raises(InputError, match="cannot be sliced by 'degree'"):
         slices(run, "test", "degree")
-    with pytest.raises(InputError, match="no all nodes"):
+    with pytest.raises(MissingError, match="no all nodes"):
         slices(run, "all", "class")
 
 
@@ -104,10 +103,11 @@ def test_a_planted_weakness_comes_first_and_a_tiny_one_is_ignored():
     weak = run.columns["year"] == 2017
     wrong = (np.random.default_rng(1).random(2000) < np.where(weak, 0.5, 0.1)) | run.columns["rare"]
     found = weakest_slices(with_mistakes(run, wrong), "test")
-    assert [(one.slice.feature, one.slice.label) for one in found] == [("year", "2017")]
+    assert [(weakness.slice.feature, weakness.slice.label) for weakness in found] == [("year", "2017")]
     assert found[0].rest_value == pytest.approx(1 - wrong[np.setdiff1d(run.splits["test"], weak.nonzero())].mean())
 
 
+@pytest.mark.slow
 def test_mistakes_at_random_rarely_give_a_weak_slice():
     run, random = make_run(1000, columns=own_columns(1000)), np.random.default_rng(2)
     alarms = [bool(weakest_slices(with_mistakes(run, random.random(1000) < 0.25), "test")) for _ in range(1000)]
@@ -120,7 +120,7 @@ def test_where_few_rows_have_a_wrong_label_they_are_counted_exactly():
         logits = run.scores.values.copy()
         logits[np.r_[:n_wrong, 395:400], 0] *= -1
         run = replace(with_logits(run, logits), columns={"early": np.arange(400) < 25})
-        return [one.p for one in weakest_slices(run, "test") if one.slice.feature == "early"]
+        return [weakness.p for weakness in weakest_slices(run, "test") if weakness.slice.feature == "early"]
 
     assert stats.mannwhitneyu(np.arange(25) < 2, np.arange(375) < 5, alternative="greater").pvalue < 0.01
     assert weak_with(2) == []
@@ -132,7 +132,7 @@ def test_a_weak_slice_of_links_must_be_weak_in_many_groups():
     def weak(marked):
         run = make_links(4000, groups=groups, splits={"test": rows}, columns={"marked": marked})
         logits = run.scores.values - 3 * (marked * run.labels)[:, None]
-        return [one.slice.label for one in weakest_slices(with_logits(run, logits), "test")]
+        return [weakness.slice.label for weakness in weakest_slices(with_logits(run, logits), "test")]
 
     rows = np.arange(4000)
     groups = rows % 40
@@ -155,6 +155,6 @@ def test_dates_are_sliced_into_ranges_of_whole_days_in_order():
     times = np.datetime64("2025-01-01T00:00") + np.random.default_rng(0).integers(60 * 24 * 90, size=300)
     run = make_run(columns={"opened": times.astype(str).astype(np.dtypes.StringDType())})
     parts, days = slices(run, "test", "opened"), times.astype("datetime64[D]")
-    assert [one.label for one in parts] == [f"{days[one.rows].min()} to {days[one.rows].max()}" for one in parts]
+    assert [part.label for part in parts] == [f"{days[part.rows].min()} to {days[part.rows].max()}" for part in parts]
     assert all(days[a.rows].max() < days[b.rows].min() for a, b in pairwise(parts))
-    assert [20 <= one.n <= 28 for one in parts] == [True] * 5
+    assert [20 <= part.n <= 28 for part in parts] == [True] * 5

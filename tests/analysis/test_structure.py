@@ -7,7 +7,7 @@ import pytest
 
 from bridge.analysis.dataset_view import summarise
 from bridge.analysis.structure import Neighbours, Structure, structure_of
-from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core import Dataset, EdgeTable, Graph, MissingError, NodeTable
 from bridge.core.targets import class_targets
 from bridge.datasets.loading import open_dataset
 from tests.runs import make_run
@@ -31,7 +31,7 @@ def test_structure_agrees_with_networkx(seed):
     hops = nx.multi_source_dijkstra_path_length(graph, train)
     for node in graph:
         known = [labels[other] == labels[node] for other in graph[node] if min(labels[other], labels[node]) >= 0]
-        twin = len(graph[node]) > 1 and any(set(graph[node]) == set(graph[one]) for one in train if one != node)
+        twin = len(graph[node]) > 1 and any(set(graph[node]) == set(graph[other]) for other in train if other != node)
         assert found.neighbours.of(node).tolist() == sorted(graph[node])
         assert found.distance_to_train[node] == hops.get(node, np.inf)
         assert found.local_homophily[node] == pytest.approx(np.mean(known) if known else np.nan, nan_ok=True)
@@ -65,24 +65,26 @@ def test_the_structure_is_built_once_and_freed_with_its_run():
 
 
 def test_a_run_without_edges_says_how_to_get_them():
-    with pytest.raises(InputError, match="no graph"):
+    with pytest.raises(MissingError, match="no graph"):
         structure_of(make_run(edges=None))
 
 
 @pytest.mark.parametrize(
     ("name", "expected"), [("chameleon", (208, 456)), ("chameleon_filtered", (7, 194)), ("cora", (2, 1000))]
 )
+@pytest.mark.slow
 def test_twins_of_public_datasets(shared, name, expected):
-    graph = open_dataset(name)
-    parts = graph.splits[0]
-    twins = Structure(Neighbours.from_edges(graph.edges.index, graph.n_nodes), graph.labels, parts["train"]).twins
+    dataset = open_dataset(name)
+    parts = dataset.splits[0]
+    twins = Structure(Neighbours.from_edges(dataset.edges.index, dataset.n_nodes), dataset.labels, parts["train"]).twins
     assert (twins[parts["test"]].sum(), len(parts["test"])) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "expected"), [("minesweeper", (0.683, 0.009)), ("tolokers", (0.595, 0.093))])
 def test_homophily_of_public_datasets(shared, name, expected):
-    graph = open_dataset(name)
-    summary = summarise(graph, graph.splits[0])
+    dataset = open_dataset(name)
+    summary = summarise(dataset, dataset.splits[0])
     assert (summary.edge_homophily, summary.adjusted_homophily) == pytest.approx(expected, abs=5e-4)
 
 

@@ -4,7 +4,7 @@ from scipy.special import expit
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
 from bridge.analysis.calibration import fit_temperature, reliability
-from bridge.analysis.intervals import share_interval
+from bridge.analysis.intervals import proportion_interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
@@ -72,10 +72,14 @@ def test_there_is_no_suggestion_without_a_usable_val():
     assert suggest_threshold(make_run(n_classes=2, labels=np.zeros(300, dtype=int))) is None
 
 
-@pytest.mark.parametrize(("n_classes", "threshold"), [(3, 0.5), (2, 1.5), (2, np.nan)])
-def test_a_threshold_that_means_nothing_is_refused(n_classes, threshold):
-    with pytest.raises(InputError, match="threshold"):
+@pytest.mark.parametrize(
+    ("n_classes", "threshold", "code", "options"),
+    [(3, 0.5, "unsupported", ()), (2, 1.5, "invalid", ("--threshold",)), (2, np.nan, "invalid", ("--threshold",))],
+)
+def test_a_threshold_that_means_nothing_is_refused(n_classes, threshold, code, options):
+    with pytest.raises(InputError, match="threshold") as caught:
         with_threshold(make_run(n_classes=n_classes), threshold)
+    assert (caught.value.code, caught.value.diagnostic.options) == (code, options)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
@@ -107,9 +111,9 @@ def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_n
     assert slices(run, "test", "class")[1].value == (probabilities[labels == 1] > 0.2).mean()
     assert reliability(metrics_by_split(run)["test"]).ece == reliability(metrics_by_split(plain)["test"]).ece
     assert fit_temperature(run) == fit_temperature(plain)
-    flagged, figures = probabilities > 0.2, figures_of(metrics_by_split(run)["test"])
+    flagged, values = probabilities > 0.2, figures_of(metrics_by_split(run)["test"])
     for name, outcomes in (("precision", labels[flagged]), ("recall", flagged[labels == 1])):
-        assert figures[name] == (outcomes.mean(), share_interval(outcomes.sum(), len(outcomes)))
+        assert values[name] == (outcomes.mean(), proportion_interval(outcomes.sum(), len(outcomes)))
 
 
 def test_a_probability_equal_to_the_threshold_is_not_above_it():
@@ -121,6 +125,6 @@ def test_the_suggestion_has_few_digits_and_no_worse_an_f1(shift):
     run = make_run(n_classes=2)
     run = with_logits(run, (run.scores.ranking[1] + shift)[:, None])
     val, threshold = metrics_by_split(run)["val"], suggest_threshold(run)
-    best = max(f1_score(val.labels, val.scores.values[:, 0] >= one) for one in val.scores.values[:, 0])
+    best = max(f1_score(val.labels, val.scores.values[:, 0] >= cut) for cut in val.scores.values[:, 0])
     assert f1_score(val.labels, expit(val.scores.values[:, 0]) > threshold) == best
     assert len(str(threshold)) <= (12 if shift else 6)

@@ -18,7 +18,7 @@ def test_positions_are_those_of_a_plain_search(known, dtype):
     extremes = [127, -128] if dtype is np.int8 else [2**63 - 1, -(2**63)]
     wanted, words = [*range(-3, 9), *extremes], list(map(str, known))
     found = positions(np.array(wanted).astype(dtype), np.array(known, TEXT if "x" in known else None))
-    assert found.tolist() == [words.index(str(one)) if str(one) in words else -1 for one in wanted]
+    assert found.tolist() == [words.index(str(value)) if str(value) in words else -1 for value in wanted]
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_values_are_coded_as_numpy_codes_them(values):
         np.testing.assert_array_equal(found, expected, strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_the_last_cell_of_a_long_column_still_decides_its_type(tmp_path, suffix):
     counting, cycling = list(map(str, range(N))), ["0", "1"] * (N // 2)

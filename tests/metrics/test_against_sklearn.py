@@ -77,10 +77,11 @@ def test_rows_that_differ_by_a_shift_or_by_the_order_of_the_other_columns_stay_t
         assert len(np.unique(ranking_keys(np.array(twins, dtype=np.float32))[0])) == 1
 
 
-@pytest.mark.parametrize(("n_classes", "share"), [(2, 0.3), (2, 0.6), (3, 0.5)])
-def test_work_that_is_spread_over_threads_gives_sklearns_auc_with_ties(n_classes, share):
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_classes", "prevalence"), [(2, 0.3), (2, 0.6), (3, 0.5)])
+def test_work_that_is_spread_over_threads_gives_sklearns_auc_with_ties(n_classes, prevalence):
     random = np.random.default_rng(0)
-    labels = random.binomial(n_classes - 1, share, 500_000)
+    labels = random.binomial(n_classes - 1, prevalence, 500_000)
     counts = random.integers(1, 30, (len(labels), n_classes)) + 9 * np.eye(n_classes)[labels]
     probabilities = counts / counts.sum(axis=1, keepdims=True)
     expected = sk.roc_auc_score(labels, probabilities[:, 1] if n_classes == 2 else probabilities, multi_class="ovr")

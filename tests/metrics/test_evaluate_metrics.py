@@ -6,8 +6,7 @@ import torch
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score, roc_auc_score
 
 from bridge.core.task import get_metric_type
-from bridge.metrics.classification import metrics_of_logits
-from bridge.metrics.evaluate import UndefinedMetricWarning, evaluate_metrics
+from bridge.metrics.evaluate import UndefinedMetricWarning, evaluate_metrics, metrics_of_logits
 
 ALL = [True] * 4
 

@@ -17,7 +17,7 @@ RANKED = {"roc_auc": sk.roc_auc_score, "average_precision": sk.average_precision
 
 
 def links(scores, labels, groups=None):
-    return LinkMetrics(Scores(np.array(scores, dtype=float)[:, None], "logits", 2), np.array(labels), groups)
+    return LinkMetrics(Scores(np.array(scores, dtype=float)[:, None], "logits", 2), np.array(labels), groups=groups)
 
 
 def slow_ranks(scores, labels, groups):
@@ -70,7 +70,7 @@ def test_a_label_that_is_never_predicted_or_never_true_counts_as_in_sklearn(name
 def test_ranks_are_undefined_without_rivals_or_without_scores():
     apart = links([1, 2], [1, 0], np.array([0, 1]))
     hard = LinkMetrics(Scores(np.array([[1.0], [0.0]]), "classes", 2), np.array([1, 0]))
-    assert np.isnan([one.value("mrr") for one in (links([1, 2], [1, 1]), links([1, 2], [0, 0]), apart, hard)]).all()
+    assert np.isnan([case.value("mrr") for case in (links([1, 2], [1, 1]), links([1, 2], [0, 0]), apart, hard)]).all()
     assert "no group has both" in apart.why_undefined("mrr")
 
 
@@ -84,7 +84,7 @@ def test_each_label_is_scored_as_sklearn_scores_its_known_rows(seed, kind):
     scores = Scores(logits if kind == "logits" else 1 / (1 + np.exp(-logits)), kind, 4)
     found = MultilabelMetrics(scores, np.where(known, labels, np.nan))
     cells = [(labels[rows, j], logits[rows, j]) for j, rows in enumerate(known.T)]
-    expected = {name: [score(*one) for one in cells[:3]] + [np.nan] for name, score in RANKED.items()}
+    expected = {name: [score(*column) for column in cells[:3]] + [np.nan] for name, score in RANKED.items()}
     for name, score in COUNTED.items():
         expected[name] = [score(true, z > 0, zero_division=np.nan) for true, z in cells]
     for name, by_label in expected.items():
@@ -102,7 +102,9 @@ def test_errors_agree_with_sklearn_on_the_known_cells(seed):
     random = np.random.default_rng(seed)
     true = random.normal([1e6, 0, -1], [1, 1e-3, 50], size=(60, 3))
     guess, known = (true + random.normal(size=true.shape)).astype(np.float32), random.random(true.shape) < 0.8
-    found = RegressionMetrics(Scores(guess, "values", 3), np.where(known, true, np.nan), np.array([1.0, 2, 3]))
+    found = RegressionMetrics(
+        Scores(guess, "values", 3), np.where(known, true, np.nan), train_mean=np.array([1.0, 2, 3])
+    )
     guess = guess.astype(float)
     assert found.mse == pytest.approx(sk.mean_squared_error(true[known], guess[known]))
     assert found.rmse == pytest.approx(sk.root_mean_squared_error(true[known], guess[known]))

@@ -1,22 +1,26 @@
-"""How far each row moves a metric.
+"""How a metric would move on another sample of rows.
 
 A metric of resampled rows is close to the metric plus the sum of their influences, whose squares sum to its variance.
-Subtracting two models' influences gives those of the difference between them.
+Subtracting two models' influences gives those of the difference between them. Ranks among shared negatives have no
+such closed form, so they are bootstrapped, with a seed. Row order never matters.
 """
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bridge.core.threads import MAX_THREADS, in_threads
 from bridge.metrics.classification import Metrics
+from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import Ranked, placements
 from bridge.metrics.regression import RegressionMetrics
 
 _influences: WeakKeyDictionary[Metrics, np.ndarray] = WeakKeyDictionary()
+_FEWEST, _MOST = 100, 400  # resamples
+_WORK = 10**7  # resampled pairs in all
+_BLOCK_CELLS = 2**16  # weights that are drawn at once
 
 
 def error_sums(metrics: RegressionMetrics, metric: str) -> tuple[np.ndarray, np.ndarray]:
@@ -40,20 +44,14 @@ def error_influence(metrics: RegressionMetrics, metric: str) -> np.ndarray:
     return -influence if metric == "r2" else influence
 
 
-def unseen_label_error(metrics: MultilabelMetrics, metric: str) -> float:
-    """Return the standard error that one more positive of each label adds, if it is unlike those that were seen."""
-    positives = (metrics.labels == 1).sum(axis=0)
-    return math.hypot(*1 / (positives[positives > 0] + 1)) / metrics.macro_average(metric).n_classes
-
-
 def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
     """Return the (n,) influences on the macro "roc_auc", "average_precision" or "f1", which must be defined."""
     mean, influence = metrics.value(metric), np.zeros(metrics.n)
-    for one, rows in zip(metrics.per_label, metrics.labelled.T, strict=True):
-        if np.isnan(value := one.value(metric)):
+    for label, rows in zip(metrics.per_label, metrics.labelled.T, strict=True):
+        if np.isnan(value := label.value(metric)):
             continue
-        positive = one.labels == 1
-        moves = _MOVES[metric](one, positive)
+        positive = label.labels == 1
+        moves = _MOVES[metric](label, positive)
         n_positive = int(positive.sum())
         # A lone positive shows no spread of its own, so its label's distance from the others stands in.
         moves[positive] = value - mean if n_positive == 1 else moves[positive] * (n_positive / (n_positive - 1)) ** 0.5
@@ -62,10 +60,7 @@ def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
 
 
 def auc_influence(metrics: Metrics) -> np.ndarray:
-    """Return how far each of the (n,) nodes moves the AUC. Their squares sum to its variance, DeLong's for two classes.
-
-    Subtracting two models' influences on the same nodes gives those of the difference between their AUCs.
-    """
+    """Return the (n,) influences on the AUC. The variance that they give is DeLong's for two classes."""
     if metrics in _influences:
         return _influences[metrics]
     labels, ranked, influence = metrics.labels, metrics.ranked, np.zeros(metrics.n)
@@ -76,10 +71,9 @@ def auc_influence(metrics: Metrics) -> np.ndarray:
     influence -= np.bincount(labels, weights=influence)[labels] / sizes
     influence *= np.sqrt(sizes / np.maximum(sizes - 1, 1))
     # A class of one node shows no spread of its own, so its distance from the other classes stands in.
-    auc = metrics.roc_auc
-    for row in np.flatnonzero(sizes == 1):
-        influence[row] = metrics.ranked[labels[row]].auc - auc
-    _influences[metrics] = influence / len(metrics.ranked)
+    lone = np.flatnonzero(sizes == 1)
+    influence[lone] = np.array([ranked[c].auc for c in labels[lone]]) - metrics.roc_auc
+    _influences[metrics] = influence / len(ranked)
     return _influences[metrics]
 
 
@@ -122,3 +116,42 @@ _MOVES: dict[str, Callable[[Metrics, np.ndarray], np.ndarray]] = {
     "average_precision": _average_precision_moves,
     "f1": _f1_moves,
 }
+
+
+def link_weights(metrics: LinkMetrics, *, as_gaps: bool = False) -> Iterator[np.ndarray]:
+    """Yield (resamples, n) blocks of how often each row is drawn, true pairs and negatives each among their own.
+
+    With `as_gaps`, a negative's weight is the share of all possible negatives between it and the next above.
+    """
+    random, contests = np.random.default_rng(0), metrics.contests
+    n_resamples = int(np.clip(_WORK // metrics.n, _FEWEST, _MOST))
+    size = min(n_resamples, max(1, _BLOCK_CELLS // metrics.n))
+
+    def counts(n_rows: int) -> np.ndarray:
+        drawn = random.integers(n_rows, size=(size, n_rows)) + n_rows * np.arange(size)[:, None]
+        return np.bincount(drawn.ravel(), minlength=size * n_rows).reshape(size, n_rows)
+
+    positives, negatives = contests.positives[np.argsort(contests.ranks(), kind="stable")], contests.negatives
+    for _ in range(0, n_resamples, size):
+        weights = np.zeros((size, metrics.n))
+        weights[:, positives] = counts(len(positives))
+        weights[:, negatives] = random.exponential(size=(size, len(negatives))) if as_gaps else counts(len(negatives))
+        yield weights
+
+
+def ranking_values(metrics: LinkMetrics, metric: str, weights: np.ndarray) -> np.ndarray:
+    """Return MRR or Hits@K after each draw in a block of `link_weights`."""
+    return np.average(metrics.credits(metric, weights), axis=1, weights=weights[:, metrics.contests.positives])
+
+
+def expected_mrr(metrics: LinkMetrics, gaps: np.ndarray, unseen: float) -> np.ndarray:
+    """Return MRR after each draw in a block of `link_weights` as gaps.
+
+    It hangs on the best few negatives. No resample holds a better one, though another sample often would. So here a
+    true pair is also beaten by the part `unseen` of the gap that it stands in.
+    """
+    contests = metrics.contests
+    own_gaps = np.where(contests.first_tied > 0, gaps[:, contests.negatives[contests.first_tied - 1]], 1)
+    above = np.maximum(contests.ranks(gaps) - 1 + unseen * own_gaps, 1e-12)
+    # The mean of 1 / rank, where so many negatives are expected above.
+    return np.average(-np.expm1(-above) / above, axis=1, weights=gaps[:, contests.positives])
