@@ -23,8 +23,8 @@ from benchmarks import zoo
 from bridge.checkpoints.evidence import COLLECTIONS, WEIGHTS_FILE, Comparison, Measured, Weights
 from bridge.checkpoints.fitting import Search
 from bridge.checkpoints.opening import open_checkpoint
-from bridge.checkpoints.recipe import Recipe
-from bridge.checkpoints.runners import Rebuilt, with_choices
+from bridge.checkpoints.recipe import Recipe, with_choices
+from bridge.checkpoints.runners import Rebuilt
 from bridge.checkpoints.trials import Trials
 from bridge.core.questions import TOLERANCE
 from bridge.io.source import Source

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 import torch
+from bridge.datasets.row_order import RowOrder
 
 from benchmarks.graphs import SIZES, model_outputs, skewed_graph
 from bridge.analysis import calibration, comparison, neighbourhood, nodes, projection, series, slices, thresholds
@@ -22,13 +23,12 @@ from bridge.analysis.structure import structure_of
 from bridge.core import Dataset, EdgeTable, Graph, NodeTable, Origin, Predictions, Scores
 from bridge.core.targets import class_targets
 from bridge.core.task import LINK_CLASSES
-from bridge.datasets.augmentation import DERIVED, STRUCTURE, Wiring, with_derived
+from bridge.datasets.augmentation import DERIVED, STRUCTURE, with_derived
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.links import split_links
 from bridge.datasets.loading import read_dataset
-from bridge.datasets.row_order import RowOrder
 from bridge.datasets.splits import generated_split, read_split
-from bridge.datasets.topology import Topology
+from bridge.datasets.topology import GraphStatistics
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_file
 from bridge.io.home import bridge_home
@@ -211,11 +211,11 @@ def on_runs(title: str, work: Callable[[Predictions, Predictions], Any], *kinds:
 
 def derived(step: str, sample: Sample) -> Work:
     graph = sample.graph
-    return partial(with_derived, graph.features, Topology(graph.edges.index, np.zeros(sample.n, np.int64)), [step])
+    return partial(with_derived, graph.features, GraphStatistics(graph.graph), [step])
 
 
 def rewired(step: str, sample: Sample) -> Work:
-    return partial(STRUCTURE[step], Wiring(sample.graph.edges.index, None, np.zeros(sample.n, np.int64)))
+    return partial(STRUCTURE[step], sample.graph.graph)
 
 
 case("Read predictions: .npy", partial(scoring, "run.npy", lambda sample: sample.outputs[0]))

@@ -22,7 +22,8 @@ from torch import Tensor, nn
 from benchmarks.graphs import SIZES, Size, skewed_graph
 from benchmarks.timing import HEADER, race
 from bridge.checkpoints.opening import open_checkpoint
-from bridge.checkpoints.runners import Rebuilt, with_choices
+from bridge.checkpoints.recipe import with_choices
+from bridge.checkpoints.runners import Rebuilt
 from bridge.core import Dataset, EdgeTable, Graph, NodeTable
 from bridge.core.targets import class_targets
 from bridge.datasets.libraries import import_dgl

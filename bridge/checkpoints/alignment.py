@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.checkpoints.training_data import TrainingData
-from bridge.core import UNLABELLED, Dataset, InputError, Targets, counted, some
+from bridge.checkpoints.own_format import TrainingData
+from bridge.core import UNLABELLED, Dataset, Targets, counted, some
+from bridge.core.errors import MismatchError
 from bridge.core.targets import number_names
 from bridge.datasets.fingerprints import column_hashes
 from bridge.datasets.identity import ABSENT, Identity, paired
@@ -27,10 +28,12 @@ class Aligned:
     notes: tuple[str, ...] = ()
 
 
-def with_trained_columns(dataset: Dataset, data: TrainingData, trained_on: str) -> tuple[Dataset, Evidence, list[str]]:
+def with_trained_columns(
+    dataset: Dataset, data: TrainingData, trained_names: tuple[str, ...], trained_on: str
+) -> tuple[Dataset, Evidence, list[str]]:
     """Return the dataset with just the model's columns, what shows that they are, and notes."""
-    own_names = dataset.nodes.feature_names if not dataset.is_graph_set else ()
-    order, evidence = _column_order(dataset, own_names, data, trained_on)
+    own_names = dataset.nodes.feature_names
+    order, evidence = _column_order(dataset, own_names, data, trained_names, trained_on)
     if dataset.features is None or np.array_equal(order, np.arange(dataset.n_features)):
         return dataset, evidence, []
     notes = []
@@ -39,36 +42,36 @@ def with_trained_columns(dataset: Dataset, data: TrainingData, trained_on: str) 
     if unused := np.setdiff1d(np.arange(dataset.n_features), order).tolist():
         notes.append(f"features that the model does not take: {some(own_names[i] if own_names else i for i in unused)}")
     dataset = dataset.with_nodes(features=np.ascontiguousarray(dataset.features[:, order]))
-    if not dataset.is_graph_set and own_names:
+    if own_names:
         dataset = dataset.with_nodes(feature_names=tuple(own_names[i] for i in order))
     return dataset, evidence, notes
 
 
 def check_width(dataset: Dataset, n_features: int, trained_on: str) -> None:
     if dataset.n_features != n_features:
-        raise InputError(
+        raise MismatchError(
             f"{trained_on} with {counted(n_features, 'feature')}, but {dataset.name} has {dataset.n_features:,}.",
             "Choose a dataset with the same features.",
         )
 
 
 def _column_order(
-    dataset: Dataset, own_names: tuple[str, ...], data: TrainingData, trained_on: str
+    dataset: Dataset, own_names: tuple[str, ...], data: TrainingData, trained_names: tuple[str, ...], trained_on: str
 ) -> tuple[np.ndarray, Evidence]:
-    hashes = column_hashes(dataset, data.items.ids)
+    hashes = column_hashes(dataset, data.ids)
     by_values, is_filled = paired(data.columns, hashes), data.columns != 0
-    by_names = places_of(data.feature_names, own_names) if data.feature_names and own_names else None
+    by_names = places_of(trained_names, own_names) if trained_names and own_names else None
     if by_names is not None and is_filled.any() and np.array_equal(hashes[by_names], data.columns):
         return by_names, "values"
     if is_filled.any() and (by_values != ABSENT).all():
         return by_values, "values"
     if by_names is not None:
         return by_names, "names" if _are_words(own_names) else "numbers"
-    if _are_words(own_names) and _are_words(data.feature_names):
-        lacking = [name for name in data.feature_names if places_of((name,), own_names) is None]
-        raise InputError(
-            f"{trained_on} with the features {some(data.feature_names)}, but {dataset.name} lacks "
-            f"{some(lacking or data.feature_names)}.",
+    if _are_words(own_names) and _are_words(trained_names):
+        lacking = [name for name in trained_names if places_of((name,), own_names) is None]
+        raise MismatchError(
+            f"{trained_on} with the features {some(trained_names)}, but {dataset.name} lacks "
+            f"{some(lacking or trained_names)}.",
             "Choose a dataset with those columns, or train a model on this one.",
         )
     check_width(dataset, len(data.columns), trained_on)
@@ -103,7 +106,7 @@ def aligned_classes(
     places = _class_places(targets.names, trained_names, became)
     present = np.unique(targets.values[targets.labelled]).tolist()
     if unknown := [targets.names[number] for number in present if number not in places]:
-        raise InputError(
+        raise MismatchError(
             f"{trained_on} with the classes {some(trained_names)}, but {dataset_name} has {some(unknown)}, which the "
             "model cannot predict.",
             "Choose a dataset with the same classes, or train a model on this one.",
@@ -146,7 +149,7 @@ def aligned_targets(targets: Targets, trained_names: tuple[str, ...], trained_on
     if places is None and len(trained_names) == len(targets.names):
         places = np.arange(len(trained_names)) if _are_plain(trained_names) or _are_plain(targets.names) else None
     if places is None:
-        raise InputError(
+        raise MismatchError(
             f"{trained_on} to predict {some(trained_names)}, but {dataset_name} has {some(targets.names)}.",
             "Choose a dataset with the same targets.",
         )

@@ -1,41 +1,56 @@
-"""Build the model that layers in order and a recipe describe."""
+"""The spec of the model that layers in order and a recipe describe."""
 
-from typing import Any
+from dataclasses import replace
+from typing import cast
 
 from bridge.checkpoints.layer_types import Layer, norm_of
 from bridge.checkpoints.ordering import Order
 from bridge.checkpoints.recipe import Recipe
-from bridge.models.layers import Appnp
-from bridge.models.stack import Block, Stack
+from bridge.core.predictor import LayerRow
+from bridge.models.spec import BlockSpec, Join, LayerSpec, ModelSpec, Preprocessing, StackSpec, layer_row
+
+_LIBRARIES = {"dgl": "DGL ", "pyg": "PyG ", "torch": ""}
 
 
-def assemble(order: Order, recipe: Recipe) -> Stack:
+def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> ModelSpec:
     weighted = [layer for layer in order if layer.role != "norm"]
-    loops = True if recipe.self_loops == "per-layer" else recipe.self_loops
-    blocks = [Block(order[0].build(recipe))] if order[0].role == "norm" else []
+    blocks, graph_blocks = [BlockSpec(order[0].spec(recipe))] if order[0].role == "norm" else [], []
     if recipe.propagation == "sgc" and not any(layer.type == "SGConv" for layer in order):
-        blocks.insert(0, Block(Appnp(recipe.hops, 0.0, norm_of(recipe, "sym-in")), self_loops=loops))
-    jumping = []
+        blocks.insert(0, _propagation(recipe, alpha=0.0))
     for layer, following in zip(order, [*order[1:], None], strict=True):
         if layer.role == "norm":
             continue
         is_graph, is_hidden = layer.role == "graph", layer is not weighted[-1]
-        block = Block(
-            layer.build(recipe),
+        block = BlockSpec(
+            layer.spec(recipe),
             self_loops=is_graph and (layer.adds_loops if recipe.self_loops == "per-layer" else recipe.self_loops),
-            norm=following.build(recipe) if following and following.role == "norm" else None,
+            norm=following.spec(recipe) if following and following.role == "norm" else None,
             norm_first=recipe.norm_position == "before-activation",
             activation=_activation_after(layer, weighted, recipe),
             residual=is_graph and is_hidden and layer.n_in == layer.n_out and recipe.residual,
             l2_norm=recipe.l2_norm if is_graph and (is_hidden or recipe.l2_norm == "layers") else "none",
         )
         if is_graph:
-            jumping.append(len(blocks))
+            graph_blocks.append(len(blocks))
         blocks.append(block)
+    if recipe.jk != "none" and can_jump(order):
+        head = graph_blocks[-1] + 1
+        blocks[head] = replace(blocks[head], inputs=tuple(graph_blocks), join=cast(Join, recipe.jk))
     embeddings_before = len(blocks) - 1 if len(weighted) > 1 else 0
     if recipe.propagation == "appnp":
-        blocks.append(Block(Appnp(recipe.hops, recipe.alpha, norm_of(recipe, "sym-in")), self_loops=loops))
-    return Stack(blocks, embeddings_before, recipe.jk if can_jump(order) else "none", jumping)
+        blocks.append(_propagation(recipe, recipe.alpha))
+    encoder = StackSpec(tuple(blocks), embeddings_before=embeddings_before)
+    return ModelSpec(encoder, _summary(order, recipe), preprocessing=preprocessing_of(recipe, drop_loops=drop_loops))
+
+
+def preprocessing_of(recipe: Recipe, *, drop_loops: bool) -> Preprocessing:
+    reverse = recipe.reverse_edges and not recipe.mirror_edges
+    return Preprocessing(recipe.feature_norm, recipe.mirror_edges, reverse, recipe.edge_weights, drop_loops)
+
+
+def _propagation(recipe: Recipe, alpha: float) -> BlockSpec:
+    layer = LayerSpec("appnp", options={"hops": recipe.hops, "alpha": alpha, "norm": norm_of(recipe, "sym-in")})
+    return BlockSpec(layer, self_loops=True if recipe.self_loops == "per-layer" else recipe.self_loops)
 
 
 def can_jump(order: Order) -> bool:
@@ -46,7 +61,7 @@ def can_jump(order: Order) -> bool:
 
 
 def _activation_after(layer: Layer, weighted: list[Layer], recipe: Recipe) -> str:
-    roles = [one.role for one in weighted]
+    roles = [other.role for other in weighted]
     i = weighted.index(layer)
     is_encoder = roles[i + 1 : i + 2] == ["graph"] and "graph" not in roles[: i + 1]
     is_last_graph_layer = layer.role == "graph" and "graph" not in roles[i + 1 :]
@@ -57,21 +72,16 @@ def _activation_after(layer: Layer, weighted: list[Layer], recipe: Recipe) -> st
     return "none" if is_last_graph_layer and not recipe.head_activation else recipe.activation
 
 
-def describe(order: Order, recipe: Recipe) -> list[dict[str, Any]]:
-    """List the layers for people and for JSON."""
+def _summary(order: Order, recipe: Recipe) -> tuple[LayerRow, ...]:
     weighted = [layer for layer in order if layer.role != "norm"]
-    libraries = {"dgl": "DGL ", "pyg": "PyG ", "torch": ""}
     then = ["none" if layer.role == "norm" else _activation_after(layer, weighted, recipe) for layer in order]
     for i in range(1, len(order)):
         if order[i].role == "norm" and recipe.norm_position == "before-activation":
             then[i - 1], then[i] = "none", then[i - 1]
-    return [
-        {
-            "name": layer.name,
-            "type": libraries[layer.library] + layer.type + (f" ({layer.detail})" if layer.detail else ""),
-            "in": layer.n_in,
-            "out": layer.n_out,
-            "activation": activation,
-        }
-        for layer, activation in zip(order, then, strict=True)
+    titles = [
+        _LIBRARIES[layer.library] + layer.type + (f" ({layer.detail})" if layer.detail else "") for layer in order
     ]
+    return tuple(
+        layer_row(layer.name, title, layer.n_in, layer.n_out, activation)
+        for layer, title, activation in zip(order, titles, then, strict=True)
+    )

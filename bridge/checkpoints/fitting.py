@@ -6,9 +6,8 @@ from itertools import combinations, islice
 from math import inf, log
 
 from bridge.checkpoints.evidence import Comparison, Measured, evidence_for
-from bridge.checkpoints.priors import USUAL
-from bridge.checkpoints.recipe import Choices, Recipe, SettingSource, spelled
-from bridge.checkpoints.runners import with_choices
+from bridge.checkpoints.recipe import Choices, Recipe, SettingSource, spelled, with_choices
+from bridge.checkpoints.rules import USUAL
 from bridge.checkpoints.trials import Fit, Trials
 from bridge.core import InputError
 
@@ -153,9 +152,9 @@ class Search:
     def _evidence(self, fit: Fit, other: Fit, setting: str) -> float:
         if not self.trials.informative or fit.has_outputs_of(other):
             return 0.0
-        first, second = (Measured(one.signs, one.recipe.activation) for one in (fit, other))
+        first, second = (Measured(trial.signs, trial.recipe.activation) for trial in (fit, other))
         return evidence_for(
-            Comparison(first, second, setting, self.trials.n_train, self.trials.inputs.graph.n_features)
+            Comparison(first, second, setting, self.trials.n_train, self.trials.inputs.dataset.n_features)
         )
 
     def _against_saved(self, best: Fit) -> Iterator[Alternative]:

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
-from bridge.checkpoints.own_format import OwnMetadata, read_own_metadata
-from bridge.checkpoints.trained_format import SavedModel, read_saved_model
+from bridge.checkpoints.own_format import OwnCheckpoint, read_own_checkpoint
 from bridge.core import InputError, some
+from bridge.core.errors import MissingError, UnsupportedError
 from bridge.core.validation import as_array
+from bridge.io.migrations import Entries
 from bridge.io.run_names import epoch_in_name
 from bridge.io.source import Source
 from bridge.io.splits import split_named
@@ -25,7 +26,6 @@ _LOSS_BUFFER = re.compile(r"(^|\.)(criterion|loss(_?(fn|fcn|func|function|module
 _SETTINGS_ENTRY = re.compile(r"args|^opts?$|options|conf|cfg|param|setting|flags", re.I)
 _OF_ANOTHER_MODULE = re.compile(r"^(act|activation|norm|aggr|loss)_(kwargs|args|params)$")
 _CONFIG_WRAPPERS = ("_content", "_val", "value")  # of OmegaConf and of Weights & Biases
-Entries = dict[tuple[str, ...], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +35,27 @@ class Checkpoint:
     hyperparameters: dict[str, Any] = field(default_factory=dict)
     splits: dict[str, np.ndarray] = field(default_factory=dict)  # masks or indices saved beside the weights
     epoch: int | None = None
-    own: OwnMetadata | None = None
+    own: OwnCheckpoint | None = None
     entry: str = ""  # where in the file the weights are
     other_entries: tuple[str, ...] = ()  # other weights for the same model, such as an average
     joined_entries: tuple[str, ...] = ()  # entries that were taken for parts of one model
     notes: tuple[str, ...] = ()
-    trained: SavedModel | None = None  # from a plan's training, which leaves nothing to recognise
+
+    @property
+    def trained(self) -> OwnCheckpoint | None:
+        """`own`, if it was trained from a config, which leaves nothing to recognise."""
+        return self.own if self.own and self.own.metadata.config is not None else None
 
 
 def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
     entries = load_entries(source)
-    if trained := read_saved_model(entries, source.name):
-        return Checkpoint(source.name, trained.weights, epoch=trained.epoch, trained=trained)
-    own = read_own_metadata(entries, source.name)
+    if own := read_own_checkpoint(entries, source.name):
+        if own.metadata.spec:
+            raise UnsupportedError(
+                f"{source.name} is the model that a saved run keeps, which does not say what it was trained on.",
+                "Open that run, or give the checkpoint that it was made from.",
+            )
+        return Checkpoint(source.name, own.weights, splits=own.parts, epoch=own.metadata.epoch, own=own)
     groups = _state_dicts(entries)
     entry, others, stored = _choose(groups, weights_key, source.name)
     weights = {without_wrappers(key): value for key, value in stored.items()}
@@ -60,11 +68,11 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
     ]:
         raise InputError(f"{source.name} has NaN or infinite weights in {some(bad)}.", "Choose an earlier epoch.")
     losses = [key for key in weights if _LOSS_BUFFER.search(key)]
-    outside = {path: one for path, one in entries.items() if not any(map(_NOT_THE_MODEL.search, path))}
+    outside = {path: value for path, value in entries.items() if not any(map(_NOT_THE_MODEL.search, path))}
     splits = {
-        ".".join(path[-2:] if path[-1] in ("mask", "idx") else path[-1:]): as_array(one)
-        for path, one in outside.items()
-        if path and split_named(path[-1]) and _holds_rows(one)
+        ".".join(path[-2:] if path[-1] in ("mask", "idx") else path[-1:]): as_array(value)
+        for path, value in outside.items()
+        if path and split_named(path[-1]) and _holds_rows(value)
     }
     return Checkpoint(
         name=source.name,
@@ -72,11 +80,10 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
         hyperparameters=_hyperparameters(entries),
         splits=splits,
         epoch=_epoch(outside, source.name),
-        own=own,
         entry=entry,
         other_entries=others,
         joined_entries=() if stored is groups.get(entry) else tuple(groups),
-        notes=(f"{some(losses)} belongs to the loss, and was left out",) * bool(losses),
+        notes=(f"{some(losses)} belongs to the loss, and was left out",) if losses else (),
     )
 
 
@@ -117,17 +124,19 @@ def _choose(
     groups: dict[str, dict[str, Tensor]], wanted: str, file_name: str
 ) -> tuple[str, tuple[str, ...], dict[str, Tensor]]:
     if not groups:
-        raise InputError(
+        raise MissingError(
             f"{file_name} holds no model weights.",
             "Save them with torch.save(model.state_dict(), path). If it holds a model's outputs, score it instead.",
             options=["bridge-eval score"],
         )
     if wanted:
         if wanted not in groups:
-            raise InputError(f"{file_name} has no weights under {wanted!r}. It has {some(map(repr, groups))}.")
+            raise MissingError(
+                f"{file_name} has no weights under {wanted!r}.", f"Choose from {some(map(repr, groups))}."
+            )
         return wanted, (), groups[wanted]
     shapes = [{without_wrappers(key): value.shape for key, value in group.items()} for group in groups.values()]
-    if any(one != shapes[0] for one in shapes):  # parts of one model, such as an encoder and a classifier
+    if any(other != shapes[0] for other in shapes):  # parts of one model, such as an encoder and a classifier
         return "", (), {f"{name}.{key}".lstrip("."): t for name, group in groups.items() for key, t in group.items()}
     entry = next((name for name in USUAL_ENTRIES if name in groups), next(iter(groups)))
     first = list(groups[entry].values())

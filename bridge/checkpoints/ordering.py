@@ -7,24 +7,17 @@ from itertools import combinations, pairwise
 
 from bridge.checkpoints.layer_types import Layer
 from bridge.core import InputError, some
+from bridge.core.errors import AmbiguousError
 
 OTHER_ROUTES = (
     "Run it with your own class (--model file.py:factory), or save its outputs and score those: "
     "bridge.export(path, logits, labels, train=..., val=..., test=...)."
 )
-ORDER_HINT = "Give the order (--set layer_order=first,second, or Recipe on the page)."
+ORDER_OPTION = "--set layer_order=first,second"
 MAX_STEPS = 20_000
 MAX_RIVALS = 6
-_ORDINALS = {
-    "first": "1",
-    "second": "2",
-    "third": "3",
-    "fourth": "4",
-    "one": "1",
-    "two": "2",
-    "three": "3",
-    "four": "4",
-}
+_ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
+_ORDINALS |= {"one": "1", "two": "2", "three": "3", "four": "4"}
 _EARLY = {"in", "input", "inp", "pre", "enc", "encoder", "embed", "embedding", "stem", "initial", "backbone"}
 _LATE = {"out", "output", "post", "dec", "decoder", "head", "classifier", "clf", "cls", "final", "last", "readout"}
 _DOUBTFUL = ("linear", "graphconv")
@@ -33,7 +26,7 @@ Order = tuple[Layer, ...]
 
 @dataclass(frozen=True)
 class SavedLayer:
-    """The readings that one module's keys allow, and those of them that its name suggests."""
+    """The layers that one module's keys allow, and those of them that its name suggests."""
 
     candidates: tuple[Layer, ...]
     likely: tuple[Layer, ...] = ()
@@ -53,35 +46,37 @@ def name_words(name: str) -> list[str]:
 
 
 def best_orders(
-    units: Sequence[SavedLayer], n_in: int | None, n_out: Collection[int] | None
+    modules: Sequence[SavedLayer], n_in: int | None, n_out: Collection[int] | None
 ) -> tuple[list[Order], list[Order]]:
     """Return the orders that the names favour most, and a few rivals that the widths also allow."""
-    likely = _all_orders([unit.likely or unit.candidates for unit in units], n_in, n_out)
-    # Against the names: all the doubtful readings turned at once, or whatever the widths allow.
-    turned = [tuple(set(unit.candidates) - set(unit.likely)) or unit.candidates for unit in units]
-    turned = [tuple(one for one in unit.candidates if one in kept) for unit, kept in zip(units, turned, strict=True)]
-    others = _all_orders(turned, n_in, n_out) if any(unit.likely for unit in units) else []
-    ranked = sorted(likely or _all_orders([unit.candidates for unit in units], n_in, n_out), key=_oddness)
-    best = [order for order in ranked if _oddness(order) == _oddness(ranked[0])]
-    rivals = [order for order in (*sorted(others, key=_oddness)[:2], *ranked) if order not in best]
+    likely = _all_orders([module.likely or module.candidates for module in modules], n_in, n_out)
+    # Against the names: all the doubtful layers turned at once, or whatever the widths allow.
+    turned = [
+        tuple(layer for layer in module.candidates if layer not in module.likely) or module.candidates
+        for module in modules
+    ]
+    others = _all_orders(turned, n_in, n_out) if any(module.likely for module in modules) else []
+    ranked = sorted(likely or _all_orders([module.candidates for module in modules], n_in, n_out), key=_departures)
+    best = [order for order in ranked if _departures(order) == _departures(ranked[0])]
+    rivals = [order for order in (*sorted(others, key=_departures)[:2], *ranked) if order not in best]
     return best, rivals[:MAX_RIVALS]
 
 
-def orders_named(units: Sequence[SavedLayer], tags: Sequence[str], n_in: int, n_out: Collection[int]) -> list[Order]:
-    """Return the readings of the order that the user, or a recipe, gives."""
-    by_name = {unit.name: unit for unit in units}
+def orders_named(modules: Sequence[SavedLayer], tags: Sequence[str], n_in: int, n_out: Collection[int]) -> list[Order]:
+    """Return the candidates for the order that the user, or a recipe, gives."""
+    by_name = {module.name: module for module in modules}
     wanted = [(tag, "") if tag in by_name else tag.rpartition(":")[::2] for tag in tags]
     if sorted(name for name, _ in wanted) != sorted(by_name):
-        raise InputError(f"The layer order must name each of these once: {some(by_name, 40)}.")
+        raise InputError("The layer order does not fit the weights.", f"Name each of these once: {some(by_name, 40)}.")
     candidates = []
-    for name, reading in wanted:
-        unit = by_name[name]
-        named = tuple(one for one in unit.candidates if one.reading == reading or len(unit.candidates) == 1)
-        if reading and not named:
+    for name, variant in wanted:
+        module = by_name[name]
+        named = tuple(layer for layer in module.candidates if layer.variant == variant or len(module.candidates) == 1)
+        if variant and not named:
             raise InputError(
-                f"{name} cannot be read as {reading!r}.", f"Choose {some(one.tag for one in unit.candidates)}."
+                f"{name} cannot be read as {variant!r}.", f"Choose {some(layer.tag for layer in module.candidates)}."
             )
-        candidates.append(named if reading else unit.likely or unit.candidates)
+        candidates.append(named if variant else module.likely or module.candidates)
     in_turn = [set(range(i)) for i in range(len(candidates))]
     return list(_chains(candidates, in_turn, n_in, n_out))
 
@@ -89,7 +84,7 @@ def orders_named(units: Sequence[SavedLayer], tags: Sequence[str], n_in: int, n_
 def _all_orders(
     candidates: Sequence[tuple[Layer, ...]], n_in: int | None, n_out: Collection[int] | None
 ) -> list[Order]:
-    words = [name_words(one[0].name) for one in candidates]
+    words = [name_words(layers[0].name) for layers in candidates]
     earlier = [{j for j, other in enumerate(words) if _numbered_before(other, own)} for own in words]
     return list(_chains(candidates, earlier, n_in, n_out))
 
@@ -116,18 +111,22 @@ def _chains(
                 fitting = [layer for layer in options if width in (None, layer.n_in)]
                 fitting = [layer for layer in fitting if not (order and layer.role == order[-1].role == "norm")]
                 pending += [((*order, layer), used | {i}) for layer in fitting]
-    raise InputError("The names and shapes of these layers leave too many orders open.", f"{ORDER_HINT} {OTHER_ROUTES}")
+    raise AmbiguousError(
+        "The names and shapes of these layers leave too many orders open.",
+        f"{OTHER_ROUTES} Or give the order.",
+        options=[ORDER_OPTION],
+    )
 
 
-def _oddness(order: Order) -> tuple[int, ...]:
+def _departures(order: Order) -> tuple[int, ...]:
     """Count how an order departs from the usual, the worst departure first."""
     words = [name_words(layer.name) for layer in order]
-    stages = [bool(_LATE & set(one)) - bool(_EARLY & set(one)) for one in words]
+    stages = [bool(_LATE & set(name)) - bool(_EARLY & set(name)) for name in words]
     stages = [stage for stage, layer in zip(stages, order, strict=True) if stage or layer.role != "norm"]
     roles = "".join(layer.role[0] for layer in order)
-    numbers = [[word for word in one if word.isdigit()] for one in words]
+    numbers = [[word for word in name if word.isdigit()] for name in words]
     after_norm = [(i, j) for i, j in pairwise(range(len(order))) if roles[j] == "n"]
-    families = {(re.sub(r"\d+", "", layer.name), layer.role) for layer in order if layer.reading in _DOUBTFUL}
+    families = {(re.sub(r"\d+", "", layer.name), layer.role) for layer in order if layer.variant in _DOUBTFUL}
     return (
         sum(a > b for a, b in combinations(stages, 2)),
         len(families) - len({family for family, _ in families}),  # one list that holds Linears and graph layers

@@ -1,86 +1,172 @@
-"""Our own checkpoints: weights, the whole recipe and the split, in a form that weights_only=True loads."""
+"""The one format of our own checkpoints, which weights_only=True loads. It holds one of three kinds of model.
+
+A baseline has a `recipe`, and a model that was trained from a config has that `config`. Both record their data.
+The model that a saved run keeps of someone else's checkpoint has its `spec`, and knows nothing of its training.
+"""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 import torch
+from pydantic import BaseModel
+from torch import Tensor
 
-from bridge.checkpoints.recipe import Choices, from_version_1, parsed
-from bridge.checkpoints.training_data import (
-    Entries,
-    Match,
-    TrainingData,
-    damaged,
-    read_row_order,
-    read_training_data,
-    training_data_record,
-)
-from bridge.core import Dataset, Split
-from bridge.core.errors import newer_version
-from bridge.datasets.row_order import RowOrder
+from bridge.checkpoints.recipe import Choices, parsed
+from bridge.core.dataset import Dataset
+from bridge.core.errors import DamagedError, InputError, newer_version
+from bridge.core.splits import SPLITS, Parts, Split
+from bridge.core.validation import UNLABELLED
+from bridge.datasets.fingerprints import Fingerprints, column_hashes
+from bridge.io.migrations import TRAINED_FORMAT, Entries, checkpoint_from_version_1
 from bridge.models.gcn import GCN
+from bridge.models.spec import ModelSpec
 
 FORMAT, VERSION = "bridge-eval checkpoint", 2
 
 
-@dataclass(frozen=True)
-class OwnMetadata:
-    settings: dict[str, Any]
-    dataset: str
-    digest: str  # the graph's content digest; after `matched`, the whole digest of the graph that it was fitted to
-    row_order: RowOrder | None  # in version 1
-    data: TrainingData | None  # from version 2 on
-    scale: np.ndarray | None  # the (2, n_features) means and standard deviations, if the features were standardised
-    match: Match | None = None  # set by `matched`
+class Metadata(BaseModel, frozen=True, protected_namespaces=()):
+    recipe: dict[str, Any] | None = None
+    config: dict[str, Any] | None = None
+    spec: ModelSpec | None = None
+    description: dict[str, Any] = {}
+    target_names: tuple[str, ...]  # of the outputs
+    target_kind: str = "classification"
+    n_features: int = 0  # of the dataset's own that the model takes
+    dataset: str = ""
+    digest: str = ""  # its content digest
+    feature_names: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = ()  # of its nodes or graphs
+    row_order_key: str | None = None  # in version 1
+    split_description: str = ""
+    split_index: int | None = None
+    epoch: int | None = None
+    stopped_by_hand: bool = False
+
+    @property
+    def task(self) -> str:
+        return "node" if self.config is None else str(self.config.get("task"))
 
 
-def checkpoint_bytes(model: torch.nn.Module, settings: Choices, dataset: Dataset, split: Split, epoch: int) -> bytes:
-    if isinstance(model, GCN):  # square weights alone would not tell a convolution from a Linear
-        settings = {**settings, "layer_order": [f"layers.{i}:graphconv" for i in range(len(model.layers))]}
-    record = {
-        "format": FORMAT,
-        "version": VERSION,
-        "state_dict": {key: value.detach().cpu() for key, value in model.state_dict().items()},
-        "recipe": {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()},
-        "trained_on": {"dataset": dataset.name, "digest": dataset.content_digest},
-        "split": {name: torch.tensor(rows) for name, rows in split.parts.items()},
-        "epoch": epoch,
-        **training_data_record(TrainingData.of(dataset, split.parts)),
-    }
-    if settings.get("feature_norm") == "standard" and dataset.features is not None:
-        record["statistics"] = {"features": torch.tensor(_standard_scale(dataset.features))}
-    content = io.BytesIO()
-    torch.save(record, content)
-    return content.getvalue()
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Hashes of the ids, features and neighbours of each node or graph, and of each feature column."""
+
+    ids: np.ndarray
+    features: np.ndarray
+    neighbours: np.ndarray
+    labels: np.ndarray  # of the train and val items, and -1 for all others
+    columns: np.ndarray
 
 
-def _standard_scale(features: np.ndarray) -> np.ndarray:
-    spread = np.where(np.ptp(features, axis=0) == 0, 1, features.std(axis=0, dtype=np.float64))
-    return np.stack([features.mean(axis=0, dtype=np.float64), spread])
+@dataclass(frozen=True, eq=False)
+class OwnCheckpoint:
+    metadata: Metadata
+    weights: dict[str, Tensor]
+    parts: Parts
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)  # (2, k) means and standard deviations
+    pairs: np.ndarray | None = None  # for links and edges, the (2, n) pairs whose rows `parts` holds
+    data: TrainingData | None = None  # from version 2 on
+    row_order: dict[str, np.ndarray] = field(default_factory=dict)  # in version 1
+
+    def as_bytes(self) -> bytes:
+        arrays = {
+            "split": self.parts,
+            "statistics": self.statistics,
+            "training_data": vars(self.data) if self.data else {},
+        }
+        record = {
+            "format": FORMAT,
+            "version": VERSION,
+            "metadata": self.metadata.model_dump_json(exclude_defaults=True),
+            "state_dict": {key: weight.detach().cpu() for key, weight in self.weights.items()},
+            "pairs": None if self.pairs is None else torch.tensor(self.pairs),
+            **{group: {name: torch.tensor(array) for name, array in named.items()} for group, named in arrays.items()},
+        }
+        torch.save(record, content := io.BytesIO())
+        return content.getvalue()
 
 
-def format_version(entries: Entries, wanted: str, newest: int, file_name: str) -> int | None:
-    """Return the version of a torch file that is of one of our formats, and refuse one that we do not know."""
+def record_of_training(dataset: Dataset, parts: Parts) -> tuple[dict[str, Any], TrainingData]:
+    """Return metadata and hashes. `parts` splits the nodes or graphs, or is empty if their classes were not learnt."""
+    labels, items = np.full(len(dataset.labels), UNLABELLED), Fingerprints.of(dataset)
+    for name in parts.keys() & {"train", "val"}:
+        labels[parts[name]] = dataset.labels[parts[name]]
+    names = {"feature_names": dataset.nodes.feature_names, "class_names": dataset.class_names}
+    data = TrainingData(items.ids, items.features, items.neighbours, labels, column_hashes(dataset))
+    return {"dataset": dataset.name, "digest": dataset.content_digest, **names}, data
+
+
+def checkpoint_bytes(model: GCN, settings: Choices, dataset: Dataset, split: Split, epoch: int) -> bytes:
+    """Write a baseline. Its order names each layer's type, since square weights could also be a Linear's."""
+    recipe = {**settings, "layer_order": [f"layers.{i}:graphconv" for i in range(len(model.layers))]}
+    facts, data = record_of_training(dataset, split.parts)
+    metadata = Metadata(
+        recipe=recipe, target_names=dataset.class_names, n_features=dataset.n_features, epoch=epoch, **facts
+    )
+    statistics = {}
+    if recipe.get("feature_norm") == "standard" and (features := dataset.features) is not None:
+        spread = np.where(np.ptp(features, axis=0) == 0, 1, features.std(axis=0, dtype=np.float64))
+        statistics["features"] = np.stack([features.mean(axis=0, dtype=np.float64), spread])
+    return OwnCheckpoint(metadata, model.state_dict(), split.parts, statistics, data=data).as_bytes()
+
+
+def damaged(file_name: str, cause: str) -> InputError:
+    return DamagedError(f"{file_name} is damaged or was altered: {cause}.", "Download it again, or train it again.")
+
+
+def read_own_checkpoint(entries: Entries, file_name: str) -> OwnCheckpoint | None:
+    """Check the form of what a file holds, or return None for another format. Its fit to a dataset is checked later."""
     kind, version = entries.get(("format",)), entries.get(("version",))
-    if not isinstance(kind, str) or kind != wanted:
+    if not isinstance(kind, str) or kind not in (FORMAT, TRAINED_FORMAT):
         return None
-    if not isinstance(version, int) or not 1 <= version <= newest:
+    if not isinstance(version, int) or not 1 <= version <= VERSION:
         raise newer_version(file_name)
-    return version
 
+    def tensors(group: str, dtype: torch.dtype) -> dict[str, Tensor]:
+        found = {".".join(path[1:]): value for path, value in entries.items() if path[:1] == (group,)}
+        if not all(
+            isinstance(value, Tensor) and value.dtype == dtype and value.isfinite().all() for value in found.values()
+        ):
+            raise damaged(file_name, f"its {group} is not all finite {dtype}")
+        return found
 
-def read_own_metadata(entries: Entries, file_name: str) -> OwnMetadata | None:
-    if (version := format_version(entries, FORMAT, VERSION, file_name)) is None:
-        return None
-    settings = {path[1]: parsed(path[1], value) for path, value in entries.items() if path[:-1] == ("recipe",)}
-    dataset, digest = (str(entries.get(("trained_on", key), "")) for key in ("dataset", "digest"))
-    if version == 1:
-        return OwnMetadata(from_version_1(settings), dataset, digest, read_row_order(entries), None, None)
-    data, scale = read_training_data(entries, file_name), entries.get(("statistics", "features"))
-    if scale is None:
-        return OwnMetadata(settings, dataset, digest, None, data, None)
-    if not (isinstance(scale, torch.Tensor) and scale.shape == (2, len(data.columns)) and (scale[1] > 0).all()):
+    def rows(group: str) -> dict[str, np.ndarray]:
+        found = {name: tensor.numpy() for name, tensor in tensors(group, torch.int64).items()}
+        if any(array.ndim != 1 for array in found.values()):
+            raise damaged(file_name, f"its {group} is not lists of numbers")
+        return found
+
+    try:
+        entries = checkpoint_from_version_1(entries) if version == 1 else entries
+        metadata = Metadata.model_validate_json(entries["metadata",])
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        raise damaged(file_name, "its metadata cannot be read") from error
+    if metadata.recipe is not None:
+        metadata.recipe.update({name: parsed(name, value) for name, value in metadata.recipe.items()})
+    statistics = {name: tensor.numpy() for name, tensor in tensors("statistics", torch.float64).items()}
+    if not all(scale.ndim == 2 and len(scale) == 2 and (scale[1] > 0).all() for scale in statistics.values()):
         raise damaged(file_name, "its statistics are not means and standard deviations")
-    return OwnMetadata(settings, dataset, digest, None, data, scale.double().numpy())
+    parts, pairs = rows("split"), tensors("pairs", torch.int64).get("")
+    if metadata.config is not None and not {"train", "val"} <= parts.keys() <= set(SPLITS):
+        raise damaged(file_name, "its split is not lists of train, val and test rows")
+    if pairs is not None and (pairs.ndim != 2 or len(pairs) != 2):
+        raise damaged(file_name, "its pairs are not (2, n) nodes")
+    data = None if version == 1 or metadata.spec else _training_data(rows("training_data"), metadata, file_name)
+    weights = tensors("state_dict", torch.float32)
+    return OwnCheckpoint(
+        metadata, weights, parts, statistics, None if pairs is None else pairs.numpy(), data, rows("row_order")
+    )
+
+
+def _training_data(arrays: dict[str, np.ndarray], metadata: Metadata, file_name: str) -> TrainingData:
+    if arrays.keys() == {field.name for field in fields(TrainingData)}:
+        data = TrainingData(**arrays)
+        if (
+            0 < len(data.ids) == len(data.features) == len(data.neighbours) == len(data.labels)
+            and len(metadata.feature_names) in (0, len(data.columns))
+            and UNLABELLED <= data.labels.min() <= data.labels.max() < len(metadata.class_names)
+        ):
+            return data
+    raise damaged(file_name, "its record of the training data cannot be read")

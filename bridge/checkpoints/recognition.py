@@ -4,86 +4,76 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
-from typing import Literal
 
-from torch import nn
-
-from bridge.checkpoints.layer_types import LAYER_TYPES, Layer, Weights, aggregator_of
+from bridge.checkpoints.layer_types import LAYER_TYPES, Layer, Library, Weights, aggregator_of
 from bridge.checkpoints.ordering import OTHER_ROUTES, SavedLayer, best_orders, name_words
 from bridge.checkpoints.recipe import Recipe
-from bridge.core import InputError, some
-from bridge.models.layers import GinConv
-from bridge.models.stack import Block, Stack
+from bridge.core import some
+from bridge.core.errors import TooLargeError, UnsupportedError
+from bridge.models.spec import BlockSpec, LayerSpec, Options, StackSpec
 
 MAX_KEYS, MAX_DEPTH = 2000, 20
 # Parts of graph layers that we do not know. Read as Linears, they would give a model that ignores the graph.
-_GRAPH_LAYER_PARTS = {
-    "lin_rel",
-    "lin_root",
-    "lin_l",
-    "lin_r",
-    "fc_neigh",
-    "fc_self",
-    "lin_key",
-    "lin_query",
-    "lin_edge",
-}
+_GRAPH_LAYER_PARTS = re.compile(r"lin_(rel|root|l|r|key|query|edge)|fc_(neigh|self)")
 _GRAPH_WORDS = re.compile(r"conv|^s?gcn?s?$|graph|gnn|^sg")
 _LINEAR_WORDS = re.compile(r"^(lin|fc|dense|mlp|proj|head|class|clf|cls|readout|predict|embed|decoder$|encoder$)")
 
 
 def recognise(weights: Weights, file_name: str) -> list[SavedLayer]:
-    """Return each module's possible readings. Every key must belong to one."""
+    """Return the layers that each module could be. Every key must belong to one."""
     if len(weights) > MAX_KEYS or any(key.count(".") > MAX_DEPTH for key in weights):
-        raise InputError(f"{file_name} has too many keys to be a plain stack of layers. {OTHER_ROUTES}")
-    units, unknown = _units("", {key: value.float() for key, value in weights.items()})
+        raise TooLargeError(f"{file_name} has too many keys to be a plain stack of layers.", OTHER_ROUTES)
+    modules, unknown = _modules("", weights)
     if unknown:
-        outputs = " If these are a model's outputs, score the file instead (bridge-eval score, or the Score page)."
-        hint = OTHER_ROUTES + outputs * all("." not in key for key in weights)
-        raise InputError(f"{file_name} has keys that belong to no known layer: {some(unknown)}.", hint)
-    return [_by_likelihood(unit, units) for unit in units]
+        message = f"{file_name} has keys that belong to no known layer: {some(unknown)}."
+        if any("." in key for key in weights):
+            raise UnsupportedError(message, OTHER_ROUTES)
+        hint = f"{OTHER_ROUTES} If these are a model's outputs, score the file instead."
+        raise UnsupportedError(message, hint, options=["bridge-eval score"])
+    return [_by_likelihood(module, modules) for module in modules]
 
 
-def _units(name: str, weights: Weights) -> tuple[list[SavedLayer], list[str]]:
+def _modules(name: str, weights: Weights) -> tuple[list[SavedLayer], list[str]]:
     """Read a module as one layer if it is one, and otherwise read its children."""
     if candidates := [layer for read in (*LAYER_TYPES, _gin) for layer in read(name or "model", weights)]:
-        alike = len(candidates) > 1
-        return [SavedLayer(tuple(layer if alike else replace(layer, reading="") for layer in candidates))], []
+        if len(candidates) == 1:
+            candidates = [replace(candidates[0], variant="")]
+        return [SavedLayer(tuple(replace(layer, module=name) for layer in candidates))], []
     children: dict[str, dict] = defaultdict(dict)
     for key, value in weights.items():
         child, _, rest = key.partition(".")
         children[child][rest] = value
-    if any("" in keys or child in _GRAPH_LAYER_PARTS for child, keys in children.items()):
-        own = [key for key in weights if "." not in key or key.partition(".")[0] in _GRAPH_LAYER_PARTS]
+    if any("" in keys or _GRAPH_LAYER_PARTS.fullmatch(child) for child, keys in children.items()):
+        own = [key for key in weights if "." not in key or _GRAPH_LAYER_PARTS.fullmatch(key.partition(".")[0])]
         return [], [f"{name}.{key}".lstrip(".") for key in own]
-    found = [_units(f"{name}.{child}".lstrip("."), keys) for child, keys in children.items()]
-    return [unit for units, _ in found for unit in units], [key for _, keys in found for key in keys]
+    found = [_modules(f"{name}.{child}".lstrip("."), keys) for child, keys in children.items()]
+    return [module for modules, _ in found for module in modules], [key for _, keys in found for key in keys]
 
 
-def _by_likelihood(unit: SavedLayer, units: list[SavedLayer]) -> SavedLayer:
+def _by_likelihood(module: SavedLayer, modules: list[SavedLayer]) -> SavedLayer:
     """Where the keys could be a Linear or a graph layer, see what the name and the layer's siblings suggest."""
-    roles = {layer.role for layer in unit.candidates}
+    roles = {layer.role for layer in module.candidates}
     if len(roles) == 1:
-        return unit
-    words = name_words(re.sub(r"^.*\.(?=[^.\d])", "", unit.name))  # the last part that is not an index
+        return module
+    words = name_words(re.sub(r"^.*\.(?=[^.\d])", "", module.name))  # the last part that is not an index
     siblings = {
         other.candidates[0].role
-        for other in units
-        if re.sub(r"\d+", "", other.name) == re.sub(r"\d+", "", unit.name)
+        for other in modules
+        if re.sub(r"\d+", "", other.name) == re.sub(r"\d+", "", module.name)
         and len({r.role for r in other.candidates}) == 1
     }
     if any(map(_GRAPH_WORDS.search, words)):
         role = "graph"
-    elif any(map(_LINEAR_WORDS.search, words)) or len(units) == 1:  # a lone Linear is tried with propagation anyway
+    elif any(map(_LINEAR_WORDS.search, words)) or len(modules) == 1:  # a lone Linear is tried with propagation anyway
         role = "linear"
     elif len(siblings - {"norm"}) == 1:
         role = (siblings - {"norm"}).pop()
     else:
-        return unit
-    likely = [layer for layer in unit.candidates if layer.role == role]
+        return module
+    likely = [layer for layer in module.candidates if layer.role == role]
     if len(likely) > 1:  # a GCNConv or an SGConv, without a bias
-        likely = likely[1:] if len(units) == 1 or any(word.startswith("sg") for word in words) else likely[:1]
-    return replace(unit, likely=tuple(likely))
+        likely = likely[1:] if len(modules) == 1 or any(word.startswith("sg") for word in words) else likely[:1]
+    return replace(module, likely=tuple(likely))
 
 
 def _gin(name: str, weights: Weights) -> list[Layer]:
@@ -92,28 +82,26 @@ def _gin(name: str, weights: Weights) -> list[Layer]:
     if "eps" not in weights or weights["eps"].numel() != 1 or inner not in ({"nn"}, {"apply_func"}):
         return []
     network = inner.pop()
-    units, unknown = _units("", {key: value for key, value in weights.items() if key != "eps"})
-    units = [SavedLayer(tuple(layer for layer in unit.candidates if layer.role != "graph")) for unit in units]
-    orders = [] if unknown or not all(unit.candidates for unit in units) else best_orders(units, None, None)[0]
+    modules, unknown = _modules("", {key: value for key, value in weights.items() if key != "eps"})
+    modules = [SavedLayer(tuple(layer for layer in module.candidates if layer.role != "graph")) for module in modules]
+    orders = [] if unknown or not all(module.candidates for module in modules) else best_orders(modules, None, None)[0]
     if len(orders) != 1:
         return []
     order = orders[0]
-    library: Literal["dgl", "pyg"] = "pyg" if network == "nn" else "dgl"
+    library: Library = "pyg" if network == "nn" else "dgl"
 
-    def build(recipe: Recipe) -> nn.Module:
-        blocks = [
-            Block(layer.build(recipe), activation=recipe.gin_activation if active else "none")
+    def spec(recipe: Recipe) -> LayerSpec:
+        blocks = tuple(
+            BlockSpec(layer.spec(recipe), activation=recipe.gin_activation if active else "none")
             for layer, active in zip(order, [*_activations_between(order), False], strict=True)
-        ]
-        aggregator = aggregator_of(recipe, "sum")
-        return GinConv(weights["eps"].reshape(1), Stack(blocks), aggregator=aggregator, weighted=library == "dgl")
+        )
+        options: Options = {"aggregator": aggregator_of(recipe, "sum"), "weighted": library == "dgl"}
+        return LayerSpec("gin", "", {"epsilon": "eps"}, options, {"network": StackSpec(blocks)})
 
-    settings = {"aggregator", *["gin_activation"] * (len(order) > 1), *["edge_weights"] * (library == "dgl")}
-    all_settings = frozenset(settings).union(*(layer.settings for layer in order))
+    heeded = {"aggregator": True, "gin_activation": len(order) > 1, "edge_weights": library == "dgl"}
+    settings = frozenset(name for name in heeded if heeded[name]).union(*(layer.settings for layer in order))
     detail = ", ".join(layer.type for layer in order)
-    return [
-        Layer(name, "GINConv", library, order[0].n_in, order[-1].n_out, build, "graph", "", detail, "sum", all_settings)
-    ]
+    return [Layer(name, "GINConv", library, order[0].n_in, order[-1].n_out, spec, "graph", "", detail, "sum", settings)]
 
 
 def _activations_between(order: tuple[Layer, ...]) -> list[bool]:

@@ -1,26 +1,29 @@
 """A model that can be run under any recipe: rebuilt from its weights, or the user's own class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from bridge.checkpoints.assembly import assemble, describe
-from bridge.checkpoints.conventions import conventional, relevant
+from bridge.checkpoints.assembly import assemble
 from bridge.checkpoints.opening import Checkpoint
-from bridge.checkpoints.ordering import ORDER_HINT, OTHER_ROUTES, Order, SavedLayer, best_orders, orders_named
-from bridge.checkpoints.priors import DataPrior, Odds, layer_odds
+from bridge.checkpoints.ordering import ORDER_OPTION, OTHER_ROUTES, Order, SavedLayer, best_orders, orders_named
+from bridge.checkpoints.predictors import CodePredictor, SpecPredictor
 from bridge.checkpoints.recipe import Choices, Recipe
 from bridge.checkpoints.recognition import recognise
+from bridge.checkpoints.rules import DataPrior, Odds, conventional, layer_odds, relevant
 from bridge.core import Dataset, InputError, counted, some
-from bridge.models.adjacency import Adjacency
+from bridge.core.errors import AmbiguousError, MismatchError, MissingError, UnsupportedError
+from bridge.core.predictor import LayerRow
+from bridge.models.build import build
 from bridge.models.inputs import Inputs
 from bridge.models.layers import Norm
+from bridge.models.spec import ModelSpec
 from bridge.models.stack import Block
 
-MAX_READINGS = 16
+MAX_ORDERS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,9 @@ class Runner(Protocol):
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output: ...
 
-    def describe(self, recipe: Recipe) -> list[dict[str, Any]]: ...
+    def predictor(self, recipe: Recipe, inputs: Inputs) -> SpecPredictor | CodePredictor: ...
+
+    def summary(self, recipe: Recipe) -> list[LayerRow]: ...
 
     def notes(self, recipe: Recipe) -> list[str]: ...
 
@@ -56,18 +61,18 @@ class Rebuilt:
     needs_cpu = False
 
     def __init__(self, checkpoint: Checkpoint, dataset: Dataset, fixed: Choices) -> None:
-        self.graph, self._prior = dataset, DataPrior(dataset)
+        self.dataset, self._prior = dataset, DataPrior(dataset)
         if dataset.features is None:
-            raise InputError(f"{dataset.name} has no node features, so no model can run on it.", "Add them as x.")
+            raise MissingError(f"{dataset.name} has no node features, so no model can run on it.", "Add them as x.")
         try:
             best, rivals = _orders(checkpoint, dataset, fixed.get("layer_order", ()))
         except InputError as error:
             if not checkpoint.joined_entries:
                 raise
-            raise InputError(
-                f"{error} If only one of {some(map(repr, checkpoint.joined_entries))} is the model, choose it.",
-                options=["--set weights_key=NAME"],
-            ) from error
+            parts, cause = some(map(repr, checkpoint.joined_entries)), error.diagnostic
+            hint = f"{cause.hint} If only one of {parts} is the model, choose it."
+            raise type(error)(cause.message, hint, options=[*cause.options, "--set weights_key=NAME"]) from error
+        self._weights = {key: weight.float() for key, weight in checkpoint.weights.items()}
         self._orders = {tuple(layer.tag for layer in order): order for order in (*best, *rivals)}
         self.starts = [conventional(order, dataset) for order in best]
         self.rivals = [conventional(order, dataset) for order in rivals]
@@ -75,68 +80,62 @@ class Rebuilt:
         _check_aggregator(best[0], fixed.get("aggregator", "per-layer"))
 
     def relevant(self, recipe: Recipe) -> list[str]:
-        return relevant(self._orders[recipe.layer_order], recipe, self.graph)
+        return relevant(self._orders[recipe.layer_order], recipe, self.dataset)
 
     def odds(self, name: str, recipe: Recipe) -> Odds:
         return layer_odds(name, recipe, self._orders[recipe.layer_order], self._prior)
 
-    def run(self, recipe: Recipe, inputs: Inputs) -> Output:
+    def spec(self, recipe: Recipe) -> ModelSpec:
         order = self._orders[recipe.layer_order]
-        drop_loops = self.graph.pyg_drops_loops and any(layer.library == "pyg" for layer in order)
-        adjacency = adjacency_for(recipe, inputs, drop_loops=drop_loops)
-        model = assemble(order, recipe).to(inputs.device)
-        features = inputs.features(recipe.feature_norm)
+        is_pyg = any(layer.library == "pyg" for layer in order)
+        return assemble(order, recipe, drop_loops=self.dataset.pyg_drops_loops and is_pyg)
+
+    def run(self, recipe: Recipe, inputs: Inputs) -> Output:
+        model = build(self.spec(recipe), self._weights).to(inputs.device)
+        batch = inputs.batch(model.spec.preprocessing)
         if not torch.is_grad_enabled():
-            return Output(*model.outputs(adjacency, features))
+            return Output(*model(batch)[:2])
         normalised, activated = [], []
         for norm in (part for part in model.modules() if isinstance(part, Norm) and part.statistics is not None):
             norm.register_forward_pre_hook(lambda norm, given: normalised.append((given[1], norm.statistics)))
         blocks = [part for part in model.modules() if isinstance(part, Block)]
-        for block in [block for block in blocks if block.activation != "none" or recipe.activation == "none"][:1]:
-            last = block.norm if block.norm and block.norm_first else block.layer
+        for block in [block for block in blocks if block.spec.activation != "none" or recipe.activation == "none"][:1]:
+            last = block.norm if block.norm and block.spec.norm_first else block.layer
             last.register_forward_hook(lambda _, __, out: activated.append(out))
-        logits = model(adjacency, features)
-        first = tuple(matrix for matrix in model.first_weights() if features.shape[1] in matrix.shape)
-        return Output(logits, None, first, tuple(model.parameters()), normalised, activated)
+        matrices = ([weight for weight in block.parameters() if weight.ndim == 2] for block in model.encoder.blocks)
+        first = tuple(matrix for matrix in next(filter(None, matrices), ()) if batch.x.shape[1] in matrix.shape)
+        return Output(model(batch).values, None, first, tuple(model.parameters()), normalised, activated)
 
-    def describe(self, recipe: Recipe) -> list[dict[str, Any]]:
-        return describe(self._orders[recipe.layer_order], recipe)
+    def predictor(self, recipe: Recipe, inputs: Inputs) -> SpecPredictor:
+        return SpecPredictor(self.dataset.class_names, inputs.train_rows, self.spec(recipe), self._weights)
+
+    def summary(self, recipe: Recipe) -> list[LayerRow]:
+        return list(self.spec(recipe).summary)
 
     def notes(self, recipe: Recipe) -> list[str]:
         order = self._orders[recipe.layer_order]
         deaf = [layer.name for layer in order if layer.role == "graph" and "edge_weights" not in layer.settings]
-        return [f"edge weights are not used by {some(deaf)}, whose type takes none"] * (
-            bool(deaf) and self.graph.edges.weights is not None
-        )
-
-
-def adjacency_for(recipe: Recipe, inputs: Inputs, *, drop_loops: bool) -> Adjacency:
-    reverse = recipe.reverse_edges and not recipe.mirror_edges
-    return inputs.adjacency(
-        mirror=recipe.mirror_edges, weighted=recipe.edge_weights, drop_loops=drop_loops, reverse=reverse
-    )
-
-
-def with_choices(recipe: Recipe, choices: Choices) -> Recipe:
-    """Apply settings. APPNP's usual number of hops differs from SGC's, and the order is the runner's to settle."""
-    changes = {name: value for name, value in choices.items() if name != "layer_order"}
-    if "hops" not in changes and changes.get("propagation", recipe.propagation) != recipe.propagation:
-        changes["hops"] = 10 if changes["propagation"] == "appnp" else 2
-    return replace(recipe, **changes)
+        if not deaf or self.dataset.edges.weights is None:
+            return []
+        return [f"edge weights are not used by {some(deaf)}, whose type takes none"]
 
 
 def _orders(checkpoint: Checkpoint, dataset: Dataset, given: tuple[str, ...]) -> tuple[list[Order], list[Order]]:
-    """Return the readings of the one order that the layers run in, and its rivals."""
-    units, n_out = recognise(checkpoint.weights, checkpoint.name), {dataset.n_classes, *[1] * (dataset.n_classes == 2)}
+    """Return the candidates for the one order that the layers run in, and its rivals."""
+    modules, n_out = recognise(checkpoint.weights, checkpoint.name), output_widths(dataset)
     if given:
-        best, rivals = orders_named(units, given, dataset.n_features, n_out), list[Order]()
+        best, rivals = orders_named(modules, given, dataset.n_features, n_out), list[Order]()
     else:
-        best, rivals = best_orders(units, dataset.n_features, n_out)
+        best, rivals = best_orders(modules, dataset.n_features, n_out)
     if not best:
-        raise InputError(_why_no_order(units, checkpoint.name, dataset, bool(given)))
-    if len(names := {tuple(layer.name for layer in order) for order in best}) > 1 or len(best) > MAX_READINGS:
-        examples = " or ".join(",".join(one) for one in sorted(names)[:2])
-        raise InputError(f"The names and shapes in {checkpoint.name} leave its order open: {examples}.", ORDER_HINT)
+        raise _no_order(modules, checkpoint.name, dataset, bool(given))
+    if len(names := {tuple(layer.name for layer in order) for order in best}) > 1 or len(best) > MAX_ORDERS:
+        examples = " or ".join(",".join(order) for order in sorted(names)[:2])
+        raise AmbiguousError(
+            f"The names and shapes in {checkpoint.name} leave its order open: {examples}.",
+            "Give the order.",
+            options=[ORDER_OPTION],
+        )
     return best, rivals
 
 
@@ -145,26 +144,33 @@ def _check_aggregator(order: Order, wanted: str) -> None:
     is_open = any("aggregator" in layer.settings for layer in order)
     possible = {"per-layer", *fixed_by_keys, *(("mean", "sum", "max", "min") if is_open else ())}
     if wanted not in possible and len(possible) > 1:
-        raise InputError(
+        raise MismatchError(
             f"These weights cannot have the aggregator {wanted}.", f"Choose from {some(sorted(possible))}."
         )
 
 
-def _why_no_order(units: list[SavedLayer], file_name: str, dataset: Dataset, order_is_given: bool) -> str:
-    widths = some((f"{unit.name} ({unit.candidates[0].n_in} to {unit.candidates[0].n_out})" for unit in units), 12)
-    if order_is_given and best_orders(units, dataset.n_features, {dataset.n_classes, 1})[0]:
-        return f"In that order the widths do not lead from {dataset.n_features:,} features to the classes: {widths}."
-    if orders := best_orders(units, dataset.n_features, None)[0]:
-        return (
-            f"{file_name} gives {counted(orders[0][-1].n_out, 'output')} for each node, but {dataset.name} has "
-            f"{dataset.n_classes} classes. Choose the dataset that it was trained on, and save its classifier too."
-        )
-    if orders := best_orders(units, None, {dataset.n_classes, 1})[0] or best_orders(units, None, None)[0]:
-        return (
-            f"{file_name} takes {counted(orders[0][0].n_in, 'feature')} for each node, but {dataset.name} has "
-            f"{dataset.n_features:,}. Choose the dataset that it was trained on."
-        )
-    return (
-        f"The layers of {file_name} do not form one chain, so some run side by side or not at all: {widths}. "
-        f"{OTHER_ROUTES}"
+def output_widths(dataset: Dataset) -> set[int]:
+    return {1, 2} if dataset.n_classes == 2 else {dataset.n_classes}
+
+
+def _no_order(modules: list[SavedLayer], file_name: str, dataset: Dataset, order_is_given: bool) -> InputError:
+    widths = some(
+        (f"{module.name} ({module.candidates[0].n_in} to {module.candidates[0].n_out})" for module in modules), 12
     )
+    if order_is_given and best_orders(modules, dataset.n_features, {dataset.n_classes, 1})[0]:
+        message = f"In that order the widths do not lead from {dataset.n_features:,} features to the classes: {widths}."
+        return MismatchError(message, "Give another order.", options=[ORDER_OPTION])
+    if orders := best_orders(modules, dataset.n_features, None)[0]:
+        return MismatchError(
+            f"{file_name} gives {counted(orders[0][-1].n_out, 'output')} for each node, but {dataset.name} has "
+            f"{dataset.n_classes} classes.",
+            "Choose the dataset that it was trained on, and save its classifier too.",
+        )
+    if orders := best_orders(modules, None, {dataset.n_classes, 1})[0] or best_orders(modules, None, None)[0]:
+        return MismatchError(
+            f"{file_name} takes {counted(orders[0][0].n_in, 'feature')} for each node, but {dataset.name} has "
+            f"{dataset.n_features:,}.",
+            "Choose the dataset that it was trained on.",
+        )
+    message = f"The layers of {file_name} do not form one chain, so some run side by side or not at all: {widths}."
+    return UnsupportedError(message, OTHER_ROUTES)

@@ -129,7 +129,7 @@ def _unbiased(logits: Tensor, labels: Tensor) -> Tensor:
 def _grouped(output: Output, pushes: Sequence[Tensor]) -> dict[str, Pushed]:
     groups: dict[str, list[tuple[Tensor, Tensor]]] = {}
     for push, weight in zip(pushes, output.weights, strict=True):
-        is_first = any(weight is one for one in output.first_weights)
+        is_first = any(weight is first for first in output.first_weights)
         group = "first" if is_first else {2: "later", 3: "attention"}.get(weight.ndim, "vectors")
         groups.setdefault(group, []).append((push, weight.detach()))
     matrices = groups.get("later") or groups.get("first")

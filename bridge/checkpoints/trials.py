@@ -46,18 +46,18 @@ class Trials:
     def __init__(
         self, runner: Runner, inputs: Inputs, train: Labelled, val: Labelled, observe: Callable[[Recipe, Tensor], None]
     ) -> None:
-        self.runner, self.inputs, self.observe, graph = runner, inputs, observe, inputs.graph
+        self.runner, self.inputs, self.observe, dataset = runner, inputs, observe, inputs.dataset
         self._parts = [(torch.tensor(rows), torch.tensor(labels)) for rows, labels in (train, val)]
         labelled = [part for part in self._parts if len(part[0])]
         # Signs are measured on train and val. One stands in for the other where that has no labels.
-        self._sampled = [_thinned(*part, graph.n_classes) for part in labelled[:1] + labelled[-1:]]
+        self._sampled = [_thinned(*part, dataset.n_classes) for part in labelled[:1] + labelled[-1:]]
         self.has_labels = bool(labelled)
         self.informative = False  # until a recipe shows that the model has learned these labels
         self.n_train = len(train[0])
-        self._log_shares = (torch.bincount(self._parts[0][1], minlength=graph.n_classes) + 1).log().log_softmax(dim=0)
-        is_small = graph.n_nodes <= MAX_GRADIENT_NODES and graph.edges.index.shape[1] <= MAX_GRADIENT_EDGES
+        self._log_priors = (torch.bincount(self._parts[0][1], minlength=dataset.n_classes) + 1).log().log_softmax(dim=0)
+        is_small = dataset.n_nodes <= MAX_GRADIENT_NODES and dataset.edges.index.shape[1] <= MAX_GRADIENT_EDGES
         self._takes_gradients = is_small and bool(len(train[0]))
-        self._directions = torch.randn(4, graph.n_nodes, generator=torch.Generator().manual_seed(0))
+        self._directions = torch.randn(4, dataset.n_nodes, generator=torch.Generator().manual_seed(0))
         self._fits: dict[Recipe, Fit] = {}
         self._last: tuple[Recipe, Output] | None = None
 
@@ -111,9 +111,9 @@ class Trials:
         """Undo a loss that gave each class the same weight, where the model fits the labels better so."""
         plain, shifted = (
             sum(_loss(logits[rows] + shift, labels) for rows, labels in self._sampled)
-            for shift in (0, self._log_shares)
+            for shift in (0, self._log_priors)
         )
-        return (self._log_shares - self._log_shares.mean()) * (shifted < plain)
+        return (self._log_priors - self._log_priors.mean()) * (shifted < plain)
 
 
 def _thinned(rows: Tensor, labels: Tensor, n_classes: int) -> tuple[Tensor, Tensor]:
@@ -127,7 +127,7 @@ def _loss(logits: Tensor, labels: Tensor) -> float:
 
 def _has_learned(sample: Sample) -> bool:
     """Do the logits, at some temperature, tell more about the labels than the class shares do?"""
-    log_shares = (torch.bincount(sample.labels, minlength=sample.logits.shape[1]) / len(sample.labels)).log()
+    log_priors = (torch.bincount(sample.labels, minlength=sample.logits.shape[1]) / len(sample.labels)).log()
     centred = sample.logits - sample.logits.mean(dim=0)
-    losses = [_loss(log_shares + centred * scale / spread_of(centred), sample.labels) for scale in (0, 0.1, 0.3, 1)]
+    losses = [_loss(log_priors + centred * scale / spread_of(centred), sample.labels) for scale in (0, 0.1, 0.3, 1)]
     return (losses[0] - min(losses)) * len(sample.labels) >= LEAST_LEARNED

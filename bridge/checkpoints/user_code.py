@@ -6,18 +6,21 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from bridge.checkpoints.conventions import USUALLY_WITH_LOOPS
+from bridge.checkpoints.assembly import preprocessing_of
 from bridge.checkpoints.layer_types import norm_of
 from bridge.checkpoints.opening import Checkpoint, without_wrappers
-from bridge.checkpoints.priors import DataPrior, Odds
+from bridge.checkpoints.predictors import CodePredictor
 from bridge.checkpoints.recipe import Recipe
-from bridge.checkpoints.runners import Output, adjacency_for
+from bridge.checkpoints.rules import USUALLY_WITH_LOOPS, DataPrior, Odds
+from bridge.checkpoints.runners import Output, output_widths
 from bridge.core import Dataset, InputError, some
+from bridge.core.errors import MismatchError, MissingError
+from bridge.core.predictor import LayerRow
+from bridge.models.heads import Outputs
 from bridge.models.inputs import Inputs, Style, bind, calling_style, is_given_weights, library_of
 from bridge.models.stack import with_loops
 
@@ -44,14 +47,14 @@ def load_factory(reference: str) -> Callable[..., nn.Module]:
     path = Path(file).expanduser().resolve()
     spec = importlib.util.spec_from_file_location(f"_bridge_model_{path.stem}", path) if path.is_file() else None
     if spec is None or spec.loader is None:
-        raise InputError(f"{reference!r} names no Python file.", "Write --model path/to/file.py:function_or_class.")
+        raise MissingError(f"{reference!r} names no Python file.", "Write --model path/to/file.py:function_or_class.")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for the modules beside it
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     with _users_code(f"Importing {path.name}"):
         spec.loader.exec_module(module)
     if not callable(factory := getattr(module, name, None)):
-        raise InputError(f"{path.name} has no function or class {name!r}.", "Name the one that returns the model.")
+        raise MissingError(f"{path.name} has no function or class {name!r}.", "Name the one that returns the model.")
     return factory
 
 
@@ -59,13 +62,16 @@ class UsersModel:
     """The class fixes the layers. What the script did to the graph beforehand is still a recipe."""
 
     def __init__(self, factory: Callable[..., nn.Module], checkpoint: Checkpoint, dataset: Dataset) -> None:
-        self.graph = dataset
-        sizes = dict.fromkeys(_WIDTH_IN.split(), dataset.n_features) | dict.fromkeys(
-            _WIDTH_OUT.split(), dataset.n_classes
-        )
+        self.dataset = dataset
+        sizes = dict.fromkeys(_WIDTH_IN.split(), dataset.n_features)
+        sizes |= dict.fromkeys(_WIDTH_OUT.split(), dataset.n_classes)
         called = getattr(factory, "__name__", "the factory")
         with _users_code(f"Calling {called}"):
-            asked = [name for name, one in inspect.signature(factory).parameters.items() if one.default is one.empty]
+            asked = [
+                name
+                for name, parameter in inspect.signature(factory).parameters.items()
+                if parameter.default is parameter.empty
+            ]
             self.model = factory(**{name: sizes[name] for name in asked if name in sizes})
         if not isinstance(self.model, nn.Module):
             raise InputError(f"{called} returns {type(self.model).__name__}.", "Return a torch.nn.Module.")
@@ -87,27 +93,27 @@ class UsersModel:
         """A name such as `adj` or `A` does not say in which form the edges are wanted, so see which the model takes."""
         guess = calling_style(self.model)
         forms: list[Style] = ["edge index", "matrix"]
-        if self.graph.n_nodes <= MAX_DENSE_NODES:
+        if self.dataset.n_nodes <= MAX_DENSE_NODES:
             forms.append("dense matrix")
         if guess not in ("edge index", *_MATRICES):
             return guess
-        inputs = Inputs(self.graph, torch.device("cpu"))
+        inputs = Inputs(self.dataset, torch.device("cpu"))
         for form in sorted(forms, key=lambda form: form != guess):
             with suppress(InputError), torch.no_grad():
-                self._logits(Recipe(self_loops=True, mirror_edges=self.graph.edges.undirected), inputs, form)
+                self._logits(Recipe(self_loops=True, mirror_edges=self.dataset.edges.undirected), inputs, form)
                 return form
         return guess if guess in forms else "matrix"
 
     def relevant(self, recipe: Recipe) -> list[str]:
         uses_graph = self.style != "nothing"
-        is_one_way = uses_graph and not self.graph.graph.is_symmetric
+        is_one_way = uses_graph and not self.dataset.graph.is_symmetric
         applies = {
             "feature_norm": True,
             "self_loops": uses_graph,
             "adjacency_norm": self.style in _MATRICES,
             "mirror_edges": is_one_way,
             "reverse_edges": is_one_way and not recipe.mirror_edges,
-            "edge_weights": self.graph.edges.weights is not None and is_given_weights(self.model, self.style),
+            "edge_weights": self.dataset.edges.weights is not None and is_given_weights(self.model, self.style),
         }
         return [name for name in applies if applies[name]]
 
@@ -121,13 +127,14 @@ class UsersModel:
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:
         logits = self._logits(recipe, inputs, self.style)
         weights = tuple(self.model.parameters())
-        first = tuple(matrix for matrix in weights if matrix.ndim == 2 and self.graph.n_features in matrix.shape)
+        first = tuple(matrix for matrix in weights if matrix.ndim == 2 and self.dataset.n_features in matrix.shape)
         return Output(logits, first_weights=first, weights=weights) if logits.requires_grad else Output(logits)
 
     def _logits(self, recipe: Recipe, inputs: Inputs, style: Style) -> Tensor:
-        adjacency = adjacency_for(recipe, inputs, drop_loops=self.graph.pyg_drops_loops and self.library == "pyg")
-        adjacency = with_loops(adjacency, recipe.self_loops)
-        features = inputs.features(recipe.feature_norm).clone()  # the model may write to it
+        drop_loops = inputs.dataset.pyg_drops_loops and self.library == "pyg"
+        batch = inputs.batch(preprocessing_of(recipe, drop_loops=drop_loops))
+        adjacency = with_loops(batch.adjacencies[0], recipe.self_loops)
+        features = batch.x.clone()  # the model may write to it
         for part in self.model.modules():  # PyG's cached=True would keep the graph of the recipe before
             for cache in [name for name in vars(part) if name.startswith("_cached_")]:
                 setattr(part, cache, None)
@@ -135,20 +142,26 @@ class UsersModel:
             model = self.model.to(inputs.device).eval()
             logits = bind(model, adjacency, features, style=style, norm=norm_of(recipe, "sym-in"))()
         logits = logits[:, None] if logits.ndim == 1 else logits
-        n_nodes, n_classes = self.graph.n_nodes, self.graph.n_classes
-        if logits.shape not in [(n_nodes, n_classes), *[(n_nodes, 1)] * (n_classes == 2)]:
-            raise InputError(
-                f"The model returns shape {tuple(logits.shape)}, but {self.graph.name} has {n_nodes:,} nodes and "
+        n_nodes, n_classes = inputs.dataset.n_nodes, self.dataset.n_classes
+        if logits.shape not in [(n_nodes, width) for width in output_widths(self.dataset)]:
+            raise MismatchError(
+                f"The model returns shape {tuple(logits.shape)}, but {self.dataset.name} has {n_nodes:,} nodes and "
                 f"{n_classes} classes.",
                 "Return one row of logits for each node.",
             )
         return logits.float()
 
-    def describe(self, recipe: Recipe) -> list[dict[str, Any]]:
+    def predictor(self, recipe: Recipe, inputs: Inputs) -> CodePredictor:
+        def run(inputs: Inputs) -> Outputs:
+            return Outputs(self._logits(recipe, inputs, self.style))
+
+        return CodePredictor(self.dataset.class_names, inputs.train_rows, run, self.needs_cpu)
+
+    def summary(self, recipe: Recipe) -> list[LayerRow]:
         return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
 
     def notes(self, recipe: Recipe) -> list[str]:
-        if self.graph.edges.weights is None or is_given_weights(self.model, self.style):
+        if self.dataset.edges.weights is None or is_given_weights(self.model, self.style):
             return []
         return ["the model's forward has no edge_weight argument, so it is given none"]
 
@@ -160,7 +173,7 @@ def _load(model: nn.Module, checkpoint: Checkpoint) -> None:
         weights = {key.partition(".")[2]: value for key, value in weights.items()}
     if weights.keys() != keys.keys():
         missing, extra = keys.keys() - checkpoint.weights.keys(), checkpoint.weights.keys() - keys.keys()
-        raise InputError(
+        raise MismatchError(
             f"{checkpoint.name} does not fit the model. Missing: {some(sorted(missing)) or 'nothing'}. Left over: "
             f"{some(sorted(extra)) or 'nothing'}.",
             "Build the model with the arguments that it was trained with.",

@@ -14,8 +14,9 @@ from bridge.core.errors import (
 )
 from bridge.core.graph import EdgeTable, Graph, NodeTable
 from bridge.core.predictions import Origin, Predictions
+from bridge.core.predictor import Predictor
 from bridge.core.questions import Candidate, Option, Question
-from bridge.core.run import Predictor, Run
+from bridge.core.run import Run
 from bridge.core.scores import Scores
 from bridge.core.splits import SPLITS, Parts, Split
 from bridge.core.targets import Targets

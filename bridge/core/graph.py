@@ -15,7 +15,9 @@ class NodeTable:
     features: np.ndarray | None = None  # (n, n_features) float32, as the files store them
     feature_names: tuple[str, ...] = ()  # one for each column, or empty where they have no names
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # to slice results by
-    graph_ids: np.ndarray | None = None  # in a set of graphs, that of each node, in rising order from 0
+    graph_ids: np.ndarray | None = (
+        None  # in a set of graphs, that of each node, from 0; rising, but for any virtual nodes
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -111,20 +111,16 @@ class Predictions:
         return any(question.leaves_no_range for question in self.origin.questions)
 
     @cached_property
-    def candidate_runs(self) -> tuple["Predictions", ...]:
-        """The run under each of `readings`. Only a doubt about the split stays open in these."""
+    def candidate_runs(self) -> tuple[Self, ...]:
+        return tuple(map(self.under, self.candidates))
+
+    def under(self, candidate: Candidate) -> Self:
+        """The run under one of `candidates`. Only a doubt about the split stays open in it."""
         questions = tuple(question for question in self.origin.questions if question.setting == SPLIT)
         trust = "reconstructed" if self.is_unsettled and not questions else self.origin.trust
-        return tuple(
-            replace(
-                self,
-                scores=candidate.scores,
-                origin=replace(self.origin, trust=trust, questions=questions, model=candidate.model),
-                embeddings=self.embeddings if candidate is self.candidates[0] else None,
-                candidates=(),
-            )
-            for candidate in self.candidates
-        )
+        origin = replace(self.origin, trust=trust, questions=questions, model=candidate.model)
+        embeddings = self.embeddings if candidate is self.candidates[0] else None
+        return replace(self, scores=candidate.scores, origin=origin, embeddings=embeddings, candidates=())
 
     @property
     def is_numbered(self) -> bool:
@@ -143,8 +139,8 @@ class Predictions:
         texts = self.ids[rows].astype(np.dtypes.StringDType())
         return texts if texts.ndim == 1 else texts[:, 0] + " → " + texts[:, 1]
 
-    def with_warnings(self, warnings: Iterable[Diagnostic]) -> "Predictions":
+    def with_warnings(self, warnings: Iterable[Diagnostic]) -> Self:
         return self.with_origin(warnings=(*self.origin.warnings, *warnings))
 
-    def with_origin(self, **changes: Any) -> "Predictions":
+    def with_origin(self, **changes: Any) -> Self:
         return replace(self, origin=replace(self.origin, **changes))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bridge.core.predictor import Predictor
 from bridge.core.scores import Scores
 
 TOLERANCE = 0.01  # results that differ by no more than this point count as one
@@ -42,3 +43,4 @@ class Candidate:
     description: str  # the same in the user's words, such as "no self-loops, ELU"
     scores: Scores
     model: dict[str, Any]  # as `Origin.model`
+    predictor: Predictor | None = None

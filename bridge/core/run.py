@@ -1,33 +1,20 @@
 """A result, with the dataset and the model that gave it."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bridge.core.dataset import Dataset
 from bridge.core.predictions import Predictions
-
-
-class ModelOutput(NamedTuple):
-    values: np.ndarray  # (n_items, n_outputs) logits, or the predicted targets in their own units
-    embeddings: np.ndarray | None = None
-
-
-class Predictor(Protocol):
-    """A model that can be run again: rebuilt from its weights, the user's own class, or trained here."""
-
-    def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
-        """Run on the run's dataset, or on a copy with other edges or features."""
-
-    def describe(self) -> dict[str, Any]:
-        """The layers and the settings, with the source of each."""
-
-    def checkpoint(self) -> bytes | None:
-        """The spec and the weights in our own format. None for a user's class, which is code."""
+from bridge.core.predictor import Predictor
+from bridge.core.questions import Candidate
 
 
 @dataclass(frozen=True, eq=False)
 class Run(Predictions):
+    """`predictor.predict(dataset)` gives the scores again. Either is None where it is not known."""
+
     dataset: Dataset | None = None
     predictor: Predictor | None = None
+
+    def under(self, candidate: Candidate) -> Self:
+        return replace(super().under(candidate), predictor=candidate.predictor)

@@ -71,7 +71,3 @@ def _extended(edges: EdgeTable, added: np.ndarray) -> EdgeTable:
 
 # Each takes directed edges, along which messages pass.
 STRUCTURE: dict[str, Callable[[Graph], Graph]] = {"two-hop": with_two_hops, "virtual-node": with_virtual_nodes}
-
-
-def Wiring(edges: np.ndarray, weights: np.ndarray | None, graph_ids: np.ndarray) -> Graph:  # for growth_cases.py
-    return Graph.of(NodeTable(np.arange(len(graph_ids)), graph_ids=graph_ids), EdgeTable(edges, weights))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bridge.core import EdgeTable, Graph, NodeTable, TooLargeError
+from bridge.core import Graph, TooLargeError
 
 MAX_STEPS = 2 * 10**9  # of a sparse product; some tens of seconds
 BLOCK_STEPS = 2**22  # rows are multiplied in blocks, so that no power of the matrix is ever whole
@@ -104,10 +104,6 @@ class GraphStatistics:
         _check_steps(self.sizes @ self.sum(self.degree + 10), "Finding diameters")
         distances = (csgraph.shortest_path(matrix, method="D", unweighted=True) for matrix in self.matrices())
         return np.array([lengths[np.isfinite(lengths)].max() for lengths in distances])
-
-
-def Topology(edges: np.ndarray, graph_ids: np.ndarray) -> GraphStatistics:  # for growth_cases.py
-    return GraphStatistics(Graph.of(NodeTable(np.arange(len(graph_ids)), graph_ids=graph_ids), EdgeTable(edges)))
 
 
 def binary_matrix(edges: np.ndarray, n_nodes: int) -> sparse.csr_array:

@@ -1,42 +1,107 @@
-"""Finish the run of one of our own checkpoints with what it knows of its training."""
+"""The run of a model that was trained here, with what its checkpoint knows of that training."""
 
 from dataclasses import replace
 
 import numpy as np
+import torch
 
-from bridge.checkpoints.training_data import Match
-from bridge.core import Diagnostic, InputError, Predictions, Question, counted
+from bridge.checkpoints.matching import Match
+from bridge.core import Diagnostic, InputError, Question, counted
+from bridge.core.dataset import Dataset
+from bridge.core.errors import MismatchError
+from bridge.core.predictions import Origin
+from bridge.core.run import Run
+from bridge.core.scores import Scores
 from bridge.evaluation.class_order import in_order
+from bridge.evaluation.on_pairs import pairs_on
+from bridge.models.build import Model
+from bridge.training.config import config_record
+from bridge.training.prepared import Prepared
 
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
-def with_match(run: Predictions, match: Match, question: Question, *, is_split_given: bool) -> Predictions:
+def stopped_by_hand(run: Run, when: str) -> Run:
+    notes, model = (*run.origin.notes, f"stopped by hand {when}"), run.origin.model or {}
+    return run.with_origin(notes=notes, model=model | {"stopped_by_hand": True})
+
+
+def run_of(model: Model, prepared: Prepared, dataset: Dataset, origin: Origin, device: torch.device) -> Run:
+    """Predict every item. The dataset, the split and the model in `origin` are filled in here."""
+    problem, targets = prepared.problem, prepared.problem.targets
+    values, embeddings = prepared.predict(model, device)
+    if not np.isfinite(values).all():
+        hint = "Train with a lower lr, or standardise the features."
+        raise InputError("The model's outputs are not all finite.", hint, options=["--lr", "--features standardise"])
+    run = Run(
+        scores=Scores(values, "values" if targets.kind == "regression" else "logits", len(targets.names)),
+        labels=targets.values,
+        splits=problem.parts,
+        ids=problem.ids,
+        class_names=targets.names,
+        origin=origin,
+        train_nodes=problem.parts.get("train", np.zeros(0, dtype=np.int64)),
+        edges=dataset.edges.index if problem.level == "node" else None,
+        embeddings=embeddings,
+        columns=problem.columns,
+        level=problem.level,
+        target_kind=targets.kind,
+        dataset=dataset,
+    )
+    run = pairs_on(dataset, run) if problem.level == "edge" else run
+    return run.with_origin(
+        dataset=dataset.name,
+        split=problem.split.description,
+        split_index=problem.split.index,
+        notes=(*origin.notes, *_notes(prepared, dataset)),
+        model={"layers": list(model.spec.summary), "plan": config_record(prepared.config, dataset)},
+    )
+
+
+def _notes(prepared: Prepared, dataset: Dataset) -> list[str]:
+    config, problem = prepared.config, prepared.problem
+    n_unlabelled = int((~problem.targets.labelled).sum())
+    n_outside = len(problem.ids) - n_unlabelled - sum(map(len, problem.parts.values()))
+    remarks = {
+        f"{counted(n_unlabelled, f'unlabelled {problem.level}')} left out": n_unlabelled > 0,
+        f"{counted(n_outside, problem.level)} in no split left out": n_outside > 0,
+        "class weights move the probabilities towards the rare classes": config.class_weights,
+        "cycle counts and degrees determine the target, so this shows only that a model can learn the formula": (
+            "cycles" in config.features and config.measure is not None and config.measure.giveaway == "clustering"
+        ),
+    }
+    # The features of a node table are found by their names or their numbers, so the result says which they are.
+    uses_features = problem.graph.nodes.features is not None
+    feature_notes = [note for note in dataset.notes if uses_features and note.startswith("features from ")]
+    return [*feature_notes, *problem.notes, *(remark for remark, applies in remarks.items() if applies)]
+
+
+def with_match(run: Run, match: Match, question: Question, *, is_split_given: bool) -> Run:
     """`question` is asked if it is not known what the model was trained on, and the user chose no split."""
     run = run.with_origin(notes=(*run.origin.notes, *match.notes))
     if match.output_order is not None:
         run = in_order(run, match.output_order)
     if is_split_given:
         return _with_leak_counted(run, match)
-    if match.doubt:
+    if match.why_unknown:
         return run.with_origin(trust="unsettled", questions=(question, *run.origin.questions))
     return run if match.keeps_split else _without_seen(run, match)
 
 
-def _with_leak_counted(run: Predictions, match: Match) -> Predictions:
+def _with_leak_counted(run: Run, match: Match) -> Run:
     rows = run.splits[run.main_split]
     n_seen = int(np.isin(rows, match.seen.get("train", _NO_ROWS)).sum())
     if not n_seen or run.main_split == "train":
         return run
     message = (
-        f"The model was trained on a split other than {run.origin.split}: {n_seen:,} of the {len(rows):,} {run.task.noun}s "
-        "counted here were in its training set. Leave the split on automatic (no --split-index or --splits, or Split "
-        "on the page) to count none of those."
+        f"The model was trained on a split other than {run.origin.split}: {n_seen:,} of the {len(rows):,} "
+        f"{run.task.noun}s counted here were in its training set."
     )
-    return run.with_warnings([Diagnostic("split", message)])
+    hint = "To count none of those, leave the split on automatic."
+    return run.with_warnings([Diagnostic("split", message, hint, ["--split-index", "--splits"])])
 
 
-def _without_seen(run: Predictions, match: Match) -> Predictions:
+def _without_seen(run: Run, match: Match) -> Run:
     """On other data, the few items that the model learnt from, or was chosen by, are held out of val and test."""
     train, val = (match.seen.get(name, _NO_ROWS) for name in ("train", "val"))
     barred: dict[str, np.ndarray] = {"train": _NO_ROWS, "val": train}
@@ -46,7 +111,7 @@ def _without_seen(run: Predictions, match: Match) -> Predictions:
     if not (n_seen := sum(len(run.splits[name]) - len(rows) for name, rows in splits.items())):
         return run
     if not len(splits[run.main_split]):
-        raise InputError(
+        raise MismatchError(
             f"{run.origin.name} was trained or chosen on all the {run.rows_named(run.main_split)} of "
             f"{run.origin.dataset}.",
             "Give a split whose test part it has not seen.",

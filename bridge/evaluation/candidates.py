@@ -1,67 +1,116 @@
-"""Compare the plausible readings of a checkpoint, and find the fewest questions that leave one result."""
+"""Find the models that a checkpoint's weights could be, and run and describe each."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from bridge.checkpoints.wording import question
-from bridge.core import Dataset, Option, Predictions, Question
-from bridge.core.questions import JUDGED_METRICS, TOLERANCE
-from bridge.metrics.by_split import metrics_by_split
-
-LOADERS = {"pyg": "PyG", "dgl": "DGL"}
-
-
-def recipe_questions(run: Predictions) -> list[Question]:
-    """Return nothing where the readings agree to within a point, and otherwise the most telling question first."""
-    if len(run.candidates) < 2:
-        return []
-    results = np.array(
-        [
-            [metrics_by_split(each)[run.main_split].value(metric) for metric in JUDGED_METRICS]
-            for each in run.candidate_runs
-        ]
-    )
-    answers = [candidate.settings for candidate in run.candidates]
-    unasked, asked = list(answers[0]), list[str]()
-    while unasked and _doubt_left(results, answers, asked):
-        asked.append(min(unasked, key=lambda name: _doubt_left(results, answers, [*asked, name])))
-        unasked.remove(asked[-1])
-    return [question(name, dict.fromkeys(given[name] for given in answers)) for name in asked]
+from bridge.checkpoints.fitting import Alternative, Fitted, fit_recipe
+from bridge.checkpoints.hyperparameters import hinted_settings
+from bridge.checkpoints.opening import Checkpoint
+from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe, spelled
+from bridge.checkpoints.runners import Runner
+from bridge.checkpoints.trials import Fit, Labelled, Trials
+from bridge.core.dataset import Dataset
+from bridge.core.predictor import ModelDescription
+from bridge.core.questions import JUDGED_METRICS, Candidate
+from bridge.core.scores import Scores
+from bridge.core.splits import BY_INTEREST, Split
+from bridge.metrics.classification import Metrics
+from bridge.models.inputs import Inputs
 
 
-def _doubt_left(results: np.ndarray, answers: Sequence[dict[str, str]], asked: Sequence[str]) -> float:
-    """Add up how far each reading is from the likeliest one that has the same answers. Likelier ones count more."""
-    groups = defaultdict(list)
-    for position, given in enumerate(answers):
-        groups[tuple(given[name] for name in asked)].append(position)
-    total = 0.0
-    for first, *others in groups.values():
-        distances = np.nan_to_num(np.abs(results[others] - results[first])).max(axis=1, initial=0)
-        total += float(np.where(distances > TOLERANCE + 1e-9, distances, 0).sum()) / (1 + first)
-    return total
+class Inferred(NamedTuple):
+    fitted: Fitted
+    candidates: tuple[Candidate, ...]  # the likeliest first
+    embeddings: np.ndarray | None  # of that one
 
 
-def with_recipe_questions(run: Predictions) -> Predictions:
-    questions = recipe_questions(run)
-    return run.with_origin(trust="unsettled", questions=tuple(questions)) if questions else run
+def infer_candidates(
+    checkpoint: Checkpoint,
+    runner: Runner,
+    other_runners: Mapping[str, Runner],
+    inputs: Inputs,
+    split: Split,
+    user: Choices,
+    saved: Choices,
+    *,
+    direction_is_open: bool,
+) -> Inferred:
+    """`other_runners` are those of the file's other sets of weights, by their entries."""
+    dataset, results = inputs.dataset, dict[Recipe, dict[str, float | None]]()
+    parts = {name: _labelled(dataset, split, name) for name in BY_INTEREST}
+    main_rows, main_labels = next((part for part in parts.values() if len(part[0])), parts["test"])
 
+    def observe(recipe: Recipe, logits: Tensor) -> None:
+        metrics = Metrics(Scores(logits.numpy()[main_rows], "logits", dataset.n_classes), main_labels)
+        results[recipe] = {metric: _rounded(metrics.value(metric)) for metric in JUDGED_METRICS}
 
-def with_loader_question(run: Predictions, dataset: Dataset) -> Predictions:
-    """Ask first which graph a model saw, where the libraries load a directed one that our file does not hold.
-
-    The file's edges taken one way only show whether direction matters to the model. They give no range.
-    """
-    if not any(asked.setting == "mirror_edges" for asked in run.origin.questions):
-        return run
-    plain = question("mirror_edges", ["yes", "no"])
-    loaders = [
-        Option(name, f"Directed, from {library}'s loader", f"--dataset {dataset.name}-{name}", f"{dataset.name}-{name}")
-        for name, library in LOADERS.items()
+    trials = Trials(runner, inputs, parts["train"], parts["val"], observe)
+    fitted = fit_recipe(trials, user, saved, hinted_settings(checkpoint.hyperparameters), complete=bool(checkpoint.own))
+    # The directed graph that the libraries load cannot be tried, so no evidence rules it out.
+    rivals = [
+        rival.fit
+        for rival in fitted.alternatives
+        if rival.plausible or (direction_is_open and rival.setting == "mirror_edges")
     ]
-    look_for = f"The loaders of PyG and DGL give {dataset.name} as a directed graph. {plain.look_for}"
-    options = (plain.options[0], *loaders, plain.options[1])
-    first = replace(plain, look_for=look_for, options=options, is_open_ended=True)
-    return run.with_origin(questions=(first, *(q for q in run.origin.questions if q.setting != first.setting)))
+    fits = [fitted.fit, *rivals, *(Fit(replace(fitted.fit.recipe, weights_key=entry)) for entry in other_runners)]
+
+    def settings(recipe: Recipe) -> dict[str, Any]:
+        values = {name: getattr(recipe, name) for name in runner.relevant(recipe)}
+        if other_runners or user.get("weights_key"):
+            values["weights_key"] = recipe.weights_key or checkpoint.entry
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def losses(fit: Fit) -> dict[str, float | None]:
+        found = {"train_loss": fit.train, "val_loss": fit.val}
+        return {name: _rounded(loss) if trials.has_labels else None for name, loss in found.items()}
+
+    def alternative(rival: Alternative) -> dict[str, Any]:
+        recipe = settings(rival.fit.recipe)
+        value = recipe.get(rival.setting, getattr(rival.fit.recipe, rival.setting))
+        facts = {"setting": rival.setting, "value": value, "plausible": rival.fit in rivals}
+        return facts | losses(rival.fit) | results[rival.fit.recipe] | {"recipe": recipe}
+
+    known: dict[str, str] = {"weights_key": "user" if user.get("weights_key") else "convention", **fitted.sources}
+    recipes, candidates, embeddings = [settings(fit.recipe) for fit in fits], [], None
+    differing = _differing(recipes)
+    for fit, recipe in zip(fits, recipes, strict=True):
+        own_runner = other_runners.get(fit.recipe.weights_key, runner)
+        with torch.no_grad():
+            output = trials.output(fit.recipe) if own_runner is runner else own_runner.run(fit.recipe, inputs)
+        if fit is fitted.fit and output.embeddings is not None:
+            embeddings = output.embeddings.cpu().numpy()
+        sources = {name: known[name] if recipes[0].get(name) == recipe[name] else "inferred" for name in recipe}
+        description = ModelDescription(layers=runner.summary(fit.recipe), recipe=recipe, sources=sources)
+        alternatives = [alternative(rival) for rival in fitted.alternatives if fit is fitted.fit]
+        typed = {name: spelled(recipe.get(name, getattr(fit.recipe, name))) for name in differing}
+        candidate = Candidate(
+            settings=typed,
+            description="; ".join(SETTINGS[name].answer(value) for name, value in typed.items() if name in recipe),
+            scores=Scores(output.logits.cpu().numpy(), "logits", dataset.n_classes),
+            model={**description, **losses(fit), "alternatives": alternatives},
+            predictor=replace(own_runner.predictor(fit.recipe, inputs), description=description),
+        )
+        candidates.append(candidate)
+        del output  # before the next is computed
+    return Inferred(fitted, tuple(candidates), embeddings)
+
+
+def _labelled(dataset: Dataset, split: Split, name: str) -> Labelled:
+    rows = split.parts.get(name, np.zeros(0, dtype=np.int64))
+    rows = rows[dataset.labels[rows] >= 0]
+    return rows, dataset.labels[rows]
+
+
+def _differing(recipes: list[dict[str, Any]]) -> list[str]:
+    names = dict.fromkeys(name for recipe in recipes for name in recipe)
+    return [name for name in names if len({spelled(recipe[name]) for recipe in recipes if name in recipe}) > 1]
+
+
+def _rounded(value: float) -> float | None:
+    return round(value, 6) if math.isfinite(value) else None

@@ -1,18 +1,23 @@
 """Run a checkpoint that was trained here again, replaying its augmentation with the statistics that it stored."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
-from bridge.checkpoints.reordering import parts_among
-from bridge.checkpoints.trained_format import SavedModel
-from bridge.checkpoints.training_data import Match, damaged
-from bridge.core import Dataset, Option, Origin, Parts, Predictions, Question, Split, some
+from bridge.checkpoints.matching import Match, matched, parts_among
+from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, damaged, read_own_checkpoint
+from bridge.checkpoints.predictors import SpecPredictor
+from bridge.core import Dataset, Option, Origin, Parts, Question, Split, some
 from bridge.core.errors import InputError, MismatchError, MissingError, UnsupportedError
+from bridge.core.predictor import ModelDescription, ModelOutput, Predictor
 from bridge.core.questions import SPLIT
+from bridge.core.run import Run
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
-from bridge.evaluation.as_trained import with_match
+from bridge.evaluation.as_trained import run_of, stopped_by_hand, with_match
 from bridge.evaluation.split_doubts import split_question
-from bridge.evaluation.trained import run_of, stopped_by_hand
+from bridge.io.source import Source
+from bridge.io.torch_files import load_entries
 from bridge.models.devices import choose_device, on_device
 from bridge.training.config import checked, has_own_splits, uses_own_features
 from bridge.training.options import FIRST_FIELDS, OPTIONS, TrainConfig
@@ -20,68 +25,94 @@ from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem, build_problem
 
 
-def evaluate_saved(
-    saved: SavedModel, file_name: str, dataset: Dataset, split: Split | None = None, device: str = "auto"
-) -> Predictions:
-    """Take the model and the dataset as `matched` returns them.
+@dataclass(frozen=True, eq=False)
+class TrainedPredictor:
+    own: OwnCheckpoint
+    source: Source
 
-    With no `split`, use the saved one on the data that the model was trained on, and the first on any other.
-    """
-    wanted_device, config = choose_device(device), _config(saved, file_name, dataset)
-    if (match := saved.match) is None:
-        raise ValueError("the checkpoint was not matched with the dataset")
-    problem = _problem(saved, match, file_name, dataset, config, split)
+    @property
+    def description(self) -> ModelDescription:
+        return cast(ModelDescription, {"plan": self.own.metadata.config} | self.own.metadata.description)
+
+    def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
+        """The caller vouches for the dataset, as a user does by choosing a split."""
+        match, prepared = _prepared(self.own, self.source.name, dataset, None, given={})
+        output, _ = on_device(partial(prepared.predict, prepared.model(match.own.weights)), choose_device(device))
+        names, order = prepared.problem.targets.names, match.output_order
+        return output if order is None else output.in_order_of(tuple(names[i] for i in order), names)
+
+    def checkpoint(self) -> bytes:
+        return self.source.read()
+
+
+def load_predictor(source: Source) -> Predictor:
+    """Open what `Predictor.checkpoint` gave."""
+    own = read_own_checkpoint(load_entries(source), source.name)
+    if own and own.metadata.config is not None:
+        return TrainedPredictor(own, source)
+    if not (own and own.metadata.spec):
+        raise damaged(source.name, "it describes no model")
+    names, description = own.metadata.target_names, cast(ModelDescription, own.metadata.description)
+    return SpecPredictor(names, own.parts.get("train"), own.metadata.spec, own.weights, description=description)
+
+
+def evaluate_trained(own: OwnCheckpoint, source: Source, dataset: Dataset, split: Split | None, device: str) -> Run:
+    """With no `split`, use the saved one on the data that the model was trained on, and the first on any other."""
+    match, prepared = _prepared(own, source.name, dataset, split, split.parts if split else None)
+    model, origin = prepared.model(match.own.weights), Origin(source.name, "verified", epoch=own.metadata.epoch)
+    run, device_words = on_device(partial(run_of, model, prepared, match.dataset, origin), choose_device(device))
+    run = replace(run.with_origin(device=device_words), predictor=TrainedPredictor(own, source))
+    run = stopped_by_hand(run, "in training") if own.metadata.stopped_by_hand else run
+    match = replace(match, seen=_seen_items(match, prepared.problem))
+    question = _split_question(dataset, prepared.config, match.why_unknown)
+    return with_match(run, match, question, is_split_given=split is not None)
+
+
+def _prepared(
+    own: OwnCheckpoint, file_name: str, dataset: Dataset, split: Split | None, given: Parts | None
+) -> tuple[Match, Prepared]:
+    config = _config(own.metadata, file_name, dataset)
+    match = matched(own, file_name, dataset, given)
+    if not own.metadata.n_features and uses_own_features(config, match.dataset):
+        config = replace(config, own_features=False)
+    config = replace(checked(replace(config, split_index=0), match.dataset), split_index=config.split_index)
+    problem = _problem(match, file_name, config, split)
     if not problem.parts:
         raise MissingError(
             f"{dataset.name} has no labelled {problem.level} in any split.", "Check the labels and the split."
         )
-    prepared = Prepared(problem, config, saved.statistics)
-    if {name: scale.shape[1] for name, scale in saved.statistics.items()} != prepared.statistic_widths:
+    prepared = Prepared(problem, config, own.statistics)
+    if {name: scale.shape[1] for name, scale in own.statistics.items()} != prepared.statistic_widths:
         raise damaged(file_name, "its statistics do not fit its plan")
-    if {key: weight.shape for key, weight in saved.weights.items()} != prepared.weight_shapes():
+    if {key: weight.shape for key, weight in match.own.weights.items()} != prepared.weight_shapes():
         raise damaged(file_name, "its weights do not fit its plan")
-    network = prepared.network()
-    network.load_state_dict(saved.weights)
-    origin = Origin(file_name, "verified", epoch=saved.epoch)
-    run, device_words = on_device(lambda where: run_of(network, prepared, dataset, origin, where), wanted_device)
-    run = stopped_by_hand(run, "in training") if saved.stopped_by_hand else run
-    match = replace(match, seen=_seen_items(saved, match, problem, dataset))
-    question = _split_question(dataset, config, match.doubt)
-    return with_match(run.with_origin(device=device_words), match, question, is_split_given=split is not None)
+    return match, prepared
 
 
-def _config(saved: SavedModel, file_name: str, dataset: Dataset) -> TrainConfig:
+def _config(metadata: Metadata, file_name: str, dataset: Dataset) -> TrainConfig:
     """A field that came after the checkpoint was saved takes its default."""
-    if unknown := sorted(saved.plan.keys() - OPTIONS.keys()):
+    stored = metadata.config or {}
+    if unknown := sorted(stored.keys() - OPTIONS.keys()):
         message = f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}."
         raise UnsupportedError(message, "Upgrade to open it.")
-    if lacking := sorted(FIRST_FIELDS - saved.plan.keys()):
+    if lacking := sorted(FIRST_FIELDS - stored.keys()):
         raise damaged(file_name, f"its plan lacks {some(lacking)}")
     try:
-        config = TrainConfig(**saved.plan)
+        config = TrainConfig(**stored)
     except InputError as error:
         raise damaged(file_name, error.diagnostic.message.removesuffix(".")) from error
     if not (task := config.training_task).suits(dataset):
         raise MismatchError(
-            f"{file_name} was trained on {saved.dataset[:80]} for the task {task.title!r}, which {dataset.name} "
+            f"{file_name} was trained on {metadata.dataset[:80]} for the task {task.title!r}, which {dataset.name} "
             "does not allow.",
             "Choose that dataset.",
             options=["--dataset"],
         )
-    if not saved.n_features and uses_own_features(config, dataset):
-        config = replace(config, own_features=False)
-    if saved.version == 1 and dataset.features is not None and dataset.features.min(initial=0) < 0:
-        # Version 1 divided by the sum of absolute values. Without negative features, the two steps are the same.
-        config = replace(
-            config, features=tuple(step.replace("row-normalise", "l1-normalise") for step in config.features)
-        )
-    fitted = checked(replace(config, split_index=0), dataset)
-    return replace(fitted, split_index=config.split_index)
+    return config
 
 
-def _problem(
-    saved: SavedModel, match: Match, file_name: str, dataset: Dataset, config: TrainConfig, split: Split | None
-) -> Problem:
+def _problem(match: Match, file_name: str, config: TrainConfig, split: Split | None) -> Problem:
+    own, dataset = match.own, match.dataset
     if split is not None and config.training_task.level == "edge":
         if match.keeps_split or (split.index is None and split.source != "none"):
             raise MismatchError(
@@ -89,30 +120,31 @@ def _problem(
             )
         return build_problem(dataset, replace(config, split_index=split.index or 0))
     if split is None and match.keeps_split:
-        return build_problem(dataset, config, _saved_split(saved, file_name, dataset), saved.pairs)
+        return build_problem(dataset, config, _saved_split(own, file_name, dataset), own.pairs)
     return build_problem(dataset, replace(config, split_index=0) if has_own_splits(config, dataset) else config, split)
 
 
-def _saved_split(saved: SavedModel, file_name: str, dataset: Dataset) -> Split:
+def _saved_split(own: OwnCheckpoint, file_name: str, dataset: Dataset) -> Split:
     """The saved description may name one of the dataset's splits, which it then must still be."""
-    index, description = saved.split_index, saved.split_description[:200]
+    index, description = own.metadata.split_index, own.metadata.split_description[:200]
     if index is not None:
-        is_current = 0 <= index < len(dataset.splits) and agrees(saved.parts, dataset.splits[index])
+        is_current = 0 <= index < len(dataset.splits) and agrees(own.parts, dataset.splits[index])
     else:  # generated, or else the dataset's own with a val that was set aside
-        test = {name: rows for name, rows in saved.parts.items() if name == "test"}
+        test = {name: rows for name, rows in own.parts.items() if name == "test"}
         is_current = "generated" in description or any(agrees(test, parts) for parts in dataset.splits)
     if is_current:
-        return Split(saved.parts, description, "own", index)
-    return Split(saved.parts, f"the split saved in {file_name}", "own")
+        return Split(own.parts, description, "own", index)
+    return Split(own.parts, f"the split saved in {file_name}", "own")
 
 
-def _seen_items(saved: SavedModel, match: Match, problem: Problem, dataset: Dataset) -> Parts:
+def _seen_items(match: Match, problem: Problem) -> Parts:
     """Turn the saved rows into the problem's, where its items are pairs that it made itself."""
     if problem.source is not None:
         return replace(problem, split=replace(problem.split, parts=match.seen)).parts
-    if problem.pairs is None or saved.pairs is None:
+    if problem.pairs is None or match.own.pairs is None:
         return match.seen
-    return parts_among(pair_keys(problem.pairs, dataset.n_nodes), pair_keys(saved.pairs, dataset.n_nodes), match.seen)
+    now, then = (pair_keys(pairs, match.dataset.n_nodes) for pairs in (problem.pairs, match.own.pairs))
+    return parts_among(now, then, match.seen)
 
 
 def _split_question(dataset: Dataset, config: TrainConfig, look_for: str) -> Question:

@@ -8,7 +8,7 @@ from typing import Any
 from bridge.analysis.thresholds import with_threshold
 from bridge.core import Candidate, Option, Predictions, Question
 from bridge.core.questions import JUDGED_METRICS, SPLIT
-from bridge.evaluation.candidates import recipe_questions
+from bridge.evaluation.recipe_questions import recipe_questions
 from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 
 Range = tuple[float, float]

@@ -1,71 +1,137 @@
-"""Heads for pairs: each turns two (n, width) embeddings into (n, n_out) outputs."""
+"""Heads, which turn the embeddings of nodes into outputs for nodes, pairs of nodes or graphs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from bridge.models.encoder import Chance
-from bridge.models.layers import Linear
+from bridge.models.adjacency import Adjacency
+from bridge.models.layers import Dropout, Linear
+from bridge.models.pooling import DiffPool, pooled
 
+PAIR_BLOCK = 2**16  # pairs go through a head this many at a time
 _ROUNDING, _EVEN_ODDS = 1e-3, 1e-2  # a distance that is as good as none, and the one at which training starts undecided
 
 
-class ConcatHead(nn.Module):
-    title = "Concatenation, Linear"
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some items, and the part of the graph from which their outputs follow."""
 
-    def __init__(self, width: int, n_out: int, chance: Chance) -> None:
+    x: Tensor
+    nodes: Tensor | None  # the node that each row of x is
+    adjacencies: Sequence[Adjacency]  # one for each layer, or one for all
+    ends: Tensor | None = None  # rows of x: (1, n) for nodes, and (2, n) for pairs
+    sizes: Tensor | None = None  # of the graphs, whose real nodes come first and in order
+
+    @cached_property
+    def among_real_nodes(self) -> Adjacency:
+        """The graphs' edges, without weights, loops or virtual nodes."""
+        assert self.sizes is not None
+        sources, targets, n_real = self.adjacencies[0].sources, self.adjacencies[0].targets, int(self.sizes.sum())
+        keep = (sources != targets) & (torch.maximum(sources, targets) < n_real)
+        return Adjacency(sources[keep], targets[keep], n_real)
+
+
+class Outputs(NamedTuple):
+    values: Tensor  # (items, n_out)
+    embeddings: Tensor | None = None  # what the last layer was given, for nodes and graphs
+    penalty: Tensor | float = 0.0  # to add to the loss
+
+
+class NodeHead(nn.Module):
+    def __init__(self, linear: Linear) -> None:
         super().__init__()
-        self.linear = chance.linear(2 * width, n_out)
+        self.linear = linear
 
+    def forward(self, x: Tensor, batch: Batch) -> Outputs:
+        embeddings = x if batch.ends is None else x.index_select(0, batch.ends[0])
+        return Outputs(self.linear.of_rows(embeddings), embeddings)
+
+
+class PairHead(nn.Module):
+    """`scorer` turns two (n, width) embeddings into (n, n_out). With `both_orders`, a pair gets their mean."""
+
+    def __init__(self, scorer: nn.Module, both_orders: bool) -> None:
+        super().__init__()
+        self.scorer, self.both_orders = scorer, both_orders
+
+    def forward(self, x: Tensor, batch: Batch) -> Outputs:
+        assert batch.ends is not None
+        values = []
+        for block in batch.ends.split(PAIR_BLOCK, dim=1):
+            first, second = (x.index_select(0, side) for side in block)
+            forwards = self.scorer(first, second)
+            values.append((forwards + self.scorer(second, first)) / 2 if self.both_orders else forwards)
+        return Outputs(torch.cat(values))
+
+
+class GraphHead(nn.Module):
+    def __init__(
+        self, readout: nn.Module, diffpool: DiffPool | None, pooling: str, paired: bool, dropout: float
+    ) -> None:
+        super().__init__()
+        self.readout, self.diffpool, self.dropout = readout, diffpool, Dropout(dropout)
+        self.pooling, self.paired = pooling, paired
+
+    def forward(self, x: Tensor, batch: Batch) -> Outputs:
+        assert batch.sizes is not None
+        n_real, penalty = int(batch.sizes.sum()), 0.0
+        if self.diffpool is None:
+            graphs = pooled(x[:n_real], batch.sizes, self.pooling)
+        else:
+            assigning = self.diffpool.assigner.outputs(batch.adjacencies, batch.x)[0]
+            graphs, penalty = self.diffpool(x[:n_real], assigning[:n_real], batch.among_real_nodes, batch.sizes)
+        if self.paired:
+            return Outputs(self.readout(graphs[::2], graphs[1::2]), None, penalty)
+        return Outputs(self.readout(None, self.dropout(graphs)), graphs, penalty)
+
+
+class _Scorer(nn.Module):
+    def __init__(self, bias: Tensor, weight: Tensor | None = None) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(bias)
+        if weight is not None:
+            self.weight = nn.Parameter(weight)
+
+
+class Concat(_Scorer):
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        return self.linear(None, torch.cat([first, second], dim=1))
+        return F.linear(torch.cat([first, second], dim=1), self.weight, self.bias)
 
 
-class DotHead(nn.Module):
+class Dot(_Scorer):
     """One output. The bias lets a logit of 0 mean even odds, as accuracy and calibration assume."""
-
-    title = "Dot product"
-
-    def __init__(self, width: int, n_out: int, chance: Chance) -> None:
-        super().__init__()
-        self.bias = nn.Parameter(torch.zeros(1))
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(dim=1, keepdim=True) + self.bias
 
 
-class BilinearHead(nn.Module):
+class Bilinear(_Scorer):
     """first W[k] second + b[k], with one matrix for each output."""
-
-    title = "Bilinear"
-
-    def __init__(self, width: int, n_out: int, chance: Chance) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(chance.weight(n_out, width, width, fan=6 * width**2))
-        self.bias = nn.Parameter(torch.zeros(n_out))
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return torch.stack([((first @ matrix) * second).sum(dim=1) for matrix in self.weight], dim=1) + self.bias
 
 
-class DistanceHead(nn.Module):
+class Distance(_Scorer):
     """Tell whether two embeddings are the same. The logarithm makes a slight difference count."""
-
-    title = "Distance, Linear"
-
-    def __init__(self, width: int, n_out: int, chance: Chance) -> None:
-        super().__init__()
-        self.linear = Linear(-torch.ones(n_out, 1), torch.zeros(n_out))
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         distance = (first - second).abs().mean(dim=1, keepdim=True)
-        return self.linear(None, ((distance + _ROUNDING) / _EVEN_ODDS).log())
+        return F.linear(((distance + _ROUNDING) / _EVEN_ODDS).log(), self.weight, self.bias)
 
 
-PAIR_HEADS: dict[str, Callable[[int, int, Chance], nn.Module]] = {
-    "concat": ConcatHead,
-    "dot": DotHead,
-    "bilinear": BilinearHead,
-    "distance": DistanceHead,
+HEADS: dict[str, Callable[..., nn.Module]] = {
+    "node_head": NodeHead,
+    "pair_head": PairHead,
+    "graph_head": GraphHead,
+    "diffpool": DiffPool,
+    "concat": Concat,
+    "dot": Dot,
+    "bilinear": Bilinear,
+    "distance": Distance,
 }

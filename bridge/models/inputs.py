@@ -10,10 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from bridge.core import Dataset, InputError
+from bridge.core.errors import MissingError
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.scaling import scaled
 from bridge.models.adjacency import Adjacency, streaming
+from bridge.models.heads import Batch
 from bridge.models.known_graphs import shared_tensor
+from bridge.models.spec import Preprocessing
 
 _GRAPH_ARGUMENTS = {"g", "graph", "graphs", "blocks", "mfgs"}
 _WEIGHT_ARGUMENTS = {"edge_weight", "edge_weights", "eweight", "edge_attr"}
@@ -32,30 +35,43 @@ class Inputs:
     def __init__(
         self, dataset: Dataset, device: torch.device, *, streamed: bool = False, train_rows: np.ndarray | None = None
     ) -> None:
-        self.graph, self.device, self.train_rows = dataset, device, train_rows
+        self.dataset, self.device, self.train_rows = dataset, device, train_rows
         self._home = torch.device("cpu") if streamed else device
         self._budget = streaming(device) if streamed else None
         self._adjacencies: dict[tuple[bool, ...], Adjacency] = {}
         self._scaled: tuple[str, Tensor] | None = None
 
     def features(self, norm: str) -> Tensor:
-        if self.graph.features is None:
-            raise InputError(f"{self.graph.name} has no node features, so no model can run on it.", "Add them as x.")
+        if self.dataset.features is None:
+            raise MissingError(
+                f"{self.dataset.name} has no node features, so no model can run on it.", "Add them as x."
+            )
         if self._scaled is None or self._scaled[0] != norm:
-            self._scaled = norm, torch.tensor(scaled(self.graph.features, norm, self.train_rows), device=self._home)
+            self._scaled = norm, torch.tensor(scaled(self.dataset.features, norm, self.train_rows), device=self._home)
         return self._scaled[1]
 
     def adjacency(self, *, mirror: bool, weighted: bool, drop_loops: bool = False, reverse: bool = False) -> Adjacency:
         variant = mirror, weighted, drop_loops, reverse
         if variant not in self._adjacencies:
-            edges, weights = self.graph.graph.directed_edges(mirror)
+            edges, weights = self.dataset.graph.directed_edges(mirror)
             keep = edges[0] != edges[1] if drop_loops else slice(None)
             sources, targets = (
                 shared_tensor(side[keep]).to(self._home) for side in (edges[::-1] if reverse else edges)
             )
             kept = shared_tensor(weights[keep]).to(self._home) if weighted and weights is not None else None
-            self._adjacencies[variant] = Adjacency(sources, targets, self.graph.n_nodes, kept, self._budget)
+            self._adjacencies[variant] = Adjacency(sources, targets, self.dataset.n_nodes, kept, self._budget)
         return self._adjacencies[variant]
+
+    def batch(self, steps: Preprocessing | None) -> Batch:
+        """The whole graph, as a script that took these steps gave it to its model."""
+        steps = steps or Preprocessing()
+        adjacency = self.adjacency(
+            mirror=steps.mirror_edges,
+            weighted=steps.edge_weights,
+            drop_loops=steps.drop_loops,
+            reverse=steps.reverse_edges,
+        )
+        return Batch(self.features(steps.feature_norm), None, [adjacency])
 
 
 def library_of(model: nn.Module) -> str:
@@ -144,14 +160,20 @@ def bind(
 
 def _required(model: nn.Module) -> list[str]:
     parameters = _parameters(model).items()
-    return [name for name, one in parameters if one.default is one.empty and name not in _WEIGHT_ARGUMENTS]
+    return [
+        name for name, parameter in parameters if parameter.default is parameter.empty and name not in _WEIGHT_ARGUMENTS
+    ]
 
 
 def _parameters(model: nn.Module) -> dict[str, inspect.Parameter]:
     while (inner := model._modules.get("_orig_mod") or model._modules.get("module")) is not None:
         model = inner
     parameters = inspect.signature(model.forward).parameters
-    return {name: one for name, one in parameters.items() if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
+    return {
+        name: parameter
+        for name, parameter in parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
 
 
 def _edge_index(adjacency: Adjacency) -> Tensor:

@@ -39,14 +39,14 @@ def shared_tensor(array: np.ndarray) -> Tensor:
 def _edges_and_weights(graph: Any) -> list[Tensor]:
     """A DGLGraph's edge data is not read, since DGL's own layers do not read it."""
     if isinstance(graph, Dataset):
-        return [shared_tensor(one) for one in (*graph.edges.index, graph.edges.weights) if one is not None]
-    return [one for one in (*library_edges(graph), getattr(graph, "edge_weight", None)) if one is not None]
+        return [shared_tensor(array) for array in (*graph.edges.index, graph.edges.weights) if array is not None]
+    return [array for array in (*library_edges(graph), getattr(graph, "edge_weight", None)) if array is not None]
 
 
 def _built(graph: Any, parts: list[Tensor], features: Tensor) -> Adjacency:
     if isinstance(graph, Dataset) and graph.edges.undirected:
         edges, weights = graph.graph.directed_edges(mirror=True)
-        parts = [shared_tensor(one) for one in (*edges, weights) if one is not None]
+        parts = [shared_tensor(array) for array in (*edges, weights) if array is not None]
     sources, targets, *given = (part.to(features.device) for part in parts)
     if len(targets) and not 0 <= min(sources.min(), targets.min()) <= max(sources.max(), targets.max()) < len(features):
         raise InputError(

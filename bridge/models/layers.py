@@ -1,6 +1,7 @@
 """Layers built from their weights. Each is called as layer(adjacency, x), and equals its DGL or PyG namesake."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -35,9 +36,11 @@ class Linear(nn.Module):
 class GraphConv(nn.Module):
     """Â^hops x W + b, with W as (in, out). One hop is a GCN layer, and more are SGC."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, norm: str = "sym", hops: int = 1) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, norm: str = "sym", hops: int = 1, transposed: bool = False
+    ) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(weight), _parameter(bias)
+        self.weight, self.bias = nn.Parameter(weight.T if transposed else weight), _parameter(bias)
         self.norm, self.hops = norm, hops
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
@@ -61,11 +64,10 @@ class SageConv(nn.Module):
         self,
         neighbours: Linear,
         own: Linear | None,
-        pool: Linear | None,
-        bias: Tensor | None,
-        *,
         aggregator: str,
-        weighted: bool,
+        pool: Linear | None = None,
+        bias: Tensor | None = None,
+        weighted: bool = True,
     ) -> None:
         super().__init__()
         self.neighbours, self.own, self.pool, self.bias = neighbours, own, pool, _parameter(bias)
@@ -94,9 +96,9 @@ class SageConv(nn.Module):
 
 
 class GinConv(nn.Module):
-    def __init__(self, epsilon: Tensor, network: nn.Module, *, aggregator: str, weighted: bool) -> None:
+    def __init__(self, epsilon: Tensor, network: nn.Module, aggregator: str = "sum", weighted: bool = True) -> None:
         super().__init__()
-        self.epsilon, self.network = nn.Parameter(epsilon), network
+        self.epsilon, self.network = nn.Parameter(epsilon.reshape(1)), network
         self.aggregator, self.weighted = aggregator, weighted
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
@@ -116,19 +118,18 @@ class GatConv(nn.Module):
     def __init__(
         self,
         source: Linear,
-        target: Linear | None,
-        attention: list[Tensor],
+        attention: Tensor,
         bias: Tensor | None,
-        residual: Linear | None,
-        *,
-        concat: bool,
-        weighted: bool,
+        target: Linear | None = None,
+        residual: Linear | None = None,
+        concat: bool = True,
+        weighted: bool = True,
         negative_slope: float = 0.2,
         adds_input: bool = False,  # a residual connection with no weights
     ) -> None:
         super().__init__()
         self.source, self.target, self.residual = source, target, residual
-        self.attention, self.bias = nn.Parameter(torch.stack(attention)), _parameter(bias)
+        self.attention, self.bias = nn.Parameter(attention), _parameter(bias)
         self.concat, self.weighted = concat, weighted
         self.negative_slope, self.adds_input = negative_slope, adds_input
 
@@ -140,8 +141,8 @@ class GatConv(nn.Module):
         def receive(block: EdgeBlock) -> Tensor:
             own = block.own(sent) if self.target is None else self.target.of_rows(block.own(x)).view(-1, heads, width)
             scores = self._v2_scores(block, sent, own) if at_source is None else self._scores(block, at_source, own)
-            fractions, weights = block.softmax(scores), block.of_edges(adjacency.weights if self.weighted else None)
-            out = block.sum_by_head(sent, fractions if weights is None else fractions * weights[:, None])
+            attention, weights = block.softmax(scores), block.of_edges(adjacency.weights if self.weighted else None)
+            out = block.sum_by_head(sent, attention if weights is None else attention * weights[:, None])
             projected = None if self.residual is None else self.residual.of_rows(block.own(x))
             for extra in (self.bias, block.own(x) if self.adds_input else projected):
                 if extra is not None:
@@ -178,13 +179,15 @@ class Norm(nn.Module):
     @property
     def is_by_row(self) -> bool:
         """Whether a block of nodes can be done without the others."""
-        return self.over in ("stored", "node")
+        return self.over == "node" or (self.over == "stored" and not self.training)
 
     def forward(self, _: Adjacency | None, x: Tensor) -> Tensor:
         # A streamed graph is not where the weights are.
         weight, bias, statistics = (
             t if t is None else t.to(x.device) for t in (self.weight, self.bias, self.statistics)
         )
+        if statistics is not None and self.training and len(x) > 1:
+            return F.batch_norm(x, statistics[0], statistics[1], weight, bias, training=True, eps=NORM_EPSILON)
         if statistics is not None:
             x = (x - statistics[0]) * (statistics[1] + NORM_EPSILON).rsqrt()
         elif self.over == "graph":
@@ -212,3 +215,39 @@ class Appnp(nn.Module):
 
     def _hop(self, x: Tensor, z: Tensor, coefficients: Tensor | None, block: EdgeBlock) -> Tensor:
         return (1 - self.alpha) * block.sum(z, block.of_edges(coefficients)) + self.alpha * block.own(x)
+
+
+class Generators:
+    """A model's own randomness on each device, so that trainings in two threads cannot disturb each other."""
+
+    def __init__(self, seed: int) -> None:
+        self.on = cache(lambda device: torch.Generator(device).manual_seed(seed))
+
+
+class Dropout(nn.Module):
+    generators: Generators | None = None
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return x
+        # Drawing is most of the cost on a CPU, so each random word of 64 bits serves four values.
+        generator = self.generators.on(x.device) if self.generators else None
+        words = torch.empty(-(-x.numel() // 4), dtype=torch.int64, device=x.device)
+        lots = words.random_(-(2**63), None, generator=generator).view(torch.int16)[: x.numel()]
+        kept = lots.view(x.shape).to(x.dtype).ge_(self.p * 2**16 - 2**15)
+        return x * kept.div_(1 - self.p)
+
+
+LAYERS: dict[str, Callable[..., nn.Module]] = {
+    "linear": Linear,
+    "graph_conv": GraphConv,
+    "sage": SageConv,
+    "gin": GinConv,
+    "gat": GatConv,
+    "norm": Norm,
+    "appnp": Appnp,
+}

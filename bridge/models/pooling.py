@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
-from bridge.models.encoder import Chance
-from bridge.models.layers import SageConv
+from bridge.models.layers import Linear, SageConv
+from bridge.models.stack import Stack
 
 _TINY = 1e-15
 
@@ -34,14 +34,14 @@ class Coarse:
 
 def coarsened(x: Tensor, assignment_logits: Tensor, adjacency: Adjacency, sizes: Tensor) -> Coarse:
     """Return SᵀX and SᵀAS for each graph, where S is the softmax of the logits. A stays sparse."""
-    fractions, width, n_clusters = assignment_logits.softmax(dim=1), x.shape[1], assignment_logits.shape[1]
+    assignments, width, n_clusters = assignment_logits.softmax(dim=1), x.shape[1], assignment_logits.shape[1]
     present = torch.arange(int(sizes.max()), device=x.device) < sizes[:, None]
-    columns = torch.cat([x, adjacency.reversed.sum(fractions), fractions], dim=1)
+    columns = torch.cat([x, adjacency.reversed.sum(assignments), assignments], dim=1)
     padded = columns.new_zeros(*present.shape, columns.shape[1]).index_put((present,), columns)
     clusters, matrix, overlap = (padded[..., -n_clusters:].mT @ padded).split([width, n_clusters, n_clusters], dim=2)
     # |A - SSᵀ|² = |A|² - 2 trace(SᵀAS) + |SᵀS|², which needs no (nodes, nodes) matrix.
     squared = len(adjacency.sources) - 2 * matrix.diagonal(dim1=1, dim2=2).sum() + overlap.square().sum()
-    entropy = -(fractions * (fractions + _TINY).log()).sum(dim=1).mean()
+    entropy = -(assignments * (assignments + _TINY).log()).sum(dim=1).mean()
     return Coarse(clusters, matrix, squared.clamp(min=_TINY).sqrt() / sizes.square().sum(), entropy)
 
 
@@ -53,11 +53,9 @@ class DiffPool(nn.Module):
 
     ENTROPY_WEIGHT = 0.1
 
-    def __init__(self, width: int, n_clusters: int, chance: Chance) -> None:
+    def __init__(self, assigner: Stack, assign: Linear, layer: SageConv) -> None:
         super().__init__()
-        self.assign = chance.linear(width, n_clusters)
-        neighbours, own = chance.linear(width, width), chance.linear(width, width, bias=False)
-        self.layer = SageConv(neighbours, own, None, None, aggregator="sum", weighted=True)
+        self.assigner, self.assign, self.layer = assigner, assign, layer
 
     def forward(self, x: Tensor, assigning: Tensor, adjacency: Adjacency, sizes: Tensor) -> tuple[Tensor, Tensor]:
         """Return (graphs, 2 * width) embeddings, and a penalty to add to the loss."""

@@ -1,12 +1,16 @@
 """Layers in running order, with what stands between them."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from itertools import cycle
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
+from bridge.models.layers import Dropout
+from bridge.models.spec import BlockSpec, Join, StackSpec
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
@@ -22,75 +26,70 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "sigmoid": Tensor.sigmoid,
     "none": lambda x: x,
 }
-_JOINS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"max": Tensor.maximum, "sum": Tensor.add}
+_JOINS: dict[Join, Callable[[list[Tensor]], Tensor]] = {
+    "sum": partial(reduce, Tensor.add),
+    "max": partial(reduce, Tensor.maximum),
+    "cat": torch.hstack,
+}
 
 
 class Block(nn.Module):
-    """One layer, then its norm, activation and residual connection."""
-
-    def __init__(
-        self,
-        layer: nn.Module,
-        *,
-        self_loops: bool | str = False,
-        norm: nn.Module | None = None,
-        norm_first: bool = True,
-        activation: str = "none",
-        residual: bool | str = False,
-        l2_norm: str = "none",
-    ) -> None:
+    def __init__(self, spec: BlockSpec, layer: nn.Module, norm: nn.Module | None) -> None:
         super().__init__()
-        self.layer, self.norm, self.norm_first = layer, norm, norm_first
-        self.self_loops, self.activation, self.residual, self.l2_norm = self_loops, activation, residual, l2_norm
+        self.spec, self.dropout, self.layer, self.norm = spec, Dropout(spec.dropout), layer, norm
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
-        h = self.layer(with_loops(adjacency, self.self_loops), x)
+        spec = self.spec
+        h = self.layer(with_loops(adjacency, spec.self_loops), self.dropout(x))
         if self.norm is not None and not self.norm.is_by_row:
             return self._finish(h, x)
-        if not self.norm and (self.activation, self.residual, self.l2_norm) == ("none", False, "none"):
+        if not self.norm and (spec.activation, spec.residual, spec.l2_norm) == ("none", False, "none"):
             return h
         return adjacency.by_blocks(
-            lambda block: self._finish(block.own(h), block.own(x) if self.residual else 0), None if h is x else h
+            lambda block: self._finish(block.own(h), block.own(x) if spec.residual else 0), None if h is x else h
         )
 
     def _finish(self, h: Tensor, x: Tensor | float) -> Tensor:
-        h = F.normalize(h) if self.l2_norm == "layers" else h
-        h = h + x if self.residual == "before-activation" else h
-        h = self.norm(None, h) if self.norm and self.norm_first else h
-        h = ACTIVATIONS[self.activation](h)
-        h = self.norm(None, h) if self.norm and not self.norm_first else h
-        h = F.normalize(h) if self.l2_norm == "hidden" else h
-        return h + x if self.residual is True else h
+        spec = self.spec
+        h = F.normalize(h) if spec.l2_norm == "layers" else h
+        h = h + x if spec.residual == "before-activation" else h
+        h = self.norm(None, h) if self.norm and spec.norm_first else h
+        h = ACTIVATIONS[spec.activation](h)
+        h = self.norm(None, h) if self.norm and not spec.norm_first else h
+        h = F.normalize(h) if spec.l2_norm == "hidden" else h
+        return h + x if spec.residual is True else h
 
 
 class Stack(nn.Module):
-    """Blocks in a chain. With `jk`, the last of the `jumping` blocks passes on the max or sum of their outputs."""
-
     def __init__(
-        self, blocks: Sequence[Block], embeddings_before: int = 0, jk: str = "none", jumping: Sequence[int] = ()
+        self, spec: StackSpec, input: Block | None, node_embeddings: Tensor | None, blocks: list[Block]
     ) -> None:
         super().__init__()
-        self.blocks, self.embeddings_before = nn.ModuleList(blocks), embeddings_before
-        self.jk, self.jumping = jk, () if jk == "none" else jumping
+        self.spec, self.input, self.blocks = spec, input, nn.ModuleList(blocks)
+        self.node_embeddings = None if node_embeddings is None else nn.Parameter(node_embeddings)
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
-        return self.outputs(adjacency, x)[0]
+        return self.outputs([adjacency], x)[0]
 
-    def outputs(self, adjacency: Adjacency, x: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Return the logits, and what the last weighted layer was given, unless that is the features."""
-        embeddings, joined = None, None
-        for i, block in enumerate(self.blocks):
-            embeddings = x if 0 < i == self.embeddings_before else embeddings
-            x = block(adjacency, x)
-            if i in self.jumping:
-                joined = x if joined is None else _JOINS[self.jk](joined, x)
-                x = joined if i == self.jumping[-1] else x
+    def outputs(
+        self, adjacencies: Sequence[Adjacency], x: Tensor, nodes: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """Return the last block's output, and the embeddings.
+
+        Each block may have its own edges, among the first so many of the nodes. `nodes` are the ids of the rows of x.
+        """
+        x = x if self.input is None else self.input(None, x)
+        if self.node_embeddings is not None and nodes is not None:
+            x = x + self.node_embeddings.index_select(0, nodes)
+        reused = {i for spec in self.spec.blocks for i in spec.inputs}
+        embeddings, kept = None, dict[int, Tensor]()
+        for i, (spec, block, adjacency) in enumerate(zip(self.spec.blocks, self.blocks, cycle(adjacencies))):
+            x = _JOINS[spec.join]([kept[j] for j in spec.inputs]) if spec.inputs else x
+            embeddings = x if 0 < i == self.spec.embeddings_before else embeddings
+            x = block(adjacency, x[: adjacency.n_nodes])
+            if i in reused:
+                kept[i] = x
         return x, embeddings
-
-    def first_weights(self) -> tuple[Tensor, ...]:
-        """The matrices of the first layer that has any."""
-        matrices = (tuple(one for one in block.parameters() if one.ndim == 2) for block in self.blocks)
-        return next(filter(None, matrices), ())
 
 
 def with_loops(adjacency: Adjacency, self_loops: bool | str) -> Adjacency:

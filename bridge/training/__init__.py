@@ -15,7 +15,7 @@ _HOMES = {
     "TrainingResult": "bridge.training.curves",
     "evaluate_metrics": "bridge.metrics.evaluate",
     "evaluate_model": "bridge.training.model_metrics",
-    "get_metric_type": "bridge.metrics.classification",
+    "get_metric_type": "bridge.core.task",
     "train": "bridge.training.loop",
 }
 

@@ -14,7 +14,8 @@ from bridge.core.scores import logit_scores
 from bridge.datasets.links import link_keys, pairs_of, random_non_links
 from bridge.metrics.classification import Metrics
 from bridge.metrics.ranking import macro
-from bridge.models.networks import Batch, Network
+from bridge.models.build import Model
+from bridge.models.heads import Batch
 from bridge.training.loop import followed_metric
 from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem
@@ -70,11 +71,11 @@ def check_step_size(prepared: Prepared) -> None:
         )
 
 
-class PlanObjective:
+class ConfigObjective:
     """Regression is on targets standardised by train, so that each counts alike. The RMSE is in their own units."""
 
-    def __init__(self, prepared: Prepared, network: Network, device: torch.device) -> None:
-        self.prepared, self.network, self.device = prepared, network, device
+    def __init__(self, prepared: Prepared, model: Model, device: torch.device) -> None:
+        self.prepared, self.model, self.device = prepared, model, device
         self.config, self.problem, self.task = prepared.config, prepared.problem, prepared.problem.task
         self.sampler, self.random = prepared.sampler(device), np.random.default_rng([self.config.seed, 1])
         self.train, val = (self.problem.parts[name] for name in ("train", "val"))
@@ -91,11 +92,11 @@ class PlanObjective:
 
     def losses(self) -> Iterator[tuple[Tensor, int]]:
         for batch, rows in self._batches():
-            outputs = self.network(batch)
+            outputs = self.model(batch)
             yield self._loss(outputs.values, self.train_targets[rows]) + outputs.penalty, len(rows)
 
     def validate(self) -> tuple[float, float]:
-        outputs = torch.cat([self.network(batch).values for batch in self.val_batches])
+        outputs = torch.cat([self.model(batch).values for batch in self.val_batches])
         return self._loss(outputs, self.val_targets).item(), self._metric(outputs.cpu().numpy(), self.val_targets)
 
     def _batches(self) -> Iterator[tuple[Batch, np.ndarray]]:

@@ -1,16 +1,19 @@
-"""A config's network for a problem, and its augmented inputs. Training and reloading both go through here."""
+"""A config's model for a problem, and its augmented inputs. Training and reloading both go through here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
 from bridge.core import Graph, TooLargeError, UnsupportedError
+from bridge.core.predictor import ModelOutput
 from bridge.datasets.augmentation import STRUCTURE, fitted_scale, with_derived
-from bridge.models.encoder import Architecture, Chance
-from bridge.models.networks import Batch, EdgeNetwork, GraphNetwork, Network, NodeNetwork
+from bridge.models.architecture import Architecture, Initializer, graph_model, node_model, pair_model
+from bridge.models.build import Model, build
+from bridge.models.heads import Batch
+from bridge.models.spec import ModelSpec
 from bridge.training.options import TrainConfig
 from bridge.training.problems import Problem
 from bridge.training.sampling import Sampler
@@ -78,9 +81,9 @@ class Prepared:
         return np.pad(features, ((0, self.graph.n_nodes - len(features)), (0, 0)))
 
     def weight_shapes(self) -> dict[str, torch.Size]:
-        """Lay the network out without memory, and refuse one that is too large."""
+        """Lay the model out without memory, and refuse one that is too large."""
         with torch.device("meta"):
-            shapes = {key: value.shape for key, value in self.network().state_dict().items()}
+            shapes = {key: value.shape for key, value in self.initialized()[1].weights.items()}
         if (count := sum(shape.numel() for shape in shapes.values())) > MAX_PARAMETERS:
             raise TooLargeError(
                 f"The model would have {count:,} parameters, and the limit is {MAX_PARAMETERS:,}.",
@@ -98,18 +101,21 @@ class Prepared:
             )
         return shapes
 
-    def network(self) -> Network:
-        config, problem, chance = self.config, self.problem, Chance(self.config.seed)
-        design = Architecture(**{one.name: getattr(config, one.name) for one in fields(Architecture)})
-        n_in, n_out, n_ids = self.n_in, self.n_out, self.graph.n_nodes * ("id" in config.features)
-        if problem.level == "node":
-            return NodeNetwork(design, n_in, n_ids, n_out, chance)
-        if problem.level == "edge":
-            return EdgeNetwork(design, n_in, n_ids, n_out, chance, head=config.head, unordered=config.task == "link")
-        paired = problem.source is not None
-        return GraphNetwork(
-            design, n_in, n_out, chance, pooling=config.pooling, clusters=config.clusters, paired=paired
-        )
+    def initialized(self) -> tuple[ModelSpec, Initializer]:
+        """Return the model's spec, and its first weights."""
+        config, problem, init = self.config, self.problem, Initializer(self.config.seed)
+        design = Architecture(**{field.name: getattr(config, field.name) for field in fields(Architecture)})
+        n_ids, is_paired = self.graph.n_nodes if "id" in config.features else 0, problem.source is not None
+        make = {
+            "node": partial(node_model, n_ids=n_ids),
+            "edge": partial(pair_model, n_ids=n_ids, head=config.head, unordered=problem.task.is_links),
+            "graph": partial(graph_model, pooling=config.pooling, clusters=config.clusters, paired=is_paired),
+        }
+        return make[problem.level](init, design, self.n_in, self.n_out), init
+
+    def model(self, weights: dict[str, torch.Tensor] | None = None) -> Model:
+        spec, init = self.initialized()
+        return build(spec, weights or init.weights, init.generators)
 
     def sampler(self, device: torch.device) -> Sampler:
         return Sampler(self.features, self.graph, self.config.model, self.config.depth, device)
@@ -134,13 +140,13 @@ class Prepared:
                 start, largest = i, size
         yield self.graph_batch(sampler, items[start:])
 
-    def predict(self, network: Network, device: torch.device) -> tuple[np.ndarray, np.ndarray | None]:
+    def predict(self, model: Model, device: torch.device) -> ModelOutput:
         """Return every item's outputs, in the targets' own units, and the embeddings of nodes or graphs."""
         batches = self.whole_batches(self.sampler(device), np.arange(len(self.problem.ids)))
         with torch.no_grad():
-            outputs = [network.to(device).eval()(batch) for batch in batches]
+            outputs = [model.to(device).eval()(batch) for batch in batches]
         values = torch.cat([output.values for output in outputs]).cpu().numpy()
         embeddings = [output.embeddings.cpu().numpy() for output in outputs if output.embeddings is not None]
         if (scale := self.statistics.get("targets")) is not None:
             values = values * scale[1] + scale[0]
-        return values, np.concatenate(embeddings) if embeddings else None
+        return ModelOutput(values, np.concatenate(embeddings) if embeddings else None)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from bridge.core import Graph
 from bridge.models.adjacency import Adjacency
-from bridge.models.encoder import KINDS, message_graph
-from bridge.models.networks import Batch
+from bridge.models.architecture import KINDS, message_graph
+from bridge.models.heads import Batch
 
 
 class Sampler:

@@ -27,7 +27,7 @@ from filelock import FileLock
 
 from bridge.analysis.pairing import data_key, split_key
 from bridge.core import Candidate, Dataset, InputError, Predictions, Predictor, Run, Scores, UnavailableError
-from bridge.core.run import ModelOutput
+from bridge.core.predictor import ModelOutput
 from bridge.evaluation.unsettled import ranges
 from bridge.io.home import bridge_home, write_atomically
 from bridge.io.source import Source
@@ -61,7 +61,7 @@ class StoredPredictor:
 
     @cached_property
     def _loaded(self) -> Predictor:
-        from bridge.checkpoints.loading import load_predictor
+        from bridge.evaluation.reloading import load_predictor
 
         return load_predictor(Source(CHECKPOINT, self.content))
 

@@ -10,6 +10,7 @@ import torch
 
 from bridge import InputError
 from bridge.core import Targets
+from bridge.core.errors import DamagedError
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.loading import open_any_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
@@ -241,7 +242,11 @@ def test_a_set_that_lost_its_first_graph_keeps_the_split_of_the_others():
     )
     fewer = (
         replace(shapes, splits=(stratified_parts(shapes.labels[1:], 0),))
-        .with_nodes(features=shapes.features[start:], graph_ids=shapes.graph.graph_of_node[start:] - 1)
+        .with_nodes(
+            ids=shapes.nodes.ids[:-start],
+            features=shapes.features[start:],
+            graph_ids=shapes.graph.graph_of_node[start:] - 1,
+        )
         .with_edges(index=shapes.edges.index[:, shapes.edges.index[0] >= start] - start)
         .with_classes(labels=shapes.labels[1:])
     )
@@ -253,9 +258,9 @@ def test_a_checkpoint_holds_no_node_id(checkpoints):
     assert b"user 1" not in checkpoints["users"]
 
 
-@pytest.mark.parametrize("entry", ["names", "ids", "labels", "columns"])
+@pytest.mark.parametrize("entry", ["features", "ids", "labels", "columns"])
 def test_a_damaged_record_is_refused(checkpoints, entry):
     record = torch.load(io.BytesIO(checkpoints["users"]), weights_only=True)
     record["training_data"][entry] = record["training_data"][entry][:-1]
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(DamagedError):
         evaluate_checkpoint(saved(record), NAMED)

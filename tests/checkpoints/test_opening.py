@@ -179,11 +179,11 @@ def test_a_second_set_of_weights_with_the_same_result_raises_no_question():
 @pytest.mark.parametrize(
     ("content", "choices", "cause"),
     [
-        (LOGITS, {}, "no model weights.*Score page"),
-        ({"logits": LOGITS, "labels": torch.zeros(60)}, {}, "logits, labels.*Score page"),
+        (LOGITS, {}, "no model weights.*bridge-eval score"),
+        ({"logits": LOGITS, "labels": torch.zeros(60)}, {}, "logits, labels.*bridge-eval score"),
         (WEIGHTS | {"3.bias": torch.full((3,), torch.nan)}, {}, "NaN or infinite weights in 3.bias"),
         ({**WEIGHTS, **prefixed("module.")}, {}, "same layer twice"),
-        ({"model": WEIGHTS}, {"weights_key": "ema"}, "no weights under 'ema'. It has 'model'"),
+        ({"model": WEIGHTS}, {"weights_key": "ema"}, "no weights under 'ema'.*'model'"),
         ({"student": WEIGHTS, "teacher": nn.Linear(10, 3).state_dict()}, {}, "'student', 'teacher'.*weights_key"),
     ],
 )

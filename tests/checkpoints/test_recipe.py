@@ -1,7 +1,7 @@
 import pytest
 
-from bridge.checkpoints.conventions import saved_settings
-from bridge.checkpoints.recipe import ACTIVATION_NAMES, SETTINGS, parsed, read_recipe_file, recipe_file, spelled
+from bridge.checkpoints.hyperparameters import saved_settings
+from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file, recipe_file, spelled
 from bridge.core import InputError
 from bridge.models.stack import ACTIVATIONS
 
@@ -19,7 +19,7 @@ def test_numbers_and_lists_survive_a_recipe_file():
 
 
 def test_every_activation_on_offer_can_be_computed():
-    assert set(ACTIVATION_NAMES) == set(ACTIVATIONS)
+    assert set(SETTINGS["activation"].choices) == set(ACTIVATIONS)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_an_open_order_is_refused_until_the_user_gives_it():
     np.testing.assert_allclose(run.scores.values, expected, atol=1e-5)
     with pytest.raises(InputError, match="In that order the widths do not lead"):
         evaluate(model.state_dict(), layer_order=("lin_d", "lin_c", "lin_b", "lin_a"))
-    with pytest.raises(InputError, match="must name each of these once"):
+    with pytest.raises(InputError, match="each of these once"):
         evaluate(model.state_dict(), layer_order=("lin_a", "lin_d"))
 
 

@@ -71,9 +71,9 @@ def test_another_graph_is_scaled_by_the_stored_statistics():
 def test_a_field_that_came_after_the_checkpoint_takes_its_default(monkeypatch):
     trained = trained_on(GRAPH)
     record = torch.load(io.BytesIO(trained.checkpoint), weights_only=True)
-    facts = json.loads(record["facts"])
-    del facts["plan"]["skips"]
-    torch.save(record | {"facts": json.dumps(facts)}, content := io.BytesIO())
+    facts = json.loads(record["metadata"])
+    del facts["config"]["skips"]
+    torch.save(record | {"metadata": json.dumps(facts)}, content := io.BytesIO())
     with pytest.raises(InputError, match=r"damaged.*lacks skips"):
         reloaded(content.getvalue(), GRAPH)
     monkeypatch.setattr(reloading, "FIRST_FIELDS", reloading.FIRST_FIELDS - {"skips"})
@@ -118,15 +118,15 @@ def test_what_a_checkpoint_does_not_fit_is_refused(values, dataset, options, mes
 
 
 def with_plan(record, **changes):
-    facts = json.loads(record["facts"])
-    record["facts"] = json.dumps(facts | {"plan": facts["plan"] | changes})
+    facts = json.loads(record["metadata"])
+    record["metadata"] = json.dumps(facts | {"config": facts["config"] | changes})
 
 
 @pytest.mark.parametrize(
     ("alter", "message"),
     [
         (lambda record: record.update(version=3), "newer bridge-eval"),
-        (lambda record: record.update(facts="[]"), "plan cannot be read"),
+        (lambda record: record.update(metadata="[]"), "metadata cannot be read"),
         (lambda record: with_plan(record, width=10**9), "damaged.*width"),
         (lambda record: with_plan(record, width=2048, depth=100), "parameters, and the limit"),
         (lambda record: with_plan(record, width=2048), "weights do not fit"),

@@ -6,7 +6,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from bridge.checkpoints.opening import open_checkpoint
-from bridge.checkpoints.runners import Rebuilt, with_choices
+from bridge.checkpoints.recipe import with_choices
+from bridge.checkpoints.runners import Rebuilt
 from bridge.models import adjacency, inputs
 from bridge.models import edge_block as incoming
 from tests.checkpoints.making import random_graph

@@ -6,11 +6,14 @@ import torch_geometric.nn as pyg
 from torch.testing import assert_close
 
 from bridge.models.adjacency import Adjacency
-from bridge.models.encoder import Architecture, BatchNorm, Chance, Dropout, Encoder, message_graph
-from bridge.models.heads import BilinearHead, ConcatHead, DotHead
-from bridge.models.pooling import DiffPool, coarsened, pooled
+from bridge.models.architecture import Architecture, Initializer, graph_model, message_graph, pair_model
+from bridge.models.build import build
+from bridge.models.heads import Batch, Bilinear, Concat, Dot
+from bridge.models.layers import Dropout, Generators, Norm
+from bridge.models.pooling import coarsened, pooled
+from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, StackSpec, linear_spec
 from bridge.training.loop import Schedule, run_epochs
-from bridge.training.objective import PlanObjective
+from bridge.training.objective import ConfigObjective
 from bridge.training.options import TrainConfig
 from bridge.training.prepared import Prepared
 from bridge.training.problems import build_problem
@@ -19,6 +22,12 @@ from tests.graphs import communities, edges_of
 
 def noise(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def model_of(design, n_in, n_ids=0):
+    """A pair's encoder ends with no activation."""
+    spec = pair_model(init := Initializer(0), design, n_in, 1, n_ids=n_ids, head="dot", unordered=True)
+    return build(spec, init.weights)
 
 
 def pyg_twin(model, layer):
@@ -42,10 +51,10 @@ def test_a_layer_and_its_gradient_equal_pygs(model):
         torch.tensor(edges_of(nx.gnp_random_graph(20, 0.1, seed=0, directed=True))),
         noise(20, 5).requires_grad_(),
     )
-    encoder = Encoder(Architecture(model, 1, 8), 5, Chance(0), last_relu=False)
-    twin, weights = pyg_twin(model, encoder.blocks[0].layer.inner)
+    encoder = model_of(Architecture(model, 1, 8), 5).encoder
+    twin, weights = pyg_twin(model, encoder.blocks[0].layer)
     twin.load_state_dict(weights)
-    ours, theirs = encoder([message_graph(model, Adjacency(*edges, 20))], x, torch.arange(20)), twin(x, edges)
+    ours, theirs = encoder(message_graph(model, Adjacency(*edges, 20)), x), twin(x, edges)
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(out.square().sum(), x)[0] for out in (ours, theirs)), atol=1e-4, rtol=1e-4)
 
@@ -53,10 +62,10 @@ def test_a_layer_and_its_gradient_equal_pygs(model):
 def test_a_plain_gcn_and_its_head_are_kipf_and_wellings_two_matrices():
     graph = communities()
     prepared = Prepared(build_problem(graph, config := TrainConfig(width=8)), config)
-    network, cpu = prepared.network(), torch.device("cpu")
-    run_epochs(network, PlanObjective(prepared, network, cpu), Schedule(epochs=3, weight_decay=0.1))
+    network, cpu = prepared.model(), torch.device("cpu")
+    run_epochs(network, ConfigObjective(prepared, network, cpu), Schedule(epochs=3, weight_decay=0.1))
     first, second = pyg.GCNConv(6, 8), pyg.GCNConv(8, 3)
-    weight, bias, head_weight, head_bias = (one.detach() for one in network.parameters() if one.requires_grad)
+    weight, bias, head_weight, head_bias = (weight.detach() for weight in network.parameters() if weight.requires_grad)
     first.load_state_dict({"lin.weight": weight.T, "bias": bias})
     second.load_state_dict({"lin.weight": head_weight, "bias": head_bias})
     x, edges = torch.tensor(graph.features), torch.tensor(graph.graph.directed_edges(True)[0])
@@ -66,33 +75,36 @@ def test_a_plain_gcn_and_its_head_are_kipf_and_wellings_two_matrices():
 
 def test_ids_equal_a_linear_layer_on_the_identity_matrix():
     design, x, edges = Architecture("mlp", 2, 8, skips=True), noise(6, 3), [Adjacency(*torch.zeros(2, 0), 6)] * 2
-    by_table = Encoder(design, 3, Chance(0), n_ids=6, last_relu=True)
-    by_matrix, weights = Encoder(design, 9, Chance(1), last_relu=True), by_table.state_dict()
-    weights["input.weight"] = torch.cat([weights["input.weight"], weights.pop("ids").T], dim=1)
-    by_matrix.load_state_dict(weights)
-    nodes = torch.arange(6)
-    assert_close(by_table(edges, x, nodes), by_matrix(edges, torch.cat([x, torch.eye(6)], dim=1), nodes))
+    by_table, nodes = model_of(design, 3, n_ids=6), torch.arange(6)
+    weights = by_table.named_weights()
+    weights["encoder.input.weight"] = torch.cat([weights["encoder.input.weight"], weights.pop("encoder.ids").T], dim=1)
+    by_matrix = build(model_of(design, 9).spec, weights)
+    assert_close(
+        by_table.encoder.outputs(edges, x, nodes), by_matrix.encoder.outputs(edges, torch.cat([x, torch.eye(6)], dim=1))
+    )
 
 
 def test_skip_connections_keep_a_deep_gcn_from_making_all_nodes_alike():
     edges = message_graph("gcn", Adjacency(*torch.tensor(edges_of(nx.random_regular_graph(4, 30, seed=0))), 30))
 
     def spread(skips):
-        encoder = Encoder(Architecture("gcn", 30, 16, skips=skips, norm="layer"), 5, Chance(0), last_relu=True)
-        return encoder([edges] * 30, noise(30, 5), torch.arange(30)).std(dim=0).mean()
+        encoder = model_of(Architecture("gcn", 30, 16, skips=skips, norm="layer"), 5).encoder
+        return encoder(edges, noise(30, 5)).std(dim=0).mean()
 
     assert spread(skips=False) < 0.01 < 0.5 < spread(skips=True)
 
 
 def test_batch_norm_equals_torchs_while_training_and_afterwards():
-    ours, theirs = BatchNorm(4), torch.nn.BatchNorm1d(4)
+    statistics = torch.stack([torch.zeros(4), torch.ones(4)])
+    ours, theirs = Norm(torch.ones(4), torch.zeros(4), "stored", statistics), torch.nn.BatchNorm1d(4)
     for seed in range(3):
         assert_close(ours(None, 3 + noise(9, 4, seed=seed)), theirs(3 + noise(9, 4, seed=seed)))
     assert_close(ours.eval()(None, noise(5, 4)), theirs.eval()(noise(5, 4)))
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
-    dropout, ones = Dropout(0.25, Chance(0)), torch.ones(100_000)
+    dropout, ones = Dropout(0.25), torch.ones(100_000)
+    dropout.generators = Generators(0)
     assert (dropout(ones) == 0).float().mean() == pytest.approx(0.25, abs=0.01)
     assert dropout(ones).mean() == pytest.approx(1, abs=0.01)
     assert torch.equal(dropout.eval()(ones), ones)
@@ -100,10 +112,10 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 
 def test_the_edge_heads_follow_their_formulas():
     first, second = noise(7, 4), noise(7, 4, seed=1)
-    bilinear, concat = BilinearHead(4, 3, Chance(0)), ConcatHead(4, 3, Chance(0))
+    bilinear, concat = Bilinear(noise(3), noise(3, 4, 4)), Concat(torch.zeros(3), noise(3, 8))
     assert_close(bilinear(first, second), torch.nn.functional.bilinear(first, second, bilinear.weight, bilinear.bias))
-    assert_close(concat(first, second), first @ concat.linear.weight[:, :4].T + second @ concat.linear.weight[:, 4:].T)
-    assert_close(DotHead(4, 1, Chance(0))(first, second)[:, 0], (first @ second.T).diagonal())
+    assert_close(concat(first, second), first @ concat.weight[:, :4].T + second @ concat.weight[:, 4:].T)
+    assert_close(Dot(torch.zeros(1))(first, second)[:, 0], (first @ second.T).diagonal())
 
 
 @pytest.mark.parametrize(
@@ -125,10 +137,24 @@ def test_sparse_diffpool_equals_pygs_dense_one():
 
 
 def test_diffpool_treats_a_graph_alike_in_any_batch_and_trains_the_assignment():
-    small, large, pool = nx.cycle_graph(4), nx.wheel_graph(9), DiffPool(5, 3, Chance(0))
+    spec = graph_model(
+        init := Initializer(0), Architecture("gin", 1, 5), 2, 2, pooling="diffpool", clusters=3, paired=False
+    )
+    small, large, pool = nx.cycle_graph(4), nx.wheel_graph(9), build(spec, init.weights).head.diffpool
     x, assigning = noise(13, 5), noise(13, 5, seed=1).requires_grad_()
     both = Adjacency(*torch.tensor(edges_of(nx.disjoint_union(small, large))), 13)
     together, _ = pool(x, assigning, both, torch.tensor([4, 9]))
     alone, _ = pool(x[:4], assigning[:4], Adjacency(*torch.tensor(edges_of(small)), 4), torch.tensor([4]))
     assert_close(together[:1], alone)
     assert torch.autograd.grad(together.sum(), assigning)[0].abs().min() > 0
+
+
+@pytest.mark.parametrize("join", ["cat", "max"])
+def test_blocks_join_as_pygs_jumping_knowledge_does(join):
+    theirs, edges = pyg.GCN(5, 8, 3, 2, jk=join).eval(), torch.tensor(edges_of(nx.gnp_random_graph(20, 0.2, seed=0)))
+    keys, options = {"weight": "lin.weight", "bias": "bias"}, {"norm": "sym-in", "transposed": True}
+    layers = [LayerSpec("graph_conv", f"convs.{i}", keys, options) for i in range(3)]
+    blocks = [BlockSpec(layer, activation="relu", self_loops=True) for layer in layers]
+    spec = ModelSpec(StackSpec((*blocks, BlockSpec(linear_spec("lin"), inputs=(0, 1, 2), join=join))), ())
+    ours = build(spec, theirs.state_dict())(Batch(x := noise(20, 5), None, [Adjacency(*edges, 20)]))
+    assert_close(ours.values, theirs(x, edges))

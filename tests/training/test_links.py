@@ -12,7 +12,7 @@ from bridge.evaluation.trained import train_with_config
 from bridge.metrics.by_split import metrics_by_split
 from bridge.training.config import TrainConfig
 from bridge.training.loop import Schedule, run_epochs
-from bridge.training.objective import PlanObjective
+from bridge.training.objective import ConfigObjective
 from bridge.training.prepared import Prepared
 from bridge.training.problems import build_problem
 from tests.graphs import communities, edges_of
@@ -61,7 +61,7 @@ def test_deleting_the_hidden_links_changes_no_feature_no_virtual_edge_and_no_ste
     np.testing.assert_array_equal(both[0].graph.edges.index, both[1].graph.edges.index)
     for prepared in both:
         network = prepared.network()
-        objective = PlanObjective(prepared, network, torch.device("cpu"))
+        objective = ConfigObjective(prepared, network, torch.device("cpu"))
         losses.append(run_epochs(network, objective, Schedule(epochs=3)).train_loss)
     assert losses[0] == losses[1]
 

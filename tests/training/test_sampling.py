@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.models.encoder import Architecture, Chance
-from bridge.models.networks import NodeNetwork
+from bridge.models.architecture import Architecture, Initializer, node_model
+from bridge.models.build import build
 from bridge.training.sampling import Sampler
 from tests.graphs import edges_of, graph_of
 
@@ -15,7 +15,9 @@ ENDS = np.array([[33, 0, 11, 5]])
 
 def sampler_and_network(model, depth):
     graph = graph_of(edges_of(GRAPH), [0] * 34)
-    network = NodeNetwork(Architecture(model, depth, 8), 3, 0, 2, Chance(0)).eval().requires_grad_(False)
+    network = build(
+        node_model(init := Initializer(0), Architecture(model, depth, 8), 3, 2), init.weights
+    ).requires_grad_(False)
     return Sampler(FEATURES, graph, model, depth, torch.device("cpu")), network
 
 

@@ -1,0 +1,65 @@
+"""A node classifier whose recipe is known, to run again on its graph or on a changed one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bridge.checkpoints.own_format import Metadata, OwnCheckpoint
+from bridge.core.dataset import Dataset
+from bridge.core.predictor import ModelDescription, ModelOutput
+from bridge.models.build import build
+from bridge.models.devices import choose_device, on_device
+from bridge.models.heads import Outputs
+from bridge.models.inputs import Inputs
+from bridge.models.spec import ModelSpec
+
+
+@dataclass(frozen=True, eq=False)
+class RecipePredictor:
+    class_names: tuple[str, ...]  # in the order of the outputs
+    train_rows: np.ndarray | None  # on which a feature scaling may be fitted
+    description: ModelDescription = field(default_factory=lambda: ModelDescription(), kw_only=True)
+
+    def _predicted(
+        self, run: Callable[[Inputs], Outputs], dataset: Dataset, device: str, *, streams: bool
+    ) -> ModelOutput:
+        def attempt(where: torch.device, streamed: bool = False) -> ModelOutput:
+            with torch.no_grad():
+                values, embeddings, _ = run(Inputs(dataset, where, streamed=streamed, train_rows=self.train_rows))
+            return ModelOutput(values.cpu().numpy(), None if embeddings is None else embeddings.cpu().numpy())
+
+        output, _ = on_device(attempt, choose_device(device), partial(attempt, streamed=True) if streams else None)
+        return output.in_order_of(dataset.class_names, self.class_names)
+
+
+@dataclass(frozen=True, eq=False)
+class SpecPredictor(RecipePredictor):
+    spec: ModelSpec
+    weights: Mapping[str, Tensor]
+
+    def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
+        def run(inputs: Inputs) -> Outputs:
+            return build(self.spec, self.weights).to(inputs.device)(inputs.batch(self.spec.preprocessing))
+
+        return self._predicted(run, dataset, device, streams=True)
+
+    def checkpoint(self) -> bytes:
+        metadata = Metadata(spec=self.spec, description=dict(self.description), target_names=self.class_names)
+        parts = {} if self.train_rows is None else {"train": self.train_rows}
+        return OwnCheckpoint(metadata, dict(self.weights), parts).as_bytes()
+
+
+@dataclass(frozen=True, eq=False)
+class CodePredictor(RecipePredictor):
+    run: Callable[[Inputs], Outputs]  # calls the user's own class
+    needs_cpu: bool
+
+    def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
+        return self._predicted(self.run, dataset, "cpu" if self.needs_cpu else device, streams=False)
+
+    def checkpoint(self) -> None:
+        return None
