@@ -1,23 +1,14 @@
 """ROC and precision-recall curves, the reliability diagram, and curves over epochs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 
 from bridge.metrics.ranking import Curve
-from bridge.views.figures.style import (
-    BLUE,
-    GREY,
-    add_diagonal,
-    add_message,
-    blank_figure,
-    label,
-    legend_on_top,
-    literal,
-)
+from bridge.views.figures import style
+from bridge.views.figures.style import BLUE, GREY, add_diagonal, blank_figure, clickable, label, literal
 
 CurveKind = Literal["roc", "precision_recall"]
 _AXES = {"roc": ("False positive rate", "True positive rate"), "precision_recall": ("Recall", "Precision")}
@@ -25,8 +16,7 @@ _AREAS = {"roc": "AUC", "precision_recall": "AP"}
 LEGEND_INSIDE = 11  # entries; a longer legend stands beside the plot, and scrolls
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     name: str
     curve: Curve
     style: Mapping[str, Any]
@@ -36,7 +26,7 @@ class Line:
 def curves_figure(lines: Sequence[Line], kind: CurveKind, why_none: str = "", legend_note: str = "") -> go.Figure:
     figure = blank_figure(*_AXES[kind], height=420)
     if not lines:
-        return add_message(figure, f"Undefined: {why_none}.")
+        return style.add_message(figure, f"Undefined: {why_none}.")
     traces = [
         {
             "type": "scatter",
@@ -62,21 +52,10 @@ def curves_figure(lines: Sequence[Line], kind: CurveKind, why_none: str = "", le
 
 
 def reliability_figure(confidence: np.ndarray, accuracy: np.ndarray, counts: np.ndarray, colour: str) -> go.Figure:
-    filled = counts > 0
-    figure = blank_figure("Confidence", "Accuracy", height=420)
-    figure.add_scatter(
-        x=confidence[filled],
-        y=accuracy[filled],
-        mode="markers",
-        marker_color=colour,
-        marker_size=6 + 18 * np.sqrt(counts[filled] / counts.max()),
-        customdata=[[int(i)] for i in np.flatnonzero(filled)],
-        hovertext=[
-            f"confidence {confidence[i]:.3f}<br>accuracy {accuracy[i]:.3f}<br>n = {counts[i]:,}"
-            for i in np.flatnonzero(filled)
-        ],
-        hoverinfo="text",
-    )
+    bins, figure = np.flatnonzero(counts), blank_figure("Confidence", "Accuracy", height=420)
+    marker = {"color": colour, "size": 6 + 18 * np.sqrt(counts[bins] / counts.max())}
+    texts = [f"confidence {confidence[i]:.3f}<br>accuracy {accuracy[i]:.3f}<br>n = {counts[i]:,}" for i in bins]
+    figure.add_scatter(x=confidence[bins], y=accuracy[bins], mode="markers", marker=marker, **clickable(bins, texts))
     return add_diagonal(figure.update_xaxes(range=[0, 1.04]).update_yaxes(range=[-0.04, 1.04]))
 
 
@@ -93,4 +72,23 @@ def epochs_figure(
         figure.add_scatter(x=list(epochs), y=list(values), mode=mode, name=name, line_color=colours.get(name, BLUE))
     if best is not None:
         figure.add_vline(best, line={"color": GREY, "dash": "dot"}, annotation_text="best on val")
-    return legend_on_top(figure)
+    return style.legend_on_top(figure)
+
+
+def add_ranges(figure: go.Figure, epochs: np.ndarray, spans: Mapping[str, np.ndarray]) -> go.Figure:
+    """Shade, for each split, from the lowest to the highest value that each epoch may have: (n_epochs, 2)."""
+    for split, ends in spans.items():
+        known = ~np.isnan(ends).any(axis=1)
+        if (ends[known, 0] < ends[known, 1]).any():
+            figure.add_scatter(
+                x=[*epochs[known].tolist(), *epochs[known][::-1].tolist()],
+                y=[*ends[known, 0].tolist(), *ends[known, 1][::-1].tolist()],
+                mode="lines",
+                fill="toself",
+                fillcolor=style.SPLIT_COLOURS.get(split, BLUE),
+                line_width=0,
+                opacity=0.25,
+                name=f"{split}, range",
+                hoverinfo="skip",
+            )
+    return figure

@@ -28,12 +28,12 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
     classes = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_DRAWN_CLASSES])
     k, cut = len(classes), np.ix_(classes, classes)
     counts, fractions = confusion.counts[cut], confusion.row_shares[cut]
-    thinned = f" (the {k} most confused of {len(class_names):,})" * (k < len(class_names))
+    thinned = f" (the {k} most confused of {len(class_names):,})" if k < len(class_names) else ""
     figure = blank_figure(f"Predicted class{thinned}", "True class", height=max(420, 140 + 13 * k))
+    percent = {cell: "n/a" if np.isnan(value) else f"{value:.0%}" for cell, value in np.ndenumerate(fractions)}
     shown = fractions if by_row else counts
     figure.add_heatmap(z=shown, zmin=0, colorscale=_SHADES, showscale=False, xgap=1, ygap=1, hoverinfo="skip")
-    rows, columns = (axis.ravel().tolist() for axis in np.indices((k, k)))
-    cells = list(zip(rows, columns, strict=True))
+    cells = list(np.ndindex(k, k))
     if k <= MAX_NUMBERED_CLASSES:
         # Annotations, since the text of a trace fades when a cell is selected.
         size, dark = 15 if k <= 4 else 12 if k <= 8 else 10, shown > 0.55 * np.nanmax(shown)
@@ -41,7 +41,7 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
             {
                 "x": column,
                 "y": row,
-                "text": _share(fractions[row, column]) if by_row else f"{counts[row, column]:,}",
+                "text": percent[row, column] if by_row else f"{counts[row, column]:,}",
                 "font": {"size": size, "color": "white" if dark[row, column] else None},
                 "showarrow": False,
             }
@@ -49,13 +49,13 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
             if counts[row, column] or k <= 4
         ]
         cells = [cell for cell in cells if counts[cell]]  # an empty one has nothing to list
-        rows, columns = [row for row, _ in cells], [column for _, column in cells]
+    rows, columns = np.array(cells, dtype=int).reshape(-1, 2).T
     names = [literal(class_names[c], 40) for c in classes]
     marks = {
-        "x": np.array(columns),
+        "x": columns,
         "customdata": [[int(classes[row]), int(classes[column])] for row, column in cells],
         "hovertext": [
-            f"true {names[row]}<br>predicted {names[column]}<br>{counts[row, column]:,} ({_share(fractions[row, column])})"
+            f"true {names[row]}<br>predicted {names[column]}<br>{counts[row, column]:,} ({percent[row, column]})"
             for row, column in cells
         ],
         "hoverinfo": "text",
@@ -64,16 +64,12 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
     # thousand of those, so a large matrix gets points that are never drawn, of which a click takes the nearest.
     if k <= MAX_NUMBERED_CLASSES:
         unseen = {"marker": {"color": _CLEAR, "line": {"width": 0}}, "selected_marker_color": "rgba(230,159,0,0.55)"}
-        figure.add_bar(base=np.array(rows) - 0.5, y=np.ones(len(cells)), width=1, **unseen, **marks)
+        figure.add_bar(base=rows - 0.5, y=np.ones(len(cells)), width=1, **unseen, **marks)
     else:
-        figure.add_scatter(y=np.array(rows), mode="markers", marker={"color": _CLEAR, "maxdisplayed": 1}, **marks)
+        figure.add_scatter(y=rows, mode="markers", marker={"color": _CLEAR, "maxdisplayed": 1}, **marks)
         figure.update_layout(hoverdistance=-1)
     ticks = [(wrapped if k <= 10 else label)(class_names[c]) for c in classes]
     axis = {"tickvals": list(range(k)), "showgrid": False, "fixedrange": True, "tickfont_size": 11 if k <= 20 else 9}
     figure.update_xaxes(range=[-0.5, k - 0.5], ticktext=ticks, autotickangles=[0, -90], **axis)
     figure.update_yaxes(range=[k - 0.5, -0.5], ticktext=ticks, **axis)
     return figure.update_layout(barmode="overlay", showlegend=False)
-
-
-def _share(value: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:.0%}"

@@ -18,6 +18,7 @@ from bridge.views.tables.run_tables import charted_metric
 
 MAX_CURVES = 50
 N_HIGHLIGHTED = 6
+_MACRO_LINE = {"color": GREY, "width": 4}
 
 
 def split_bars(results: Results) -> go.Figure:
@@ -27,44 +28,37 @@ def split_bars(results: Results) -> go.Figure:
         for split, metrics in by_split.items()
     ]
     baseline_name = {"accuracy": "majority class", "rmse": "answering with the mean"}.get(metric, "chance")
-    return metric_figure(bars, metric, [one.baseline(metric) for one in by_split.values()], baseline_name)
+    return metric_figure(bars, metric, [metrics.baseline(metric) for metrics in by_split.values()], baseline_name)
 
 
 def slice_bars(run: Predictions, split: str, slices: Sequence[Slice]) -> go.Figure:
-    def colour(one: Slice) -> str:
-        return class_colour(int(run.labels[one.rows[0]])) if one.feature == "class" else SPLIT_COLOURS[split]
+    def colour(part: Slice) -> str:
+        return class_colour(int(run.labels[part.rows[0]])) if part.feature == "class" else SPLIT_COLOURS[split]
 
-    metrics = metrics_by_split(run)[split]
-    bars = [Bar(one.label, one.value, one.n, one.interval, colour(one)) for one in slices]
-    return metric_figure(bars, metrics.item_metric, [metrics.value(metrics.item_metric)] * len(bars), "the whole split")
+    bars = [Bar(part.label, part.value, part.n, part.interval, colour(part)) for part in slices]
+    overall = metrics_by_split(run)[split].value(run.task.item_metric)
+    return metric_figure(bars, run.task.item_metric, [overall] * len(bars), "the whole split")
 
 
 def run_curves(run: Predictions, split: str, kind: CurveKind) -> go.Figure:
     """One curve for each split of two classes. Otherwise, one for each class or label in `split`, and their mean."""
     metrics = metrics_by_split(run)[split]
     if metrics.is_binary:
-        ranked = {name: one for name, one in metrics_by_split(run).items() if one.ranked}
-        lines = [Line(name, _overall(one, kind), {"color": SPLIT_COLOURS[name]}) for name, one in ranked.items()]
+        ranked = {name: found for name, found in metrics_by_split(run).items() if found.ranked}
+        lines = [Line(name, _overall(found, kind), {"color": SPLIT_COLOURS[name]}) for name, found in ranked.items()]
         return curves_figure(lines, kind, metrics.why_undefined("roc_auc"))
     if not metrics.ranked:
         return curves_figure([], kind, metrics.why_undefined("roc_auc"))
     classes, note = list(metrics.ranked), ""
-    crowded = len(classes) > len(PALETTE)
-    if crowded:
+    lines = [Line(f"macro, {len(classes)} {run.task.target_nouns}", _overall(metrics, kind), _MACRO_LINE)]
+    if crowded := len(classes) > len(PALETTE):
         area = "auc" if kind == "roc" else "average_precision"
         classes = sorted(classes, key=lambda c: getattr(metrics.ranked[c], area))[:MAX_CURVES]
         note = ", weakest first" if len(classes) == len(metrics.ranked) else f", weakest {MAX_CURVES}"
-    covered = f"{len(metrics.ranked)} {'labels' if run.task.kind == 'multilabel' else 'classes'}"
-    lines = [Line(f"macro, {covered}", _overall(metrics, kind), {"color": GREY, "width": 4})]
-    lines += [
-        Line(
-            _not_a_number(run.class_names[c]),
-            _curve(metrics.ranked[c], kind),
-            class_line(c),
-            crowded and i >= N_HIGHLIGHTED,
-        )
-        for i, c in enumerate(classes)
-    ]
+    for i, c in enumerate(classes):
+        name = run.class_names[c]
+        name = f"class {name}" if name.isdigit() else name  # in the legend, it follows another number
+        lines.append(Line(name, _curve(metrics.ranked[c], kind), class_line(c), crowded and i >= N_HIGHLIGHTED))
     return curves_figure(lines, kind, legend_note=note)
 
 
@@ -73,14 +67,9 @@ def run_matrix(run: Predictions, split: str, by_row: bool = False) -> go.Figure:
 
 
 def overlaid_curves(by_name: Mapping[str, SplitMetrics], kind: CurveKind) -> go.Figure:
-    ranked = [(i, name, one) for i, (name, one) in enumerate(by_name.items()) if one.ranked]
-    lines = [Line(name, _overall(one, kind), class_line(i)) for i, name, one in ranked]
+    ranked = [(i, name, metrics) for i, (name, metrics) in enumerate(by_name.items()) if metrics.ranked]
+    lines = [Line(name, _overall(metrics, kind), class_line(i)) for i, name, metrics in ranked]
     return curves_figure(lines, kind, next(iter(by_name.values())).why_undefined("roc_auc"))
-
-
-def _not_a_number(name: str) -> str:
-    """In a legend, a name follows its AUC."""
-    return f"class {name}" if name.isdigit() else name
 
 
 def _curve(ranked: Ranked, kind: CurveKind) -> Curve:

@@ -1,6 +1,7 @@
 """One palette and one layout. Backgrounds and text take the theme's colours, so each figure suits light and dark."""
 
 import html
+from collections.abc import Iterable
 from typing import Any
 
 import plotly.graph_objects as go
@@ -11,6 +12,7 @@ PALETTE = (
 )  # fmt: skip
 BLUE, ORANGE, GREEN, VERMILION = (PALETTE[i] for i in (0, 1, 2, 5))
 GREY = "#8A8F98"
+GUIDE = {"color": GREY, "width": 1, "dash": "dot"}
 SPLIT_COLOURS = {"train": GREEN, "val": ORANGE, "test": BLUE, "all": BLUE}
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up")
@@ -78,13 +80,18 @@ def legend_on_top(figure: go.Figure) -> go.Figure:
     return figure.update_layout(showlegend=True, legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"})
 
 
-def add_diagonal(figure: go.Figure) -> go.Figure:
-    return figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line={"color": GREY, "width": 1, "dash": "dot"})
+def add_diagonal(figure: go.Figure, low: float = 0, high: float = 1) -> go.Figure:
+    return figure.add_shape(type="line", x0=low, y0=low, x1=high, y1=high, line=GUIDE)
 
 
 def add_message(figure: go.Figure, text: str) -> go.Figure:
     figure.update_xaxes(visible=False).update_yaxes(visible=False)
     return figure.add_annotation(text=text, xref="paper", yref="paper", x=0.5, y=0.5, showarrow=False)
+
+
+def clickable(positions: Iterable[int], texts: list[str]) -> dict[str, Any]:
+    """Give each mark of a trace its hover text, and the position that a click on it returns."""
+    return {"customdata": [[int(position)] for position in positions], "hovertext": texts, "hoverinfo": "text"}
 
 
 def marks_of(figure: go.Figure, limit: int) -> dict[str, list[Any]]:
