@@ -16,9 +16,10 @@ import torch
 from bridge.analysis import health
 from bridge.checkpoints import own_format, recipe, trained_format
 from bridge.checkpoints.recipe import SETTINGS
-from bridge.cli import main, train
+from bridge.cli import main
 from bridge.cli.arguments import parser
-from bridge.core import Diagnostic
+from bridge.cli.terminal import ProgressBar
+from bridge.core import SPLITS, Diagnostic
 from bridge.core.predictions import Trust
 from bridge.evaluation.results import Results
 from bridge.io.predictions.reader import EXPORT_VERSION
@@ -57,7 +58,7 @@ def test_python_names_and_signatures():
         for name in module.__all__:
             if (whole := f"{module.__name__}.{name}") not in documented or inspect.isfunction(getattr(module, name)):
                 signature = inspect.signature(getattr(module, name))
-                bare = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
+                bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
                 whole += re.sub(r"<function (\w+) .*?>", r"\1", str(inspect.Signature(bare)))
             found.add(whole)
     assert found == documented
@@ -78,7 +79,7 @@ def test_commands_and_flags():
 def test_words_variables_and_addresses():
     assert listed("Trust", 0) == set(get_args(Trust))
     checks = {kind for by_kind in health._CHECKS.values() for kind in by_kind}
-    assert listed("Warnings", 0) == in_source(r'Doubt\(\s*"(\w+)"') | checks
+    assert listed("Warnings", 0) == in_source(r'(?<!>>> )Diagnostic\(\s*"(\w+)"') | checks
     assert listed("Environment", 0) == in_source(r'"(BRIDGE_[A-Z_]+)"')
     bound = in_source(r'key="(\w+)",\s+(?:on_change="rerun", )?bind="query-params"')
     bound |= set(*in_source(r'key = "(\w+)" if optional else "(\w+)"'))
@@ -101,20 +102,20 @@ def keys_in(value):
         return set()
     for name in value.keys() & {"recipe", "sources", "plan"}:
         assert value[name].keys() <= (OPTIONS if name == "plan" else SETTINGS).keys()
-    return value.keys() | keys_in([one for name, one in value.items() if name not in ("recipe", "sources", "plan")])
+    return value.keys() | keys_in([inner for name, inner in value.items() if name not in ("recipe", "sources", "plan")])
 
 
 @pytest.fixture
 def printed(tmp_path, monkeypatch, capsys):
     """Run a command beside a graph of two splits and an untrained checkpoint for each."""
     monkeypatch.chdir(tmp_path)
-    graph = word_graph(n_splits=2)
-    masks = {f"{part}_masks": [np.isin(graph.ids, one[part]) for one in graph.splits] for part in graph.splits[0]}
-    np.savez("graph.npz", x=graph.features, y=graph.labels, edges=graph.edges.index.T, **masks)
+    dataset = word_graph(n_splits=2)
+    masks = {f"{part}_masks": [np.isin(dataset.ids, parts[part]) for parts in dataset.splits] for part in SPLITS}
+    np.savez("graph.npz", x=dataset.features, y=dataset.labels, edges=dataset.edges.index.T, **masks)
     for i in range(2):
         torch.manual_seed(i)
         torch.save(GCN(300, 4, 3, 1, 0).state_dict(), f"epoch{i}.pt")
-        np.save(f"split{i}.npy", np.eye(3)[graph.labels] + np.random.default_rng(i).normal(size=(450, 3)))
+        np.save(f"split{i}.npy", np.eye(3)[dataset.labels] + np.random.default_rng(i).normal(size=(450, 3)))
 
     def run(command):
         assert main([*command.split(), "--json"]) < 2
@@ -123,14 +124,16 @@ def printed(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_json_of_one_run(printed, monkeypatch):
-    monkeypatch.setattr(train, "show_progress", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(ProgressBar, "show", lambda *_: signal.raise_signal(signal.SIGINT))
     records = [json.loads(Results(make()).as_json()) for make in (make_run, make_unsettled, *TASKS.values())]
     records.append(json.loads(Results(make_run(n_classes=2, origin={"threshold": 0.3})).as_json()))
     records += [printed("evaluate epoch0.pt --dataset graph.npz"), printed("train --dataset graph.npz --epochs 3")]
     assert keys_in(records) - PLACEHOLDERS == listed("score, evaluate and train", 1)
 
 
+@pytest.mark.slow
 def test_json_of_compare_and_sweep(printed, monkeypatch):
     for i in range(2):
         save_run(TASKS["regression"](model_seed=i), f"r{i}")

@@ -17,6 +17,7 @@ from bridge.datasets import load_dataset
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|bash)\n(.*?)^```", re.M | re.S)
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
 MY_MODEL = "from bridge.models import GCN\n\n\ndef build():\n    return GCN(1433, 64, 7, 2, 0.5)\n"
 
 
@@ -42,24 +43,26 @@ def run_command(line):
         return
     options = parser().parse_args(arguments := words[words.index("bridge-eval") + 1 :])
     if options.command != "serve" and "--ray" not in arguments:
-        assert main(arguments + ["--epochs", "2"] * (options.command == "train")) == 0, line
+        assert main([*arguments, "--epochs", "2"] if options.command == "train" else arguments) == 0, line
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda one: one.name)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, script, capsys):
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
             exec(code, script)
-        for line in code.splitlines() * (language == "bash"):
-            run_command(line)
+        else:
+            for line in code.splitlines():
+                run_command(line)
     assert "MISMATCH" not in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda one: one.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)(\S+?)\)", page.read_text())):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]

@@ -1,11 +1,10 @@
 """The bridge-eval command. Each subcommand imports its heavy libraries only when it runs."""
 
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from bridge.cli.arguments import parser
-from bridge.cli.terminal import printable
+from bridge.cli.terminal import tell
 from bridge.core import InputError
 from bridge.core.threads import share_the_cores
 
@@ -17,8 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(import_module(f"bridge.cli.{options.command}").run(options))
     except InputError as error:
-        message = str(error)
+        tell(f"bridge-eval: {error}")
     except OSError as error:
-        message = f"{error.filename or 'A file'} cannot be used: {error.strerror or error}. Check the path."
-    print(f"bridge-eval: {printable(message)}", file=sys.stderr)
+        tell(f"bridge-eval: {error.filename or 'A file'} cannot be used: {error.strerror or error}. Check the path.")
     return 2

@@ -1,9 +1,11 @@
 """The commands and their flags."""
 
-import argparse
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, _ArgumentGroup
+from collections.abc import Iterable
+from functools import partial
 
 from bridge.checkpoints.recipe import SETTINGS, Recipe, spelled
+from bridge.evaluation.typed import comma_list
 from bridge.training.options import OPTIONS, flag_of
 
 
@@ -39,21 +41,22 @@ def _score(command: ArgumentParser) -> None:
     _data(command, required=False)
     _outputs(command)
     add = command.add_argument_group("reading", "Recognised by default. The column none ignores a role.").add_argument
-    add("--scores", metavar="A,B", help="the score columns in class order, or a pattern such as 'p_*'")
+    add_list = partial(add, type=comma_list, metavar="A,B")
+    add_list("--scores", help="the score columns in class order, or a pattern such as 'p_*'")
     add("--labels", metavar="COLUMN")
-    add("--targets", metavar="A,B", help="several true columns, in the order of the scores, or a pattern")
+    add_list("--targets", help="several true columns, in the order of the scores, or a pattern")
     add("--ids", metavar="COLUMN")
     add("--task", choices=["classification", "multilabel", "regression"])
     add("--level", choices=["node", "edge", "graph"], help="what a row is")
-    add("--pairs", metavar="SOURCE,TARGET", help="the two nodes of each row, at the edge level")
+    add_list("--pairs", metavar="SOURCE,TARGET", help="the two nodes of each row, at the edge level")
     add("--groups", metavar="COLUMN", help="rank each true pair among the negatives of its own group")
     add("--split-column", metavar="COLUMN")
     add("--split-values", metavar="0=train,1=val", help="what the split column's values mean")
     kinds = ["logits", "probabilities", "scores", "classes"]
     add("--kind", choices=kinds, help="what the scores are; scores: on a scale of their own, such as points")
     missing = "labels that mean unlabelled, as in --missing=-1; empty: only blank cells; none: every label counts"
-    add("--missing", metavar="A,B|empty|none", help=missing)
-    add("--class-names", metavar="A,B", help="in column order; the positive class last for a single score")
+    add_list("--missing", metavar="A,B|empty|none", help=missing)
+    add_list("--class-names", help="in column order; the positive class last for a single score")
     add("--sheet", metavar="NAME", help="of an Excel file")
 
 
@@ -67,17 +70,12 @@ def _evaluate(command: ArgumentParser) -> None:
     add("--save-logits", metavar="FILE.npy")
     expect = "a value that your script printed: it chooses among plausible readings, and a mismatch exits with 1"
     add("--expect", action="append", default=[], metavar="test.accuracy=0.773", help=expect)
-    add = command.add_argument_group("recipe", "Inferred, or taken from the checkpoint, by default.").add_argument
-    add("--recipe", metavar="FILE.json", help="settings to start from; flags override them")
-    add("--save-recipe", metavar="FILE.json")
-    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any setting, such as self_loops=extra")
+    group = _recipe(command, "Inferred, or taken from the checkpoint, by default.")
+    group.add_argument("--save-recipe", metavar="FILE.json")
     for name, setting in SETTINGS.items():
-        flag, text = f"--{name.replace('_', '-')}", f"{setting.title}. {setting.help}"
-        if isinstance(getattr(Recipe, name), bool):
-            add(flag, action=BooleanOptionalAction, default=argparse.SUPPRESS, help=text)
-        else:
-            choices = f" ({', '.join(map(spelled, setting.choices))})" * bool(setting.choices)
-            add(flag, default=argparse.SUPPRESS, metavar="VALUE", help=text + choices)
+        metavar = None if isinstance(getattr(Recipe, name), bool) else "VALUE"
+        text, choices = f"{setting.title}. {setting.help}", map(spelled, setting.choices)
+        _setting(group, f"--{name.replace('_', '-')}", metavar, text, choices)
 
 
 def _train(command: ArgumentParser) -> None:
@@ -88,41 +86,47 @@ def _train(command: ArgumentParser) -> None:
     add("--out", metavar="FILE.pt", help="the checkpoint; default: a new file here, named after the run")
     _outputs(command)
     sections = dict.fromkeys(option.section for option in OPTIONS.values())
-    groups = {one: command.add_argument_group(one.lower(), "Defaults suit the dataset and task.") for one in sections}
+    groups = {key: command.add_argument_group(key.lower(), "Defaults suit the dataset and task.") for key in sections}
     for name, option in OPTIONS.items():
-        add, text = groups[option.section].add_argument, f"{option.title}: {option.help}"
-        if option.kind == "flag":
-            add(flag_of(name), action=BooleanOptionalAction, default=argparse.SUPPRESS, help=text)
-        else:
-            metavar = {"choice": "NAME", "choices": "A,B|none", "ints": "N,N"}.get(option.kind, "N")
-            choices = f" ({', '.join(option.choices)})" * bool(option.choices)
-            add(flag_of(name), default=argparse.SUPPRESS, metavar=metavar, help=text + choices)
+        metavar = {"flag": None, "choice": "NAME", "choices": "A,B|none", "ints": "N,N"}.get(option.kind, "N")
+        _setting(groups[option.section], flag_of(name), metavar, f"{option.title}: {option.help}", option.choices)
+
+
+def _setting(group: _ArgumentGroup, flag: str, metavar: str | None, text: str, choices: Iterable[str]) -> None:
+    """Add a flag that is left out of the options unless it is given. Without a `metavar`, it is on or off."""
+    if metavar is None:
+        group.add_argument(flag, action=BooleanOptionalAction, default=SUPPRESS, help=text)
+    else:
+        listed = ", ".join(choices)
+        group.add_argument(flag, default=SUPPRESS, metavar=metavar, help=f"{text} ({listed})" if listed else text)
 
 
 def _compare(command: ArgumentParser) -> None:
     add = command.add_argument
     add("runs", nargs="+", metavar="RUN", help="a saved run's name or id, a predictions file or a checkpoint")
-    _data(command, required=False)
-    _shared_recipe(command)
-    add("--on", choices=["train", "val", "test", "all"], help="the split to compare on; default: test")
+    _ranking(command)
     add("--across", choices=["splits", "epochs"], help="summarise models over splits, or one over its epochs")
-    add("--json", action="store_true", help="print one JSON object")
 
 
 def _sweep(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("files", nargs="+", metavar="FILE_OR_FOLDER", help="checkpoints or predictions")
+    command.add_argument("files", nargs="+", metavar="FILE_OR_FOLDER", help="checkpoints or predictions")
+    _ranking(command)
+    command.add_argument("--ray", metavar="ADDRESS", help="evaluate on a Ray cluster: HOST:PORT, or auto")
+
+
+def _ranking(command: ArgumentParser) -> None:
     _data(command, required=False)
-    _shared_recipe(command)
-    add("--on", choices=["train", "val", "test", "all"], help="the split to rank on; default: test")
-    add("--ray", metavar="ADDRESS", help="evaluate on a Ray cluster: HOST:PORT, or auto")
-    add("--json", action="store_true", help="print one JSON object")
+    _recipe(command, "For every checkpoint that is rebuilt from its weights.")
+    command.add_argument("--on", choices=["train", "val", "test", "all"], help="the split to rank on; default: test")
+    command.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def _shared_recipe(command: ArgumentParser) -> None:
-    add = command.add_argument_group("recipe", "For every checkpoint that is rebuilt from its weights.").add_argument
-    add("--recipe", metavar="FILE.json", help="settings to start from; --set overrides them")
-    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any setting, such as self_loops=no")
+def _recipe(command: ArgumentParser, description: str) -> _ArgumentGroup:
+    group = command.add_argument_group("recipe", description)
+    group.add_argument("--recipe", metavar="FILE.json", help="settings to start from; flags override them")
+    setting = "any setting, such as self_loops=no"
+    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=setting)
+    return group
 
 
 def _data(command: ArgumentParser, *, required: bool) -> None:

@@ -4,18 +4,17 @@ import json
 import os
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bridge.checkpoints import recipe
-from bridge.core import InputError
+from bridge.core import InputError, UnavailableError
 from bridge.io.home import bridge_home, write_atomically
 from bridge.io.source import Source
 
 _INPUTS = ("file", "checkpoint", "dataset", "edges", "splits", "recipe")
+_NEW_FILE = "Choose a new file."
 _MAX_RECIPE_BYTES = 2**20
 _REPORT_START, _REPORT_END = b"<!doctype html>", b'<p class="quiet">Made with bridge-eval.</p>'
 # An .npy has no place for a maker's name, but its header may be padded to any length. NumPy's own is 118 bytes long,
@@ -61,17 +60,11 @@ def _is_trained_model(source: Source) -> bool:
         return False
 
 
-@dataclass(frozen=True)
-class _Output:
-    kind: str
-    is_of_kind: Callable[[Source], bool]
-
-
-_OUTPUTS = {
-    "--report": _Output("a report", _is_report),
-    "--out": _Output("a trained model", _is_trained_model),
-    "--save-logits": _Output("a file of logits", _is_logits),
-    "--save-recipe": _Output("a recipe", _is_recipe),
+_OUTPUTS = {  # what each flag writes, and how an earlier one is recognised
+    "--report": ("a report", _is_report),
+    "--out": ("a trained model", _is_trained_model),
+    "--save-logits": ("a file of logits", _is_logits),
+    "--save-recipe": ("a recipe", _is_recipe),
 }
 
 
@@ -88,12 +81,10 @@ def check_destinations(options: Namespace) -> None:
             continue
         path = _resolved(name)
         if path.is_file() and any(map(path.samefile, inputs)):
-            raise InputError(
-                f"{flag} would write over {name}, which is an input of this command.", "Choose a new file."
-            )
+            raise InputError(f"{flag} would write over {name}, which is an input of this command.", _NEW_FILE)
         for other_flag, other in taken.items():
             if path.is_relative_to(other) or other.is_relative_to(path):
-                raise InputError(f"{flag} would write over another output, that of {other_flag}.", "Choose a new file.")
+                raise InputError(f"{flag} would write over another output, that of {other_flag}.", _NEW_FILE)
         check_destination(flag, name)
         taken[flag] = path
     if options.save is not None:
@@ -101,28 +92,23 @@ def check_destinations(options: Namespace) -> None:
 
 
 def check_destination(flag: str, name: str) -> None:
-    path, output = _resolved(name), _OUTPUTS[flag]
+    path, (kind, is_of_kind) = _resolved(name), _OUTPUTS[flag]
     if path.is_dir() or name.endswith(os.sep):
         raise InputError(f"{flag} names a folder, {path}.", "Name a file to write.")
-    is_replaceable = path.is_file() and (path.stat().st_size == 0 or output.is_of_kind(Source.at(path)))
+    is_replaceable = path.is_file() and (path.stat().st_size == 0 or is_of_kind(Source.at(path)))
     if os.path.lexists(path) and not is_replaceable:
-        raise InputError(
-            f"{flag} would write over {name}, which is not {output.kind} that bridge-eval wrote.",
-            "Choose a new file, or delete that one first.",
-        )
+        message = f"{flag} would write over {name}, which is not {kind} that bridge-eval wrote."
+        raise InputError(message, "Choose a new file, or delete that one first.")
     if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"{flag} cannot write {name}, which is read-only.", "Choose a new file.")
-    if obstacle := _obstacle_in(path.parent):
-        raise InputError(
-            f"{flag} cannot write {name} ({obstacle}).", "Choose a file in a folder that you may write to."
-        )
+        raise UnavailableError(f"{flag} cannot write {name}, which is read-only.", _NEW_FILE)
+    _check_folder(path.parent, f"{flag} cannot write {name}", "Choose a file in a folder that you may write to.")
 
 
 def check_saving(run_name: str) -> None:
     if not run_name.strip():
-        raise InputError("The name is empty.", "Give the run a name.")
-    if obstacle := _obstacle_in(bridge_home() / "runs"):
-        raise InputError(f"The run cannot be saved ({obstacle}).", "Set BRIDGE_HOME to a folder that you may write to.")
+        raise InputError("The name is empty.", "Give the run a name.", options=["--save"])
+    hint = "Set BRIDGE_HOME to a folder that you may write to."
+    _check_folder(bridge_home() / "runs", "The run cannot be saved", hint)
 
 
 def write(flag: str, name: str, content: bytes) -> None:
@@ -131,18 +117,17 @@ def write(flag: str, name: str, content: bytes) -> None:
     try:
         write_atomically(_resolved(name), content)
     except OSError as error:
-        raise InputError(f"{flag} could not write {name} ({error.strerror}).", "Choose another place.") from error
+        raise UnavailableError(f"{flag} could not write {name} ({error.strerror}).", "Choose another place.") from error
 
 
 def _resolved(name: str) -> Path:
     return Path(os.path.realpath(Path(name).expanduser()))  # Path.resolve would raise on a loop of links
 
 
-def _obstacle_in(folder: Path) -> str | None:
+def _check_folder(folder: Path, failure: str, hint: str) -> None:
     """Try to make a file there, or in the nearest folder above it that exists."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        return f"{nearest}: {error.strerror}"
-    return None
+        raise UnavailableError(f"{failure} ({nearest}: {error.strerror}).", hint) from error

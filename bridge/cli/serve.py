@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamlit.web import cli
 
-from bridge.core import InputError
+from bridge.core import InputError, MissingError
 from bridge.ui.settings import Settings, check_exposure
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -13,18 +13,18 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 def run(options: Namespace) -> int:
     if options.checkpoints and not Path(options.checkpoints).expanduser().is_dir():
-        raise InputError(f"{options.checkpoints} is not a folder.", "Give --checkpoints the folder that holds them.")
+        raise MissingError(f"{options.checkpoints} is not a folder.", "Check the path.", options=["--checkpoints"])
     if missing := [path for path in options.dataset if not Path(path).expanduser().exists()]:
-        raise InputError(f"There is nothing at {missing[0]}.", "Give --dataset the path of a graph.")
+        raise MissingError(f"There is nothing at {missing[0]}.", "Give the path of a graph.", options=["--dataset"])
     if options.port is not None and not 0 < options.port < 2**16:
-        raise InputError(f"There is no port {options.port}.", "Choose one from 1 to 65535.")
+        raise InputError(f"There is no port {options.port}.", "Choose one from 1 to 65535.", options=["--port"])
     if options.model:
         from bridge.checkpoints.user_code import load_factory
 
         load_factory(options.model)  # a mistake shows now, to the person who can correct it
     Settings(options.no_password, options.read_only, options.checkpoints, options.dataset, options.model).publish()
     check_exposure(options.host)
-    flags = ["--server.address", options.host, *["--server.port", str(options.port)] * (options.port is not None)]
+    flags = ["--server.address", options.host, *(["--server.port", str(options.port)] if options.port else [])]
     packaged = _PACKAGE / "_app" / "app.py"
     cli.main(["run", str(packaged if packaged.exists() else _PACKAGE.parent / "app.py"), *flags], prog_name="streamlit")
     return 0

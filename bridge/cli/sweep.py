@@ -1,102 +1,77 @@
 """bridge-eval sweep"""
 
-import sys
 from argparse import Namespace
-from collections.abc import Mapping
 from functools import partial
 from itertools import count
-from pathlib import Path
 
-from bridge.cli.choices import recipe_choices
-from bridge.cli.inputs import optional_dataset, split_choice
-from bridge.cli.terminal import printable, say, say_table
-from bridge.cli.unsettled_runs import question_records, say_unsettled
+import pandas as pd
+
+from bridge.cli.rankings import range_record, say_unsettled, say_warnings, shared_setting
+from bridge.cli.terminal import say, tell
 from bridge.core import counted, some
-from bridge.evaluation.opening import check_recipe_is_taken, first_split_number
 from bridge.evaluation.results import strict_json
-from bridge.evaluation.sweep import Setting, Summary, files_in, ranked_groups
+from bridge.evaluation.sweep import Summary, files_in, ranked_groups
 from bridge.io.home import bridge_home
-from bridge.io.source import Source
-from bridge.views.tables.comparison_tables import figure_cells, trust_cell
-from bridge.views.tables.unsettled_runs import Unsettled
+from bridge.views.tables.comparison_tables import leaderboard_row
+from bridge.views.tables.question_tables import Unsettled
 from bridge.workspace.cluster import on_ray
 from bridge.workspace.sweep import in_this_process, sweep
-
-Groups = list[tuple[str, list[str]]]
 
 
 def run(options: Namespace) -> int:
     inputs = [options.dataset, options.edges, options.splits, options.recipe, str(bridge_home())]
     files, numbers = files_in(options.files, inputs), count(1)
-
-    def report(name: str, fate: str) -> None:
-        print(printable(f"[{next(numbers)}/{len(files)}] {name}: {fate}"), file=sys.stderr, flush=True)
-
+    setting = shared_setting(options, files)
+    if setting.dataset:
+        setting.split.on(setting.dataset)  # a split that it lacks is refused now, and not for each file
     workers = partial(on_ray, options.ray) if options.ray else in_this_process
-    found = sweep(files, _setting(options, files), workers, report)
+    found = sweep(files, setting, workers, lambda name, fate: tell(f"[{next(numbers)}/{len(files)}] {name}: {fate}"))
     summaries, failures = dict(found.summaries), dict(found.failures)
     for name, summary in found.summaries.items():
         if options.on and options.on not in summary["figures"]:
             failures[name] = f"It has no {options.on} rows to be ranked on. Choose from {some(summary['figures'])}."
             del summaries[name]
     groups = ranked_groups(summaries, options.on)
+    warnings = [{"run": name, **warning} for name, summary in summaries.items() for warning in summary["warnings"]]
     if options.json:
-        print(strict_json(_record(groups, summaries, failures)))
+        board = [
+            {"run": name, "group": group, **_record(summaries[name], split)}
+            for group, (split, names) in enumerate(groups)
+            for name in names
+        ]
+        failed = [{"run": name, "message": message} for name, message in failures.items()]
+        print(strict_json({"leaderboard": board, "warnings": warnings, "failures": failed}))
     else:
         _say_groups(groups, summaries)
+        say_warnings(warnings)
     for name, message in failures.items():
-        print(printable(f"bridge-eval: {name} failed. {message}"), file=sys.stderr)
+        tell(f"bridge-eval: {name} failed. {message}")
     n_skipped = len(found.summaries) - found.n_evaluated
-    print(f"{found.n_evaluated:,} evaluated, {n_skipped:,} already done, {len(failures):,} failed.", file=sys.stderr)
+    tell(f"{found.n_evaluated:,} evaluated, {n_skipped:,} already done, {len(failures):,} failed.")
     return int(bool(failures))
 
 
-def _setting(options: Namespace, files: Mapping[str, Path]) -> Setting:
-    """What cannot be used is refused once, and not for each file."""
-    choices, dataset, split = recipe_choices(options), optional_dataset(options), split_choice(options)
-    if dataset:
-        split.on(dataset)
-    check_recipe_is_taken((Source(name, path) for name, path in files.items() if path.stat().st_size), choices)
-    return Setting(dataset, split, choices, first_split_number(files, dataset))
+def _record(summary: Summary, split: str) -> dict[str, object]:
+    known = {"on": split, "id": summary["id"], "trust": summary["trust"], **summary["figures"][split]}
+    return known | range_record(summary["ranges"][split], summary["questions"])
 
 
-def _record(groups: Groups, summaries: dict[str, Summary], failures: dict[str, str]) -> dict[str, object]:
-    return {
-        "leaderboard": [
-            {"run": name, "group": group, "on": split}
-            | {key: summaries[name][key] for key in ("id", "trust")}
-            | summaries[name]["figures"][split]
-            | {"ranges": summaries[name]["ranges"][split], "questions": question_records(summaries[name]["questions"])}
-            for group, (split, names) in enumerate(groups)
-            for name in names
-        ],
-        "warnings": [
-            {"run": name, **warning} for name, summary in summaries.items() for warning in summary["warnings"]
-        ],
-        "failures": [{"run": name, "message": message} for name, message in failures.items()],
-    }
-
-
-def _say_groups(groups: Groups, summaries: dict[str, Summary]) -> None:
-    unsettled = [
-        Unsettled(name, split, summary["figures"][split], summary["ranges"][split], summary["questions"])
-        for split, names in groups
-        for name in names
-        if (summary := summaries[name])["trust"] == "unsettled"
-    ]
-    ranked = [(split, [name for name in names if summaries[name]["trust"] != "unsettled"]) for split, names in groups]
-    ranked = [(split, names) for split, names in ranked if names]
-    if len(ranked) > 1:
-        say(f"The files were counted on {len(ranked)} different sets of rows, and each set is ranked by itself.", "")
-    for split, names in ranked:
-        rows = [_row(name, summaries[name], split) for name in names]
-        say(f"{counted(len(names), 'run')}, ranked on {split}. Split: {summaries[names[0]]['split']}.")
-        say_table(list(rows[0]), [list(row.values()) for row in rows])
+def _say_groups(groups: list[tuple[str, list[str]]], summaries: dict[str, Summary]) -> None:
+    boards, unsettled = [], []
+    for split, names in groups:
+        rows = []
+        for name in names:
+            summary = summaries[name]
+            values, codes = summary["figures"][split], [warning["kind"] for warning in summary["warnings"]]
+            if summary["trust"] == "unsettled":
+                unsettled.append(Unsettled(name, split, values, summary["ranges"][split], summary["questions"]))
+            else:
+                rows.append(leaderboard_row(name, values, summary["trust"], codes) | {"Id": summary["id"]})
+        if rows:
+            heading = f"{counted(len(rows), 'run')}, ranked on {split}. Split: {summaries[names[0]]['split']}."
+            boards.append((heading, pd.DataFrame(rows)))
+    if len(boards) > 1:
+        say(f"The files were counted on {len(boards)} different sets of rows, and each set is ranked by itself.", "")
+    for heading, table in boards:
+        say(heading, table)
     say_unsettled(unsettled)
-    for name, summary in summaries.items():
-        say(*("Warning ({kind}) on {run}: {message}".format(run=name, **warning) for warning in summary["warnings"]))
-
-
-def _row(name: str, summary: Summary, split: str) -> dict[str, str]:
-    trust = trust_cell(summary["trust"], (warning["kind"] for warning in summary["warnings"]))
-    return {"Run": name, **figure_cells(summary["figures"][split]), "Trust": trust, "Id": summary["id"]}

@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from bridge.cli.destinations import check_destination, check_destinations, check_saving, write
+from bridge.cli.destinations import check_destination, check_saving, write
 from bridge.cli.inputs import required_dataset
-from bridge.cli.outputs import checked_floors, deliver
-from bridge.cli.terminal import show_progress, tell
+from bridge.cli.outputs import check_outputs, deliver
+from bridge.cli.terminal import ProgressBar, tell
 from bridge.core import Dataset, InputError, MismatchError, UnavailableError
 from bridge.io.home import bridge_home, file_stem
 from bridge.training.config import applicable, checked, default_config, default_name, in_play, with_changes
@@ -33,8 +33,7 @@ _NEEDS = {
 
 
 def run(options: Namespace) -> int:
-    floors = checked_floors(options)
-    check_destinations(options)
+    check_outputs(options)
     dataset = required_dataset(options)
     config = _config(options, dataset)
     options.save = options.save or default_name(config, dataset)
@@ -44,22 +43,21 @@ def run(options: Namespace) -> int:
 
     def watch(curves: TrainingResult) -> None:
         epoch = len(curves.val_metric)
-        show_progress(f"Epoch {epoch}, val {curves.metric_type} {curves.val_metric[-1]:.4f}", epoch / config.epochs)
+        bar.show(f"Epoch {epoch}, val {curves.metric_type} {curves.val_metric[-1]:.4f}", epoch / config.epochs)
 
     from bridge.evaluation.trained import train_with_config
 
-    with _stopped_by_interrupt() as stop:
+    with _stopped_by_interrupt() as stop, ProgressBar() as bar:
         trained = train_with_config(dataset, config, device=options.device, watcher=watch, stop=stop)
     wanted = options.out or _unused_path(options.save, Path())
     path = _write_checkpoint(trained.checkpoint, wanted, options.save)
     curves = trained.curves
     tell(f"Kept epoch {curves.best_epoch} (of 0 to {len(curves.val_loss) - 1}).{curves.advice} Wrote {path}.")
     try:
-        status = deliver(trained.run.with_origin(name=options.save), options, floors, checkpoint=trained.checkpoint)
+        status = deliver(trained.run.with_origin(name=options.save), options, checkpoint=trained.checkpoint)
     except InputError as error:  # a threshold or a limit that does not suit the task
-        raise error.reworded(
-            hint=f"{error.diagnostic.hint} Correct that, and give {path} to bridge-eval evaluate."
-        ) from error
+        hint = f"{error.diagnostic.hint} Correct that, and give {path} to bridge-eval evaluate."
+        raise error.reworded(hint=hint) from error
     return status if path == wanted else 2
 
 
@@ -102,14 +100,12 @@ def _write_checkpoint(checkpoint: bytes, wanted: str, name: str) -> str:
     """Write a trained model where it is wanted or, failing that, wherever it can be kept. Return the path."""
     try:
         write("--out", wanted, checkpoint)
+        return wanted
     except InputError as error:
         tell(f"bridge-eval: {error}")
-    else:
-        return wanted
     for folder in (Path(), bridge_home(), Path(tempfile.gettempdir())):
         with suppress(InputError):
             write("--out", path := _unused_path(name, folder), checkpoint)
             return path
-    raise UnavailableError(
-        "The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR.", "Free some space."
-    )
+    message = "The model could be written nowhere: not here, in BRIDGE_HOME or in TMPDIR."
+    raise UnavailableError(message, "Free some space.")

@@ -76,6 +76,7 @@ def test_two_models_over_the_splits_get_a_row_each_and_a_paired_test(bridge_eval
     assert found["pairs"][0]["b"] == max(means, key=means.get)
 
 
+@pytest.mark.slow
 def test_a_mean_never_mixes_two_models(bridge_eval, graph):
     for i, model in enumerate(("gcn", "sage")):
         bridge_eval(
@@ -120,7 +121,7 @@ def test_files_are_compared_on_the_users_own_split(bridge_eval, graph):
     np.savez("mine.npz", train_idx=np.arange(5), test_idx=test)
     found = bridge_eval("compare", *right, "--dataset", graph, "--splits", "mine.npz", "--json").json
     accuracies = {row["run"]: row["accuracy"] for row in found["leaderboard"]}
-    assert accuracies == pytest.approx({name: one[test].mean() for name, one in right.items()})
+    assert accuracies == pytest.approx({name: is_right[test].mean() for name, is_right in right.items()})
 
 
 def test_a_file_that_does_not_name_its_split_is_not_guessed_at(bridge_eval, graph):
@@ -131,6 +132,7 @@ def test_a_file_that_does_not_name_its_split_is_not_guessed_at(bridge_eval, grap
     assert "gcn_split3" in outcome.err
 
 
+@pytest.mark.slow
 def test_the_best_epoch_is_chosen_on_val(bridge_eval, graph):
     torch.manual_seed(0)
     model, loaded, val = GCN(3, 8, 3, 1, 0.0), load_dataset(graph), {}
@@ -145,6 +147,7 @@ def test_the_best_epoch_is_chosen_on_val(bridge_eval, graph):
     assert found["best_epoch"] == max(val, key=val.get)
 
 
+@pytest.mark.slow
 def test_early_checkpoints_are_run_with_the_recipe_of_the_last(bridge_eval, shared):
     torch.manual_seed(0)
     model, cora, val = GCN(1433, 16, 7, 1, 0.5), load_dataset("cora", self_loops=True, row_normalise=True), {}
@@ -165,7 +168,7 @@ def test_runs_at_two_thresholds_are_compared_by_their_recall_too(bridge_eval):
     assert "A is at a threshold of 0.5, and B at 0.15" in said
 
 
-def test_a_file_that_needs_a_choice_is_named_with_a_cure_that_this_command_has(bridge_eval):
+def test_a_file_that_needs_a_choice_is_named_with_a_hint_that_this_command_has(bridge_eval):
     for name in "ab":
         Path(f"{name}.csv").write_text("label,risk,amount\n1,0.9,1.5\n0,0.3,2.5\n")
     said = bridge_eval("compare", "a.csv", "b.csv").err
@@ -181,7 +184,7 @@ def test_models_over_the_splits_are_compared_on_the_part_that_is_asked_for(bridg
     found = bridge_eval(*command, "--across", "splits", "--json").json
     (pair,) = found["pairs"]
     assert found["on"] == "val"
-    assert {pair[one]: pair["accuracy"][one] for one in "ab"} == pytest.approx(on_val)
+    assert {pair[side]: pair["accuracy"][side] for side in "ab"} == pytest.approx(on_val)
     assert f"{100 * max(on_val.values()):.2f} ±" in found["models"][0]["markdown"]
     assert "Leave out --on" in bridge_eval(*command, "--across", "epochs").err
 
@@ -216,6 +219,7 @@ def test_names_that_count_the_splits_from_one_are_read_so(bridge_eval, graph):
     assert swept == pytest.approx(dict(zip(names, right, strict=True)))
 
 
+@pytest.mark.slow
 def test_the_masks_in_a_checkpoint_outrank_its_name(bridge_eval, graph):
     torch.manual_seed(0)
     masks = {f"{name}_mask": torch.tensor(PARTS[0] == part) for part, name in enumerate(("train", "val", "test"))}
@@ -252,6 +256,7 @@ def test_saved_outputs_form_a_curve_by_their_names(bridge_eval, graph, pattern, 
     assert (found["unit"], dict(zip(found["epochs"], found["splits"]["val"], strict=True))) == (unit, val)
 
 
+@pytest.mark.slow
 def test_early_outputs_are_not_doubted_for_having_no_lead_on_train(bridge_eval, shared):
     np.save("gcn_epoch200.npy", np.load(shared / "cases/checkpoints/cora_gcn.logits.npy"))
     np.save("gcn_epoch0.npy", early := np.random.default_rng(0).normal(size=(2708, 7)))

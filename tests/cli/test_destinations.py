@@ -56,6 +56,7 @@ def test_a_users_file_is_never_replaced_whatever_its_name(bridge_eval, no_work, 
         assert f"{flag} would write over {name}" in outcome.err
 
 
+@pytest.mark.slow
 def test_our_own_output_is_replaced_only_by_its_own_kind(bridge_eval):
     for flag, command in COMMANDS.items():
         Path(f"file{flag}").touch()
@@ -105,6 +106,7 @@ def test_two_outputs_cannot_share_a_path_and_a_run_needs_a_workspace(bridge_eval
 
 
 @pytest.mark.parametrize("mishap", ["full disk", "taken"])
+@pytest.mark.slow
 def test_a_training_is_kept_elsewhere_when_its_file_fails_at_the_end(bridge_eval, monkeypatch, mishap):
     write = destinations.write_atomically
 
@@ -116,7 +118,7 @@ def test_a_training_is_kept_elsewhere_when_its_file_fails_at_the_end(bridge_eval
     Path("out").mkdir()
     monkeypatch.setattr(destinations, "write_atomically", write_unless_full)
     if mishap == "taken":
-        monkeypatch.setattr(train, "show_progress", lambda *_: Path("out/model.pt").write_text("mine"))
+        monkeypatch.setattr(train.ProgressBar, "show", lambda *_: Path("out/model.pt").write_text("mine"))
     outcome = bridge_eval(*TRAIN, "--out", "out/model.pt", "--save", "night", "--json")
     assert (outcome.status, outcome.json["name"]) == (2, "night")
     assert ("No space left" if mishap == "full disk" else "would write over") in outcome.err

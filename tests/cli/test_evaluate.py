@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 import torch
 
+from bridge.core import SPLITS
 from tests.checkpoints.making import edges_of, trained_gcn, word_graph
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -21,7 +24,7 @@ def kinds(outcome):
 
 
 @pytest.mark.parametrize("printed", ["0.773", "0.7730000019073486", "77.3", "77.30%", "0,773"])
-def test_a_reproduced_figure_verifies_the_result(cora_gcn, printed):
+def test_a_reproduced_value_verifies_the_result(cora_gcn, printed):
     assert cora_gcn("--expect", f"test.accuracy={printed}").json["trust"] == "verified"
 
 
@@ -35,7 +38,7 @@ def test_a_mismatch_fails_and_never_overrules_a_flag(cora_gcn, printed):
     assert "MISMATCH" in outcome.err
 
 
-def test_a_train_figure_alone_verifies_nothing(cora_gcn):
+def test_a_train_value_alone_verifies_nothing(cora_gcn):
     outcome = cora_gcn("--expect", "train.accuracy=1.0")
     assert outcome.json["trust"] == "reconstructed"
     assert "expect" not in kinds(outcome)
@@ -55,11 +58,11 @@ def test_a_saved_recipe_gives_the_same_logits_and_flags_override_it(cora_gcn):
 
 @pytest.mark.parametrize("name", ["gcn_split1.pt", "split1/gcn.pt"])
 def test_a_checkpoint_is_counted_on_the_split_that_its_path_names(bridge_eval, name):
-    graph = word_graph(n_splits=2)
-    masks = {f"{part}_masks": [np.isin(graph.ids, each[part]) for each in graph.splits] for part in graph.splits[0]}
-    np.savez("graph.npz", x=graph.features, y=graph.labels, edges=edges_of(graph).numpy(), **masks)
+    dataset = word_graph(n_splits=2)
+    masks = {f"{part}_masks": [np.isin(dataset.ids, parts[part]) for parts in dataset.splits] for part in SPLITS}
+    np.savez("graph.npz", x=dataset.features, y=dataset.labels, edges=edges_of(dataset).numpy(), **masks)
     Path(name).parent.mkdir(exist_ok=True)
-    torch.save(trained_gcn(graph, graph.splits[1]["train"])[0], name)
+    torch.save(trained_gcn(dataset, dataset.splits[1]["train"])[0], name)
     assert bridge_eval("evaluate", name, "--dataset", "graph.npz", "--json").json["split_index"] == 1
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,7 @@ def test_a_report_never_replaces_the_input(bridge_eval, four):
     assert Path(four).read_text() == FOUR
 
 
+@pytest.mark.slow
 def test_a_run_is_saved_and_reported(bridge_eval, four):
     assert bridge_eval("score", four, "--save", "mine", "--report", "out/report.html").status == 0
     assert [(run.name, run.figures["test"]["accuracy"]) for run in list_runs().runs] == [("mine", 0.75)]
@@ -77,6 +79,7 @@ def test_class_names_cannot_drive_the_terminal(bridge_eval):
     assert "\x1b" not in outcome.out
 
 
+@pytest.mark.slow
 def test_scoring_a_table_imports_no_heavy_library(four):
     script = "import sys; from bridge.cli import main; main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", script, "score", four], capture_output=True, text=True, check=True)
@@ -84,6 +87,16 @@ def test_scoring_a_table_imports_no_heavy_library(four):
     assert not {"torch", "sklearn", "streamlit", "dgl"} & set(done.stderr.split())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", ["--json", "--help"])
+def test_rich_is_imported_only_to_print_for_a_person(four, flag):
+    command = [sys.executable, "-X", "importtime", "-m", "bridge", "score", four, flag]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "bridge.cli.terminal" in imported
+    assert not {"rich", "jinja2"} & set(imported)
+
+
+@pytest.mark.slow
 def test_a_threshold_gives_its_figures_leads_the_report_and_is_saved(bridge_eval):
     random = np.random.default_rng(0)
     labels = (random.random(400) < 0.1).astype(int)
@@ -92,12 +105,13 @@ def test_a_threshold_gives_its_figures_leads_the_report_and_is_saved(bridge_eval
     found = bridge_eval("score", "p.npz", "--threshold", 0.3, "--json", "--save", "p", "--report", "p.html").json
     assert found["splits"]["all"]["f1"] == pytest.approx(f1_score(labels, scores > 0.3))
     assert (found["threshold"], found["warnings"]) == (0.3, [])
-    assert [one["kind"] for one in bridge_eval("score", "p.npz", "--json").json["warnings"]] == ["threshold"]
-    assert '<main><section class="wide"><h2>Thresholds' in Path("p.html").read_text()
+    assert [found["kind"] for found in bridge_eval("score", "p.npz", "--json").json["warnings"]] == ["threshold"]
+    assert re.search("<h2>(.*?)</h2>", Path("p.html").read_text().rpartition("<main>")[2])[1] == "Thresholds"
     assert load_run(find_run("p")).origin.threshold == 0.3
     assert bridge_eval("score", "p.npz", "--threshold", 30).status == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("given", "expected"), [(None, "PASSIVE"), ("ACTIVE", "ACTIVE")])
 def test_threads_are_told_to_sleep_before_torch_could_read_it_unless_the_user_chose(given, expected):
     script = (

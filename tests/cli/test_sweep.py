@@ -61,6 +61,7 @@ def test_a_folder_is_saved_and_ranked_without_its_dataset_and_other_files(sweep,
     assert [line[0] for line in lines] == list(skills)
 
 
+@pytest.mark.slow
 def test_only_what_has_changed_is_evaluated_again(sweep, evaluated):
     def again(split_index=0):
         evaluated.clear()
@@ -146,6 +147,7 @@ def test_the_least_error_leads_and_a_missing_split_is_said(bridge_eval):
     assert "no val rows" in outcome.err
 
 
+@pytest.mark.slow
 def test_checkpoints_and_predictions_are_ranked_by_the_datasets_own_metric(bridge_eval, shared):
     stem = shared / "cases/checkpoints/minesweeper_dgl_gin"
     np.savez("hard.npz", pred=np.zeros(10_000, dtype=int))

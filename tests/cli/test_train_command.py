@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from bridge.cli import main
-from bridge.cli import train as command
+from bridge.cli.terminal import ProgressBar
 from bridge.datasets.loading import open_any_dataset
 from bridge.evaluation.trained import train_with_config
 from bridge.training.config import command_line, default_config
 from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -32,9 +34,9 @@ def elsewhere(tmp_path, monkeypatch):
         ("demo-shapes", "graph", {"pooling": "diffpool", "clusters": 3, "split_index": 7}),
     ],
 )
-def test_the_shown_command_repeats_the_run_and_evaluate_repeats_its_figures(reference, task, changes, capsys):
-    graph = communities()
-    np.savez("it's mine.npz", x=graph.features, y=graph.labels, edges=graph.edges.index.T)
+def test_the_shown_command_repeats_the_run_and_evaluate_repeats_its_numbers(reference, task, changes, capsys):
+    own = communities()
+    np.savez("it's mine.npz", x=own.features, y=own.labels, edges=own.edges.index.T)
     dataset = open_any_dataset(reference)
     config = replace(default_config(dataset, task), epochs=2, width=8, **changes)
     expected = train_with_config(dataset, config)
@@ -54,12 +56,12 @@ def test_by_default_a_run_is_saved_and_no_checkpoint_is_written_over():
 
 
 def test_an_interrupt_keeps_the_best_epoch_so_far(monkeypatch, capsys):
-    monkeypatch.setattr(command, "show_progress", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(ProgressBar, "show", lambda *_: signal.raise_signal(signal.SIGINT))
     assert main(["train", "--dataset", "demo-trade", "--task", "node", "--json"]) == 0
     assert "stopped by hand after 1 epoch" in json.loads(capsys.readouterr().out)["notes"]
 
 
-def test_a_refused_plan_exits_with_2_and_writes_nothing(capsys):
+def test_a_refused_config_exits_with_2_and_writes_nothing(capsys):
     assert main(["train", "--dataset", "demo-shapes", "--depth", "many"]) == 2
     assert "Give a whole number" in capsys.readouterr().err
     assert not list(Path().glob("*.pt"))

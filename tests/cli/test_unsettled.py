@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bs4 import BeautifulSoup
 from scipy.special import softmax
 from sklearn.metrics import accuracy_score, roc_auc_score
 
@@ -14,6 +13,7 @@ from bridge.cli import evaluate as command
 from bridge.evaluation.results import Results
 from bridge.workspace.runs import list_runs, load_run
 from tests.runs import make_unsettled, with_split_in_doubt
+from tests.views.reading import visible_text
 
 RUN = make_unsettled(2500)
 
@@ -82,7 +82,7 @@ def test_no_health_warning_is_drawn_from_a_reading_that_nobody_chose(evaluate):
 def test_the_terminal_and_the_report_give_the_range_the_questions_and_the_flags(evaluate):
     printed = evaluate(RUN, "--report", "report.html").out
     html = Path("report.html").read_text()
-    for said, digits in ((printed, 4), (BeautifulSoup(html, "html.parser").body.get_text(" "), 3)):
+    for said, digits in ((printed, 4), (visible_text(html), 3)):
         without_loops = f"{ACCURACIES[2]:.{digits}f} to {ACCURACIES[3]:.{digits}f}"
         in_order = [f"{LOW:.{digits}f} to {HIGH:.{digits}f}", "add self-loops?", "dgl.add_self_loop", without_loops]
         places = [said.index(words) for words in (*in_order, "--no-self-loops", "Which activation")]
@@ -153,9 +153,9 @@ def test_a_mismatch_exits_with_1_and_settles_nothing(evaluate, run, trust):
 @pytest.mark.parametrize(
     ("split", "digits", "trust"), [("test", 4, "verified"), ("test", 2, "unsettled"), ("train", 4, "unsettled")]
 )
-def test_only_three_digits_of_a_held_out_figure_settle_a_split(evaluate, split, digits, trust):
-    figure = f"{split}.accuracy={accuracies(RUN, split)[3]:.{digits}f}"
-    outcome = evaluate(with_split_in_doubt(RUN), "--expect", figure, "--json")
+def test_only_three_digits_of_a_held_out_value_settle_a_split(evaluate, split, digits, trust):
+    stated = f"{split}.accuracy={accuracies(RUN, split)[3]:.{digits}f}"
+    outcome = evaluate(with_split_in_doubt(RUN), "--expect", stated, "--json")
     assert (outcome.status, outcome.json["trust"]) == (0, trust)
 
 

@@ -34,6 +34,7 @@ def save_noise(name):
 
 
 @pytest.mark.parametrize("command", ["compare", "sweep"])
+@pytest.mark.slow
 def test_an_unsettled_checkpoint_is_listed_last_until_its_questions_are_answered(bridge_eval, command):
     truth = save_checkpoint("gcn.pt")
     save_noise("noise.npy")
@@ -51,6 +52,7 @@ def test_an_unsettled_checkpoint_is_listed_last_until_its_questions_are_answered
     assert (gcn["run"], gcn["accuracy"], gcn["ranges"]) == ("gcn.pt", pytest.approx(truth), {})
 
 
+@pytest.mark.slow
 def test_one_recipe_settles_every_split_of_a_model(bridge_eval):
     truths = [save_checkpoint(f"gcn_split{i}.pt", i) for i in range(2)]
     arguments = ["compare", "gcn_split0.pt", "gcn_split1.pt", *DATA, "--across", "splits"]
@@ -62,6 +64,7 @@ def test_one_recipe_settles_every_split_of_a_model(bridge_eval):
     assert model["splits"]["test"]["accuracy"]["mean"] == pytest.approx(np.mean(truths))
 
 
+@pytest.mark.slow
 def test_the_last_epochs_doubt_holds_for_the_earlier_ones(bridge_eval):
     truths = [save_checkpoint("gcn_epoch5.pt", n_train=40), save_checkpoint("gcn_epoch50.pt")]
     arguments = [
@@ -101,6 +104,7 @@ def test_a_recipe_that_no_file_takes_is_refused(bridge_eval, command):
     assert (outcome.status, "Leave them out" in outcome.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_sweep_reuses_a_result_only_under_the_same_recipe_and_code(bridge_eval, monkeypatch):
     save_checkpoint("gcn.pt"), save_noise("noise.npy")
 

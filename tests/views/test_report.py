@@ -5,22 +5,24 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from bs4 import BeautifulSoup
 from sklearn.metrics import accuracy_score, roc_auc_score
 from torch_geometric.data import Data
 
+from bridge.core import Diagnostic, Option, Question
 from bridge.datasets import load_dataset
 from bridge.evaluation.results import Results
 from bridge.metrics.by_split import metrics_by_split
 from bridge.report import report
 from bridge.views.figures.of_run import run_curves, run_matrix
 from bridge.views.report import report_html
-from tests.runs import make_regression, make_run
+from tests.runs import make_regression, make_run, make_unsettled
+from tests.views.reading import visible_text
 
 
 @pytest.mark.parametrize(
     "make", [lambda: make_run(200_000, 2), lambda: make_run(4000, 1000), lambda: make_regression(100_000, 4)]
 )
+@pytest.mark.slow
 def test_the_report_stays_under_8_mb(make):
     assert len(report_html(Results(make())).encode()) < 8e6
 
@@ -53,13 +55,36 @@ def test_the_drawn_matrix_has_true_classes_in_rows_and_each_cell_names_itself():
 
 def test_the_reader_of_a_spreadsheets_report_meets_no_node_and_no_flag(tmp_path):
     run = make_run(n_classes=2)
-    table = pd.DataFrame({"customer_id": run.ids, "label": run.labels, "confidence": run.scores.confidence})
-    table.assign(region=run.ids % 3).to_csv(path := tmp_path / "churn.csv", index=False)
-    said = BeautifulSoup(report(path).html, "html.parser").body.get_text(" ")
-    assert "was taken as the model's output" in said
+    probability = np.exp(run.scores.log_probabilities[:, 1])
+    table = pd.DataFrame({"customer_id": run.ids, "label": run.labels, "probability": probability})
+    table = table.assign(predicted=(probability > 0.3).astype(int), region=run.ids % 3)
+    table.to_csv(path := tmp_path / "churn.csv", index=False)
+    said = visible_text(report(path).html)
+    assert "own predicted classes differ" in said  # on the command line, this warning ends with --scores
     assert not re.search(r"(?i)\bnodes?\b|--\w|on the page|graph", said)
 
 
+def test_a_warning_is_shown_with_its_hint_and_without_its_flags():
+    warning = Diagnostic("reading", "Two columns disagree.", "Choose the one to score.", ("--scores",))
+    said = visible_text(report_html(Results(make_unsettled().with_warnings([warning]))))
+    assert "Two columns disagree. Choose the one to score." in said
+    assert "--scores" not in said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [make_run, make_unsettled])
+def test_a_users_text_is_never_markup_or_a_template(make):
+    text = "</script></title><bdo>{{ 6 * 7 }}&amp;"
+    run = make(name=text, class_names=(text, "b", "c"), columns={text: np.array([text, "b"] * 150)})
+    run = run.with_origin(dataset=text, notes=(text,), warnings=(Diagnostic("reading", text),))
+    if run.is_unsettled:
+        run = run.with_origin(questions=(Question("activation", text, text, (Option("relu", text, text),)),))
+    page = report_html(Results(run))
+    assert "<bdo" not in page
+    assert visible_text(page).count(text) >= 8
+
+
+@pytest.mark.slow
 def test_a_file_is_reported_on_a_graph_and_a_split_that_are_in_memory(tmp_path):
     run = make_run()
     np.save(path := tmp_path / "logits.npy", run.scores.values)

@@ -14,14 +14,12 @@ from bridge.analysis.intervals import Interval
 from bridge.analysis.model_groups import Selection, select_runs
 from bridge.analysis.nodes import node_table
 from bridge.analysis.pairing import rows_in
-from bridge.analysis.series import EpochCurve
-from bridge.core import InputError, Predictions, counted, some
+from bridge.analysis.series import EpochCurve, common_splits
+from bridge.core import Predictions, counted, some
 from bridge.core.splits import BY_INTEREST, on_split
 from bridge.evaluation.results import Results
-from bridge.metrics.by_split import metrics_by_split
-from bridge.metrics.table import METRICS, number
-from bridge.views.tables.question_tables import shown_value
-from bridge.views.tables.run_tables import with_span
+from bridge.metrics.table import METRICS
+from bridge.views.tables.run_tables import shown_value, value_cells, with_span
 
 SEED_CAVEAT = "The tests compare these trained models on these rows. Another training seed may differ more."
 
@@ -42,10 +40,10 @@ class OverSplits:
             rows_in(run, split)
         selection = select_runs(runs, split)
         found = summaries(runs, selection.counted, split)
-        members = [[runs[name] for name in selection.counted[model]] for model in found]
+        models, members = list(found), {model: [runs[name] for name in selection.counted[model]] for model in found}
         differences = {
-            model: paired_over_splits(its_runs, members[0], split, found[model].headline_metric)
-            for model, its_runs in list(zip(found, members, strict=True))[1:]
+            model: paired_over_splits(members[model], members[models[0]], split, found[model].headline_metric)
+            for model in models[1:]
         }
         return cls(split, selection, found, differences)
 
@@ -65,10 +63,8 @@ class OverSplits:
     @property
     def sentences(self) -> list[str]:
         lines = [f"Left out, since {why}: {some(names)}." for why, names in self.selection.left_out.items() if names]
-        if self.selection.unsettled:
-            lines.append(
-                f"No mean and no rank until every run of the model is settled: {some(self.selection.unsettled)}."
-            )
+        if models := self.selection.unsettled:
+            lines.append(f"No mean and no rank until every run of the model is settled: {some(models)}.")
         for model, difference in self.differences.items():
             measure = f"{METRICS[difference.metric].in_sentence}{on_split(self.split)} ({difference.method})"
             lines.append(f"{self.best} against {model}, {measure}: {difference.sentence}")
@@ -78,8 +74,8 @@ class OverSplits:
     def scope(self) -> str:
         """Say what the rows to paste were counted on."""
         indices = self.summaries[self.best].split_indices
-        is_a_run = len(indices) > 2 and indices[-1] - indices[0] == len(indices) - 1
-        listed = f"{indices[0]} to {indices[-1]}" if is_a_run else ", ".join(map(str, indices))
+        are_consecutive = len(indices) > 2 and indices[-1] - indices[0] == len(indices) - 1
+        listed = f"{indices[0]} to {indices[-1]}" if are_consecutive else ", ".join(map(str, indices))
         return f"{on_split(self.split)}, over splits {listed}"
 
     @property
@@ -94,42 +90,37 @@ class OverSplits:
 
 def shared_splits(runs: Sequence[Predictions]) -> list[str]:
     """List the splits that every run has, the one to compare on first."""
-    if splits := [name for name in BY_INTEREST if all(name in run.splits for run in runs)]:
-        return splits
-    raise InputError("These runs have no split in common.", "Score them on the same data and split.")
+    return sorted(common_splits(runs), key=BY_INTEREST.index)
 
 
-def trust_cell(trust: str, warning_kinds: Iterable[str]) -> str:
-    """
-    >>> trust_cell("scored", []), trust_cell("reconstructed", ["recipe", "split", "split"])
-    ('scored', 'reconstructed; warned of recipe, split')
-    """
-    kinds = ", ".join(dict.fromkeys(warning_kinds))
-    return trust + f"; warned of {kinds}" * bool(kinds)
-
-
-def _trust_of(results: Results) -> str:
-    origin = results.run.origin
-    chosen = f"; at a threshold of {origin.threshold}" * (origin.threshold is not None)
-    return trust_cell(origin.trust + chosen, (warning.code for warning in results.warnings))
+def leaderboard_row(name: str, record: Mapping[str, Any], trust: str, warning_codes: Iterable[str]) -> dict[str, str]:
+    """Write out a run's size, its metrics with their intervals, and how far it can be trusted."""
+    cells = {"Run": name, "n": f"{record['n']:,}"}
+    for metric in (column for column in record if column in METRICS):
+        ends = Interval(record[f"{metric}_low"], record[f"{metric}_high"], "")
+        cells[METRICS[metric].title] = with_span(record[metric], ends, metric)
+    return cells | {"Trust": _trust_cell(trust, warning_codes)}
 
 
 def leaderboard_table(board: pd.DataFrame, runs: Mapping[str, Results]) -> pd.DataFrame:
     """List the runs that have a rank."""
-    return pd.DataFrame(
-        {"Run": name, **figure_cells(dict(record)), "Trust": _trust_of(runs[name])}
-        for name, record in board.iterrows()
-        if not runs[name].run.is_unsettled
-    )
+    ranked = [(name, record) for name, record in board.iterrows() if not runs[name].run.is_unsettled]
+    return pd.DataFrame(leaderboard_row(name, dict(record), *_trust_of(runs[name])) for name, record in ranked)
 
 
-def figure_cells(record: Mapping[str, Any]) -> dict[str, str]:
-    """Write out the size and the metrics of one row of a leaderboard, each with its interval."""
-    cells = {"n": f"{record['n']:,}"}
-    for metric in (column for column in record if column in METRICS):
-        ends = Interval(record[f"{metric}_low"], record[f"{metric}_high"], "")
-        cells[METRICS[metric].title] = with_span(record[metric], ends, metric)
-    return cells
+def _trust_of(results: Results) -> tuple[str, list[str]]:
+    origin = results.run.origin
+    chosen = "" if origin.threshold is None else f"; at a threshold of {origin.threshold}"
+    return origin.trust + chosen, [warning.code for warning in results.warnings]
+
+
+def _trust_cell(trust: str, warning_codes: Iterable[str]) -> str:
+    """
+    >>> _trust_cell("scored", []), _trust_cell("reconstructed", ["recipe", "split", "split"])
+    ('scored', 'reconstructed; warned of recipe, split')
+    """
+    codes = ", ".join(dict.fromkeys(warning_codes))
+    return f"{trust}; warned of {codes}" if codes else trust
 
 
 def has_outcomes(a: Predictions, b: Predictions) -> bool:
@@ -164,11 +155,10 @@ def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
             "Accuracy, precision and recall need a threshold for scores on a scale of their own. Score the file with "
             "one, and save the run."
         ]
-    figures = [
-        f"{name} A {number(metrics_by_split(a)[split].value(name))}, B {number(metrics_by_split(b)[split].value(name))}"
-        for name in ("precision", "recall")
+    values = [
+        f"{name} A {shown_value(a, split, name)}, B {shown_value(b, split, name)}" for name in ("precision", "recall")
     ]
-    lines = [f"For the class {a.class_names[1]}: {'; '.join(figures)}."]
+    lines = [f"For the class {a.class_names[1]}: {'; '.join(values)}."]
     if a.scores.threshold != b.scores.threshold:
         lines.append(
             f"A is at a threshold of {a.scores.threshold}, and B at {b.scores.threshold}. Accuracy, precision and "
@@ -179,18 +169,17 @@ def threshold_lines(a: Predictions, b: Predictions, split: str) -> list[str]:
 
 def paired_nodes(a: Predictions, b: Predictions, comparison: Comparison, rows: np.ndarray) -> pd.DataFrame:
     """Describe rows of run a, with both runs' answers. Errors are listed by how much they changed."""
-    table = node_table(a, rows).drop(
-        columns=["right"] if a.task.kind != "regression" else ["residual"], errors="ignore"
-    )
+    has_residuals = a.task.kind == "regression"
+    table = node_table(a, rows).drop(columns="residual" if has_residuals else "right", errors="ignore")
     b = replace(b, class_names=a.class_names)
     theirs = answers(b, comparison.rows_in_b(table.index.to_numpy())).columns
     ours = answers(a, rows[:0]).columns
-    paired = ("predicted", *score_columns(a), *score_columns(b), "error", "wrong labels")
-    differing = [name for name in dict.fromkeys(paired) if name in ours]
-    for name in (name for name in dict.fromkeys(paired) if name in theirs):
+    paired = dict.fromkeys(("predicted", *score_columns(a), *score_columns(b), "error", "wrong labels"))
+    differing = [name for name in paired if name in ours]
+    for name in (name for name in paired if name in theirs):
         beside = name if name in differing else differing[-1]
         table.insert(table.columns.get_loc(beside) + 1, f"{name} (B)", theirs[name], allow_duplicates=True)
-    if a.task.kind == "regression":
+    if has_residuals:
         table = table.iloc[np.argsort(-np.abs(theirs["error"] - table["error"].to_numpy()), kind="stable")]
     return table.rename(columns={name: f"{name} (A)" for name in differing})
 
@@ -200,25 +189,19 @@ def spread_table(by_name: Mapping[str, SplitSummary]) -> pd.DataFrame:
     for model, summary in by_name.items():
         for split, spreads in summary.spreads.items():
             row = {"Model": model, "Splits": ", ".join(map(str, summary.split_indices)), "On": split}
-            for metric, one in spreads.items():
-                partly = f" ({one.n} runs)" * (0 < one.n < len(summary.split_indices))
-                mean, std = (METRICS[metric].shown(value, 4) for value in (one.mean, one.std))
-                row[METRICS[metric].title] = f"{mean} ± {std}{partly}" if one.n else "undefined"
+            for metric, spread in spreads.items():
+                partly = f" ({spread.n} runs)" if spread.n < len(summary.split_indices) else ""
+                mean, std = (METRICS[metric].shown(value, 4) for value in (spread.mean, spread.std))
+                row[METRICS[metric].title] = f"{mean} ± {std}{partly}" if spread.n else "undefined"
             rows.append(row)
     return pd.DataFrame(rows)
 
 
 def per_split_table(runs: Mapping[str, Results], split: str) -> pd.DataFrame:
-    rows = [
-        {
-            "Split": results.run.origin.split_index,
-            "Run": name,
-            **{METRICS[metric].title: METRICS[metric].shown(metrics.value(metric), 4) for metric in metrics.main},
-            "Trust": _trust_of(results),
-        }
-        for name, results in runs.items()
-        for metrics in [metrics_by_split(results.run)[split]]
-    ]
+    rows = []
+    for name, results in runs.items():
+        cells, trust = value_cells(results.run, split, digits=4), _trust_cell(*_trust_of(results))
+        rows.append({"Split": results.run.origin.split_index, "Run": name, **cells, "Trust": trust})
     return pd.DataFrame(rows).sort_values("Split")
 
 
@@ -239,6 +222,6 @@ def best_epoch_sentence(curve: EpochCurve) -> str:
     if curve.best_epoch is None:
         return f"No {curve.unit} is chosen, since that needs a val split."
     i, metric = curve.epochs.tolist().index(curve.best_epoch), METRICS[curve.metric]
-    figures = ", ".join(f"{split} {metric.shown(values[i])}" for split, values in curve.values.items())
+    listed = ", ".join(f"{split} {metric.shown(values[i])}" for split, values in curve.values.items())
     best = f"{curve.unit.capitalize()} {curve.best_epoch} ({curve.runs[i].origin.name})"
-    return f"{best} is best on val. {metric.title}: {figures}."
+    return f"{best} is best on val. {metric.title}: {listed}."

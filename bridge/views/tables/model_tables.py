@@ -6,10 +6,10 @@ import pandas as pd
 
 from bridge.checkpoints.recipe import SETTINGS, spelled
 from bridge.core import Predictions
+from bridge.core.questions import JUDGED_METRICS
 from bridge.evaluation.expectations import CHOSEN
 from bridge.evaluation.unsettled import OPEN, agreed_model
 from bridge.metrics.by_split import class_metrics
-from bridge.metrics.classification import Metrics
 from bridge.training import options
 from bridge.views.tables.run_tables import figure_title
 
@@ -38,7 +38,7 @@ def recipe_table(run: Predictions) -> pd.DataFrame:
     """List the settings of the recipe, or of the plan."""
     model = agreed_model(run) or {}
     if "plan" in model:
-        return pd.DataFrame([_plan_row(*item) for item in model["plan"].items()], columns=["Setting", "Value"])
+        return pd.DataFrame([_config_row(*item) for item in model["plan"].items()], columns=["Setting", "Value"])
     rows = [
         (SETTINGS[name].title, spelled(_or_open(value)).replace(",", ", "), SOURCE_WORDS[model["sources"][name]])
         for name, value in model.get("recipe", {}).items()
@@ -46,11 +46,17 @@ def recipe_table(run: Predictions) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Setting", "Value", "From"])
 
 
+def model_tables(run: Predictions) -> dict[str, pd.DataFrame]:
+    """Return the layers and the settings by their titles, as far as they are known."""
+    tables = {"Layers": layer_table(run), settings_title(run): recipe_table(run)}
+    return {title: table for title, table in tables.items() if not table.empty}
+
+
 def _or_open(value: object) -> object:
     return OPEN if value is None else value
 
 
-def _plan_row(name: str, value: object) -> tuple[str, str]:
+def _config_row(name: str, value: object) -> tuple[str, str]:
     option = options.OPTIONS.get(name)  # a saved run may come from another version
     text = {True: "yes", False: "no"}[value] if isinstance(value, bool) else options.spelled(value).replace(",", ", ")
     return (option.title, option.choices.get(text, text)) if option else (name, text)
@@ -65,15 +71,13 @@ def changes_in(alternative: dict[str, Any], model: dict[str, Any]) -> dict[str, 
 def alternative_table(run: Predictions) -> pd.DataFrame:
     """List the recipe that was run, and then each rival."""
     split, model = run.main_split, run.origin.model or {}
-    own = model | {metric: class_metrics(run)[split].at(0.5).value(metric) for metric in Metrics.main}
-
-    def described(one: dict[str, Any]) -> str:
-        return "; ".join(f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(one, model).items())
-
-    changes = [("None: as it was run", "", own)]
-    changes += [(described(one), spelled(one["plausible"]), one) for one in model.get("alternatives", [])]
-    return pd.DataFrame(
-        {"Change": change, "Plausible": rival, "Train loss": one.get("train_loss"), "Val loss": one.get("val_loss")}
-        | {figure_title(split, metric): one[metric] for metric in Metrics.main}
-        for change, rival, one in changes
-    )
+    own = model | {metric: class_metrics(run)[split].at(0.5).value(metric) for metric in JUDGED_METRICS}
+    rows = []
+    for rival in (own, *model.get("alternatives", [])):
+        row = {"Change": "None: as it was run", "Plausible": ""}
+        if rival is not own:
+            changes = [f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(rival, model).items()]
+            row = {"Change": "; ".join(changes), "Plausible": spelled(rival["plausible"])}
+        row |= {"Train loss": rival.get("train_loss"), "Val loss": rival.get("val_loss")}
+        rows.append(row | {figure_title(split, metric): rival[metric] for metric in JUDGED_METRICS})
+    return pd.DataFrame(rows)

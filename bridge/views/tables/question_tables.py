@@ -1,31 +1,53 @@
-"""An unsettled run in words: its ranges, its questions, and the result that each answer gives."""
+"""Unsettled runs in words: their ranges, their questions, and the result that each answer gives."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from bridge.core import Option, Predictions, Question
 from bridge.evaluation.unsettled import Range, answer_ranges, ranges
-from bridge.metrics.by_split import metric_value, metrics_by_split
+from bridge.metrics.by_split import metric_value
 from bridge.metrics.table import METRICS
-from bridge.views.tables.run_tables import figure_title, headline_order
+from bridge.views.tables.run_tables import IN_DOUBT, figure_title, headline_order, shown_range
 
-IN_DOUBT = "unsettled"
-
-
-def shown_value(run: Predictions, split: str, metric: str, digits: int = 3) -> str:
-    """Write a metric's value, or its range where it is in doubt."""
-    if run.lacks_range:
-        return IN_DOUBT
-    if found := ranges(run, split, [metric]):
-        return shown_range(found[metric], metric, digits)
-    return METRICS[metric].shown(metric_value(run, split, metric), digits)
+from bridge.views.tables.run_tables import range_table, shown_value  # noqa: F401  # isort: skip
 
 
-def shown_range(ends: Range, metric: str, digits: int = 3) -> str:
-    """
-    >>> shown_range((0.47, 0.488), "accuracy"), shown_range((0.47, 0.4701), "accuracy")
-    ('0.470 to 0.488', '0.470')
-    """
-    return " to ".join(dict.fromkeys(METRICS[metric].shown(end, digits) for end in ends))
+class Unsettled(NamedTuple):
+    """What is said of an unsettled run on one split. A sweep knows this much without reading the run's arrays."""
+
+    name: str
+    split: str
+    values: Mapping[str, float]  # by metric, NaN where in doubt
+    ranges: Mapping[str, Range]
+    questions: Sequence[Question]
+
+    def shown(self, metric: str) -> str:
+        lacks_range = any(question.leaves_no_range for question in self.questions)
+        return IN_DOUBT if lacks_range else shown_range(self.ranges.get(metric, [self.values[metric]]), metric)
+
+
+def unsettled_among(runs: Mapping[str, Predictions], split: str) -> list[Unsettled]:
+    found = []
+    for name, run in runs.items():
+        if run.is_unsettled:
+            values = {metric: metric_value(run, split, metric) for metric in run.task.metrics}
+            found.append(Unsettled(name, split, values, ranges(run, split, values), run.origin.questions))
+    return found
+
+
+def unsettled_table(runs: Sequence[Unsettled]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Run": run.name} | {figure_title(run.split, key): run.shown(key) for key in run.values if key in METRICS}
+        for run in runs
+    ).fillna("")
+
+
+def next_questions(runs: Sequence[Unsettled]) -> list[tuple[Question, list[str]]]:
+    """Return each run's most telling question, with the names of all the runs that ask it."""
+    questions = dict.fromkeys(run.questions[0] for run in runs)
+    return [(question, [run.name for run in runs if run.questions[0] == question]) for question in questions]
 
 
 def why_unsettled(run: Predictions) -> str:
@@ -36,8 +58,8 @@ def why_unsettled(run: Predictions) -> str:
         )
     if run.is_split_in_doubt:
         return (
-            f"No result is shown until the split is known, since a model scores too well on {run.task.noun}s that it was "
-            "trained on."
+            f"No result is shown until the split is known, since a model scores too well on {run.task.noun}s that it "
+            "was trained on."
         )
     return (
         "The weights do not record everything that the script did. Each range spans the results of the "
@@ -45,42 +67,20 @@ def why_unsettled(run: Predictions) -> str:
     )
 
 
-def range_table(run: Predictions, digits: int = 3) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"Split": split, "n": f"{metrics.n:,}"}
-        | {METRICS[metric].title: shown_value(run, split, metric, digits) for metric in metrics.main}
-        for split, metrics in metrics_by_split(run).items()
-    )
-
-
 def answer_results(run: Predictions, question: Question, option: Option, split: str, digits: int = 3) -> dict[str, str]:
     """Write the result that an answer gives, by each metric's title. There is none while the run `lacks_range`."""
     found = answer_ranges(run, question, option, split)
-    return {
-        figure_title(split, metric): shown_range(found[metric], metric, digits)
-        for metric in headline_order(run)
-        if metric in found
-    }
+    metrics = [metric for metric in headline_order(run) if metric in found]
+    return {figure_title(split, metric): shown_range(found[metric], metric, digits) for metric in metrics}
 
 
 def answer_table(run: Predictions, question: Question, digits: int = 3) -> pd.DataFrame:
-    rows = [
+    return pd.DataFrame(
         {"Answer": option.label, **answer_results(run, question, option, run.main_split, digits), "Flag": option.flag}
         for option in question.options
-    ]
-    return pd.DataFrame(rows).fillna("")
+    ).fillna("")
 
 
 def expect_hint(run: Predictions) -> str:
-    return (
-        "If your script printed its result, that may settle it too: "
-        f"--expect {run.main_split}.{run.headline_metric}=VALUE."
-    )
-
-
-def question_lines(run: Predictions) -> list[str]:
-    """Write each question on one line, with the flags that answer it."""
-    return [
-        f"{question.text} Answer with {' or '.join(option.flag for option in question.options)}."
-        for question in run.origin.questions
-    ]
+    flag = f"--expect {run.main_split}.{run.headline_metric}=VALUE"
+    return f"If your script printed its result, that may settle it too: {flag}."

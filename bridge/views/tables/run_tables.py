@@ -1,28 +1,50 @@
 """What is said of every run: its origin, its splits, its classes and its slices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bridge.analysis.intervals import Interval
-from bridge.analysis.pairing import task_title
 from bridge.analysis.slices import Slice, weakest_slices
 from bridge.core import Diagnostic, Predictions, counted
 from bridge.evaluation.results import Results
-from bridge.metrics.by_split import metrics_by_split
+from bridge.evaluation.unsettled import ranges
+from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.metrics.confusion import Confusion
-from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS, number
 
+IN_DOUBT = "unsettled"
+# The charted metrics whose baseline has a column: its heading, filled in from a split's metrics, and its key in a CSV.
+_BASELINE_HEADINGS = {"accuracy": "Majority class", "rmse": "RMSE of the {0.baseline_answer}"}
+_BASELINE_KEYS = {"accuracy": "majority_accuracy", "rmse": "baseline_rmse"}
 
-def span(interval: Interval, metric: str = "accuracy") -> str:
+
+def span(interval: Interval, metric: str) -> str:
     shown = METRICS[metric].shown
     return "none" if np.isnan(interval.low) else f"{shown(interval.low)} to {shown(interval.high)}"
 
 
 def with_span(value: float, interval: Interval, metric: str) -> str:
     return METRICS[metric].shown(value) + ("" if np.isnan(interval.low) else f" ({span(interval, metric)})")
+
+
+def shown_range(ends: Iterable[float], metric: str, digits: int = 3) -> str:
+    """
+    >>> shown_range((0.47, 0.488), "accuracy"), shown_range((0.47, 0.4701), "accuracy")
+    ('0.470 to 0.488', '0.470')
+    """
+    return " to ".join(dict.fromkeys(METRICS[metric].shown(end, digits) for end in ends))
+
+
+def shown_value(run: Predictions, split: str, metric: str, digits: int = 3) -> str:
+    """Write a metric's value, or its range where it is in doubt."""
+    ends = ranges(run, split, [metric]).get(metric, [metric_value(run, split, metric)])
+    return IN_DOUBT if run.lacks_range else shown_range(ends, metric, digits)
+
+
+def value_cells(run: Predictions, split: str, digits: int) -> dict[str, str]:
+    return {METRICS[metric].title: shown_value(run, split, metric, digits) for metric in run.task.metrics}
 
 
 def figure_title(split: str, metric: str) -> str:
@@ -34,26 +56,18 @@ def figure_title(split: str, metric: str) -> str:
 
 
 def headline_order(run: Predictions) -> list[str]:
-    return sorted(metrics_by_split(run)[run.main_split].main, key=lambda metric: metric != run.headline_metric)
+    return sorted(run.task.metrics, key=lambda metric: metric != run.headline_metric)
 
 
 def charted_metric(run: Predictions) -> str:
-    """Name the metric that is drawn for each split."""
-    has_accuracy = metrics_by_split(run)[run.main_split].family == "classification" and not run.scores.needs_threshold
+    """Name the metric that is drawn for each split. Accuracy is, even on a dataset whose headline is another."""
+    has_accuracy = run.task.metrics[0] == "accuracy" and not run.scores.needs_threshold
     return "accuracy" if has_accuracy else run.headline_metric
 
 
 def item_title(run: Predictions) -> str:
     """Name what slices are judged by."""
-    return METRICS[metrics_by_split(run)[run.main_split].item_metric].title
-
-
-def baseline_column(run: Predictions) -> tuple[str, str, str] | None:
-    """Return the heading, the key and the metric of the baseline that tables show, if there is one."""
-    metrics = metrics_by_split(run)[run.main_split]
-    if isinstance(metrics, RegressionMetrics):
-        return f"RMSE of the {metrics.baseline_answer}", "baseline_rmse", "rmse"
-    return ("Majority class", "majority_accuracy", "accuracy") if charted_metric(run) == "accuracy" else None
+    return METRICS[run.task.item_metric].title
 
 
 def interval_meaning(run: Predictions) -> str:
@@ -63,40 +77,47 @@ def interval_meaning(run: Predictions) -> str:
 
 def provenance(run: Predictions) -> list[str]:
     """Say in a sentence or two what the numbers rest on."""
-    origin = run.origin
-    task = task_title(run).removeprefix("node " * origin.plain_rows)
-    first = [f"Task: {task}."] * ((run.task.level, run.task.kind) != ("node", "classification"))
-    first += [f"Dataset: {origin.dataset}."] * bool(origin.dataset) + [f"Split: {origin.split}."] * bool(origin.split)
-    first += [f"Threshold: {origin.threshold}."] * (origin.threshold is not None)
-    first += [f"Inference ran on the {origin.device}."] * bool(origin.device)
-    return [
-        " ".join(first),
-        *[f"{'Notes' if origin.model else 'Read as'}: {', '.join(origin.notes)}."] * bool(origin.notes),
-    ]
+    origin, task = run.origin, run.task.title
+    if origin.plain_rows:
+        task = task.removeprefix("node ")
+    facts = {
+        "Task:": None if run.task.title == "node classification" else task,
+        "Dataset:": origin.dataset,
+        "Split:": origin.split,
+        "Threshold:": origin.threshold,
+        "Inference ran on the": origin.device,
+    }
+    first = " ".join(f"{words} {fact}." for words, fact in facts.items() if fact not in (None, ""))
+    return [first, f"{'Notes' if origin.model else 'Read as'}: {', '.join(origin.notes)}."] if origin.notes else [first]
+
+
+def range_table(run: Predictions, digits: int = 3) -> pd.DataFrame:
+    """List each split's main metrics, as values or ranges."""
+    return pd.DataFrame(
+        {"Split": split, "n": f"{len(rows):,}", **value_cells(run, split, digits)} for split, rows in run.splits.items()
+    )
 
 
 def split_table(results: Results, digits: int = 3, n_intervals: int = 0) -> pd.DataFrame:
-    """List each split's main metrics and its baseline. The first `n_intervals` metrics have an interval beside them."""
-    rows, baseline = [], baseline_column(results.run)
-    for split, metrics in metrics_by_split(results.run).items():
-        cells = [("Split", split), ("n", f"{metrics.n:,}")]
-        for i, name in enumerate(metrics.main):
-            cells.append((METRICS[name].title, METRICS[name].shown(metrics.value(name), digits)))
-            if i < n_intervals:
-                cells.append(("95% interval", span(results.interval(split, name), name)))
-        if baseline:
-            title, _, name = baseline
-            cells.append((title, METRICS[name].shown(metrics.baseline(name), digits)))
-        rows.append([cell for _, cell in cells])
-    return pd.DataFrame(rows, columns=[title for title, _ in cells])
+    """Add the baseline to a settled run's `range_table`, and an interval beside the first `n_intervals` metrics."""
+    run, by_split = results.run, metrics_by_split(results.run)
+    table, charted = range_table(run, digits), charted_metric(run)
+    for metric in run.task.metrics[:n_intervals]:
+        spans = [span(results.interval(split, metric), metric) for split in by_split]
+        table.insert(list(table).index(METRICS[metric].title) + 1, "95% interval", spans, allow_duplicates=True)
+    if heading := _BASELINE_HEADINGS.get(charted, "").format(by_split[run.main_split]):
+        table[heading] = [METRICS[charted].shown(metrics.baseline(charted), digits) for metrics in by_split.values()]
+    return table
 
 
 def split_figures(results: Results) -> pd.DataFrame:
     """The numbers of `split_table` with all their digits, and their intervals."""
-    rows, baseline = [], baseline_column(results.run)
+    rows, charted = [], charted_metric(results.run)
     for split, metrics in metrics_by_split(results.run).items():
-        row = {"split": split, "n": metrics.n} | ({baseline[1]: metrics.baseline(baseline[2])} if baseline else {})
-        for metric in metrics.main:
+        row = {"split": split, "n": metrics.n}
+        if charted in _BASELINE_KEYS:
+            row[_BASELINE_KEYS[charted]] = metrics.baseline(charted)
+        for metric in results.run.task.metrics:
             interval = results.interval(split, metric)
             row |= {metric: metrics.value(metric), f"{metric}_low": interval.low, f"{metric}_high": interval.high}
         rows.append(row)
@@ -105,8 +126,8 @@ def split_figures(results: Results) -> pd.DataFrame:
 
 def interval_table(results: Results) -> pd.DataFrame:
     rows = [
-        (figure_title(split, metric), METRICS[metric].shown(metrics.value(metric)), span(found, metric), found.method)
-        for split, metrics in metrics_by_split(results.run).items()
+        (figure_title(split, metric), shown_value(results.run, split, metric), span(found, metric), found.method)
+        for split in results.run.splits
         for metric in headline_order(results.run)
         for found in [results.interval(split, metric)]
     ]
@@ -114,8 +135,17 @@ def interval_table(results: Results) -> pd.DataFrame:
 
 
 def slice_table(slices: Sequence[Slice], metric: str) -> pd.DataFrame:
-    rows = [(one.feature, one.label, one.n, one.value, one.interval.low, one.interval.high) for one in slices]
+    rows = [(part.feature, part.label, part.n, part.value, part.interval.low, part.interval.high) for part in slices]
     return pd.DataFrame(rows, columns=["feature", "slice", "n", metric, f"{metric}_low", f"{metric}_high"])
+
+
+def weak_slice_table(results: Results, split: str) -> pd.DataFrame:
+    rows = [
+        (f"{weak.slice.feature}: {weak.slice.label}", weak.slice.n, weak.slice.value, weak.rest_value, f"{weak.p:.2g}")
+        for weak in results.analysis(weakest_slices, split)
+    ]
+    rest = "Others of its class" if results.run.task.is_links else f"Other {results.run.task.noun}s"
+    return pd.DataFrame(rows, columns=["Slice", "n", item_title(results.run), rest, "Adjusted p"])
 
 
 def class_table(confusion: Confusion, class_names: tuple[str, ...]) -> pd.DataFrame:
@@ -123,7 +153,7 @@ def class_table(confusion: Confusion, class_names: tuple[str, ...]) -> pd.DataFr
     return pd.DataFrame({"Class": class_names, **columns, "Support": confusion.support})
 
 
-def class_remark(confusion: Confusion, noun: str = "node") -> str:
+def class_remark(confusion: Confusion, noun: str) -> str:
     means = {name: confusion.macro_average(name.lower()) for name in ("precision", "recall", "F1")}
     listed = ", ".join(f"{name} {number(mean.value)}" for name, mean in means.items())
     remark = f"Macro averages over {counted(means['F1'].n_classes, 'class', 'classes')}: {listed}."
@@ -136,15 +166,6 @@ def confusion_table(confusion: Confusion, class_names: tuple[str, ...]) -> pd.Da
     table = pd.DataFrame(confusion.counts, columns=[f"predicted {name}" for name in class_names])
     table.insert(0, "true class", class_names)
     return table
-
-
-def weak_slice_table(results: Results, split: str) -> pd.DataFrame:
-    rows = [
-        (f"{one.slice.feature}: {one.slice.label}", one.slice.n, one.slice.value, one.rest_value, f"{one.p:.2g}")
-        for one in results.analysis(weakest_slices, split)
-    ]
-    rest = "Others of its class" if results.run.task.is_links else f"Other {results.run.task.noun}s"
-    return pd.DataFrame(rows, columns=["Slice", "n", item_title(results.run), rest, "Adjusted p"])
 
 
 def warning_title(warning: Diagnostic) -> str:
