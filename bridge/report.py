@@ -12,7 +12,7 @@ import numpy as np
 from bridge.core import Dataset, InputError, Level, TargetKind
 from bridge.core.validation import as_array
 from bridge.datasets.libraries import from_library
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import holds_weights, open_run
 from bridge.evaluation.results import Results
@@ -63,7 +63,7 @@ def report(
     if not isinstance(logits_or_path, str | Path):
         rows: dict[str, Any] = {"task": task, "level": level, "pairs": pairs, "groups": groups}
         source = Source("logits.npz", export_bytes(logits_or_path, labels, splits, edges, class_names, **rows))
-    elif any(one is not None for one in (labels, edges, class_names, pairs, groups)):
+    elif any(value is not None for value in (labels, edges, class_names, pairs, groups)):
         raise InputError("Labels, edges, class names and pairs come from the file or its dataset.", "Leave them out.")
     else:
         source, split_file = Source.at(logits_or_path), _as_file(splits)
@@ -78,7 +78,7 @@ def report(
 
 def _dataset(given: Any) -> Dataset | None:
     if isinstance(given, str | Path):
-        return open_any_dataset(str(given))
+        return open_dataset(str(given))
     return given if given is None or isinstance(given, Dataset) else from_library(given, "the graph")
 
 

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bridge.core import Dataset, InputError
-from bridge.datasets import demos, geom_gcn, task_demos
+from bridge.core import Dataset
+from bridge.core.errors import DamagedError, InputError, UnsupportedError
+from bridge.datasets import demos, geom_gcn
 from bridge.datasets.checksums import CHECKSUMS
 from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch, set_aside
 from bridge.datasets.graph_tables import read_graph
@@ -53,7 +54,7 @@ class Entry:
     def on_disk(self) -> bool:
         return all(_unzipped(file) or file.on_disk() for file in self.files)
 
-    def load_any(self, progress: Progress | None = None) -> Dataset:
+    def load(self, progress: Progress | None = None) -> Dataset:
         paths = self._fetched(progress)
         try:
             dataset = self.build(self.name, paths)
@@ -62,8 +63,8 @@ class Entry:
             is_damaged = not isinstance(error.__cause__, MemoryError | PermissionError)
             if not (is_damaged and (moved := set_aside(self.files, paths))):
                 raise
-            raise InputError(
-                f"The download of {self.name} cannot be read. {str(error).partition('. ')[0]}. It was set aside in "
+            raise DamagedError(
+                f"The download of {self.name} cannot be read. {error.diagnostic.message} It was set aside in "
                 f"{moved[0].parent}.",
                 "Try again, and it is downloaded afresh.",
             ) from error
@@ -74,15 +75,14 @@ class Entry:
         try:
             return [_unzipped(file) or fetch(file, progress) for file in self.files]
         except InputError as error:
-            raise InputError(f"{error} {self.offline_hint}".strip()) from error
+            raise error.reworded(hint=f"{error.diagnostic.hint} {self.offline_hint}".strip()) from error
 
-    def load(self, progress: Progress | None = None) -> Dataset:
-        return one_graph(self.load_any(progress))
+    load_any = load
 
 
 def one_graph(dataset: Dataset) -> Dataset:
     if dataset.is_graph_set:
-        raise InputError(
+        raise UnsupportedError(
             f"{dataset.name} is a set of {dataset.n_graphs:,} graphs, and this needs one graph.",
             "Choose another dataset, or train a model on this one.",
             options=["bridge-eval train"],
@@ -117,7 +117,7 @@ def _heterophilous(name: str, size: str, source: str = "") -> Entry:
         return replace(read_graph([Source.at(paths[0])]), directed_in_libraries=name in _DIRECTED_IN_LIBRARIES)
 
     file = _remote("heterophilous", _HETEROPHILOUS, f"{name.replace('-', '_')}.npz")
-    credit = f"{source}{'; files by ' if source else ''}Platonov et al., 2023."
+    credit = f"{source}; files by Platonov et al., 2023." if source else "Platonov et al., 2023."
     return Entry(name, size, credit, build, (file,))
 
 
@@ -175,8 +175,8 @@ _ENTRIES = (
     _demo("demo-digits", "1,797 nodes, 10 classes", f"Handwritten digits, {_NEIGHBOURS}", demos.digits),
     _demo("demo-breast-cancer", "569 nodes, 2 classes", f"Wisconsin tumours, {_NEIGHBOURS}", demos.breast_cancer),
     _demo("demo-mines", "2,500 nodes, 2 classes", "Generated, after Platonov et al.'s minesweeper.", demos.mine_grid),
-    _demo("demo-trade", "600 nodes, 3 classes of nodes and 3 of edges", "Generated firms and deals.", task_demos.trade),
-    Entry("demo-shapes", "300 graphs, 3 classes", "Generated.", lambda name, _: task_demos.shapes(name), level="graph"),
+    _demo("demo-trade", "600 nodes, 3 classes of nodes and 3 of edges", "Generated firms and deals.", demos.trade),
+    replace(_demo("demo-shapes", "300 graphs, 3 classes", "Generated.", demos.shapes), level="graph"),
     _planetoid("cora", "2,708 nodes, 7 classes", _CORA_CLASSES),
     _planetoid("citeseer", "3,327 nodes, 6 classes"),
     _planetoid("pubmed", "19,717 nodes, 3 classes"),

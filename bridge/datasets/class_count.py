@@ -9,7 +9,7 @@ from bridge.core.targets import as_positions
 
 
 def with_classes_for(dataset: Dataset, widths: Collection[int], given: Parts | None = None) -> Dataset:
-    """Return the graph with as many classes as one of a model's `widths`, if a reading of its labels has that many.
+    """Return the dataset with as many classes as one of a model's `widths`, if a reading of its labels has that many.
 
     A script may have used the labels 1, 2 and 3 as they are, or have had no output for a label that is in no split.
     """
@@ -20,7 +20,7 @@ def with_classes_for(dataset: Dataset, widths: Collection[int], given: Parts | N
     fitting = {*widths, 2} if 1 in widths else set(widths)
     if dataset.n_classes in fitting and candidates[0].n_classes not in widths:
         return dataset
-    return next((reading for reading in candidates if reading.n_classes in fitting), dataset)
+    return next((candidate for candidate in candidates if candidate.n_classes in fitting), dataset)
 
 
 def without_idle_classes(dataset: Dataset, given: Parts | None = None) -> Dataset:

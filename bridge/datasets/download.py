@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bridge.core import InputError
+from bridge.core.errors import DamagedError, UnavailableError
 from bridge.io.home import bridge_home
 
 TIMEOUT_SECONDS = 30
-Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
+Progress = Callable[[str, float], None]  # what is being done, and the fraction of it that is done
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def fetch(file: RemoteFile, progress: Progress | None = None) -> Path:
     if path is None:
         return _download(file, progress)
     if file.checksum and not file.matches(path):
-        raise InputError(f"{path} is not the published file: its checksum differs.", f"Replace it with {file.url}.")
+        raise DamagedError(f"{path} is not the published file: its checksum differs.", f"Replace it with {file.url}.")
     if not file.checksum and not file.matches(path) and set_aside([file], [path]):
         return _download(file, progress)
     return path
@@ -63,7 +63,7 @@ def set_aside(files: Sequence[RemoteFile], paths: Sequence[Path]) -> list[Path]:
     try:
         return [path.replace(path.with_name(f"{path.name}.unreadable")) for path in suspects]
     except OSError as error:
-        raise InputError(f"A download in {suspects[0].parent} cannot be read or moved.", "Delete it.") from error
+        raise UnavailableError(f"A download in {suspects[0].parent} cannot be read or moved.", "Delete it.") from error
 
 
 def _download(file: RemoteFile, progress: Progress | None) -> Path:
@@ -81,7 +81,7 @@ def _download(file: RemoteFile, progress: Progress | None) -> Path:
         cause = "its checksum is wrong" if file.checksum else "the reply was another file, such as a login page"
     except OSError as error:  # the errors of requests are OSErrors too
         cause = type(error).__name__
-    raise InputError(
+    raise UnavailableError(
         f"Could not download {target.name} ({cause}).",
         f"Try again, or fetch {file.url} by hand and save it as {target}, or as {file.path} in the folder that "
         "BRIDGE_DATA_DIR names.",

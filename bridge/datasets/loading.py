@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.core import Dataset, InputError
+from bridge.core import Dataset
+from bridge.core.errors import MismatchError, MissingError, UnsupportedError
 from bridge.core.splits import pick_version
 from bridge.core.targets import as_positions
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
@@ -34,13 +35,11 @@ def load_dataset(
     Where any is negative, all are first shifted to start at 0, as by PyG's NormalizeFeatures.
     `graph.ndata` holds the tensors feat, label, train_mask, val_mask and test_mask.
     """
-    graph = _with_labels_as_stored(open_dataset(str(name_or_path)))
-    if row_normalise and graph.features is not None:
-        graph = graph.with_nodes(features=scaled(graph.features, "row"))
-    graph = _with_loops(graph) if self_loops else graph
-    if graph.splits or split_index:
-        pick_version(graph.splits or ({},), split_index, graph.name)
-    return replace(graph, split_index=split_index)
+    dataset = _with_labels_as_stored(one_graph(open_dataset(str(name_or_path))))
+    if row_normalise and dataset.features is not None:
+        dataset = dataset.with_nodes(features=scaled(dataset.features, "row"))
+    pick_version(dataset.splits or ({},), split_index, dataset.name)
+    return replace(_with_loops(dataset) if self_loops else dataset, split_index=split_index)
 
 
 def _with_labels_as_stored(dataset: Dataset) -> Dataset:
@@ -58,44 +57,42 @@ def _with_loops(dataset: Dataset) -> Dataset:
     return replace(dataset, edge_targets=None).with_edges(index=np.hstack([edges, [lacking, lacking]]), weights=weights)
 
 
-def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress | None = None) -> Dataset:
-    """As `open_any_dataset`, but refuse a set of graphs."""
-    return one_graph(open_any_dataset(name_or_path, edges, progress))
-
-
 def read_dataset(sources: Sequence[Source]) -> Dataset:
     """Read a graph's file or tables, or the files of a set of graphs in the TU format, or a zip of those."""
     if native := [source.name for source in sources if source.suffix in DGL_SUFFIXES]:
-        raise InputError(
+        raise UnsupportedError(
             f"{native[0]} is read by DGL's native code, so it opens only alone and from a local path.",
-            "Start the dashboard with serve --dataset PATH, or save the graph as an .npz with edge_index, x and y.",
+            "Save the graph as an .npz with edge_index, x and y, or start the dashboard with its path.",
+            options=["bridge-eval serve --dataset PATH"],
         )
     return read_tu(sources) if is_tu(sources) else read_graph(sources)
 
 
-def open_any_dataset(name_or_path: str, edges: str | None = None, progress: Progress | None = None) -> Dataset:
+def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress | None = None) -> Dataset:
     """Open a name from the catalogue, a file, a node table beside `edges`, or a folder of two tables or of TU files.
 
     A folder that holds a graph wins over the built-in dataset of its name, which `builtin:NAME` still opens.
     """
     path = Path(name_or_path).expanduser()
-    if (entry := find_entry(name_or_path.removeprefix(BUILT_IN))) and not _holds_graph(path):
-        if edges:
-            raise InputError(
-                f"{entry.name} comes with its own edges.", "Leave out --edges, which goes with a node table."
-            )
-        return entry.load_any(progress)
-    if not path.exists():
+    entry = find_entry(name_or_path.removeprefix(BUILT_IN))
+    entry = None if entry and _holds_graph(path) else entry
+    if not entry and not path.exists():
         close = difflib.get_close_matches(name_or_path.lower(), CATALOGUE, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(CATALOGUE)}."
-        raise InputError(f"{name_or_path!r} is neither a known dataset nor a path.", f"{hint}")
-    if edges and (path.is_dir() or path.suffix.lower() in (*DGL_SUFFIXES, ".zip")):
-        raise InputError(f"{path} comes with its own edges.", "Leave out --edges, which goes with a node table.")
+        raise MissingError(f"{name_or_path!r} is neither a known dataset nor a path.", hint)
+    if edges and (entry or path.is_dir() or path.suffix.lower() in (*DGL_SUFFIXES, ".zip")):
+        hint = "Leave out the edge table, which goes with a node table."
+        raise MismatchError(f"{entry.name if entry else path} comes with its own edges.", hint, options=["--edges"])
+    if entry:
+        return entry.load(progress)
     if path.is_dir():
         return _read_folder(path)
     if path.suffix.lower() in DGL_SUFFIXES:
         return read_dgl_file(path)
     return read_dataset([Source.at(file) for file in (path, edges) if file])
+
+
+open_any_dataset = open_dataset
 
 
 def _holds_graph(path: Path) -> bool:
@@ -120,10 +117,10 @@ def _read_folder(folder: Path) -> Dataset:
     tables = [file for file in _tables_in(folder) if "node" in file.stem.lower() or "edge" in file.stem.lower()]
     if len(tables) != 2:
         other = f" For the built-in dataset, give {BUILT_IN}{name}." if find_entry(name) else ""
-        raise InputError(
+        raise MissingError(
             f"The folder {folder} needs exactly two tables, named such as nodes.csv and edges.csv, or files in the TU "
             "format.",
             f"Give any other graph by the path of its file.{other}",
         )
-    graph = read_graph([Source.at(file) for file in tables])
-    return replace(graph, name=f"{name}/" if find_entry(name) else name)  # so that no result passes for the built-in's
+    name = f"{name}/" if find_entry(name) else name  # so that no result passes for the built-in's
+    return replace(read_graph([Source.at(file) for file in tables]), name=name)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core import SPLITS, Dataset, InputError, Parts, Split, some
-from bridge.core.errors import without_reading_options
+from bridge.core import SPLITS, UNLABELLED, Dataset, Parts, Split, Targets, some
+from bridge.core.errors import InputError, MismatchError, MissingError, without_reading_options
 from bridge.core.ids import check_no_unused_ids, checked_ids, coded, rows_of
 from bridge.core.splits import pick_version
 from bridge.core.validation import MAX_CLASSES, as_column
@@ -21,15 +21,18 @@ _LABEL_NAMES = " ".join(aliases.LABELS[:2]).split()
 
 @dataclass(frozen=True)
 class SplitChoice:
-    """What the user asked for. With nothing set, a file's own split is used, or else the dataset's first."""
+    """What the user asked for. `resolve_split` decides what is left open."""
 
     index: int | None = None
     file: Source | None = None
     seed: int | None = None
+    ready: Split | None = None  # one that has been read or generated already
+    first_number: int = 0  # from which the names of files count the splits
 
     def __post_init__(self) -> None:
         if self.seed is not None and self.index is not None:
-            raise InputError("A seed generates one split, so there is no other to choose.", "Give a seed or an index.")
+            message = "A seed generates one split, so there is no other to choose."
+            raise InputError(message, "Give a seed or an index.", options=["--split-seed", "--split-index"])
 
     @property
     def is_automatic(self) -> bool:
@@ -37,15 +40,15 @@ class SplitChoice:
 
     @property
     def replaces_own(self) -> bool:
-        return self.file is not None or self.seed is not None
+        return self.file is not None or self.seed is not None or self.ready is not None
 
     @property
     def key(self) -> tuple[object, ...]:
         """Identify the choice, without holding on to its file."""
-        return self.index, self.file and (self.file.name, self.file.digest), self.seed
+        return self.index, self.file and (self.file.name, self.file.digest), self.seed, self.ready and self.ready.digest
 
     def on(self, dataset: Dataset) -> Split:
-        return choose_split(dataset, self.index or 0, self.file, self.seed)
+        return self.ready or choose_split(dataset, self.index or 0, self.file, self.seed)
 
     def unless_automatic(self, dataset: Dataset) -> Split | None:
         return None if self.is_automatic else self.on(dataset)
@@ -58,36 +61,45 @@ def choose_split(dataset: Dataset, index: int = 0, file: Source | None = None, s
     if file is not None:
         return read_split(file, dataset.ids, dataset.name, index, dataset.labels)
     if seed is not None:
-        return generated_split(dataset.labels, seed)
+        return generated_split(strata_of(dataset.targets) if dataset.targets else dataset.labels, seed)
     if not dataset.splits and index:
-        raise InputError(
+        raise MissingError(
             f"{dataset.name} has no splits, so there is no split {index}.",
             "Leave the index out, or give a split of your own.",
             options=["--splits FILE"],
         )
     if not dataset.splits:
-        return whole_split(len(dataset.labels))
+        return Split({"all": np.arange(len(dataset.labels))}, "none, so every labelled row is counted", "none")
     parts = pick_version(dataset.splits, index, dataset.name)
     if dataset.is_graph_set:
         words = f"fold {index} (of 0 to {len(dataset.splits) - 1}) of seeded stratified folds, with the next as val"
         return Split(parts, words, "published" if dataset.published else "own", index)
-    which = f"split {index} (of 0 to {len(dataset.splits) - 1})" if len(dataset.splits) > 1 else "the split"
+    which = _which(index, len(dataset.splits))
     if dataset.published:
         return Split(parts, f"{which} that comes with {dataset.name}", "published", index)
     return Split(parts, f"{which} in {dataset.name}", "own", index)
 
 
-def own_split(parts: Parts, n_versions: int, index: int, name: str) -> Split:
-    which = f"split {index} (of 0 to {n_versions - 1})" if n_versions > 1 else "the split"
-    return Split(parts, f"{which} in {name}", "own")
+def file_splits(versions: list[Parts], name: str) -> list[Split]:
+    """Describe the splits that a file of predictions holds."""
+    n_splits = len(versions)
+    return [
+        Split(parts, f"{_which(i, n_splits)} in {name}", "own", i if n_splits > 1 else None)
+        for i, parts in enumerate(versions)
+    ]
+
+
+def _which(index: int, n_splits: int) -> str:
+    return f"split {index} (of 0 to {n_splits - 1})" if n_splits > 1 else "the split"
+
+
+def strata_of(targets: Targets) -> np.ndarray:
+    """Return the classes or, where there are none, one stratum of all the labelled items."""
+    return targets.values if targets.kind == "classification" else np.where(targets.labelled, 0, UNLABELLED)
 
 
 def generated_split(labels: np.ndarray, seed: int) -> Split:
     return Split(stratified_parts(labels, seed), f"a stratified 60/20/20 split generated with seed {seed}", "generated")
-
-
-def whole_split(n_nodes: int) -> Split:
-    return Split({"all": np.arange(n_nodes)}, "none, so every labelled row is counted", "none")
 
 
 def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels: np.ndarray | None = None) -> Split:
@@ -98,20 +110,21 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
         id_column = find_ids(arrays)
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
         rows = rows_of(own_ids, ids, file.name, owner)
-        found = find_splits({name: one for name, one in arrays.items() if name != id_column}, own_ids)
+        found = find_splits({name: array for name, array in arrays.items() if name != id_column}, own_ids)
     if not id_column:
-        check_no_unused_ids({name: one for name, one in arrays.items() if name not in found.sources}, ids, file.name)
+        unused = {name: array for name, array in arrays.items() if name not in found.sources}
+        check_no_unused_ids(unused, ids, file.name)
     if not any(versions := found.versions):
-        raise InputError(
+        raise MissingError(
             f"{file.name} has no split among {some(arrays)}.",
             "Save train, val and test as masks or indices, or as a table with the columns node_id and split.",
         )
     parts = pick_version(versions, index, file.name)
     if labels is not None and "train" in parts:  # the labels of the other parts may be hidden
-        theirs = [as_column(one) for name, one in arrays.items() if aliases.key(name) in _LABEL_NAMES]
-        theirs = [one[parts["train"]] for one in theirs if one.shape == rows.shape]
-        if theirs and all(_are_unrelated(one, labels[rows[parts["train"]]]) for one in theirs):
-            raise InputError(
+        theirs = [as_column(array) for name, array in arrays.items() if aliases.key(name) in _LABEL_NAMES]
+        theirs = [column[parts["train"]] for column in theirs if column.shape == rows.shape]
+        if theirs and all(_are_unrelated(column, labels[rows[parts["train"]]]) for column in theirs):
+            raise MismatchError(
                 f"The labels in {file.name} do not match those of {owner}, so its nodes are in another order, or "
                 "belong to another dataset.",
                 "Give the graph that the script used, or add the right node_id column.",
@@ -130,16 +143,17 @@ def _are_unrelated(theirs: np.ndarray, ours: np.ndarray) -> bool:
     counts = np.zeros((theirs.max() + 1, ours.max() + 1), dtype=np.int64)
     np.add.at(counts, (theirs, ours), 1)
     # Guess each label from the other, and count the mistakes against those of guessing blindly.
-    mistakes = ((len(ours) - one.max(axis=1).sum(), len(ours) - one.sum(axis=0).max()) for one in (counts, counts.T))
+    n = len(ours)
+    mistakes = ((n - table.max(axis=1).sum(), n - table.sum(axis=0).max()) for table in (counts, counts.T))
     return all(informed > blind / 2 for informed, blind in mistakes)
 
 
 def stratified_parts(labels: np.ndarray, seed: int, fractions: tuple[float, float] = (0.6, 0.2)) -> Parts:
-    """Give train and val their shares of each class, and test the rest. Every class has a node in train."""
+    """Give train and val their fractions of each class, and test the rest. Every class has a node in train."""
     if seed < 0:
-        raise InputError(f"The seed {seed} is negative.", "Choose 0 or more.")
+        raise InputError(f"The seed {seed} is negative.", "Choose 0 or more.", options=["--split-seed"])
     if labels.max() < 0:
-        raise InputError("No node has a label, so there is nothing to split.", "Check the labels.")
+        raise MissingError("No node has a label, so there is nothing to split.", "Check the labels.")
     random = np.random.default_rng(seed)
     pieces = []
     for c in np.unique(labels[labels >= 0]):

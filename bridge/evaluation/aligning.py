@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, InputError, Origin, Parts, Predictions, Scores, Split, counted
+from bridge.core import UNLABELLED, Dataset, Origin, Parts, Run, Scores, Split, counted
+from bridge.core.errors import AmbiguousError, MismatchError, MissingError
 from bridge.core.ids import check_no_unused_ids, rows_of
-from bridge.core.splits import pick_version
 from bridge.core.targets import number_names
 from bridge.datasets.class_count import with_classes_for
-from bridge.datasets.splits import SplitChoice, choose_split, own_split
+from bridge.datasets.splits import SplitChoice, choose_split, file_splits
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.split_doubts import warnings_of_replacing, with_split_checked
+from bridge.evaluation.split_doubts import replacement_warnings, with_split_checked
+from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import classify
 from bridge.io.predictions.echoes import echoes_scores
@@ -21,53 +22,70 @@ from bridge.io.predictions.matching import match_classes
 from bridge.io.predictions.reader import Outputs
 
 
-def aligned_with(dataset: Dataset, outputs: Outputs, name: str, split: SplitChoice) -> Predictions:
-    if outputs.task == "classification" and not dataset.class_names:
-        if dataset.targets:
-            dataset.check_has_classes()
-        raise InputError(
-            f"The rows of {name} were read as nodes, but those of {dataset.name} have no classes to score against.",
-            "Add those to the graph or, if the rows are pairs, choose their two columns.",
-            options=["--pairs A,B"],
-        )
+def aligned_with(dataset: Dataset, outputs: Outputs, name: str, choice: SplitChoice) -> Run:
+    _check_rows_fit(dataset, outputs, name)
     rows = _graph_rows(outputs, name, dataset)
     if outputs.task != "classification":
         dataset = with_file_targets(dataset, outputs, rows, name)
     elif outputs.kind != "classes":
-        dataset = with_classes_for(dataset, outputs.values.shape[1:], _given_parts(dataset, outputs, rows, split))
-    if outputs.splits and not split.replaces_own:
-        own, train_nodes = _own_split_on(dataset, outputs.splits, name, rows, split.index or 0)
-        if own.index is None:  # otherwise it equals one of the dataset's
-            check_split_is_settled(outputs, split)
-        if len(outputs.splits) == 1 and split.index not in (None, own.index):
-            raise InputError(
-                f"{name} holds a split of its own, which is not split {split.index} of {dataset.name}.",
+        dataset = with_classes_for(dataset, outputs.values.shape[1:], _given_parts(dataset, outputs, rows, choice))
+    resolved = resolve_split(dataset, name, choice, file_splits(outputs.splits, name))
+    outputs = replace(outputs, notes=[*outputs.notes, *resolved.notes])
+    if resolved.is_own:
+        wanted = choice.index if resolved.split.index is None else resolved.split.index
+        own = _among_datasets(dataset, resolved.split, rows, wanted)
+        if own.index is None:
+            check_split_is_clear(outputs, choice)
+        if len(outputs.splits) == 1 and choice.index not in (None, own.index):
+            raise MismatchError(
+                f"{name} holds a split of its own, which is not split {choice.index} of {dataset.name}.",
                 "To count the file's, leave the split on automatic. To count the dataset's, ignore the file's.",
                 options=["--split-index", "--split-column none"],
             )
-        return replace(_score_on(dataset, outputs, name, rows, own), train_nodes=train_nodes)
-    if split.index is None:
-        check_split_is_settled(outputs, split)
-    run = _score_on(dataset, outputs, name, rows, chosen := split.on(dataset))
+        run, whole = (
+            _score_on(dataset, outputs, name, rows, own),
+            own.parts if own.index is None else dataset.splits[own.index],
+        )
+        return replace(run, train_nodes=whole.get("train", run.train_nodes))
+    if not resolved.is_given:
+        check_split_is_clear(outputs, choice)
+    run = _score_on(dataset, outputs, name, rows, resolved.split)
     if outputs.splits:
-        return run.with_warnings(warnings_of_replacing(run, rows[outputs.sole_train_rows]))
-    return with_split_checked(run, dataset, chosen, is_given=not split.is_automatic)
+        return run.with_warnings(replacement_warnings(run, rows[outputs.sole_train_rows]))
+    return with_split_checked(run, dataset, resolved.split, is_given=resolved.is_given)
 
 
-def _given_parts(dataset: Dataset, outputs: Outputs, rows: np.ndarray, split: SplitChoice) -> Parts | None:
-    if split.replaces_own:
-        return split.on(dataset).parts
+def _check_rows_fit(dataset: Dataset, outputs: Outputs, name: str) -> None:
+    if outputs.level != "node":
+        raise MismatchError(
+            f"The rows of {name} are graphs, which bring their own labels and split.",
+            "Leave out the dataset, or say that they are nodes.",
+            options=["--level node"],
+        )
+    if outputs.task == "classification" and not dataset.class_names:
+        if dataset.targets:
+            dataset.check_has_classes()
+        raise MissingError(
+            f"The rows of {name} were read as nodes, but those of {dataset.name} have no classes to score against.",
+            "Add those to the graph or, if the rows are pairs, choose their two columns.",
+            options=["--pairs A,B"],
+        )
+
+
+def _given_parts(dataset: Dataset, outputs: Outputs, rows: np.ndarray, choice: SplitChoice) -> Parts | None:
+    if choice.replaces_own:
+        return choice.on(dataset).parts
     if not outputs.splits:
         return None
     return {part: rows[np.concatenate([parts[part] for parts in outputs.splits])] for part in outputs.splits[0]}
 
 
-def check_split_is_settled(outputs: Outputs, choice: SplitChoice) -> None:
+def check_split_is_clear(outputs: Outputs, choice: SplitChoice) -> None:
     if outputs.split_question and not choice.replaces_own:
-        raise InputError(outputs.split_question)
+        raise AmbiguousError(outputs.split_question)
 
 
-def _score_on(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
+def _score_on(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Run:
     if _states_its_classes(outputs, dataset):
         return _scored(dataset, outputs, name, rows, split)
     return in_models_order(lambda numbered: _scored(numbered, outputs, name, rows, split), dataset)
@@ -81,7 +99,7 @@ def _states_its_classes(outputs: Outputs, dataset: Dataset) -> bool:
     return suffixes != number_names(len(suffixes)) and any(classes_called(end, dataset.class_names) for end in suffixes)
 
 
-def _scored(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Predictions:
+def _scored(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Run:
     notes, warnings = list(outputs.notes), list(outputs.warnings)
     if outputs.task == "classification":
         classified = classify(outputs, dataset.class_names, dataset.labels[rows])
@@ -101,7 +119,8 @@ def _scored(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, spl
         assert dataset.targets is not None
         class_names, values = dataset.targets.names, outputs.values[:, target_order(outputs, dataset.targets)]
         scores = Scores(values, outputs.kind, len(class_names))
-    notes += [f"the edges of {dataset.name} used instead"] * (outputs.edges is not None)
+    if outputs.edges is not None:
+        notes.append(f"the edges of {dataset.name} used instead")
     origin = Origin(name, "scored", notes=tuple(notes), warnings=tuple(warnings))
     scores = replace(scores, values=_spread(scores.values, rows, dataset.n_nodes))
     embeddings = None if outputs.embeddings is None else _spread(outputs.embeddings, rows, dataset.n_nodes)
@@ -125,7 +144,7 @@ def _graph_rows(outputs: Outputs, name: str, dataset: Dataset) -> np.ndarray:
     if outputs.ids is not None and not (outputs.ids_are_row_numbers and n_rows != dataset.n_nodes):
         return rows_of(outputs.ids, dataset.ids, name, dataset.name)
     if n_rows != dataset.n_nodes:
-        raise InputError(
+        raise MismatchError(
             f"{name} has {counted(n_rows, 'row')}, but {dataset.name} has {counted(dataset.n_nodes, 'node')}.",
             "Check the dataset, and save scores for every node or add a node_id column.",
         )
@@ -134,26 +153,22 @@ def _graph_rows(outputs: Outputs, name: str, dataset: Dataset) -> np.ndarray:
     return np.arange(n_rows)
 
 
-def _own_split_on(
-    dataset: Dataset, versions: list[Parts], name: str, rows: np.ndarray, index: int
-) -> tuple[Split, np.ndarray]:
-    """Return the file's split in the graph's rows, and the train nodes. If it is one of the graph's, say which."""
-    own = pick_version(versions, index if len(versions) > 1 else 0, name)
-    parts = {part: np.sort(rows[members]) for part, members in own.items()}
-    split = own_split(parts, len(versions), index, name)
+def _among_datasets(dataset: Dataset, own: Split, rows: np.ndarray, likeliest: int | None) -> Split:
+    """Return the file's split in the graph's rows. It has an index only if it equals one of the dataset's."""
+    parts = {part: np.sort(rows[members]) for part, members in own.parts.items()}
     comparable = np.zeros(dataset.n_nodes, dtype=bool)
     comparable[rows] = dataset.labels[rows] != UNLABELLED
-    for i in sorted(range(len(dataset.splits)), key=lambda i: i != index):
+    for i in sorted(range(len(dataset.splits)), key=lambda i: i != likeliest):
         known = choose_split(dataset, i)
         if parts.keys() <= known.parts.keys() and all(
             comparable[np.setxor1d(members, known.parts[part], assume_unique=True)].sum() == 0
             for part, members in parts.items()
         ):
-            description = f"{split.description}, which equals {known.description}"
-            same = Split({part: known.parts[part] for part in parts}, description, "own", i)
-            return same, known.parts.get("train", np.zeros(0, dtype=np.int64))
-    description = split.description + f", in place of that of {dataset.name}" * bool(dataset.splits)
-    return replace(split, description=description), parts.get("train", np.zeros(0, dtype=np.int64))
+            description = f"{own.description}, which equals {known.description}"
+            return Split({part: known.parts[part] for part in parts}, description, "own", i)
+    return Split(
+        parts, f"{own.description}, in place of that of {dataset.name}" if dataset.splits else own.description, "own"
+    )
 
 
 def _spread(values: np.ndarray, rows: np.ndarray, n_nodes: int) -> np.ndarray:

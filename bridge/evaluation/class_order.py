@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, InputError, Predictions, Scores, Targets, some
+from bridge.core import UNLABELLED, AmbiguousError, Dataset, Run, Scores, Targets, some
 from bridge.io.predictions.fit import CLEAR, best_order, order_fits
 from bridge.metrics.classification import Metrics
 
@@ -14,7 +14,7 @@ CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
 TRAINED_LOSS = 0.9  # of a uniform guess's. An untrained model ranks some order well by luck, but its loss is no lower.
 
 
-def in_models_order(run_on: Callable[[Dataset], Predictions], dataset: Dataset) -> Predictions:
+def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset) -> Run:
     """Score a model, and again if the labels outside test show that its outputs are in another order."""
     run = run_on(dataset)
     if not dataset.class_order_is_assumed:
@@ -32,10 +32,11 @@ def in_models_order(run_on: Callable[[Dataset], Predictions], dataset: Dataset) 
         loss = _metrics(other, outside).log_loss
         if loss < TRAINED_LOSS * math.log(run.n_classes) and (before.log_loss - loss) * len(outside) > CLEAR_GAIN:
             note = f"the labels outside test show that the outputs are in the order {some(class_names, 12)}"
-            return in_order(other, outputs).with_origin(notes=(*other.origin.notes, note))
-    n_wrong, n_left = (int((~_metrics(each, counted).right).sum()) for each in (run, other))
+            ordered = in_order(other, outputs).with_origin(notes=(*other.origin.notes, note))
+            return replace(ordered, dataset=run.dataset)
+    n_wrong, n_left = (int((~_metrics(scored, counted).right).sum()) for scored in (run, other))
     if n_left < n_wrong / 2 and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):
-        raise InputError(
+        raise AmbiguousError(
             f"{dataset.name} does not say how its classes were numbered, and {run.origin.name} fits the order "
             f"{some(class_names, 12)} better than {some(run.class_names, 12)}.",
             "Give the graph's labels as your script numbered them or, for predictions, list the classes in order.",
@@ -44,7 +45,7 @@ def in_models_order(run_on: Callable[[Dataset], Predictions], dataset: Dataset) 
     return run
 
 
-def in_order(run: Predictions, order: np.ndarray) -> Predictions:
+def in_order(run: Run, order: np.ndarray) -> Run:
     """`order` holds the model's output for each of the dataset's classes or targets."""
 
     def ordered(scores: Scores) -> Scores:
@@ -61,5 +62,5 @@ def in_order(run: Predictions, order: np.ndarray) -> Predictions:
     )
 
 
-def _metrics(run: Predictions, rows: np.ndarray) -> Metrics:
+def _metrics(run: Run, rows: np.ndarray) -> Metrics:
     return Metrics(run.scores.take(rows), run.labels[rows])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices, parsed
-from bridge.core import Candidate, Dataset, Predictions
+from bridge.core import Candidate, Dataset, Run
 from bridge.core.questions import SPLIT
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import Factory, checkpoint_has_split, holds_weights, open_run
@@ -20,7 +20,7 @@ def open_epoch_runs(
     factory: Factory = None,
     *,
     choices: Choices | None = None,
-) -> list[Predictions]:
+) -> list[Run]:
     """Return a run for each file. What is unsettled about the last is unsettled about them all."""
     if not sources:
         return []
@@ -38,14 +38,12 @@ def _saved_epoch(source: Source) -> int | None:
     return open_checkpoint(source).epoch
 
 
-def _earlier(
-    source: Source, latest: Predictions, dataset: Dataset | None, split: SplitChoice, factory: Factory
-) -> Predictions:
+def _earlier(source: Source, latest: Run, dataset: Dataset | None, split: SplitChoice, factory: Factory) -> Run:
     is_open = split.is_automatic and split_in_name(source.name) is None
     if is_open and dataset and latest.origin.split_index and not checkpoint_has_split(source, dataset):
         split = SplitChoice(latest.origin.split_index)
 
-    def read_as(model: dict[str, Any] | None) -> Predictions:
+    def read_as(model: dict[str, Any] | None) -> Run:
         recipe = {name: parsed(name, value) for name, value in (model or {}).get("recipe", {}).items()}
         run = open_run(source, dataset, split, factory, choices=recipe)
         if model and run.origin.model and "sources" in model:  # the user did not choose these settings

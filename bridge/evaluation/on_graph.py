@@ -1,8 +1,10 @@
 """Join one row of scores for each node with the graph and the split."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from bridge.core import Dataset, InputError, Origin, Parts, Predictions, Scores, Split, counted
+from bridge.core import Dataset, MissingError, Origin, Parts, Run, Scores, Split, Targets, counted
 from bridge.core.validation import check_cells, check_finite, labelled_rows
 
 
@@ -13,32 +15,29 @@ def predictions_on(
     origin: Origin,
     embeddings: np.ndarray | None = None,
     present: np.ndarray | None = None,
-) -> Predictions:
+) -> Run:
     """The dataset and the split in `origin` are filled in here. `present` marks the nodes that have scores."""
-    labels = dataset.numeric_targets.values if dataset.numeric_targets else dataset.labels
-    splits, notes = counted_rows(split.parts, labels, scores, origin.name, present)
-    train_nodes = split.parts.get("train", np.zeros(0, dtype=np.int64))
-    edges = dataset.edges.index
-    run = Predictions(
-        scores,
-        labels,
-        splits,
-        dataset.ids,
-        dataset.class_names,
-        origin,
-        train_nodes,
-        edges,
-        embeddings,
-        dataset.nodes.columns,
-        target_kind=dataset.numeric_targets.kind if dataset.numeric_targets else "classification",
-    )
-    return run.with_origin(
-        dataset=dataset.name, split=split.description, split_index=split.index, notes=(*origin.notes, *notes)
+    targets = dataset.targets or Targets("classification", dataset.labels, ())
+    splits, notes = _counted_rows(split.parts, targets.values, scores, origin.name, present)
+    origin = replace(origin, dataset=dataset.name, split=split.description, split_index=split.index)
+    return Run(
+        scores=scores,
+        labels=targets.values,
+        splits=splits,
+        ids=dataset.ids,
+        class_names=targets.names,
+        origin=replace(origin, notes=(*origin.notes, *notes)),
+        train_nodes=split.parts.get("train", np.zeros(0, dtype=np.int64)),
+        edges=dataset.edges.index,
+        embeddings=embeddings,
+        columns=dataset.nodes.columns,
+        target_kind=targets.kind,
+        dataset=dataset,
     )
 
 
-def counted_rows(
-    parts: Parts, labels: np.ndarray, scores: Scores, file_name: str, present: np.ndarray | None = None
+def _counted_rows(
+    parts: Parts, labels: np.ndarray, scores: Scores, file_name: str, present: np.ndarray | None
 ) -> tuple[Parts, list[str]]:
     """Return each split's labelled rows among those `present`, and notes on all that were left out."""
     is_file, present = present is not None, np.ones(len(labels), dtype=bool) if present is None else present
@@ -54,13 +53,14 @@ def counted_rows(
                 f"{len(kept):,} of the {len(wanted):,} {'labelled' if name == 'all' else name} nodes are in the file"
             )
     if not splits:
-        raise InputError(f"{file_name} has no labelled row in any split.", "Check the labels, the ids and the split.")
+        raise MissingError(f"{file_name} has no labelled row in any split.", "Check the labels, the ids and the split.")
     scored, what = np.flatnonzero(in_split & labelled & present), f"The scores of {file_name}"
     if labels.ndim == 1:
         check_finite(scores.values, scored, what)
     else:
         check_cells(scores.values, labels, scored, what)
-    notes += [counted(len(splits), "split")] * (is_file and "all" not in splits)
+    if is_file and "all" not in splits:
+        notes.append(counted(len(splits), "split"))
     if absent := [name for name in parts if name not in splits]:
         notes.append(f"no labelled {' or '.join(absent)} rows")
     if n := int((present & ~labelled).sum()):

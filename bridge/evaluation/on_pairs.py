@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from bridge.analysis.bins import unused_name
-from bridge.core import Dataset, InputError, Predictions
+from bridge.core import Dataset, MissingError, Predictions
 from bridge.core.ids import coded, positions, rows_of
 
+AnyRun = TypeVar("AnyRun", bound=Predictions)
 _TEXT = np.dtypes.StringDType()
 
 
@@ -16,15 +18,15 @@ def pair_columns_in(dataset: Dataset, arrays: Mapping[str, np.ndarray]) -> tuple
     """Find two columns that both repeat the names of nodes. Numbers could be anything, so they need usual headers."""
     if dataset.ids.dtype.kind != "T":
         return ()
-    texts = {name: coded(one)[0] for name, one in arrays.items() if one.ndim == 1 and one.dtype.kind == "T"}
+    texts = {name: coded(array)[0] for name, array in arrays.items() if array.ndim == 1 and array.dtype.kind == "T"}
     ends = tuple(name for name, distinct in texts.items() if (positions(distinct, dataset.ids) >= 0).mean() > 0.5)
     return ends if len(ends) == 2 and all(len(texts[name]) < len(arrays[name]) for name in ends) else ()
 
 
-def pairs_on(dataset: Dataset, run: Predictions) -> Predictions:
+def pairs_on(dataset: Dataset, run: AnyRun) -> AnyRun:
     """Give the run the graph's edges, and a column for each of its nodes' own. No score, label or split changes."""
     if run.ids.ndim == 1:
-        raise InputError(
+        raise MissingError(
             f"{run.origin.name} does not name its pairs, so they cannot be found in {dataset.name}.",
             "Save them as the columns source and target, or leave out the dataset.",
         )

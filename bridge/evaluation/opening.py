@@ -1,23 +1,25 @@
-"""Open a file that may be a checkpoint or predictions, on the split that it carries or names."""
+"""Open a file that may be a checkpoint or predictions."""
 
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices
-from bridge.core import Dataset, InputError, Predictions, counted
-from bridge.core.errors import without_reading_options
+from bridge.core import Dataset, Run
+from bridge.core.errors import AmbiguousError, InputError, MismatchError, MissingError, without_reading_options
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.scoring import has_one_split, score_file
-from bridge.evaluation.split_doubts import split_question
+from bridge.evaluation.split_resolution import first_split_number as first_split_number
+from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.predictions.layout import Layout
 from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
 from bridge.io.source import Source
 
 Factory = Callable[..., Any] | None
+_SCORE_ALONE = "To choose, score it alone, and save the run."
 
 
 def open_run(
@@ -29,114 +31,65 @@ def open_run(
     *,
     choices: Choices | None = None,
     first_split: int = 0,
-) -> Predictions:
-    """The split is the one given, else the file's own, else the one in its name, counted from `first_split`.
-
-    `choices` apply only to a checkpoint that `takes_recipe`.
-    """
+) -> Run:
+    """The names of files count the splits from `first_split`. `choices` apply only where a file `takes_recipe`."""
+    split = replace(split, first_number=first_split)
     if not holds_weights(source):
-        score = partial(score_file, source, dataset, layout=layout) if layout else partial(_as_it_is, source, dataset)
-        run = scored_on_named_split(score, source, dataset, split, layout, first_split)
+        run = score_file(source, dataset, layout=layout, split=split) if layout else _as_it_is(source, dataset, split)
         return run.with_origin(epoch=epoch_in_name(source.name))
     if dataset is None:
-        raise InputError(f"{source.name} is a checkpoint, so it needs a dataset.", "Choose one.", options=["--dataset"])
+        raise MissingError(
+            f"{source.name} is a checkpoint, so it needs a dataset.", "Choose one.", options=["--dataset"]
+        )
     from bridge.evaluation.inference import evaluate_checkpoint
 
-    chosen = split_for(source, dataset, split, first_split)
     choices = choices if choices and takes_recipe(source) else None
+    chosen = split_for(source, dataset, split)
     run = evaluate_checkpoint(source, dataset, chosen.unless_automatic(dataset), choices=choices, factory=factory)
-    return _with_name_checked(run, source, dataset, split, chosen, first_split)
+    notes = resolve_split(dataset, source.name, split).notes if chosen != split else ()
+    return run.with_origin(notes=(*run.origin.notes, *notes))
 
 
-def scored_on_named_split(
-    score: Callable[..., Predictions],
-    source: Source,
-    dataset: Dataset | None,
-    split: SplitChoice,
-    layout: Layout | None,
-    first_split: int = 0,
-) -> Predictions:
-    """Call `score(split=...)` for a predictions file. Its name chooses a split, unless it holds just one."""
-    chosen, number = split_for(source, dataset, split, first_split), split_in_name(source.name)
-    if dataset is not None and chosen != split and has_one_split(source, dataset, layout):
-        chosen = split
-    run = score(split=chosen)
-    holds_several = dataset is None and run.origin.split_index is not None
-    if number and holds_several and split.is_automatic:
-        run = score(split=SplitChoice(number - first_split))
-    return _with_name_checked(run, source, dataset, split, chosen, first_split)
-
-
-def _with_name_checked(
-    run: Predictions, source: Source, dataset: Dataset | None, split: SplitChoice, chosen: SplitChoice, first_split: int
-) -> Predictions:
-    if first_split and chosen != split:
-        note = f"the names count the splits from {first_split}, so this is split {chosen.index}"
-        return run.with_origin(notes=(*run.origin.notes, note))
-    return with_named_split_checked(run, source, dataset, split)
-
-
-def split_for(source: Source, dataset: Dataset | None, split: SplitChoice, first_split: int = 0) -> SplitChoice:
-    """Counted on another split, gcn_split3.pt would be tested on nodes that it was trained on."""
-    number = split_in_name(source.name)
-    if number is None or not split.is_automatic or dataset is None or len(dataset.splits) < 2:
+def split_for(source: Source, dataset: Dataset, split: SplitChoice) -> SplitChoice:
+    if not split.is_automatic or split_in_name(source.name) is None or checkpoint_has_split(source, dataset):
         return split
-    return split if checkpoint_has_split(source, dataset) else SplitChoice(number - first_split)
+    resolved = resolve_split(dataset, source.name, split)
+    return SplitChoice(resolved.split.index) if resolved.is_given else split
 
 
-def with_named_split_checked(
-    run: Predictions, source: Source, dataset: Dataset | None, split: SplitChoice
-) -> Predictions:
-    """A file that names a split which its dataset lacks was trained on splits of its script's own."""
-    number = split_in_name(source.name)
-    if not number or not split.is_automatic or dataset is None or len(dataset.splits) > 1 or run.is_split_in_doubt:
-        return run
-    if run.origin.split != split.on(dataset).description or checkpoint_has_split(source, dataset):
-        return run
-    sign = (
-        f"The name {source.name} says split {number}, but {dataset.name} has {counted(len(dataset.splits), 'split')}. "
-        "Look for where the script makes its masks."
-    )
-    return run.with_origin(trust="unsettled", questions=(split_question(dataset, sign), *run.origin.questions))
+def scored_on_named_split(score: Callable[..., Run], _: object, __: object, split: SplitChoice, ___: object) -> Run:
+    return score(split=split)
 
 
-def first_split_number(names: Iterable[str], dataset: Dataset | None) -> int:
-    """Files named up to split10, with no split0, count the ten splits of their dataset from 1."""
-    numbers = {split_in_name(name) for name in names} - {None}
-    return int(dataset is not None and len(numbers) > 1 and len(dataset.splits) in numbers and 0 not in numbers)
+def with_named_split_checked(run: Run, *_: object) -> Run:
+    return run
 
 
 def open_split_run(
     source: Source, dataset: Dataset, factory: Factory = None, *, choices: Choices | None = None, first_split: int = 0
-) -> Predictions:
+) -> Run:
     """Open a file on the split that it was trained on, which it must carry or name."""
     run = open_run(source, dataset, AUTOMATIC_SPLIT, factory, choices=choices, first_split=first_split)
     if split_in_name(source.name) is not None or checkpoint_has_split(source, dataset):
         return run
-    # Predictions that carry one split keep it, whichever is asked for.
-    if run.origin.model is None and (
-        len(dataset.splits) < 2 or all(_split_taken(source, dataset, index) == run.origin.split for index in (0, 1))
-    ):
+    if run.origin.model is None and (len(dataset.splits) < 2 or has_one_split(source, dataset)):
         return run
-    raise InputError(
+    raise AmbiguousError(
         f"{source.name} does not say which split it was trained on.",
         "Put the number in its name, counting from 0, as in gcn_split3.pt, or save the masks in the file.",
     )
 
 
-def _split_taken(source: Source, dataset: Dataset, index: int) -> str:
-    return _as_it_is(source, dataset, SplitChoice(index)).origin.split
-
-
-def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Predictions:
+def _as_it_is(source: Source, dataset: Dataset | None, split: SplitChoice) -> Run:
     """The refusal of one of several files must say which."""
-    hint = "To choose, score it alone (bridge-eval score, or the Score page), and save the run."
     try:
-        with without_reading_options(source.name, hint):
+        with without_reading_options(source.name, _SCORE_ALONE):
             return score_file(source, dataset, split=split)
     except InputError as error:
-        message = error.diagnostic.message
-        raise error.reworded(message if source.name in str(error) else f"{source.name}: {message}") from error
+        found = error.diagnostic
+        message = found.message if source.name in str(error) else f"{source.name}: {found.message}"
+        options = ["bridge-eval score"] if found.hint == _SCORE_ALONE else found.options
+        raise type(error)(message, found.hint, options=options) from error
 
 
 def holds_weights(source: Source) -> bool:
@@ -165,10 +118,11 @@ def check_recipe_is_taken(sources: Iterable[Source], choices: Choices) -> None:
         with contextlib.suppress(InputError):  # a bad file is reported when its turn comes
             if takes_recipe(source):
                 return
-    raise InputError(
-        "--recipe and --set apply to checkpoints that are rebuilt from their weights, and none is given. Predictions, "
-        "saved runs and models that were trained here take neither.",
+    raise MismatchError(
+        "Settings apply to checkpoints that are rebuilt from their weights, and none is given. Predictions, saved "
+        "runs and models that were trained here take none.",
         "Leave them out.",
+        options=["--recipe", "--set"],
     )
 
 

@@ -74,7 +74,7 @@ class Results:
 
     def _split_record(self, split: str) -> dict[str, Any]:
         run, metrics = self.run, metrics_by_split(self.run)[split]
-        details = _DETAILS[metrics.family](metrics)
+        details = _DETAILS[run.task.name](metrics)
         return {
             "n": metrics.n,
             **{name: metric_value(run, split, name) for name in metrics.names},
@@ -135,10 +135,10 @@ def _label_details(metrics: MultilabelMetrics) -> dict[str, Any]:
 
 def _target_details(metrics: RegressionMetrics) -> dict[str, Any]:
     targets = [metrics.target(j) for j in range(metrics.scores.n_classes)]
-    per_target = {name: [one.value(name) for one in targets] for name in metrics.names}
+    per_target = {name: [target.value(name) for target in targets] for name in metrics.names}
     return {
         "baseline": {"answer": metrics.baseline_answer, **{name: metrics.baseline(name) for name in metrics.names}},
-        "per_target": per_target | {"n": [one.n for one in targets]},
+        "per_target": per_target | {"n": [target.n for target in targets]},
     }
 
 
@@ -168,7 +168,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist()) if value.dtype.kind == "f" else value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(one) for key, one in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(one) for one in value]
+        return [_plain(item) for item in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -26,15 +26,20 @@ def saved_parts(checkpoint: Checkpoint, dataset: Dataset) -> Parts | None:
     return versions[0]
 
 
-def automatic_split(saved: Parts | None, dataset: Dataset, file_name: str) -> Split:
+def checkpoint_splits(saved: Parts | None, dataset: Dataset, file_name: str) -> list[Split]:
+    """Describe the saved rows for `resolve_split`: as the dataset's split that they agree with, if there is one."""
     if saved is None:
-        return choose_split(dataset)
+        return []
     for index, parts in enumerate(dataset.splits):
         if agrees(saved, parts):
-            return choose_split(dataset, index)
-    if "test" not in saved and dataset.splits:
-        return choose_split(dataset)
-    return Split(saved, f"the split saved in {file_name}", "own")
+            return [choose_split(dataset, index)]
+    if "test" not in saved and dataset.splits:  # nothing to count on
+        return [choose_split(dataset)]
+    return [Split(saved, f"the split saved in {file_name}", "own")]
+
+
+def automatic_split(saved: Parts | None, dataset: Dataset, file_name: str) -> Split:
+    return (checkpoint_splits(saved, dataset, file_name) or [choose_split(dataset)])[0]
 
 
 def as_trained(

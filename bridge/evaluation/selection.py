@@ -63,7 +63,9 @@ def _bin(results: Results, split: str, rest: str) -> Selection:
     if not (temperature > 0 and scores.has_probabilities):
         raise ValueError(rest)
     confidence = np.exp(log_softmax(scores.log_probabilities / temperature).max(axis=1))
-    title = f"confidence {tenth / N_BINS:.1f} to {(tenth + 1) / N_BINS:.1f}" + " after scaling" * (temperature != 1)
+    title = f"confidence {tenth / N_BINS:.1f} to {(tenth + 1) / N_BINS:.1f}" + (
+        "" if temperature == 1 else " after scaling"
+    )
     return Selection(title, results.run.splits[split][confidence_bins(confidence) == tenth])
 
 

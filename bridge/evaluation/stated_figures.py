@@ -1,4 +1,4 @@
-"""Figures that the user states: one that their script printed, or a limit for CI."""
+"""Scores that the user expects: one that their script printed, or a limit for CI."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from bridge.analysis.pairing import task_title
-from bridge.core import SPLITS, InputError, Predictions
+from bridge.core import SPLITS, InputError, MismatchError, Predictions
 from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.metrics.table import METRICS
 
@@ -18,7 +18,7 @@ _AMOUNT = re.compile(r"-?(\d{1,20}\.?\d{0,30}|\.\d{1,30})(e[+-]?\d\d?)?", re.I)
 
 
 @dataclass(frozen=True)
-class Stated:
+class ExpectedScore:
     split: str
     metric: str
     value: float
@@ -29,7 +29,7 @@ class Stated:
         return f"{self.split}.{self.metric}"
 
     def measured(self, run: Predictions) -> float:
-        """The value under the run's own scores and split, however doubtful those are."""
+        """The value under the run's own scores and split, even if those are unsettled."""
         self._check_applies(run)
         return metrics_by_split(run)[self.split].value(self.metric) if self.split in run.splits else np.nan
 
@@ -39,7 +39,9 @@ class Stated:
 
     def _check_applies(self, run: Predictions) -> None:
         if self.metric not in (names := metrics_by_split(run)[run.main_split].names):
-            raise InputError(f"{self.metric} does not apply to {task_title(run)}.", f"Choose from {', '.join(names)}.")
+            raise MismatchError(
+                f"{self.metric} does not apply to {task_title(run)}.", f"Choose from {', '.join(names)}."
+            )
 
     def is_reproduced(self, run: Predictions) -> bool:
         return self.agrees(self.measured(run))
@@ -48,7 +50,7 @@ class Stated:
         noise = FLOAT_NOISE * (self.value if METRICS[self.metric].lower_is_better else 1)
         return abs(value - self.value) <= 0.5 * 10**-self.decimals + noise
 
-    def to_three_digits(self) -> "Stated":
+    def to_three_digits(self) -> "ExpectedScore":
         """Read 0.77 as 0.770, which Python prints so."""
         least = 3 if METRICS[self.metric].is_share else 2 - Decimal(repr(self.value)).adjusted()
         return replace(self, decimals=max(self.decimals, least))
@@ -57,11 +59,11 @@ class Stated:
         return METRICS[self.metric].shown(value, min(max(self.decimals, 4), 6))
 
 
-def parse_stated(text: str) -> Stated:
+def parse_expected(text: str) -> ExpectedScore:
     """Read SPLIT.METRIC=VALUE.
 
-    >>> parse_stated("test.accuracy=77.3%")
-    Stated(split='test', metric='accuracy', value=0.773, decimals=3)
+    >>> parse_expected("test.accuracy=77.3%")
+    ExpectedScore(split='test', metric='accuracy', value=0.773, decimals=3)
     """
     name, equals, number = text.partition("=")
     split, _, metric = name.strip().lower().replace("@", "_at_").partition(".")
@@ -70,12 +72,12 @@ def parse_stated(text: str) -> Stated:
             f"{text[:60]!r} is not a figure.",
             f"Write it as test.accuracy=0.773, with train, val, test or all, and one of {', '.join(METRICS)}.",
         )
-    return stated(split, metric, number)
+    return expected_score(split, metric, number)
 
 
-def stated(split: str, metric: str, number: str) -> Stated:
+def expected_score(split: str, metric: str, number: str) -> ExpectedScore:
     if not METRICS[metric].is_share:
-        return _stated_amount(split, metric, number.strip())
+        return _expected_amount(split, metric, number.strip())
     found = _NUMBER.fullmatch(number.strip())
     whole, fraction, percent = found.groups("") if found else ("", "", "")
     value = float(f"0{whole}.{fraction}")
@@ -84,42 +86,44 @@ def stated(split: str, metric: str, number: str) -> Stated:
     shift = 2 if percent or value > 1 else 0
     decimals = len(fraction) + shift
     # Python prints 0.800 as 0.8, so one digit is not taken for coarse rounding.
-    return Stated(split, metric, round(value / 10**shift, decimals), decimals if decimals > 1 else 3)
+    return ExpectedScore(split, metric, round(value / 10**shift, decimals), decimals if decimals > 1 else 3)
 
 
-def _stated_amount(split: str, metric: str, number: str) -> Stated:
+def _expected_amount(split: str, metric: str, number: str) -> ExpectedScore:
     if not _AMOUNT.fullmatch(number) or (number.startswith("-") and METRICS[metric].lower_is_better):
         raise InputError(
             f"{number[:40]!r} is no value of {metric}.", "Write it as 0.412 or 4.1e-4, with no percent sign."
         )
     value = Decimal(number)
     _, digits, exponent = value.as_tuple()
-    decimals = -int(exponent) + 2 * (len(digits) == 1)  # as for shares, one digit is not taken for coarse rounding
-    return Stated(split, metric, float(value), decimals if value or metric == "r2" else 12)
+    decimals = -int(exponent) + 2 * (len(digits) == 1)  # as for fractions, one digit is not taken for coarse rounding
+    return ExpectedScore(split, metric, float(value), decimals if value or metric == "r2" else 12)
 
 
-def check_directions(floors: Sequence[Stated], ceilings: Sequence[Stated]) -> None:
+def check_directions(floors: Sequence[ExpectedScore], ceilings: Sequence[ExpectedScore]) -> None:
     """Refuse a limit that a worse model would pass more easily."""
-    for limits, flag, other in ((floors, "--min", "--max"), (ceilings, "--max", "--min")):
+    for limits, bound, other in ((floors, "minimum", "--max"), (ceilings, "maximum", "--min")):
         for limit in limits:
-            if (lower := METRICS[limit.metric].lower_is_better) == (flag == "--min"):
+            if (lower := METRICS[limit.metric].lower_is_better) == (bound == "minimum"):
+                better = "lower" if lower else "higher"
                 raise InputError(
-                    f"A {'lower' if lower else 'higher'} {limit.metric} is better, so {flag} would pass a worse model.",
-                    f"Use {other} {limit.name}={limit.value}.",
+                    f"A {better} {limit.metric} is better, so a {bound} would pass a worse model.",
+                    "Give the opposite limit.",
+                    options=[f"{other} {limit.name}={limit.value}"],
                 )
 
 
-def shortfalls(run: Predictions, limits: Sequence[Stated]) -> list[str]:
+def failed_limits(run: Predictions, limits: Sequence[ExpectedScore]) -> list[str]:
     """Describe each limit that is not met. An unsettled run meets one only if its whole range does."""
-    return [_shortfall(run, limit) for limit in limits if not _is_met(run, limit)]
+    return [_failure(run, limit) for limit in limits if not _is_met(run, limit)]
 
 
-def _is_met(run: Predictions, limit: Stated) -> bool:
+def _is_met(run: Predictions, limit: ExpectedScore) -> bool:
     oriented = METRICS[limit.metric].oriented
     return all(oriented(end) >= oriented(limit.value) for end in limit.span(run))
 
 
-def _shortfall(run: Predictions, limit: Stated) -> str:
+def _failure(run: Predictions, limit: ExpectedScore) -> str:
     fails = "is not within" if METRICS[limit.metric].lower_is_better else "does not reach"
     if run.lacks_range:
         return f"{limit.name} is unsettled and has no range, so it {fails} {limit.value}."
@@ -127,3 +131,6 @@ def _shortfall(run: Predictions, limit: Stated) -> str:
     if low == high:
         return f"{limit.name} is {low}, which {fails} {limit.value}."
     return f"{limit.name} is unsettled, from {low} to {high}, and the worse end {fails} {limit.value}."
+
+
+Stated, parse_stated, stated, shortfalls = ExpectedScore, parse_expected, expected_score, failed_limits

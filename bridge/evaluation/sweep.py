@@ -10,7 +10,7 @@ from typing import Any
 
 from bridge.analysis.series import leaderboard, ranked_names
 from bridge.checkpoints.recipe import Choices
-from bridge.core import Dataset, InputError, Predictions
+from bridge.core import Dataset, MissingError, Run
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.opening import absolute, open_run, short_names, takes_recipe
 from bridge.evaluation.results import Results, warning_record
@@ -39,7 +39,7 @@ class Setting:
         choices = sorted(self.choices.items()) if self.choices and takes_recipe(source) else []
         return hashlib.sha256(repr((source.digest, by_name, choices, self._shared_key)).encode()).hexdigest()[:12]
 
-    def evaluate(self, source: Source) -> tuple[Predictions, Summary]:
+    def evaluate(self, source: Source) -> tuple[Run, Summary]:
         run = open_run(source, self.dataset, self.split, choices=self.choices, first_split=self.first_split)
         return run, _summary(run)
 
@@ -62,41 +62,36 @@ def own_version() -> str:
 
 def files_in(paths: Iterable[str], inputs: Iterable[str | None] = ()) -> dict[str, Path]:
     """Name each file by its path below the folder that holds them all. In a folder, `inputs` are passed over."""
-    passed_over = [Path(one).expanduser().resolve() for one in inputs if one and Path(one).expanduser().exists()]
+    passed_over = [absolute(path).resolve() for path in inputs if path]
     files: list[Path] = []
     for path in map(absolute, paths):
         if not path.exists():
-            raise InputError(f"There is no file or folder at {path}.", "Check the path.")
-        found = (
-            [one for one in _candidates(path) if not _is_within(one, passed_over, path)] if path.is_dir() else [path]
-        )
-        if not found:
-            raise InputError(f"The folder {path} holds no checkpoint and no predictions.", "Check the path.")
+            raise MissingError(f"There is no file or folder at {path}.", "Check the path.")
+        if not (found := list(_files_below(path, passed_over)) if path.is_dir() else [path]):
+            raise MissingError(f"The folder {path} holds no checkpoint and no predictions.", "Check the path.")
         files += found
     named = {name: file for file, name in short_names(files).items()}
     return {name: named[name] for name in sorted(named, key=natural_key)}
 
 
-def _candidates(folder: Path) -> Iterable[Path]:
+def _files_below(folder: Path, passed_over: Sequence[Path]) -> Iterable[Path]:
+    """A path that holds the whole folder is not passed over."""
+    inner = [path for path in passed_over if not folder.resolve().is_relative_to(path)]
     for path in folder.rglob("*"):
         is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in (*SUFFIXES, *CHECKPOINT_SUFFIXES) and path.is_file() and not is_hidden:
+        is_readable = path.suffix.lower() in (*SUFFIXES, *CHECKPOINT_SUFFIXES) and path.is_file()
+        if is_readable and not is_hidden and not any(map(path.resolve().is_relative_to, inner)):
             yield path
 
 
-def _is_within(file: Path, others: Sequence[Path], folder: Path) -> bool:
-    """Say whether a file is, or lies in, one of the others. One that holds the whole folder does not count."""
-    return any(file.resolve().is_relative_to(one) and not folder.resolve().is_relative_to(one) for one in others)
-
-
-def _summary(run: Predictions) -> Summary:
-    figures = {split: leaderboard({"": run}, split).drop(columns=["name", "trust"]) for split in run.splits}
+def _summary(run: Run) -> Summary:
+    values = {split: leaderboard({"": run}, split).drop(columns=["name", "trust"]) for split in run.splits}
     return {
         "trust": run.origin.trust,
         "split": run.origin.split,
         "main_split": run.main_split,
         "headline_metric": run.headline_metric,
-        "figures": {split: table.to_dict("records")[0] for split, table in figures.items()},
+        "figures": {split: table.to_dict("records")[0] for split, table in values.items()},
         "ranges": {split: ranges(run, split, metrics.main) for split, metrics in metrics_by_split(run).items()},
         "warnings": [warning_record(warning) for warning in Results(run).warnings],
     }
@@ -114,7 +109,7 @@ def ranked_groups(summaries: Mapping[str, Summary], on: str | None) -> list[tupl
     unsettled = {name for name, summary in summaries.items() if summary["trust"] == "unsettled"}
     ranked = []
     for (split, _), names in groups.items():
-        figures = {name: summaries[name]["figures"][split] for name in names}
+        values = {name: summaries[name]["figures"][split] for name in names}
         headlines = [summaries[name]["headline_metric"] for name in names]
-        ranked.append((split, ranked_names(figures, headlines, [name for name in names if name in unsettled])))
+        ranked.append((split, ranked_names(values, headlines, [name for name in names if name in unsettled])))
     return sorted(ranked, key=lambda group: -len(set(group[1]) - unsettled))

@@ -16,7 +16,7 @@ OPEN = "unsettled"  # the source of a setting on which the readings differ
 
 
 def ranges(run: Predictions, split: str, metrics: Iterable[str]) -> dict[str, Range]:
-    """Return the range of each metric that is in doubt. There are none while the run `lacks_range`."""
+    """Return the range of each metric that is unsettled. There are none while the run `lacks_range`."""
     if not run.is_unsettled:
         return {}
     spans = {
@@ -28,14 +28,14 @@ def ranges(run: Predictions, split: str, metrics: Iterable[str]) -> dict[str, Ra
 def answer_ranges(run: Predictions, question: Question, option: Option, split: str) -> dict[str, Range]:
     """Return the range that each main metric would have after this answer, whatever the other answers are."""
     runs = [
-        reading_run
-        for candidate, reading_run in zip(run.candidates, run.candidate_runs, strict=True)
+        candidate_run
+        for candidate, candidate_run in zip(run.candidates, run.candidate_runs, strict=True)
         if candidate.settings.get(question.setting) == option.value
     ]
     if run.lacks_range or not runs:
         return {}
     values = {
-        metric: [metrics_by_split(each)[split].value(metric) for each in runs]
+        metric: [metrics_by_split(answered)[split].value(metric) for answered in runs]
         for metric in metrics_by_split(run)[split].main
     }
     return {metric: (min(found), max(found)) for metric, found in values.items() if not any(map(math.isnan, found))}
@@ -69,8 +69,8 @@ def _asked_anew(run: Predictions) -> Predictions:
 
 def with_questions(run: Predictions, questions: Sequence[Question]) -> Predictions:
     """Leave an unsettled run with these questions. With none, it is settled."""
-    settled = "reconstructed" if run.origin.model else "scored"
-    return run.with_origin(trust="unsettled" if questions else settled, questions=tuple(questions))
+    trust = "reconstructed" if run.origin.model else "scored"
+    return run.with_origin(trust="unsettled" if questions else trust, questions=tuple(questions))
 
 
 def with_data_confirmed(run: Predictions) -> Predictions:
@@ -97,9 +97,9 @@ def agreed_model(run: Predictions) -> dict[str, Any] | None:
     if not (run.is_unsettled and model and "recipe" in model):
         return model
     models = [model, *(candidate.model for candidate in run.candidates)]
-    recipe = _common([each["recipe"] for each in models])
-    layers = [each["layers"] for each in models]
-    is_one_order = len({tuple(layer["name"] for layer in each) for each in layers}) == 1
+    recipe = _common([record["recipe"] for record in models])
+    layers = [record["layers"] for record in models]
+    is_one_order = len({tuple(layer["name"] for layer in stack) for stack in layers}) == 1
     alternatives = model.get("alternatives", [])
     if run.lacks_range:
         alternatives = [alternative | dict.fromkeys(JUDGED_METRICS) for alternative in alternatives]

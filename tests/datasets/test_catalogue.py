@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from bridge.core import InputError
+from bridge.core import DamagedError, InputError, MissingError
 from bridge.datasets import load_dataset
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.checksums import CHECKSUMS
@@ -36,16 +36,25 @@ def copy_files(folder, pattern, target):
 
 
 @pytest.mark.parametrize("name", FACTS)
+@pytest.mark.slow
 def test_a_public_dataset_has_its_published_counts(shared, name):
-    graph = load_dataset(name)
-    sources, targets = graph.graph.directed_edges(graph.edges.undirected)[0]
-    sizes = [len(rows) for rows in graph.splits[0].values()]
-    counts = graph.n_nodes, (sources != targets).sum() / 2, graph.n_features, graph.n_classes, len(graph.splits), sizes
+    dataset = load_dataset(name)
+    sources, targets = dataset.graph.directed_edges(dataset.edges.undirected)[0]
+    sizes = [len(rows) for rows in dataset.splits[0].values()]
+    counts = (
+        dataset.n_nodes,
+        (sources != targets).sum() / 2,
+        dataset.n_features,
+        dataset.n_classes,
+        len(dataset.splits),
+        sizes,
+    )
     assert counts == FACTS[name]
-    assert CATALOGUE[graph.name].size == f"{graph.n_nodes:,} nodes, {graph.n_classes} classes"
+    assert CATALOGUE[dataset.name].size == f"{dataset.n_nodes:,} nodes, {dataset.n_classes} classes"
 
 
 @pytest.mark.parametrize("name", ["cora", "citeseer"])
+@pytest.mark.slow
 def test_planetoid_agrees_with_pyg(shared, tmp_path, name):
     datasets = pytest.importorskip("torch_geometric.datasets")
     copy_files(shared / "datasets/planetoid", f"ind.{name}.*", tmp_path / name / "raw")
@@ -56,6 +65,7 @@ def test_planetoid_agrees_with_pyg(shared, tmp_path, name):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_citeseer_agrees_with_dgl(shared, tmp_path):
     try:
         dgl = import_dgl()
@@ -70,6 +80,7 @@ def test_citeseer_agrees_with_dgl(shared, tmp_path):
     assert pairs(theirs.edges()) == pairs(ours.edges.index)
 
 
+@pytest.mark.slow
 def test_minesweeper_agrees_with_pyg(shared, tmp_path):
     datasets = pytest.importorskip("torch_geometric.datasets")
     copy_files(shared / "datasets/heterophilous", "minesweeper.npz", tmp_path / "minesweeper/raw")
@@ -81,16 +92,18 @@ def test_minesweeper_agrees_with_pyg(shared, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["demo-digits", "demo-breast-cancer", "demo-mines"])
+@pytest.mark.slow
 def test_a_demo_needs_no_files_and_is_the_same_every_time(monkeypatch, name):
     monkeypatch.delenv("BRIDGE_DATA_DIR")
-    graph = load_dataset(name)
-    assert graph.content_digest == load_dataset(name).content_digest
-    assert CATALOGUE[name].size == f"{graph.n_nodes:,} nodes, {graph.n_classes} classes"
-    assert sorted(np.concatenate(list(graph.splits[0].values()))) == list(range(graph.n_nodes))
-    assert all(len(set(graph.labels[rows])) == graph.n_classes for rows in graph.splits[0].values())
-    assert set(graph.edges.index.ravel()) == set(range(graph.n_nodes))
+    dataset = load_dataset(name)
+    assert dataset.content_digest == load_dataset(name).content_digest
+    assert CATALOGUE[name].size == f"{dataset.n_nodes:,} nodes, {dataset.n_classes} classes"
+    assert sorted(np.concatenate(list(dataset.splits[0].values()))) == list(range(dataset.n_nodes))
+    assert all(len(set(dataset.labels[rows])) == dataset.n_classes for rows in dataset.splits[0].values())
+    assert set(dataset.edges.index.ravel()) == set(range(dataset.n_nodes))
 
 
+@pytest.mark.slow
 def test_checksums_are_the_published_ones(shared):
     published = dict(line.split()[::-1] for line in (shared / "datasets/SHA256SUMS").read_text().splitlines())
     ours = {path: checksum for path, checksum in CHECKSUMS.items() if not checksum.startswith("git:")}
@@ -101,7 +114,7 @@ def test_a_changed_file_on_disk_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("BRIDGE_DATA_DIR", str(tmp_path))
     (tmp_path / "heterophilous").mkdir()
     (tmp_path / "heterophilous/texas.npz").write_bytes(b"other")
-    with pytest.raises(InputError, match="checksum differs"):
+    with pytest.raises(DamagedError, match="checksum differs"):
         load_dataset("texas")
 
 
@@ -116,8 +129,9 @@ def test_the_unpickler_calls_nothing_that_it_does_not_know(tmp_path):
     assert not (tmp_path / "touched").exists()
 
 
+@pytest.mark.slow
 def test_an_unknown_name_or_split_is_refused_with_the_choices():
-    with pytest.raises(InputError, match="Did you mean citeseer"):
+    with pytest.raises(MissingError, match="Did you mean citeseer"):
         load_dataset("citeser")
     with pytest.raises(InputError, match="only split 0"):
         load_dataset("demo-digits", split_index=1)

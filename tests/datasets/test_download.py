@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from bridge.core import InputError
+from bridge.core import DamagedError, InputError, UnavailableError
 from bridge.datasets import download
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.download import RemoteFile, fetch
@@ -51,7 +51,7 @@ def server(monkeypatch, tmp_path):
 
 def test_a_file_is_downloaded_once_with_progress(server, bridge_home):
     file, fractions = RemoteFile("set/g.npz", f"{server.url}/g", SHA256), []
-    path = fetch(file, lambda _, share: fractions.append(share))
+    path = fetch(file, lambda _, fraction: fractions.append(fraction))
     assert (path, path.read_bytes()) == (bridge_home / "datasets/set/g.npz", CONTENT)
     assert fractions == sorted(fractions)
     assert 0 < fractions[0] < fractions[-1] == 1
@@ -82,7 +82,7 @@ def test_a_file_put_there_by_hand_is_not_downloaded(server, tmp_path):
 def test_a_failure_leaves_no_file_and_says_where_to_put_it(server, bridge_home, monkeypatch, route, checksum, cause):
     if route == "silent":
         monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.2)
-    with pytest.raises(InputError, match=cause) as refusal:
+    with pytest.raises(UnavailableError, match=cause) as refusal:
         fetch(RemoteFile("set/g.npz", f"{server.url}/{route}", checksum))
     for words in (f"{server.url}/{route}", str(bridge_home / "datasets/set/g.npz"), "BRIDGE_DATA_DIR"):
         assert words in str(refusal.value)
@@ -119,13 +119,13 @@ def test_a_reply_that_is_not_the_dataset_is_asked_for_again(server, name, reply)
     entry = replace(entry, files=tuple(replace(file, checksum=None) for file in entry.files))
     server.replies = [reply] * len(entry.files)
     with pytest.raises(InputError, match="Try again"):
-        entry.load_any()
+        entry.load()
     assert not entry.on_disk
 
 
 def test_a_good_download_follows_a_bad_one_and_is_kept(server):
     entry, server.replies = served("cornell", server), [saved(other=[1]), GRAPH]
-    with pytest.raises(InputError, match="set aside"):
+    with pytest.raises(DamagedError, match="set aside"):
         entry.load()
     assert (entry.load().n_nodes, entry.load().n_nodes, len(server.requested)) == (4, 4, 2)
 

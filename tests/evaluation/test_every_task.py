@@ -69,13 +69,15 @@ def test_a_noisier_model_is_found_worse_whatever_the_order_of_its_rows(task):
     good, order = TASKS[task](), np.random.default_rng(1).permutation(300)
     bad = noisier(good)
     shuffled = replace(with_rows(bad, order), groups=None if bad.groups is None else bad.groups[order])
-    found, again = (compare(good, one, "test").differences for one in (bad, shuffled))
+    found, again = (compare(good, other, "test").differences for other in (bad, shuffled))
     main = found[good.headline_metric]
     assert (main.a, main.b) == pytest.approx((headline(good), headline(bad)))
     assert main.significant
-    assert [one.p for one in again.values()] == pytest.approx([one.p for one in found.values()], nan_ok=True)
+    assert [difference.p for difference in again.values()] == pytest.approx(
+        [difference.p for difference in found.values()], nan_ok=True
+    )
     assert leaderboard({"bad": shuffled, "good": good}, "test").index.tolist() == ["good", "bad"]
-    assert not any(one.significant for one in compare(good, good, "test").differences.values())
+    assert not any(difference.significant for difference in compare(good, good, "test").differences.values())
 
 
 def test_errors_are_compared_by_scipys_paired_t_test():
@@ -143,7 +145,7 @@ def test_the_slice_with_large_errors_is_the_weakest():
     region = np.arange(300) % 4
     run = make_regression(columns={"region": region})
     run = with_values(run, run.scores.values + 2 * (region == 3)[:, None])
-    weak = next(one.slice for one in weakest_slices(run, "test") if one.slice.feature == "region")
+    weak = next(found.slice for found in weakest_slices(run, "test") if found.slice.feature == "region")
     rows = np.intersect1d(run.splits["test"], np.flatnonzero(region == 3))
     assert (weak.label, weak.value) == ("3", pytest.approx(np.abs(run.labels - run.scores.values)[rows].mean()))
 

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core import Dataset, EdgeTable, Graph, InputError, MismatchError, NodeTable
 from bridge.core.targets import class_targets
 from bridge.datasets.loading import open_dataset
-from bridge.datasets.splits import SplitChoice
+from bridge.datasets.splits import SplitChoice, file_splits
+from bridge.evaluation.opening import open_split_run
 from bridge.evaluation.scoring import score_arrays, score_file
+from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
@@ -37,16 +39,17 @@ FRAME = pd.DataFrame(LOGITS).add_prefix("logit_")
 SHUFFLED = np.random.default_rng(2).permutation(N)
 
 
-def score_frame(frame, graph=GRAPH, index=False, **options):
-    return score_file(Source("p.csv", frame.to_csv(index=index).encode()), graph, **options)
+def score_frame(frame, dataset=GRAPH, index=False, **options):
+    return score_file(Source("p.csv", frame.to_csv(index=index).encode()), dataset, **options)
 
 
+@pytest.mark.slow
 def test_the_example_files_give_their_expected_numbers(shared):
     cases = json.loads((shared / "cases/expected.json").read_text())
     load = cache(open_dataset)
     for case in (case for case in cases if case["kind"] == "predictions"):
-        graph = case["dataset"] and load(case["dataset"])
-        run = score_file(Source.at(shared / "cases" / case["file"]), graph, split=SplitChoice(case["split_index"]))
+        dataset = case["dataset"] and load(case["dataset"])
+        run = score_file(Source.at(shared / "cases" / case["file"]), dataset, split=SplitChoice(case["split_index"]))
         assert metrics_by_split(run).keys() == case["expected"].keys(), case["file"]
         for name, expected in case["expected"].items():
             found = {key: metrics_by_split(run)[name].value(key) for key in expected}
@@ -61,6 +64,7 @@ def test_without_ids_rows_are_nodes():
     assert metrics_by_split(run)["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
     assert (run.origin.trust, run.origin.dataset, run.origin.split_index) == ("scored", "toy", 1)
     assert run.class_names == GRAPH.class_names
+    assert run.dataset is GRAPH
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,7 @@ def test_a_subset_counts_only_its_own_nodes():
     city = np.array(["Oslo"] * 30, dtype=np.dtypes.StringDType())
     arrays = {"node_id": kept, "logits": LOGITS[kept], "embeddings": -LOGITS[kept], "age": kept * 2, "city": city}
     run = score_arrays(arrays, "p.npz", GRAPH)
-    assert {name: (one.n, one.accuracy) for name, one in metrics_by_split(run).items()} == {
+    assert {name: (metrics.n, metrics.accuracy) for name, metrics in metrics_by_split(run).items()} == {
         "test": (30, RIGHT[kept].mean())
     }
     np.testing.assert_array_equal(run.train_nodes, SPLITS[0]["train"])
@@ -99,7 +103,7 @@ def test_a_subset_counts_only_its_own_nodes():
     np.testing.assert_array_equal(run.scores.values, np.where(present[:, None], LOGITS, np.nan))
     np.testing.assert_array_equal(run.embeddings, -run.scores.values)
     np.testing.assert_array_equal(run.columns["age"], np.where(present, NODES * 2, np.nan))
-    assert run.columns["city"].tolist() == ["Oslo" if one else "" for one in present]
+    assert run.columns["city"].tolist() == ["Oslo" if is_present else "" for is_present in present]
     assert "30 of the 40 test nodes are in the file" in run.origin.notes
 
 
@@ -139,8 +143,8 @@ def test_renumbered_classes_are_mapped_to_the_datasets():
 
 
 def test_a_single_score_follows_swapped_labels():
-    graph = GRAPH.with_classes(labels=(LABELS == 1).astype(int), class_names=("0", "1"))
-    run = score_arrays({"prob": 0.9 - 0.8 * graph.labels, "y": 1 - graph.labels}, "p", graph)
+    dataset = GRAPH.with_classes(labels=(LABELS == 1).astype(int), class_names=("0", "1"))
+    run = score_arrays({"prob": 0.9 - 0.8 * dataset.labels, "y": 1 - dataset.labels}, "p", dataset)
     assert (metrics_by_split(run)["test"].accuracy, metrics_by_split(run)["test"].roc_auc) == (1, 1)
 
 
@@ -192,20 +196,20 @@ def test_a_target_that_repeats_the_predictions_gives_way_to_the_datasets_labels(
 
 
 def test_any_label_may_stand_on_a_node_that_the_dataset_does_not_count():
-    graph = replace(GRAPH, splits=({"test": TEST},))
+    dataset = replace(GRAPH, splits=({"test": TEST},))
     frame = FRAME.assign(node_id=NODES, label=np.where(np.isin(NODES, TEST), LABELS, 7)).iloc[SHUFFLED]
-    assert metrics_by_split(score_frame(frame, graph))["test"].accuracy == RIGHT[TEST].mean()
+    assert metrics_by_split(score_frame(frame, dataset))["test"].accuracy == RIGHT[TEST].mean()
 
 
 def test_files_meet_a_dataset_whose_classes_are_numbered_by_tens():
-    graph, predicted = GRAPH.with_classes(class_names=("10", "20", "30")), LOGITS.argmax(axis=1)
+    dataset, predicted = GRAPH.with_classes(class_names=("10", "20", "30")), LOGITS.argmax(axis=1)
     for frame in (
         FRAME,
         FRAME.assign(y=10 + 10 * LABELS),
         pd.DataFrame({"pred": predicted}),
         pd.DataFrame({"pred": 10 + 10 * predicted}),
     ):
-        assert metrics_by_split(score_frame(frame, graph))["test"].accuracy == RIGHT[TEST].mean()
+        assert metrics_by_split(score_frame(frame, dataset))["test"].accuracy == RIGHT[TEST].mean()
 
 
 def test_the_files_own_split_wins():
@@ -222,17 +226,17 @@ def test_a_published_split_in_the_file_is_recognised():
     np.testing.assert_array_equal(run.train_nodes, SPLITS[1]["train"])
 
 
-@pytest.mark.parametrize("graph", [GRAPH, None])
-def test_a_given_split_replaces_the_files_own(graph):
+@pytest.mark.parametrize("dataset", [GRAPH, None])
+def test_a_given_split_replaces_the_files_own(dataset):
     arrays = {"logits": LOGITS, "y": LABELS, "test_idx": TEST}
     np.savez(content := io.BytesIO(), test_idx=NODES[:10])
-    given = score_arrays(arrays, "p", graph, split=SplitChoice(file=Source("mine.npz", content.getvalue())))
+    given = score_arrays(arrays, "p", dataset, split=SplitChoice(file=Source("mine.npz", content.getvalue())))
     assert (metrics_by_split(given)["test"].accuracy, given.origin.split) == (
         RIGHT[:10].mean(),
         "the split in mine.npz",
     )
     assert "the file's own split replaced" in given.origin.notes
-    generated = score_arrays(arrays, "p", graph, split=SplitChoice(seed=4))
+    generated = score_arrays(arrays, "p", dataset, split=SplitChoice(seed=4))
     assert (list(generated.splits), "seed 4" in generated.origin.split) == (["train", "val", "test"], True)
 
 
@@ -244,6 +248,7 @@ def test_one_of_several_splits_in_a_file_is_chosen_by_index():
         score_arrays(arrays, "p", split=SplitChoice(2))
 
 
+@pytest.mark.slow
 def test_scoring_a_table_imports_neither_torch_nor_sklearn():
     code = """
 import sys
@@ -265,20 +270,21 @@ def split_file(frame):
     return Source("split.csv", frame.to_csv(index=False).encode())
 
 
-@pytest.mark.parametrize("graph", [GRAPH, None])
-def test_replacing_a_files_split_counts_the_train_nodes_that_become_test(graph):
-    run = score_frame(with_own_split(), graph, split=SplitChoice(seed=1))
+@pytest.mark.parametrize("dataset", [GRAPH, None])
+def test_replacing_a_files_split_counts_the_train_nodes_that_become_test(dataset):
+    run = score_frame(with_own_split(), dataset, split=SplitChoice(seed=1))
     n_seen = (run.ids[run.splits["test"]] % 3 == 0).sum()
     (warning,) = run.origin.warnings
     assert (warning.code, f"and {n_seen} of the {len(run.splits['test'])} test" in warning.message) == ("split", True)
     same = split_file(with_own_split()[["node_id", "split"]])
-    assert score_frame(with_own_split(), graph, split=SplitChoice(file=same)).origin.warnings == ()
+    assert score_frame(with_own_split(), dataset, split=SplitChoice(file=same)).origin.warnings == ()
 
 
 def test_a_split_index_is_heeded_or_else_answered():
     assert score_frame(with_own_split(1), split=SplitChoice(1)).origin.warnings == ()
-    with pytest.raises(InputError, match=r"not split 1 of toy.*--split-column none"):
+    with pytest.raises(MismatchError, match="not split 1 of toy") as refusal:
         score_frame(with_own_split(0), split=SplitChoice(1))
+    assert "--split-column none" in refusal.value.diagnostic.options
     ignored = score_frame(with_own_split(0), split=SplitChoice(1), layout=Layout(split_column="none"))
     assert metrics_by_split(ignored)["test"].accuracy == RIGHT[SPLITS[1]["test"]].mean()
     with pytest.raises(InputError, match="only split 0"):
@@ -310,13 +316,51 @@ def test_a_choice_that_the_file_has_no_use_for_is_refused(layout):
         score_frame(FRAME, layout=layout)
 
 
-def test_outputs_on_a_generated_split_of_their_dataset_are_doubted():
+def test_outputs_on_a_generated_split_of_their_dataset_are_warned_about():
     assert "generated here" in score_frame(FRAME, split=SplitChoice(seed=0)).origin.warnings[0].message
 
 
 def test_a_model_that_is_surer_of_train_needs_no_lead_in_accuracy():
     wide, perfect = GRAPH.with_nodes(features=np.zeros((N, 500))), 2 * np.eye(3)[LABELS] + 0.1 * LOGITS
-    for sureness, is_doubted in ((1, True), (np.where(NODES % 3, 1, 2)[:, None], False)):
+    for sureness, is_questioned in ((1, True), (np.where(NODES % 3, 1, 2)[:, None], False)):
         run = score_arrays({"logits": perfect * sureness}, "z.npy", wide)
         assert metrics_by_split(run)["train"].accuracy == metrics_by_split(run)["val"].accuracy
-        assert run.is_split_in_doubt == is_doubted
+        assert run.is_split_in_doubt == is_questioned
+
+
+@pytest.mark.parametrize(
+    ("name", "choice", "n_own", "saved_index", "expected"),
+    [
+        ("p", SplitChoice(), 0, None, ("split 0 (of 0 to 1) that comes with toy", False)),
+        ("p", SplitChoice(), 0, 1, ("split 1 (of 0 to 1) that comes with toy", False)),
+        ("p", SplitChoice(), 0, 7, ("split 0 (of 0 to 1) that comes with toy", False)),
+        ("p_split0", SplitChoice(), 0, 1, ("split 0 (of 0 to 1) that comes with toy", True)),
+        ("p_split2", SplitChoice(first_number=1), 0, None, ("split 1 (of 0 to 1) that comes with toy", True)),
+        ("p_split1", SplitChoice(), 1, 1, ("the split in p", False)),
+        ("p_split1", SplitChoice(), 2, None, ("split 1 (of 0 to 1) in p", True)),
+        ("p_split1", SplitChoice(0), 2, None, ("split 0 (of 0 to 1) in p", True)),
+        ("p_split1", SplitChoice(seed=3), 1, 1, ("a stratified 60/20/20 split generated with seed 3", True)),
+    ],
+)
+def test_the_user_outranks_the_file_its_name_its_arguments_and_the_dataset(name, choice, n_own, saved_index, expected):
+    resolved = resolve_split(GRAPH, name, choice, file_splits(SPLITS[:n_own], "p"), saved_index)
+    assert (resolved.split.description, resolved.is_given) == expected
+
+
+@pytest.mark.parametrize("dataset", [GRAPH, replace(GRAPH, splits=()), None])
+def test_a_name_chooses_among_a_files_splits_whatever_the_dataset(dataset):
+    masks = np.stack([np.isin(NODES, split["test"]) for split in SPLITS], axis=1)
+    run = score_arrays({"logits": LOGITS, "y": LABELS, "test_mask": masks}, "p_split1.npz", dataset)
+    np.testing.assert_array_equal(run.splits["test"], SPLITS[1]["test"])
+    assert run.dataset is dataset
+
+
+@pytest.mark.parametrize("splits", [(), SPLITS[:1]])
+def test_a_name_with_a_split_that_the_dataset_lacks_is_asked_about(splits):
+    run = score_arrays({"logits": LOGITS}, "p_split3.npy", replace(GRAPH, splits=splits))
+    assert "split 3" in run.origin.questions[0].look_for
+
+
+def test_a_file_that_holds_its_split_needs_no_number_across_splits():
+    source = Source("p.csv", with_own_split(1).to_csv(index=False).encode())
+    assert open_split_run(source, GRAPH).origin.split_index == 1

@@ -1,0 +1,60 @@
+"""Decide which split a file is counted on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bridge.core import Dataset, Split
+from bridge.core.splits import pick_version
+from bridge.datasets.splits import SplitChoice, choose_split
+from bridge.io.run_names import split_in_name
+
+
+@dataclass(frozen=True, eq=False)
+class ResolvedSplit:
+    split: Split
+    is_own: bool = False  # the split is one that the file holds
+    named_by: Literal["user", "file name", "arguments"] | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_given(self) -> bool:
+        """A given split stands, so a sign of a leak is a warning. Any other is asked about."""
+        return self.named_by in ("user", "file name")
+
+
+def resolve_split(
+    dataset: Dataset, file_name: str, choice: SplitChoice, own: Sequence[Split] = (), saved_index: int | None = None
+) -> ResolvedSplit:
+    """Take the user's split, else one that the file holds (`own`), else one of the dataset's.
+
+    Where there are several, the index is the user's, else the one in the file's name, else the one in a checkpoint's
+    saved arguments (`saved_index`), else 0. On another split, gcn_split3.pt would be tested on its training nodes.
+    """
+    if choice.replaces_own:
+        return ResolvedSplit(choice.on(dataset), named_by="user")
+
+    def at(index: int) -> Split:
+        if not own:
+            return choose_split(dataset, index)
+        # Beside a file's only split, an index says which of the dataset's splits that is.
+        index = 0 if len(own) == 1 and dataset.splits else index
+        pick_version([split.parts for split in own], index, file_name)
+        return own[index]
+
+    n_splits, number = len(own or dataset.splits), split_in_name(file_name)
+    if choice.index is not None:
+        return ResolvedSplit(at(choice.index), bool(own), "user")
+    if n_splits > 1 and number is not None:
+        index = number - choice.first_number
+        note = f"the names count the splits from {choice.first_number}, so this is split {index}"
+        return ResolvedSplit(at(index), bool(own), "file name", (note,) if choice.first_number else ())
+    if saved_index is not None and 0 <= saved_index < n_splits:
+        return ResolvedSplit(at(saved_index), bool(own), "arguments")
+    return ResolvedSplit(at(0), bool(own))
+
+
+def first_split_number(names: Iterable[str], dataset: Dataset | None) -> int:
+    """Files named up to split10, with no split0, count the ten splits of their dataset from 1."""
+    numbers = {split_in_name(name) for name in names} - {None}
+    return int(dataset is not None and len(numbers) > 1 and len(dataset.splits) in numbers and 0 not in numbers)
