@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.analysis import health
 from bridge.checkpoints import own_format, recipe, trained_format
 from bridge.checkpoints.recipe import SETTINGS
 from bridge.cli import main
@@ -78,8 +77,8 @@ def test_commands_and_flags():
 
 def test_words_variables_and_addresses():
     assert listed("Trust", 0) == set(get_args(Trust))
-    checks = {kind for by_kind in health._CHECKS.values() for kind in by_kind}
-    assert listed("Warnings", 0) == in_source(r'(?<!>>> )Diagnostic\(\s*"(\w+)"') | checks
+    codes = in_source(r'(?m)^(?! *>>>).*\bDiagnostic\(\s*"(\w+)"')  # outside the examples in docstrings
+    assert listed("Warnings", 0) == codes - {"unexpected"}  # that is why a job failed, and no warning
     assert listed("Environment", 0) == in_source(r'"(BRIDGE_[A-Z_]+)"')
     bound = in_source(r'key="(\w+)",\s+(?:on_change="rerun", )?bind="query-params"')
     bound |= set(*in_source(r'key = "(\w+)" if optional else "(\w+)"'))

@@ -49,7 +49,7 @@ def deliver(
 def _say_results(results: Results) -> None:
     run = results.run
     say(run.origin.name, *run_tables.provenance(run), f"Trust: {run.origin.trust}. {TRUST_MEANINGS[run.origin.trust]}")
-    say(*model_tables.model_tables(run).values())
+    say(*model_tables.titled_tables(run).values())
     if run.is_unsettled:
         _say_questions(run)
     else:

@@ -60,7 +60,7 @@ class Section(NamedTuple):
 def report_html(results: Results) -> str:
     run = results.run
     sections = list(_question_sections(run) if run.is_unsettled else _result_sections(results, run.main_split))
-    sections += [Section(title, [_table(table)]) for title, table in model_tables.model_tables(run).items()]
+    sections += [Section(title, [_table(table)]) for title, table in model_tables.titled_tables(run).items()]
     return _TEMPLATES.get_template("report.html.jinja").render(
         origin=run.origin,
         trust_meaning=TRUST_MEANINGS[run.origin.trust],

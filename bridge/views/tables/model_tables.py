@@ -46,7 +46,7 @@ def recipe_table(run: Predictions) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Setting", "Value", "From"])
 
 
-def model_tables(run: Predictions) -> dict[str, pd.DataFrame]:
+def titled_tables(run: Predictions) -> dict[str, pd.DataFrame]:
     """Return the layers and the settings by their titles, as far as they are known."""
     tables = {"Layers": layer_table(run), settings_title(run): recipe_table(run)}
     return {title: table for title, table in tables.items() if not table.empty}
