@@ -2,12 +2,16 @@
 
 import streamlit as st
 
-from bridge.ui.compare.answers import given_answers
-from bridge.ui.compare.chosen import ACROSS_SPLITS, OVER_EPOCHS, SIDE_BY_SIDE
-from bridge.ui.compare.demo import demo_offer
-from bridge.ui.compare.inputs import has_runs_to_compare, runs_input
-from bridge.ui.compare.series import epochs_view, splits_view
-from bridge.ui.compare.side_by_side import side_by_side
+from bridge.ui.compare.inputs import (
+    ACROSS_SPLITS,
+    OVER_EPOCHS,
+    SIDE_BY_SIDE,
+    demo_offer,
+    has_runs_to_compare,
+    runs_input,
+)
+from bridge.ui.compare.views import epochs_view, side_by_side, splits_view
+from bridge.ui.questions import given_answers
 from bridge.ui.widgets import Problems, choice
 from bridge.workspace.runs import list_runs
 
@@ -23,7 +27,7 @@ problems, saved = Problems(), list_runs().runs
 with st.sidebar:
     chosen = runs_input(mode, saved, problems)
 
-given_answers(chosen.all_answers)
+given_answers("You answered", [action for answers in chosen.all_answers for action in answers.undo_actions()])
 view, hint = MODES[mode]
 if chosen.runs:
     problems.attempt(view, chosen)

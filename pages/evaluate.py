@@ -1,54 +1,54 @@
 """Pick a dataset and a checkpoint, and see the results."""
 
-from functools import partial
-
 import streamlit as st
 
-from bridge.ui.baseline import baseline_download, baseline_offer
-from bridge.ui.checkpoint_inputs import checked, checkpoint_input, checkpoint_results, expectation_input
-from bridge.ui.data_inputs import any_dataset_input, ask_split_anew_for, split_input
-from bridge.ui.recipe_editor import adopt, recipe_choices, recipe_editor, recipe_upload, ways_back
+from bridge.ui.baseline import baseline_offer, is_baseline
+from bridge.ui.checkpoint_inputs import (
+    answers_about,
+    checkpoint_input,
+    checkpoint_results,
+    expectation_input,
+    recipe_editor,
+    recipe_input,
+    with_printed_scores,
+)
+from bridge.ui.data_inputs import ask_split_anew_for, dataset_input, split_input
 from bridge.ui.results.view import results_view
 from bridge.ui.training.jobs import is_trained_here
-from bridge.ui.widgets import Problems
+from bridge.ui.widgets import Problems, download_button
 
 problems, results = Problems(), None
 with st.sidebar:
-    graph = any_dataset_input(problems)
+    dataset = dataset_input(problems)
     checkpoint_place, split_place = st.container(), st.container()
 with split_place:
-    split = split_input(graph, problems)
+    split = split_input(dataset, problems)
 with checkpoint_place:
-    source = checkpoint_input(graph, split, problems)
+    source = checkpoint_input(dataset, split, problems)
 
-if graph and source:
-    ask_split_anew_for(source, graph)
+if dataset and source:
+    ask_split_anew_for(source, dataset)
     with st.sidebar:
         expectation_place = st.container()
         with st.expander("Recipe"):
             editor_place = st.container()
-            choices = problems.attempt(recipe_choices, source, recipe_upload(source, problems))
-        baseline_download(source)
+            choices = problems.attempt(recipe_input, source, problems)
+        if is_baseline(source):
+            download_button("Download checkpoint", source.read, source.name)
     if choices is not None and not problems.found:
-        results = problems.attempt(checkpoint_results, source, graph, split, choices)
+        results = problems.attempt(checkpoint_results, source, dataset, split, choices)
     with expectation_place:
         expected = expectation_input(source, results)
     if results:
-        results = problems.attempt(checked, results, expected) or results
+        results = problems.attempt(with_printed_scores, results, expected) or results
     with editor_place:
-        recipe_editor(source, results)
+        recipe_editor(answers_about(source), results)
 
 if results and source:
-    results_view(
-        "evaluate",
-        results,
-        adopt=partial(adopt, source),
-        take_back=ways_back(source),
-        owner=source.digest,
-        checkpoint=source if is_trained_here(source) else None,
-    )
-elif graph and not problems.found:
-    baseline_offer(graph, split, problems)
+    checkpoint = source if is_trained_here(source) else None
+    results_view("evaluate", results, answers=answers_about(source), owner=source.digest, checkpoint=checkpoint)
+elif dataset and not problems.found:
+    baseline_offer(dataset, split, problems)
 elif not problems.found:
     st.subheader("Bring your own graph", anchor=False)
     st.write(

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from bridge.datasets.catalogue import one_graph
 from bridge.io.formats import SUFFIXES
 from bridge.ui.data_inputs import ask_split_anew_for, dataset_input, split_input, wants_dataset
 from bridge.ui.results.view import results_view
@@ -19,17 +20,18 @@ with st.sidebar:
     files = uploads("Predictions", "predictions_file", SUFFIXES, problems)
     arrays = file_arrays(files[0], problems) if files else None
     layout_place = st.container()
-    graph = dataset_input(problems, optional=True)
-    split = split_input(graph, problems, box="score_split_file", predictions=files[0] if files else None)
+    if dataset := dataset_input(problems, optional=True):
+        dataset = problems.attempt(one_graph, dataset)
+    split = split_input(dataset, problems, box="score_split_file", predictions=files[0] if files else None)
 
 if arrays is not None:
-    ask_split_anew_for(files[0], graph)
+    ask_split_anew_for(files[0], dataset)
     with layout_place:
         layout = layout_input(files[0], arrays, problems)
-    if wants_dataset() and graph is None and not problems.found:
+    if wants_dataset() and dataset is None and not problems.found:
         st.info("Upload the graph in the sidebar too.")
     elif layout and not problems.found:
-        results = problems.attempt(file_results, files[0], arrays, layout, graph, split)
+        results = problems.attempt(file_results, files[0], arrays, layout, dataset, split)
         if problems.found:
             open_columns(files[0])
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from bridge.training.config import checked, command_line
-from bridge.ui.data_inputs import any_dataset_input, dataset_arguments
+from bridge.ui.data_inputs import dataset_arguments, dataset_input
 from bridge.ui.settings import settings
 from bridge.ui.training.jobs import trainings
 from bridge.ui.training.plan_editor import plan_input
@@ -17,7 +17,7 @@ if settings().read_only:
 st.subheader("Train a model", anchor=False)
 problems = Problems()
 with st.sidebar:
-    dataset = any_dataset_input(problems)
+    dataset = dataset_input(problems)
     config = plan_input(dataset, problems) if dataset else None
 
 if dataset and config:

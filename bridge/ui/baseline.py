@@ -1,7 +1,6 @@
 """The button that trains a GCN, with its live curve."""
 
 import threading
-from typing import TypeGuard
 
 import streamlit as st
 
@@ -10,10 +9,10 @@ from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.splits import SplitChoice
 from bridge.io.source import Source
 from bridge.training.curves import TrainingResult
+from bridge.ui.charts import live_lines
 from bridge.ui.data_inputs import split_on
-from bridge.ui.live_chart import live_lines
 from bridge.ui.settings import settings
-from bridge.ui.widgets import Problems, download_button, plain
+from bridge.ui.widgets import Problems, plain
 from bridge.workspace.cache import store_baseline, stored_baseline
 
 REDRAW_EVERY = 10  # epochs
@@ -24,18 +23,13 @@ def baseline_checkpoint(dataset: Dataset, choice: SplitChoice) -> Source | None:
     if not _suits_baseline(dataset):
         return None
     split = split_on(dataset, choice)
-    if _key(dataset, split) not in _baselines() and (content := stored_baseline(dataset, split)):
+    if (key := (dataset.digest, split.digest)) not in _baselines() and (content := stored_baseline(dataset, split)):
         _keep(dataset, split, content)
-    return _baselines().get(_key(dataset, split))
+    return _baselines().get(key)
 
 
 def is_baseline(source: Source) -> bool:
-    return any(source is one for one in _baselines().values())
-
-
-def baseline_download(source: Source) -> None:
-    if is_baseline(source):
-        download_button("Download checkpoint", source.read, source.name, "application/octet-stream")
+    return any(source is baseline for baseline in _baselines().values())
 
 
 def baseline_offer(dataset: Dataset, choice: SplitChoice, problems: Problems) -> None:
@@ -63,7 +57,7 @@ def baseline_offer(dataset: Dataset, choice: SplitChoice, problems: Problems) ->
         st.rerun()
 
 
-def _suits_baseline(dataset: Dataset) -> TypeGuard[Dataset]:
+def _suits_baseline(dataset: Dataset) -> bool:
     return not dataset.is_graph_set and bool(dataset.class_names) and dataset.features is not None
 
 
@@ -82,14 +76,10 @@ def _train(dataset: Dataset, split: Split) -> bytes:
         return train_baseline(dataset, split, show)
 
 
+def _keep(dataset: Dataset, split: Split, content: bytes) -> None:
+    _baselines()[dataset.digest, split.digest] = Source(f"{dataset.name}-gcn-baseline.pt", content)
+
+
 def _baselines() -> dict[tuple[str, ...], Source]:
     baselines: dict[tuple[str, ...], Source] = st.session_state.setdefault("baselines", {})
     return baselines
-
-
-def _key(dataset: Dataset, split: Split) -> tuple[str, ...]:
-    return dataset.name, dataset.digest, split.digest
-
-
-def _keep(dataset: Dataset, split: Split, content: bytes) -> None:
-    _baselines()[_key(dataset, split)] = Source(f"{dataset.name}-gcn-baseline.pt", content)

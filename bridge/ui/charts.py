@@ -1,16 +1,18 @@
-"""A plotly figure on a page, which answers to a click, a lasso or the keyboard."""
+"""A plotly figure that answers to a click, a lasso or the keyboard, and curves that grow while a model trains."""
 
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
 from bridge.ui.widgets import until_redrawn
-from bridge.views.figures.style import marks_of
+from bridge.views.figures.style import SPLIT_COLOURS, marks_of
 
 MAX_KEYBOARD_MARKS = 150  # the rows behind larger charts are reached through the filters of their tab
 _TOOLBAR = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "autoScale2d", "zoomIn2d", "zoomOut2d"]}
+MAX_DRAWN_EPOCHS = 1000
 
 
 def chart(
@@ -51,3 +53,23 @@ def _by_keyboard(key: str, alt: str, marks: dict[str, list[Any]], on_click: Call
 
     with st.container(key=f"by_keyboard_{key}"):
         st.selectbox(f"{alt}: choose a mark", list(marks), index=None, key=key, on_change=until_redrawn(key, chosen))
+
+
+def live_lines(values: dict[str, list[float]], title: str, best: int) -> None:
+    """Streamlit builds a plotly chart anew when its data change, so it would blink. Vega-Lite's is updated in place."""
+    table = pd.DataFrame(values).rename_axis("epoch").reset_index()
+    table["best"] = table["epoch"] == best
+    table = table[table["best"] | (table["epoch"] % -(-len(table) // MAX_DRAWN_EPOCHS) == 0)]
+    colours = {"domain": list(values), "range": [SPLIT_COLOURS[split] for split in values]}
+    encoding = {
+        "x": {"field": "epoch", "type": "quantitative", "title": "Epoch", "axis": {"tickMinStep": 1}},
+        "y": {"field": "value", "type": "quantitative", "title": title, "scale": {"zero": False}},
+        "color": {"field": "split", "scale": colours, "legend": {"orient": "top", "title": None}},
+        "tooltip": [{"field": "epoch"}, {"field": "value", "format": ".4g"}],
+    }
+    dot = {
+        "mark": {"type": "circle", "size": 90, "opacity": 1},
+        "transform": [{"filter": {"field": "best", "equal": True}}],
+    }
+    spec = {"encoding": encoding, "layer": [{"mark": "line"}, dot]}
+    st.vega_lite_chart(table.melt(["epoch", "best"], var_name="split"), spec, height=320, alt=f"{title} at each epoch")

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import streamlit as st
 
-from bridge.core import Dataset, InputError, Split
+from bridge.core import AmbiguousError, Dataset, InputError, Split
 from bridge.core.questions import OWN_SPLIT
-from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
+from bridge.datasets.catalogue import CATALOGUE, Entry
 from bridge.datasets.loading import open_any_dataset, read_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.datasets.tu import is_tu
 from bridge.io.formats import SUFFIXES
 from bridge.io.source import Source
 from bridge.ui.settings import settings
-from bridge.ui.state import cached, identity, uploaded, uploads
+from bridge.ui.state import cached, forget, identity, uploaded, uploads
 from bridge.ui.widgets import Problems, plain
 from bridge.workspace.cache import catalogue_graph
 
@@ -24,53 +24,47 @@ AUTOMATIC, OWN_FILE, GENERATED = "Automatic", "Your own split", "Generate one"
 
 
 def split_on(dataset: Dataset, choice: SplitChoice) -> Split:
-    return cached("split", (dataset.name, dataset.digest, choice.key), lambda: choice.on(dataset), "Reading the split")
+    return cached("split", (dataset.digest, choice.key), lambda: choice.on(dataset), "Reading the split")
 
 
 def dataset_input(problems: Problems, *, optional: bool = False) -> Dataset | None:
-    """As `any_dataset_input`, for a page that needs one graph."""
-    dataset = any_dataset_input(problems, optional=optional)
-    return problems.attempt(one_graph, dataset) if dataset else None
-
-
-def any_dataset_input(problems: Problems, *, optional: bool = False) -> Dataset | None:
     """Return None where no dataset is chosen, or where the chosen one is not ready."""
-    read_only = settings().read_only
-    local = _local_paths()
-    names = offered_datasets()
+    local, names = _local_paths(), offered_datasets()
+    own = [] if settings().read_only else [OWN]
     # The address holds the label, and so does the browser, so labels stay as they were when the visit began.
     absent = st.session_state.setdefault("absent", {name for name in names if not CATALOGUE[name].on_disk})
     key = "against" if optional else "dataset"
     if key in st.session_state and key not in st.query_params:
         # Streamlit would drop a dataset that a link chose, on going straight to another page with this control.
         st.session_state[key] = st.session_state[key]
+    st.session_state["dataset_drawn"] = key
     name = st.selectbox(
         "Dataset",
-        [*[NO_DATASET] * optional, *[OWN] * (not read_only), *local, *names],
-        index=0 if optional else (not read_only) + len(local),
+        [NO_DATASET, *own, *local, *names] if optional else [*own, *local, *names],
+        index=0 if optional else len(own) + len(local),
         format_func=lambda name: f"{name} (to download)" if name in absent else name,
         key=key,
         bind="query-params",
         persist_state="session",
     )
-    graph = None
+    dataset = None
     if name == OWN:
-        graph = _uploaded_graph(problems)
+        dataset = _uploaded_dataset(problems)
     elif name in local:
-        graph = problems.attempt(_local_graph, local[name], _last_changes(local[name]))
+        dataset = problems.attempt(_local_dataset, local[name], _last_changes(local[name]))
     elif name in CATALOGUE:
-        graph = problems.attempt(_catalogue_graph, CATALOGUE[name])
-    _describe(graph, CATALOGUE.get(name))
-    return graph
+        dataset = problems.attempt(_catalogue_dataset, CATALOGUE[name])
+    _describe(dataset, CATALOGUE.get(name))
+    return dataset
 
 
 def offered_datasets() -> list[str]:
     return [name for name, entry in CATALOGUE.items() if entry.on_disk or not settings().read_only]
 
 
-def choose_dataset(name: str, *, optional: bool = False) -> None:
+def choose_dataset(name: str) -> None:
     """Set the page's Dataset control, from a callback, to one of the `offered_datasets`."""
-    st.session_state["against" if optional else "dataset"] = name
+    st.session_state[st.session_state["dataset_drawn"]] = name
 
 
 def dataset_arguments() -> tuple[str, str | None]:
@@ -79,7 +73,7 @@ def dataset_arguments() -> tuple[str, str | None]:
     if name != OWN:
         return Path(_local_paths().get(name, name)).name, None
     files = st.session_state["files:graph_files"]
-    first, *others = sorted((file.name for file in files), key=lambda one: "edge" in one.lower())
+    first, *others = sorted((file.name for file in files), key=lambda name: "edge" in name.lower())
     return ("FOLDER", None) if others and is_tu(files) else (first, others[0] if others else None)
 
 
@@ -192,15 +186,15 @@ def _local_paths() -> dict[str, str]:
     return {f"{Path(path).resolve().name} (local {i + 1})": path for i, path in enumerate(settings().datasets)}
 
 
-def _uploaded_graph(problems: Problems) -> Dataset | None:
+def _uploaded_dataset(problems: Problems) -> Dataset | None:
     help = "One file with edge_index, y and x, a node table and an edge table, or the files of a TU dataset."
     files = uploads("Graph", "graph_files", [*SUFFIXES, ".zip"], problems, several=True, help=help)
     if not files:
         return None
-    return problems.attempt(cached, "graph", identity(*files), lambda: _read_graph(files), "Reading the graph", 1)
+    return problems.attempt(cached, "graph", identity(*files), lambda: _read_uploads(files), "Reading the graph", 1)
 
 
-def _read_graph(files: list[Source]) -> Dataset:
+def _read_uploads(files: list[Source]) -> Dataset:
     """The box takes several files, so a new version of one joins the old instead of replacing it."""
     try:
         return read_dataset(files)
@@ -208,43 +202,34 @@ def _read_graph(files: list[Source]) -> Dataset:
         name, count = Counter(file.name for file in files).most_common(1)[0]
         if count == 1:
             raise
-        raise InputError(
+        raise AmbiguousError(
             f"The Graph box holds {count} files named {name}.",
             "Remove all but the one that you mean. The last is newest.",
         ) from error
 
 
-def _catalogue_graph(entry: Entry) -> Dataset:
+def _catalogue_dataset(entry: Entry) -> Dataset:
+    def show(text: str, fraction: float) -> None:
+        bar.progress(min(1.0, fraction), plain(text))
+
     if not entry.on_disk:
         bar = st.progress(0.0, f"Downloading {entry.name}")
-        try:
-            # A failure is remembered, so that other controls do not wait for the network again.
-            key = (entry.name, st.session_state.get("download_attempt", 0))
-            cached(
-                "download", key, lambda: bool(entry.load_any(lambda text, share: _show(bar, text, share))), "Waiting"
-            )
+        try:  # a failure is cached, so that other controls do not wait for the network again
+            cached("download", entry.name, lambda: bool(entry.load_any(show)), "Waiting")
         finally:
             bar.empty()
             if not entry.on_disk:
-                st.button("Try the download again", on_click=_count_attempt)
-    return _shared_graph(entry.name)
-
-
-def _show(bar: "st.delta_generator.DeltaGenerator", text: str, share: float) -> None:
-    bar.progress(min(1.0, share), plain(text))
-
-
-def _count_attempt() -> None:
-    st.session_state["download_attempt"] = st.session_state.get("download_attempt", 0) + 1
+                st.button("Try the download again", on_click=forget, args=("download",))
+    return _shared_dataset(entry.name)
 
 
 @st.cache_resource(max_entries=6, show_spinner="Loading the dataset")
-def _shared_graph(name: str) -> Dataset:
+def _shared_dataset(name: str) -> Dataset:
     return catalogue_graph(CATALOGUE[name])
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the dataset")
-def _local_graph(path: str, last_changes: tuple[int, ...]) -> Dataset:
+def _local_dataset(path: str, last_changes: tuple[int, ...]) -> Dataset:
     """`last_changes` is part of the key, so that a graph that was written again is read again."""
     return open_any_dataset(path)
 
@@ -261,8 +246,9 @@ def _describe(dataset: Dataset | None, entry: Entry | None) -> None:
         lines.append(f"{where}{dataset.summary}.")
         if len(labels := dataset.labels[dataset.labels >= 0]):
             fractions = np.bincount(labels, minlength=dataset.n_classes) / len(labels)
-            balance = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (fractions.min(), fractions.max())))
+            balance = " to ".join(dict.fromkeys(f"{end:.0%}" for end in (fractions.min(), fractions.max())))
             lines.append(f"Each class holds {balance}.")
-        lines += [f"Read as: {', '.join(dataset.notes)}."] * bool(dataset.notes)
+        if dataset.notes:
+            lines.append(f"Read as: {', '.join(dataset.notes)}.")
     if lines:
         st.caption(plain(" ".join([*lines, entry.credit if entry else ""])))

@@ -2,7 +2,6 @@
 
 import pandas as pd
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.dataset_view import DatasetSummary, summarise
 from bridge.core import Dataset, Split, counted
@@ -10,8 +9,8 @@ from bridge.datasets.catalogue import CATALOGUE
 from bridge.metrics.table import number
 from bridge.ui.charts import chart
 from bridge.ui.state import cached
-from bridge.ui.widgets import csv_button, plain, text_table
-from bridge.views.figures.bars import balance_figure, histogram_figure
+from bridge.ui.widgets import card_grid, csv_button, plain, text_table
+from bridge.views.tiles.bars import balance_figure, histogram_figure
 
 _TARGET_TITLES = {"classification": "Classes", "multilabel": "Labels", "regression": "Numeric targets"}
 
@@ -24,11 +23,15 @@ def dataset_view(dataset: Dataset, split: Split) -> None:
     else:
         st.caption("There are no labels. The Train page can still learn from the structure.")
     tiles = st.grid(3, min_column_width=150)
-    for title, value, help in _figures(dataset, summary):
+    for title, value, help in _tiles(dataset, summary):
         tiles.metric(title, value, help=help, border=True)
-    cards = st.grid(2, min_column_width=400)
+    cards = card_grid()
     if summary.class_names:
-        _balance(cards, summary)
+        counts, names = summary.class_counts, summary.class_names
+        caption = ", ".join(f"{part.sum():,} in {name}" for name, part in counts.items())
+        with (card := cards.card("Class balance", caption=caption)):
+            csv_button(card, lambda: pd.DataFrame({"class": names, **counts}), "class-balance")
+            chart(balance_figure(counts, names), "balance", "Class shares in each split")
     isolated = counted(summary.n_isolated, "isolated node")
     spread = f"Mean {summary.mean_degree:.1f}, largest {summary.max_degree:,}, {isolated}"
     with cards.card("Degrees", caption=spread):
@@ -40,30 +43,22 @@ def dataset_view(dataset: Dataset, split: Split) -> None:
             chart(figure, "sizes", "Histogram of the graphs' sizes")
 
 
-def _figures(dataset: Dataset, summary: DatasetSummary) -> list[tuple[str, str, str | None]]:
+def _tiles(dataset: Dataset, summary: DatasetSummary) -> list[tuple[str, str, str | None]]:
     is_set, unlabelled = dataset.is_graph_set, f"{summary.n_unlabelled:,} have no label."
-    figures: list[tuple[str, str, str | None]] = [("Graphs", f"{len(dataset.labels):,}", unlabelled)] if is_set else []
-    figures += [
+    tiles: list[tuple[str, str, str | None]] = [("Graphs", f"{len(dataset.labels):,}", unlabelled)] if is_set else []
+    tiles += [
         ("Nodes", f"{summary.n_nodes:,}", None if is_set else unlabelled),
         ("Distinct edges", f"{summary.n_edges:,}", "Undirected, without loops or repeats."),
         ("Features", f"{summary.n_features:,}", None),
     ]
     if targets := dataset.targets:
-        figures.append((_TARGET_TITLES[targets.kind], f"{len(targets.names):,}", None))
+        tiles.append((_TARGET_TITLES[targets.kind], f"{len(targets.names):,}", None))
     if summary.class_names and not is_set:
-        figures += [
+        tiles += [
             ("Edge homophily", number(summary.edge_homophily), "The share of edges that join one class."),
             ("Adjusted homophily", number(summary.adjusted_homophily), "The same beyond chance: 0 for random edges."),
         ]
-    return figures
-
-
-def _balance(cards: DeltaGenerator, summary: DatasetSummary) -> None:
-    sizes = ", ".join(f"{counts.sum():,} in {name}" for name, counts in summary.class_counts.items())
-    with (card := cards.card("Class balance", caption=sizes)):
-        with card.header_extras:
-            csv_button(lambda: pd.DataFrame({"class": summary.class_names, **summary.class_counts}), "class-balance")
-        chart(balance_figure(summary.class_counts, summary.class_names), "balance", "Class shares in each split")
+    return tiles
 
 
 def catalogue_table() -> None:

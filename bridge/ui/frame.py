@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.core import InputError
+from bridge.core import Diagnostic, InputError
 from bridge.ui.browsers import browser_state
 from bridge.ui.widgets import show_error
 
@@ -36,6 +36,6 @@ def page_frame() -> None:
 
 def explain_crash(error: Exception) -> bool:
     """Take the place of a traceback, which still goes to the server's log."""
-    fault = "Something went wrong in bridge-eval, not in your files. The server's log has the details."
-    show_error(error if isinstance(error, InputError) else fault)
+    cause, hint = "Something went wrong in bridge-eval, not in your files.", "The server's log has the details."
+    show_error(error.diagnostic if isinstance(error, InputError) else Diagnostic("unexpected", cause, hint))
     return True

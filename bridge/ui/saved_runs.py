@@ -1,19 +1,18 @@
 """The list of saved runs, with their controls."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import TypeVar
 
 import streamlit as st
 
-from bridge.core import Diagnostic, InputError
+from bridge.core import Diagnostic, counted
 from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
 from bridge.ui.results import address
 from bridge.ui.settings import settings
-from bridge.ui.training.jobs import is_own_run
-from bridge.ui.widgets import plain, show_error
+from bridge.ui.training.jobs import is_own_run, trainings
+from bridge.ui.widgets import Problems, plain, show_warning
 from bridge.views.tables.run_tables import figure_title
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
@@ -31,12 +30,8 @@ RUNS_PER_PAGE = 25
 T = TypeVar("T")
 
 
-def saved_results(run: SavedRun) -> Results:
-    return _loaded(run.id, run.name, run.saved_at)
-
-
 @st.cache_resource(max_entries=32, show_spinner="Opening the run")
-def _loaded(run_id: str, name: str, saved_at: datetime) -> Results:
+def saved_results(run_id: str, name: str, saved_at: datetime) -> Results:
     """The name and the time are part of the key, so that a run that was renamed or written anew is read again."""
     return Results(load_run(run_id))
 
@@ -53,17 +48,14 @@ def run_rows(runs: list[SavedRun]) -> None:
     place = st.container()
     for run in _one_page(runs, "runs_page"):
         with place.container(border=True, horizontal=True, vertical_alignment="center", key=f"run_{run.id}"):
-            split = main_split(run.figures)
-            task = "" if run.task_title == "node classification" else run.task_title
-            threshold = "" if run.origin.threshold is None else f"threshold {run.origin.threshold}"
-            described = "no split" if split == "all" else run.origin.split
+            split, origin = main_split(run.figures), run.origin
             facts = [
                 _headline(run, split),
-                threshold,
-                task,
-                run.origin.dataset,
-                described,
-                run.origin.trust,
+                "" if origin.threshold is None else f"threshold {origin.threshold}",
+                run.unusual_task,
+                origin.dataset,
+                "no split" if split == "all" else origin.split,
+                origin.trust,
                 f"{run.saved_at:%Y-%m-%d %H:%M} UTC",
             ]
             st.markdown(f"**{plain(run.name)}**  \n:small[{plain(' · '.join(filter(None, facts)))}]", width="stretch")
@@ -76,7 +68,7 @@ def run_rows(runs: list[SavedRun]) -> None:
 def damaged_rows(damaged: dict[str, Diagnostic]) -> None:
     for run_id, reason in damaged.items():
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.warning(plain(reason), icon=":material/warning:")
+            show_warning(reason)
             if not settings().read_only:
                 _delete_control(run_id)
 
@@ -88,7 +80,12 @@ def undo_offer() -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"Deleted **{plain(run.name)}**.", width="content")
                 if st.button("Undo", icon=":material/undo:"):
-                    _change(restore_run, run.id)
+                    Problems().change(restore_run, run.id)
+
+
+def unsaved_reminder() -> None:
+    if n_unsaved := sum(bool(training.unsaved_models()) for training in trainings()):
+        st.info(f"Not saved, so not listed here: {counted(n_unsaved, 'training')} of yours, on the Train page.")
 
 
 def deleted_rows() -> None:
@@ -104,10 +101,10 @@ def deleted_rows() -> None:
             with place.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"{plain(run.name)} :small[deleted {run.deleted_at:%Y-%m-%d %H:%M} UTC]", width="stretch")
                 if st.button("Restore", key=f"restore_{run.folder.name}"):
-                    _change(restore_run, run.id)
+                    Problems().change(restore_run, run.id)
                 help = "You saved this run, so you can erase it. That cannot be undone."
                 if is_own_run(run.id) and st.button("Erase for good", key=f"erase_{run.folder.name}", help=help):
-                    _change(erase_run, run.id)
+                    Problems().change(erase_run, run.id)
 
 
 def _one_page(runs: list[T], key: str) -> list[T]:
@@ -129,7 +126,7 @@ def _rename_control(run: SavedRun) -> None:
     with st.popover("Rename"), st.form(f"rename_{run.id}", border=False):
         name = st.text_input("New name", run.name, max_chars=200)
         if st.form_submit_button("Save the name"):
-            _change(rename_run, run.id, name)
+            Problems().change(rename_run, run.id, name)
 
 
 def _delete_control(run_id: str) -> None:
@@ -137,13 +134,4 @@ def _delete_control(run_id: str) -> None:
         st.caption(f"It can be restored for {DAYS_TO_RESTORE} days.")
         if st.button("Delete for everyone", key=f"delete_{run_id}", type="primary"):
             st.session_state["just_deleted"] = run_id
-            _change(delete_run, run_id)
-
-
-def _change(action: Callable[..., None], *arguments: str) -> None:
-    try:
-        action(*arguments)
-    except InputError as error:
-        show_error(error)
-    else:
-        st.rerun()
+            Problems().change(delete_run, run_id)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bridge.core import Predictions
+from bridge.core import Predictions, Run
 from bridge.evaluation.results import Results
 from bridge.io.source import Source
 from bridge.ui.browsers import browser_state
@@ -13,10 +13,10 @@ WHO_SEES_IT = "Everyone who can open this dashboard sees saved runs, with their 
 
 
 def save_form(results: Results, checkpoint: Source | None = None) -> None:
-    """`checkpoint` is a model that was trained here. It may exist nowhere else, so it is kept with the run."""
+    """`checkpoint` is a model that was trained here. It may exist nowhere else, so its run offers it."""
     with st.form("save_run", border=False):
         name = st.text_input("Name of the run", results.run.origin.name, max_chars=200)
-        st.caption(f"{WHO_SEES_IT} The checkpoint is kept with the run." if checkpoint else WHO_SEES_IT)
+        st.caption(WHO_SEES_IT + _about_weights(results.run, checkpoint))
         is_pressed = st.form_submit_button("Save", type="primary")
         if is_pressed and (run_id := Problems().attempt(save, results.run, name, checkpoint)):
             st.session_state["saved_as"] = results, run_id
@@ -35,3 +35,10 @@ def saved_here() -> dict[str, str | None]:
     """The ids of the runs that this browser saved, each with the digest of any checkpoint that it keeps."""
     saved: dict[str, str | None] = browser_state().setdefault("saved_here", {})
     return saved
+
+
+def _about_weights(run: Predictions, checkpoint: Source | None) -> str:
+    if checkpoint:
+        return " The checkpoint is kept with the run."
+    has_weights = isinstance(run, Run) and run.predictor
+    return " The server keeps the model's weights too, and offers them to nobody." if has_weights else ""

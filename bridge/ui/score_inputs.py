@@ -44,7 +44,7 @@ def export_help() -> None:
         "Other tasks open too: links (`source`, `target`, `score`, `label`), whole graphs (`graph_id`), regression "
         "(`y_true`, `y_pred`) and several labels (`label_a`, `logit_a`, `label_b`, `logit_b`)."
     )
-    download_button("Download an example", example_predictions, "example.npz", "application/octet-stream")
+    download_button("Download an example", example_predictions, "example.npz")
 
 
 def file_arrays(source: Source, problems: Problems) -> Arrays | None:
@@ -78,18 +78,13 @@ def layout_input(source: Source, arrays: Arrays, problems: Problems) -> Layout |
         return _layout(source, list(arrays), problems)
 
 
-def _chosen_sheet(source: Source) -> str | None:
-    sheet: str | None = st.session_state.get(_box(source.digest, "sheet")["key"])
-    return sheet
-
-
 def _box(owner: str, name: str) -> dict[str, Any]:
     return {"key": f"layout:{name}:{owner}", "placeholder": "automatic", "persist_state": "session"}
 
 
 def _layout(source: Source, names: list[str], problems: Problems) -> Layout | None:
     """Draw the controls that overrule how a file is read."""
-    sheet = _chosen_sheet(source)
+    sheet = st.session_state.get(_box(source.digest, "sheet")["key"])
     box = partial(_box, f"{source.digest}:{sheet}")
     task = st.selectbox("Task", get_args(TargetKind), index=None, **box("task"))
     level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
@@ -139,5 +134,5 @@ def file_results(
         on_split = partial(score_arrays, arrays, source.name, dataset, layout=layout)
         return Results(scored_on_named_split(on_split, source, dataset, split, layout))
 
-    key = (identity(source), layout, dataset and (dataset.name, dataset.digest), split.key)
+    key = (identity(source, dataset), layout, split.key)
     return cached("scoring", key, score, f"Scoring {source.name}", 2)

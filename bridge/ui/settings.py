@@ -42,6 +42,6 @@ def check_exposure(host: str | None) -> None:
     if not (is_loopback(host) or password() or settings().no_password):
         raise InputError(
             f"Serving on {host or 'every address'} lets other machines in.",
-            f"Set a shared password in {PASSWORD_VARIABLE}, or go without one: bridge-eval serve --host "
-            f"{host or '0.0.0.0'} --no-password.",
+            f"Set a shared password in {PASSWORD_VARIABLE}, or go without one.",
+            options=[f"bridge-eval serve --host {host or '0.0.0.0'} --no-password"],
         )

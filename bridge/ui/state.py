@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
-from bridge.core import InputError
+from bridge.core import Dataset, InputError
 from bridge.io.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 def cached(slot: str, key: Hashable, compute: Callable[[], T], doing: str, keep: int = 3) -> T:
     """Return the result for this key, or raise its refusal, without doing the work again."""
-    outcomes: dict[Hashable, Any] = st.session_state.setdefault(f"remembered:{slot}", {})
+    outcomes: dict[Hashable, Any] = st.session_state.setdefault(f"cached:{slot}", {})
     if key not in outcomes:
         with st.spinner(plain(doing), show_time=True):
             try:
@@ -26,16 +26,16 @@ def cached(slot: str, key: Hashable, compute: Callable[[], T], doing: str, keep:
     while len(outcomes) > keep:
         del outcomes[next(iter(outcomes))]
     if isinstance(outcome, InputError):
-        raise InputError(str(outcome))
+        raise outcome.reworded()
     return cast(T, outcome)
 
 
 def forget(slot: str) -> None:
-    st.session_state.pop(f"remembered:{slot}", None)
+    st.session_state.pop(f"cached:{slot}", None)
 
 
-def identity(*sources: Source | None) -> tuple[Hashable, ...]:
-    return tuple(source and (source.name, source.digest) for source in sources)
+def identity(*inputs: Source | Dataset | None) -> tuple[Hashable, ...]:
+    return tuple(given and (given.name, given.digest) for given in inputs)
 
 
 def uploads(

@@ -8,14 +8,16 @@ from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from bridge.core import InputError
-from bridge.core.errors import for_the_page
+from bridge.core import Diagnostic, InputError
 from bridge.ui.wording import on_the_page
 from bridge.views.tables.spreadsheets import csv_bytes
 
 P = ParamSpec("P")
 T = TypeVar("T")
+CARD_WIDTH = 400
+_MIME_TYPES = {"csv": "text/csv", "html": "text/html", "json": "application/json"}
 
 
 def plain(text: object) -> str:
@@ -29,11 +31,13 @@ def plain(text: object) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", broken)
 
 
-def show_error(message: object) -> None:
-    st.error(
-        plain(on_the_page(message.diagnostic) if isinstance(message, InputError) else for_the_page(message)),
-        icon=":material/error:",
-    )
+def show_error(error: Diagnostic) -> None:
+    st.error(plain(on_the_page(error)), icon=":material/error:")
+
+
+def show_warning(warning: Diagnostic, title: str = "") -> None:
+    text = plain(on_the_page(warning))
+    st.warning(f"**{plain(title)}.** {text}" if title else text, icon=":material/warning:")
 
 
 class Problems:
@@ -47,9 +51,15 @@ class Problems:
             return function(*args, **kwargs)
         except InputError as error:
             with self.place:
-                show_error(error)
+                show_error(error.diagnostic)
             self.found = True
             return None
+
+    def change(self, action: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        """Attempt something that changes what the page shows, and draw the page again if it works."""
+        self.attempt(action, *args, **kwargs)
+        if not self.found:
+            st.rerun()
 
     def ask(self, message: str) -> None:
         """Hold back the results until an input that is still missing has been given."""
@@ -78,12 +88,21 @@ def _run_once(statement: str, key: str, cause: str) -> None:
     st.html(script, unsafe_allow_javascript=True)
 
 
-def csv_button(table: Callable[[], pd.DataFrame], name: str) -> None:
-    """Offer a table, which is built only when it is asked for."""
-    download_button("CSV", lambda: csv_bytes(table()), f"{name}.csv", "text/csv", quiet=True)
+def card_grid() -> DeltaGenerator:
+    return st.grid(2, min_column_width=CARD_WIDTH)
 
 
-def download_button(label: str, content: Callable[[], Any], file_name: str, mime: str, *, quiet: bool = False) -> None:
+def wide_card(title: str, caption: str | None = None, key: str | None = None) -> Any:
+    return st.card(title, caption=caption, key=key, height="content")
+
+
+def csv_button(card: Any, table: Callable[[], pd.DataFrame], name: str) -> None:
+    """Offer a table in a card's header. It is built only when it is asked for."""
+    with card.header_extras:
+        download_button("CSV", lambda: csv_bytes(table()), f"{name}.csv", quiet=True)
+
+
+def download_button(label: str, content: Callable[[], Any], file_name: str, *, quiet: bool = False) -> None:
     """Offer a file, which is built only when it is asked for.
 
     Streamlit's own button gives the file of the page as it was last drawn, without what has been typed since. So the
@@ -91,6 +110,7 @@ def download_button(label: str, content: Callable[[], Any], file_name: str, mime
     """
     key = f"download_{hashlib.sha256(file_name.encode()).hexdigest()[:12]}"
     is_pressed = st.button(label, key=key, icon=":material/download:", type="tertiary" if quiet else "secondary")
+    mime = _MIME_TYPES.get(file_name.rpartition(".")[2], "application/octet-stream")
     with st.container(key=f"unseen_{key}"):
         st.download_button(label, content, file_name, mime, key=f"download:{file_name}", on_click="ignore")
         if is_pressed:
@@ -142,7 +162,8 @@ def pinned_choice(label: str, titles: Mapping[str, str], key: str, default: str)
     """A choice that is always in the address. Streamlit would leave out a default, which changes as runs are saved."""
     slot, wanted = f"pinned:{key}", st.query_params.get(key)
     if wanted and wanted not in titles and st.session_state.get(f"{slot}:last") != wanted:
-        st.warning(f"What this link names as {label} is not here, and may have been deleted. Another is shown.")
+        cause = f"What this link names as {label} is not here, and may have been deleted."
+        show_warning(Diagnostic("missing", cause, "Another is shown."))
     st.session_state[slot] = wanted if wanted in titles else default
     chosen = st.selectbox(
         label,

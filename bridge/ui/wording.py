@@ -1,7 +1,6 @@
 """Word a diagnostic for the pages, where a control stands for each flag."""
 
 from bridge.core import Diagnostic
-from bridge.core.errors import for_the_page
 
 _COLUMN_FLAGS = "scores labels targets ids task level pairs groups split-column split-values kind missing"
 _CONTROLS = {
@@ -23,4 +22,4 @@ def on_the_page(diagnostic: Diagnostic) -> str:
     'These may be pairs. Say so (Columns in the sidebar).'
     """
     names = (option if option in _CONTROLS else option.split()[0].partition("=")[0] for option in diagnostic.options)
-    return for_the_page(diagnostic.worded(list(dict.fromkeys(_CONTROLS[name] for name in names if name in _CONTROLS))))
+    return diagnostic.worded(list(dict.fromkeys(_CONTROLS[name] for name in names if name in _CONTROLS)))

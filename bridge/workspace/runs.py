@@ -23,6 +23,7 @@ from bridge.core import (
     UnavailableError,
     some,
 )
+from bridge.core.task import TASKS
 from bridge.io.home import bridge_home
 from bridge.workspace.manifest import MANIFEST, RunSummary, read_manifest, reporting_damage, write_manifest
 from bridge.workspace.storage import CHECKPOINT, drop_unused_graphs, locked, read_run, remove_run, write_run
@@ -44,6 +45,11 @@ class SavedRun(RunSummary):
     @property
     def split_index(self) -> int | None:
         return self.origin.split_index
+
+    @property
+    def unusual_task(self) -> str:
+        """The task's title, unless it goes without saying."""
+        return "" if self.task_title == TASKS["classification"].title else self.task_title
 
 
 @dataclass(frozen=True)

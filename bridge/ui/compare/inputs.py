@@ -1,25 +1,238 @@
-"""The runs to compare: saved ones, or files that are opened here."""
+"""The runs to compare: saved ones, files that are opened here, or two that are trained on a demo."""
 
-from dataclasses import replace
+import hashlib
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import streamlit as st
 
-from bridge.ui.compare.chosen import SIDE_BY_SIDE, Chosen
-from bridge.ui.compare.file_inputs import files_input
-from bridge.ui.compare.saved_inputs import has_a_pair, saved_input
+from bridge.analysis.series import differ_only_in_recipe
+from bridge.checkpoints.recipe import Choices
+from bridge.core import Dataset, InputError, Predictions, some
+from bridge.core.questions import SPLIT
+from bridge.core.splits import main_split
+from bridge.datasets.catalogue import CATALOGUE
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
+from bridge.evaluation.epochs import open_epoch_runs
+from bridge.evaluation.opening import first_split_number, in_natural_order, open_run, open_split_run
+from bridge.evaluation.results import Results
+from bridge.io.formats import SUFFIXES
+from bridge.io.run_names import CHECKPOINT_SUFFIXES, model_in_name, progress_of, without_numbers
+from bridge.io.source import Source
+from bridge.training.config import default_config, default_name
+from bridge.ui.checkpoint_inputs import folder_checkpoints, listed_source, users_factory
+from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset
+from bridge.ui.questions import Answers
 from bridge.ui.settings import settings
-from bridge.ui.widgets import Problems
-from bridge.workspace.runs import SavedRun
+from bridge.ui.state import cached, identity, uploads
+from bridge.ui.widgets import Problems, pinned_choice, plain
+from bridge.workspace.jobs import Job
+from bridge.workspace.runs import SavedRun, load_run
+
+SIDE_BY_SIDE, ACROSS_SPLITS, OVER_EPOCHS = "Side by side", "Across splits", "Over epochs"
+DEMO_DATASET, DEMO_MODELS, DEMO_EPOCHS = "demo-mines", ("gcn", "sage"), 60
+
+
+@dataclass(frozen=True)
+class Chosen:
+    runs: dict[str, Results] = field(default_factory=dict)  # each under a name of its own
+    ids: dict[str, str] = field(default_factory=dict)  # of the saved ones, by that name. Links hold these.
+    answers: dict[str, Answers] = field(default_factory=dict)  # of the files, by that name; a model's files share one
+    all_answers: tuple[Answers, ...] = ()  # also of files that failed, since an answer may be the cause
+    missing_epochs: tuple[str, ...] = ()  # saved runs of the same training that cannot go on its curve
+
+    @property
+    def predictions(self) -> dict[str, Predictions]:
+        return {name: results.run for name, results in self.runs.items()}
 
 
 def runs_input(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen:
     """A leaderboard is right without a run that failed to open. A mean or a best epoch is not, so those get no runs."""
     sources = ["Saved runs", "Files"] if not settings().read_only or settings().checkpoints else ["Saved runs"]
     source = st.radio("Runs from", sources, horizontal=True, key="from", bind="query-params")
-    chosen = saved_input(mode, saved, problems) if source == "Saved runs" else files_input(mode, problems)
+    chosen = _saved_input(mode, saved, problems) if source == "Saved runs" else _files_input(mode, problems)
     return replace(chosen, runs={}) if problems.found and mode != SIDE_BY_SIDE else chosen
 
 
 def has_runs_to_compare(saved: list[SavedRun]) -> bool:
     """Say whether the visitor brings files, or two saved runs share their items."""
-    return st.session_state["from"] == "Files" or has_a_pair(saved)
+    return st.session_state["from"] == "Files" or len({_group(run, SIDE_BY_SIDE) for run in saved}) < len(saved)
+
+
+def _saved_input(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen:
+    """First the data is chosen, and then its runs, which are all chosen at first."""
+    groups: dict[str, list[SavedRun]] = {}
+    oldest_first = saved[::-1]
+    for run in oldest_first:
+        groups.setdefault(_group(run, mode), []).append(run)
+    if mode != SIDE_BY_SIDE:  # where one run is a leaderboard already
+        groups = {name: runs for name, runs in groups.items() if _can_compare(runs, mode)}
+    if not groups:
+        return Chosen()
+    # First comes what can be compared, and of that the dataset that was last worked on.
+    latest = {run.origin.dataset: run.saved_at for run in oldest_first}
+    ordered = sorted(
+        groups,
+        key=lambda name: (_can_compare(groups[name], mode), latest[groups[name][0].origin.dataset]),
+        reverse=True,
+    )
+    before = st.session_state.get("compared_dataset", "")  # another mode goes on with the same one
+    default = next((name for name in ordered if groups[name][0].origin.dataset == before), ordered[0])
+    runs = groups[pinned_choice("Data", _titles(ordered), "data", default)]
+    st.session_state["compared_dataset"] = runs[0].origin.dataset
+    by_label: dict[str, SavedRun] = {}
+    for run in runs:
+        by_label[f"{run.name} ({run.id[:6]})" if run.name in by_label else run.name] = run
+    ids = {label: run.id for label, run in by_label.items()}
+    picked = st.multiselect("Runs", list(ids), list(ids), key=f"runs:{mode}:{hash(tuple(ids.items()))}")
+    opened = {label: problems.attempt(_opened, run, len(runs)) for label, run in by_label.items() if label in picked}
+    missing = _other_epochs(runs, saved) if mode == OVER_EPOCHS else ()
+    return Chosen({label: results for label, results in opened.items() if results}, ids, missing_epochs=missing)
+
+
+def _other_epochs(runs: list[SavedRun], saved: list[SavedRun]) -> tuple[str, ...]:
+    """Name the checkpoints that belong on this curve, but were evaluated with another recipe."""
+    first, shown = runs[0], {(run.name, run.origin.epoch) for run in runs}
+    return tuple(
+        run.name
+        for run in saved
+        if run.data_key == first.data_key
+        and differ_only_in_recipe(run.training_key, first.training_key)
+        and without_numbers(run.name) == without_numbers(first.name)
+        and (run.name, run.origin.epoch) not in shown
+    )
+
+
+def _opened(run: SavedRun, n_runs: int) -> Results:
+    def load() -> Results:
+        return Results(replace(load_run(run.id), embeddings=None))  # no view needs them, and they are large
+
+    key = run.id, run.name, run.saved_at  # so that a run that was renamed or written anew is read again
+    return cached("compared_saved", key, load, f"Opening {run.name}", n_runs)
+
+
+def _can_compare(runs: list[SavedRun], mode: str) -> bool:
+    if mode == OVER_EPOCHS:
+        progress = progress_of([run.name for run in runs], [run.origin.epoch for run in runs])
+        return progress is not None and len(set(progress.numbers)) > 1
+    return len({run.split_index for run in runs} if mode == ACROSS_SPLITS else runs) > 1
+
+
+def _titles(groups: list[str]) -> dict[str, str]:
+    """Show the code of a group's items only where its words alone do not tell it from another."""
+    words = [re.sub(r" \(\w{4}\)$", "", group) for group in groups]
+    return {group: title if words.count(title) == 1 else group for group, title in zip(groups, words, strict=True)}
+
+
+def _group(run: SavedRun, mode: str) -> str:
+    """Runs share a leaderboard only if they were counted on the same labelled items, and a curve only as one model."""
+    dataset, split = run.origin.dataset or "own labels", main_split(run.figures)
+    if run.unusual_task:
+        dataset += f", {run.unusual_task}"
+    if mode == ACROSS_SPLITS:
+        return dataset
+    number = "" if run.split_index is None else f", split {run.split_index}"
+    code = run.split_keys[split]
+    if mode == OVER_EPOCHS:
+        has_epoch = progress_of([run.name], [run.origin.epoch]) is not None
+        code = hashlib.sha256(f"{code}{run.training_key}{has_epoch}".encode()).hexdigest()
+    return f"{dataset}{number} ({code[:4]})"
+
+
+def _files_input(mode: str, problems: Problems) -> Chosen:
+    dataset = dataset_input(problems, optional=True)
+    files = in_natural_order(_files(problems))
+    split = AUTOMATIC_SPLIT if mode == ACROSS_SPLITS else split_input(dataset, problems, box="compare_split_file")
+    if files and dataset is None and wants_dataset() and not problems.found:
+        problems.ask("Upload the graph in the sidebar, or choose another dataset.")
+    scripts = _with_answers(_by_script(files, mode), dataset, split)
+    chosen = Chosen(all_answers=tuple(scripts))
+    if problems.found:  # the files would be scored on another split, or with no dataset
+        return chosen
+    first_split = first_split_number([source.name for source in files], dataset)
+    for answers, sources in scripts.items():
+        choices = answers.choices
+        its_split = SplitChoice(int(answers.values[SPLIT])) if SPLIT in answers.values else split
+        # The files of one training are opened together. Others are opened, and can fail, one by one.
+        for batch in [sources] if mode == OVER_EPOCHS else [[source] for source in sources]:
+            key = (identity(*batch, dataset), its_split.key, mode, first_split, *sorted(choices.items()))
+            open_them = partial(_open, batch, dataset, its_split, mode, choices, first_split)
+            doing, keep = f"Opening {some(source.name for source in batch)}", len(files) // len(batch) + 2
+            for results in problems.attempt(cached, "compared", key, open_them, doing, keep) or ():
+                name = results.run.origin.name
+                name = f"{name} ({len(chosen.runs) + 1})" if name in chosen.runs else name
+                chosen.runs[name], chosen.answers[name] = results, answers
+    return chosen
+
+
+def _files(problems: Problems) -> list[Source]:
+    """A listed file's name keeps its folders, which may say the model or the split."""
+    suffixes = dict.fromkeys([*CHECKPOINT_SUFFIXES, *SUFFIXES])
+    uploaded = uploads("Checkpoints or predictions", "compared_files", suffixes, problems, several=True)
+    folder = folder_checkpoints()
+    names = st.multiselect("From the folder", folder) if folder else []
+    return [*uploaded, *filter(None, (problems.attempt(listed_source, name, folder[name]) for name in names))]
+
+
+def _with_answers(
+    scripts: list[tuple[str, list[Source]]], dataset: Dataset | None, split: SplitChoice
+) -> dict[Answers, list[Source]]:
+    """Return each group of files under what was said of it on this dataset, and forget what was said of any other."""
+    before = st.session_state.get("compared_answers", {})
+    by_owner = st.session_state["compared_answers"] = dict[Hashable, Answers]()
+    files: dict[Answers, list[Source]] = {}
+    for name, sources in scripts:
+        owner = identity(*sources, dataset)
+        answers = by_owner.setdefault(owner, before.get(owner) or Answers(name))
+        if not split.is_automatic:  # the sidebar's split takes the place of an answer
+            answers.take_back(SPLIT)
+        files.setdefault(answers, []).extend(sources)
+    return files
+
+
+def _by_script(files: list[Source], mode: str) -> list[tuple[str, list[Source]]]:
+    """Group the files that one answer settles, and name each group."""
+    if mode == OVER_EPOCHS:
+        return [("Every epoch", files)] if files else []
+    if mode != ACROSS_SPLITS:
+        return [(source.name, [source]) for source in files]
+    models: dict[str, list[Source]] = {}
+    for source in files:
+        models.setdefault(model_in_name(source.name) or "Model", []).append(source)
+    return list(models.items())
+
+
+def _open(
+    sources: list[Source], dataset: Dataset | None, split: SplitChoice, mode: str, choices: Choices, first_split: int
+) -> list[Results]:
+    factory = users_factory() if settings().model else None
+    if mode == OVER_EPOCHS:
+        return [Results(run) for run in open_epoch_runs(sources, dataset, split, factory, choices=choices)]
+    (source,) = sources
+    if mode == ACROSS_SPLITS and dataset and split.is_automatic:
+        return [Results(open_split_run(source, dataset, factory, choices=choices, first_split=first_split))]
+    return [Results(open_run(source, dataset, split, factory, choices=choices, first_split=first_split))]
+
+
+def demo_offer(problems: Problems) -> None:
+    if settings().read_only:
+        return
+    is_wanted = st.button("Try it on a demo", type="primary", icon=":material/play_arrow:")
+    st.caption(f"This trains a GCN and a GraphSAGE on each split of {DEMO_DATASET}, and saves them as runs.")
+    if is_wanted:
+        problems.change(_train_demo)
+
+
+def _train_demo() -> None:
+    dataset, bar = CATALOGUE[DEMO_DATASET].load(), st.progress(0.0, "Starting")
+    for i, model in enumerate(DEMO_MODELS):
+        config = replace(default_config(dataset), model=model, epochs=DEMO_EPOCHS)
+        job = Job(dataset, config, default_name(config, dataset), save=True, n_splits=len(dataset.splits))
+        job.start()
+        while job.running:
+            bar.progress((i + len(job.results) / len(job.steps)) / len(DEMO_MODELS), plain(f"Training {job.name}"))
+            job.wait(0.3)
+        if failure := job.error or job.why_unsaved:
+            raise InputError(failure.message, failure.hint, options=failure.options)

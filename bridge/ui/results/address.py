@@ -2,7 +2,8 @@
 
 import contextlib
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import streamlit as st
 
@@ -25,6 +26,11 @@ def selection() -> str:
 def select(text: str) -> None:
     st.query_params["select"] = text
     st.query_params.pop("node", None)
+
+
+def selector(kind: str, detail: object) -> Callable[[list[Any]], None]:
+    """Return what a chart calls to select the bar or the point that was clicked."""
+    return lambda mark: select(f"{kind}:{mark[0]}:{detail}")
 
 
 def node() -> str:

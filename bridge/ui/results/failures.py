@@ -1,5 +1,8 @@
 """Where the model fails: by slice, and on a map."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import streamlit as st
 
 from bridge.analysis.features import features
@@ -11,64 +14,58 @@ from bridge.metrics.by_split import metrics_by_split
 from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
-from bridge.ui.widgets import choice, csv_button, number_table, plain
+from bridge.ui.widgets import choice, csv_button, number_table, plain, wide_card
 from bridge.views.figures.nodes import MAX_DRAWN_POINTS, map_colourings, map_figure
 from bridge.views.figures.of_run import slice_bars
 from bridge.views.tables import run_tables
 
 
 def failures_tab(results: Results, split: str) -> None:
-    run, title = results.run, run_tables.item_title(results.run)
+    run, noun, title = results.run, results.run.task.noun, run_tables.item_title(results.run)
     if run.scores.needs_threshold:
         st.info(plain(locked(run)[0]))
         return
     if not features(run):
-        st.info(plain(f"There is nothing to slice these {run.task.noun}s by. {locked(run)[-1]}"))
+        st.info(plain(f"There is nothing to slice these {noun}s by. {locked(run)[-1]}"))
         return
-    with (card := st.card("Weakest slices", height="content")):
+    with (card := wide_card("Weakest slices")):
         if results.analysis(weakest_slices, split):
             rest = "their class" if run.task.is_links else "the split"
-            st.caption(f"Worse than the rest of {rest}, by more than chance. Click one to list its {run.task.noun}s.")
+            st.caption(f"Worse than the rest of {rest}, by more than chance. Click one to list its {noun}s.")
             table = run_tables.weak_slice_table(results, split)
-            with card.header_extras:
-                csv_button(lambda: table, "weakest-slices")
+            csv_button(card, lambda: table, "weakest-slices")
             number_table(table, address.key(f"weak_{split}"), lambda i: _select_weak(results, split, i))
         else:
-            st.write(
-                f"No slice of {MIN_SLICE} {run.task.noun}s or more is worse than the rest by more than chance explains."
-            )
-    with (card := st.card(f"{title} by slice", caption=f"Click a bar to list its {run.task.noun}s", height="content")):
+            st.write(f"No slice of {MIN_SLICE} {noun}s or more is worse than the rest by more than chance explains.")
+    with (card := wide_card(f"{title} by slice", f"Click a bar to list its {noun}s")):
         with card.header_extras:
-            options = features(run)
-            feature = st.selectbox(
-                "Slice by", options, key="by", bind="query-params", width=220, label_visibility="collapsed"
-            )
-            parts = results.analysis(slices, split, feature)
-            csv_button(lambda: run_tables.slice_table(parts, metrics_by_split(run)[split].item_metric), "slices")
-        chart(
-            slice_bars(run, split, parts),
-            address.key("slices"),
-            f"{title} of each slice",
-            lambda mark: address.select(f"slice:{mark[0]}:{feature}"),
-        )
+            feature = slice_input(features(run), key="by", bind="query-params")
+        parts = results.analysis(slices, split, feature)
+        csv_button(card, lambda: run_tables.slice_table(parts, metrics_by_split(run)[split].item_metric), "slices")
+        figure = slice_bars(run, split, parts)
+        chart(figure, address.key("slices"), f"{title} of each slice", address.selector("slice", feature))
     selected_nodes(results, split, kinds=("slice",))
     if hints := locked(run):
         st.caption(plain(hints[0]))
 
 
+def slice_input(features: Sequence[str], **options: Any) -> str:
+    return st.selectbox("Slice by", features, width=220, label_visibility="collapsed", **options)
+
+
 def _select_weak(results: Results, split: str, position: int) -> None:
     chosen = results.analysis(weakest_slices, split)[position].slice
-    labels = [one.label for one in results.analysis(slices, split, chosen.feature)]
+    labels = [part.label for part in results.analysis(slices, split, chosen.feature)]
     st.session_state["by"] = chosen.feature
     address.select(f"slice:{labels.index(chosen.label)}:{chosen.feature}")
 
 
 def map_tab(results: Results, split: str) -> None:
-    run = results.run
+    run, noun = results.run, results.run.task.noun
     if not sources(run):
         st.info("Save embeddings with the scores, or one logit for each class, to see a map.")
         return
-    with (card := st.card("Map", caption=f"Draw a lasso to list the {run.task.noun}s inside it", height="content")):
+    with (card := wide_card("Map", f"Draw a lasso to list the {noun}s inside it")):
         with card.header_extras:
             source = choice("Map of", sources(run), "map_source")
             colour_by = choice("Colour by", map_colourings(run), "map_colour")
@@ -76,13 +73,14 @@ def map_tab(results: Results, split: str) -> None:
         chart(
             map_figure(run, projection.rows, projection.xy, colour_by),
             address.key("map"),
-            f"The {run.task.noun}s on two principal components",
+            f"The {noun}s on two principal components",
             lambda mark: open_row(run, mark[0]),
             lambda xs, ys: address.select(lasso_text(source, xs, ys)),
         )
-        thinned = (
-            f" {MAX_DRAWN_POINTS:,} of {len(projection.rows):,} {run.task.noun}s are drawn; a lasso selects among all."
-        )
-        held = f"The two axes hold {projection.explained:.0%} of the variance."
-        st.caption(held + thinned * (len(projection.rows) > MAX_DRAWN_POINTS))
+        caption = f"The two axes hold {projection.explained:.0%} of the variance."
+        if len(projection.rows) > MAX_DRAWN_POINTS:
+            caption += (
+                f" {MAX_DRAWN_POINTS:,} of {len(projection.rows):,} {noun}s are drawn; a lasso selects among all."
+            )
+        st.caption(caption)
     selected_nodes(results, split, kinds=("lasso",), lone_node=True)

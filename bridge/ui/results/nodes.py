@@ -1,6 +1,6 @@
 """Lists of nodes, pairs or graphs, and one of them in detail."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,39 @@ from bridge.evaluation.selection import resolve
 from bridge.metrics.table import amount
 from bridge.ui.charts import chart
 from bridge.ui.results import address
-from bridge.ui.widgets import Problems, bring_into_view, choice, csv_button, number_table, plain, text_table
+from bridge.ui.widgets import Problems, bring_into_view, choice, csv_button, number_table, plain, text_table, wide_card
 from bridge.views.figures.bars import probability_figure
 from bridge.views.figures.nodes import neighbourhood_figure, pair_figure
 from bridge.views.figures.style import class_colour
 
 MAX_LISTED = 2000
 MAX_PROBABILITIES = 10
-_DEFAULT_ORDERS = {
-    "classification": "confident mistakes first",
-    "multilabel": "most wrong labels first",
-    "regression": "largest errors first",
+
+
+class TaskView(NamedTuple):
+    """How the rows of one kind of task are listed and shown."""
+
+    order: str  # in which they are listed at first
+    order_without_threshold: str = "file order"  # while nothing is predicted yet
+    truth: str = ""  # what a row is labelled with, where it is either right or wrong
+    filters: tuple[str, ...] = ()  # the columns that hold a class
+    legend: str = "The fill is the error, and a hollow node has no label."
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self.truth)
+
+
+TASK_VIEWS = {
+    "classification": TaskView(
+        order="confident mistakes first",
+        order_without_threshold="highest scores first",
+        truth="class",
+        filters=("true", "predicted"),
+        legend="The fill is the true class, and the ring the predicted class.",
+    ),
+    "multilabel": TaskView(order="most wrong labels first", truth="labels"),
+    "regression": TaskView(order="largest errors first"),
 }
 
 
@@ -41,22 +63,21 @@ def selected_nodes(
 
 
 def nodes_tab(results: Results, split: str) -> None:
-    run = results.run
-    table, default_order = results.analysis(_whole_table, split), _DEFAULT_ORDERS[run.task.kind]
-    unlabelled = results.analysis(unlabelled_rows)
-    outcomes, sides = ["all"], ["true"] if run.task.has_classes else []
+    run, view = results.run, TASK_VIEWS[results.run.task.kind]
+    table, unlabelled = results.analysis(_whole_table, split), results.analysis(unlabelled_rows)
+    outcomes, sides, default_order = ["all"], view.filters, view.order
     if run.scores.needs_threshold:  # so nothing is predicted yet
-        default_order = "highest scores first" if run.task.has_classes else "file order"
-    elif run.task.kind != "regression":
+        sides, default_order = sides[:1], view.order_without_threshold
+    elif view.has_outcomes:
         outcomes += ["mistakes", "right"]
-        sides += ["predicted"] if sides else []
     if len(unlabelled):
         outcomes.append("unlabelled")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         outcome = st.selectbox("Show", outcomes) if len(outcomes) > 1 else "all"
         wanted = {name: st.multiselect(f"{name.capitalize()} class", run.class_names) for name in sides}
         order = st.selectbox("Sort by", [default_order, *(f"{name} {way}" for name in table for way in "↑↓")])
-        st.text_input(f"Open a {run.task.noun} by id", key="node_search", on_change=_search)
+        label = f"Open a {run.task.noun} by id"
+        st.text_input(label, key="node_search", on_change=lambda: address.open_node(st.session_state["node_search"]))
     if outcome == "unlabelled":
         table, split = node_table(run, unlabelled), "all"
     elif outcome != "all":
@@ -72,12 +93,11 @@ def nodes_tab(results: Results, split: str) -> None:
 
 
 def node_list(table: pd.DataFrame, title: str, *, clearable: bool = False) -> None:
-    thinned = f"The first {MAX_LISTED:,} are listed, and the CSV has all. " * (len(table) > MAX_LISTED)
-    with (card := st.card(plain(title), caption=f"{thinned}Click a row to open it", key="node_list", height="content")):
-        with card.header_extras:
-            csv_button(lambda: table, f"{table.columns[0]}s")
-            if clearable:
-                st.button("Clear", icon=":material/close:", type="tertiary", on_click=address.clear)
+    thinned = f"The first {MAX_LISTED:,} are listed, and the CSV has all. " if len(table) > MAX_LISTED else ""
+    with (card := wide_card(plain(title), f"{thinned}Click a row to open it", key="node_list")):
+        csv_button(card, lambda: table, f"{table.columns[0]}s")
+        if clearable:
+            card.header_extras.button("Clear", icon=":material/close:", type="tertiary", on_click=address.clear)
         listed = table.head(MAX_LISTED)
         key = address.key(f"nodes_{hash(listed.index.to_numpy().tobytes())}")
         number_table(
@@ -95,14 +115,13 @@ def node_card(run: Predictions, whose: str = "") -> None:
     if not address.node() or (row := Problems().attempt(find_node, run, address.node())) is None:
         return
     facts: Any = node_table(run, np.array([row])).iloc[0].fillna("unknown")
-    caption, by = None, f" by {whose}" * bool(whose)
-    if run.task.kind != "regression":
-        truth = "class" if run.task.has_classes else "labels"
-        caption = plain(f"True {truth} {facts['true']}, predicted {facts['predicted']}{by}")
+    view, caption, by = TASK_VIEWS[run.task.kind], None, f" by {whose}" if whose else ""
+    if view.has_outcomes:
+        caption = plain(f"True {view.truth} {facts['true']}, predicted {facts['predicted']}{by}")
     elif whose:
         caption = plain(f"As predicted{by}")
     title = plain(f"{run.task.noun.capitalize()} {facts.iloc[0]}")
-    with (card := st.card(title, caption=caption, key="node_card", height="content")):
+    with (card := wide_card(title, caption, key="node_card")):
         place = st.container()
         if run.task.noun == "node" or run.ids.ndim == 2:
             left, place = place.columns([3, 2])
@@ -116,7 +135,7 @@ def node_card(run: Predictions, whose: str = "") -> None:
                         hops = 2 if choice("Reach", ["1 hop", "2 hops"], "reach", in_url=True) == "2 hops" else 1
                     _neighbourhood(run, row, hops)
         with place:
-            (_values if run.task.kind == "regression" else _probabilities)(run, row)
+            (_probabilities if view.has_outcomes else _values)(run, row)
         bring_into_view("node_card", address.key(title))
 
 
@@ -125,14 +144,10 @@ def _neighbourhood(run: Predictions, row: int, hops: int) -> None:
     figure = neighbourhood_figure(run, around.rows, around.edges, around.xy)
     chart(figure, f"neighbourhood_{row}", "The node's neighbourhood", lambda mark: open_row(run, mark[0]))
     n_drawn, n_total = len(around.rows) - 1, around.n_total - 1
-    size = (
-        f"Thinned: {n_drawn} of {n_total:,} neighbours are drawn"
-        if n_drawn < n_total
-        else counted(n_total, "neighbour")
-    )
-    key = "The fill is the true class, and the ring the predicted class."
-    key = key if run.task.has_classes else "The fill is the error, and a hollow node has no label."
-    st.caption(f"{size}. {key} Click a node to go there.")
+    size = counted(n_total, "neighbour")
+    if n_drawn < n_total:
+        size = f"Thinned: {n_drawn} of {n_total:,} neighbours are drawn"
+    st.caption(f"{size}. {TASK_VIEWS[run.task.kind].legend} Click a node to go there.")
 
 
 def _pair_neighbourhood(run: Predictions, row: int) -> None:
@@ -141,8 +156,8 @@ def _pair_neighbourhood(run: Predictions, row: int) -> None:
     figure = pair_figure(run.node_ids[around.nodes], around.shared, around.edges, around.xy)
     chart(figure, f"neighbourhood_{row}", "The pair's neighbourhood")
     first, both, second = around.counts
-    thinned = f" {len(around.nodes) - 2} of them are drawn." * (len(around.nodes) - 2 < sum(around.counts))
-    hidden = " The links that were to be predicted are left out." * run.task.is_links
+    thinned = f" {len(around.nodes) - 2} of them are drawn." if len(around.nodes) - 2 < sum(around.counts) else ""
+    hidden = " The links that were to be predicted are left out." if run.task.is_links else ""
     alone = f"{first:,} of the first node alone, and {second:,} of the second"
     st.caption(f"{counted(both, 'common neighbour')}, {alone}.{thinned}{hidden}")
 
@@ -162,17 +177,13 @@ def _probabilities(run: Predictions, row: int) -> None:
 def _values(run: Predictions, row: int) -> None:
     true, predicted = run.labels[row].astype(np.float64), run.scores.values[row]
     columns = {"True": true, "Predicted": predicted, "Residual": true - predicted}
-    written = {name: ["unknown" if np.isnan(one) else amount(one) for one in cells] for name, cells in columns.items()}
-    text_table(pd.DataFrame({"Target": run.class_names, **written}))
+    texts = pd.DataFrame(columns).map(lambda value: "unknown" if np.isnan(value) else amount(value))
+    text_table(pd.DataFrame({"Target": run.class_names, **texts}))
 
 
 def _how_many(table: pd.DataFrame, run: Predictions, split: str) -> str:
-    return counted(len(table), run.task.noun) + f" in {split}" * (split != "all")
+    return counted(len(table), run.task.noun) + ("" if split == "all" else f" in {split}")
 
 
 def _whole_table(run: Predictions, split: str) -> pd.DataFrame:
     return node_table(run, run.splits[split])
-
-
-def _search() -> None:
-    address.open_node(st.session_state["node_search"])

@@ -1,5 +1,6 @@
 """The first screen: the headline numbers, and the charts of the run's task."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -7,77 +8,81 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bridge.analysis.intervals import Interval
 from bridge.analysis.thresholds import takes_threshold
-from bridge.core import Predictions
 from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
 from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.metrics.table import METRICS
 from bridge.ui.charts import chart
 from bridge.ui.results import address
-from bridge.ui.results.nodes import open_row, selected_nodes
-from bridge.ui.widgets import choice, csv_button, number_table, plain, text_table
+from bridge.ui.results.nodes import TASK_VIEWS, open_row, selected_nodes
+from bridge.ui.widgets import card_grid, choice, csv_button, number_table, plain, text_table, wide_card
+from bridge.views.figures.curves import CurveKind
 from bridge.views.figures.of_run import run_curves, run_matrix, split_bars
 from bridge.views.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
 from bridge.views.tables import run_tables, task_tables
 
-CARD_WIDTH = 400
+CURVE_TITLES: dict[CurveKind, tuple[str, str]] = {  # of the card, and for a screen reader
+    "roc": ("ROC curves", "ROC curves"),
+    "precision_recall": ("Precision and recall", "Precision-recall curves"),
+}
 MAX_NARROW_CLASSES = 20  # more need the whole width for their names
 MAX_TEXT_ROWS = 12  # a longer table scrolls and sorts
 
 
 def overview_tab(results: Results, split: str) -> None:
     run, title = results.run, METRICS[run_tables.charted_metric(results.run)].title
-    cards = st.grid(2, min_column_width=CARD_WIDTH)
+    cards = card_grid()
     with cards.container(border=True, height="stretch"):
         _headline(results, split)
     with (card := cards.card(f"{title} by split", caption="With 95% intervals")):
-        with card.header_extras:
-            csv_button(lambda: run_tables.split_figures(results), "splits")
+        csv_button(card, lambda: run_tables.split_figures(results), "splits")
         chart(split_bars(results), address.key("accuracy"), f"{title} of each split", lambda mark: _show(results, mark))
     _TASK_CARDS[run.task.kind](results, split, cards)
-    selected_nodes(results, split, lone_node=run.task.kind == "regression")
+    selected_nodes(results, split, lone_node=not TASK_VIEWS[run.task.kind].has_outcomes)
     if details := task_tables.details(run, split):
-        with (card := st.card(details.title, caption=plain(details.remark), height="content")):
-            with card.header_extras:
-                csv_button(lambda: details.table, "details")
+        with (card := wide_card(details.title, plain(details.remark))):
+            csv_button(card, lambda: details.table, "details")
             if len(details.table) <= MAX_TEXT_ROWS:
                 text_table(details.texts)
             else:
                 number_table(details.table)
     if class_metrics(run) and not run.scores.needs_threshold:
-        _class_table(run, split)
+        confusion = class_metrics(run)[split].confusion
+        with (card := wide_card("Classes", plain(run_tables.class_remark(confusion, run.task.noun)))):
+            per_class = run_tables.class_table(confusion, run.class_names)
+            csv_button(card, lambda: per_class, "classes")
+            number_table(per_class)
+
+
+def curve_card(cards: DeltaGenerator, results: Results, split: str, kind: CurveKind, caption: str) -> None:
+    title, alt = CURVE_TITLES[kind]
+    with cards.card(title, caption=caption):
+        chart(results.analysis(run_curves, split, kind), kind, alt)
+
+
+def select_cell(cell: list[Any]) -> None:
+    address.select("cell:{}:{}".format(*cell))
 
 
 def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
     run = results.run
     confusion = class_metrics(run)[split].confusion
     cards = cards if run.n_classes <= MAX_NARROW_CLASSES else st.container()
-    with cards.card(
-        "ROC curves", caption=f"Each class against the rest{on_split(split)}" if run.n_classes > 2 else "Each split"
-    ):
-        chart(results.analysis(run_curves, split, "roc"), "roc", "ROC curves")
+    caption = f"Each class against the rest{on_split(split)}" if run.n_classes > 2 else "Each split"
+    curve_card(cards, results, split, "roc", caption)
     if run.scores.needs_threshold:
-        with cards.card("Precision and recall", caption="Each split"):
-            figure = results.analysis(run_curves, split, "precision_recall")
-            chart(figure, "precision_recall", "Precision-recall curves")
+        curve_card(cards, results, split, "precision_recall", "Each split")
         return
     with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.task.noun}s")):
         with card.header_extras:
             by_row = choice("Show", ["Counts", "By row"], "matrix_scale") == "By row"
-            csv_button(lambda: run_tables.confusion_table(confusion, run.class_names), "confusion")
-        chart(
-            results.analysis(run_matrix, split, by_row),
-            address.key("confusion"),
-            "Confusion matrix",
-            lambda cell: address.select("cell:{}:{}".format(*cell)),
-        )
+        csv_button(card, lambda: run_tables.confusion_table(confusion, run.class_names), "confusion")
+        chart(results.analysis(run_matrix, split, by_row), address.key("confusion"), "Confusion matrix", select_cell)
 
 
 def _label_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
-    with cards.card("ROC curves", caption=f"Each label{on_split(split)}"):
-        chart(results.analysis(run_curves, split, "roc"), "roc", "ROC curves")
-    with cards.card("Precision and recall", caption=f"Each label{on_split(split)}"):
-        chart(results.analysis(run_curves, split, "precision_recall"), "precision_recall", "Precision-recall curves")
+    for kind in CURVE_TITLES:
+        curve_card(cards, results, split, kind, f"Each label{on_split(split)}")
 
 
 def _target_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
@@ -108,38 +113,22 @@ def _target_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
 _TASK_CARDS = {"classification": _class_cards, "multilabel": _label_cards, "regression": _target_cards}
 
 
-def _class_table(run: Predictions, split: str) -> None:
-    confusion = class_metrics(run)[split].confusion
-    with (
-        card := st.card("Classes", caption=plain(run_tables.class_remark(confusion, run.task.noun)), height="content")
-    ):
-        per_class = run_tables.class_table(confusion, run.class_names)
-        with card.header_extras:
-            csv_button(lambda: per_class, "classes")
-        number_table(per_class)
-
-
 def _headline(results: Results, split: str) -> None:
     run = results.run
     with st.container(horizontal=True):
         for metric in run_tables.headline_order(run)[:2]:
             title, value = run_tables.figure_title(split, metric), metrics_by_split(run)[split].value(metric)
-            figure_tile(title, metric, value, results.interval(split, metric))
+            metric_tile(title, metric, value, results.interval(split, metric))
     text_table(run_tables.split_table(results))
     if remarks := task_tables.remarks(run):
         st.caption(plain(" ".join(remarks)))
     if takes_threshold(run):
         label = "Choose a threshold" if run.origin.threshold is None else "Change the threshold"
-        st.button(
-            label,
-            icon=":material/tune:",
-            type="tertiary",
-            on_click=st.session_state.update,
-            args=({"tab": "How sure"},),
-        )
+        open_tab = partial(st.session_state.update, {"tab": "How sure"})
+        st.button(label, icon=":material/tune:", type="tertiary", on_click=open_tab)
 
 
-def figure_tile(title: str, metric: str, value: float, interval: Interval) -> None:
+def metric_tile(title: str, metric: str, value: float, interval: Interval) -> None:
     span = run_tables.span(interval, metric)
     below = None if span == "none" else f"95%: {span}"
     st.metric(title, METRICS[metric].shown(value), below, delta_color="off", delta_arrow="off")

@@ -1,6 +1,6 @@
 """The heading, the warnings and the tabs of a result."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Literal
 
@@ -13,18 +13,17 @@ from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
 from bridge.ui.data_inputs import choose_split, chosen_split
+from bridge.ui.questions import Answers, given_answers, picked_candidate, question_cards
 from bridge.ui.results import address
 from bridge.ui.results.certainty import certainty_tab
 from bridge.ui.results.failures import failures_tab, map_tab
 from bridge.ui.results.model import model_tab
 from bridge.ui.results.nodes import nodes_tab
 from bridge.ui.results.overview import overview_tab
-from bridge.ui.results.questions import Adopt, given_answers, picked_reading, question_cards
 from bridge.ui.saving import save_form
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, forget
-from bridge.ui.widgets import bring_into_view, choice, download_button, plain, show_error
-from bridge.ui.wording import on_the_page
+from bridge.ui.widgets import bring_into_view, choice, download_button, plain, show_error, show_warning
 from bridge.views.report import report_html
 from bridge.views.tables.run_tables import provenance, warning_title
 
@@ -36,7 +35,7 @@ _TRUST_COLOURS: dict[Trust, Literal["blue", "green", "orange", "violet"]] = {
 }
 _PAGES_WITH_A_SPLIT = ("evaluate", "score")
 # Nothing under a reading is offered for download, since a file would no longer say which reading it shows.
-_READING_STYLE = """<style>
+_CANDIDATE_STYLE = """<style>
 .st-key-one_reading{scroll-margin-top:9rem}
 .st-key-one_reading [class*=st-key-download_]{display:none}
 </style>"""
@@ -46,17 +45,15 @@ def results_view(
     page: str,
     results: Results,
     *,
-    adopt: Adopt | None = None,
-    take_back: Mapping[str, Callable[[], None]] | None = None,
+    answers: Answers | None = None,
     saved: bool = False,
     owner: Hashable = None,
     checkpoint: Source | None = None,
 ) -> None:
     """Show a result, or an unsettled one's questions.
 
-    Where the page can run the model again, `adopt` changes one setting of the recipe, and `take_back` undoes each that
-    was chosen. `owner` identifies the file that a threshold belongs to. `checkpoint` was trained here, and is saved
-    with the run.
+    `answers` are given where the page can run the model again under them. `owner` identifies the file that a threshold
+    belongs to. `checkpoint` was trained here, and is offered with the saved run.
     """
     address.follow(page, results)
     if owner is not None:
@@ -67,18 +64,18 @@ def results_view(
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("  \n".join(plain(line) for line in provenance(run) if line), width="stretch")
         split = choice("Shown split", list(run.splits), "split", run.main_split, in_url=True)
-    answers = dict(take_back or {})
+    undo_actions = answers.undo_actions() if answers else []
     if has_split_control and (chosen := chosen_split()):
-        answers[chosen] = partial(choose_split, None)
+        undo_actions.append((chosen, partial(choose_split, None)))
     if run.is_unsettled and run.scores.has_probabilities and run.scores.threshold != 0.5:
-        answers[f"Threshold: {run.scores.threshold}"] = partial(address.set_threshold, 0.5)
-    given_answers(answers)
+        undo_actions.append((f"Threshold: {run.scores.threshold}", partial(address.set_threshold, 0.5)))
+    given_answers("You chose", undo_actions)
     warnings = _warnings(results)
     if not run.is_unsettled:
-        _tabs(results, split, adopt)
+        _tabs(results, split, answers)
         return
-    question_cards(run, split, adopt, has_split_control=has_split_control)
-    if picked := picked_reading(results, (page, owner)):
+    question_cards(run, split, answers, has_split_control=has_split_control)
+    if picked := picked_candidate(results, (page, owner)):
         description, candidate = picked
         with st.container(key="one_reading"):
             st.info(
@@ -86,9 +83,9 @@ def results_view(
                 "and is downloaded and saved as such.",
                 icon=":material/visibility:",
             )
-            st.html(_READING_STYLE)
+            st.html(_CANDIDATE_STYLE)
             _warnings(candidate, but=warnings)
-            _tabs(candidate, split, adopt)
+            _tabs(candidate, split, answers)
         bring_into_view("one_reading", description)
 
 
@@ -97,13 +94,13 @@ def _warnings(results: Results, but: Sequence[Diagnostic] = ()) -> list[Diagnost
         warnings = [warning for warning in results.warnings if warning not in but]
     for warning in warnings:
         if warning.code == "expect":
-            show_error(on_the_page(warning))
+            show_error(warning)
         else:
-            st.warning(f"**{plain(warning_title(warning))}.** {plain(on_the_page(warning))}", icon=":material/warning:")
+            show_warning(warning, warning_title(warning))
     return warnings
 
 
-def _tabs(results: Results, split: str, adopt: Adopt | None) -> None:
+def _tabs(results: Results, split: str, answers: Answers | None) -> None:
     run = results.run
     tabs: dict[str, Callable[[Results, str], None]] = {
         "Overview": overview_tab,
@@ -111,13 +108,12 @@ def _tabs(results: Results, split: str, adopt: Adopt | None) -> None:
         "Where it fails": failures_tab,
         f"{run.task.noun.capitalize()}s": nodes_tab,
     }
-    if sources(run) or (run.task.noun, run.task.kind) == ("node", "classification"):
+    if sources(run) or (run.task.noun == "node" and run.task.has_classes):
         tabs["Map"] = map_tab
     if run.origin.model:
-        tabs["Model"] = lambda results, _: model_tab(results, adopt)
-    for tab, draw in zip(
-        st.tabs(list(tabs), key="tab", on_change="rerun", bind="query-params"), tabs.values(), strict=True
-    ):
+        tabs["Model"] = lambda results, _: model_tab(results, answers)
+    places = st.tabs(list(tabs), key="tab", on_change="rerun", bind="query-params")
+    for tab, draw in zip(places, tabs.values(), strict=True):
         if tab.open:
             with tab:
                 draw(results, split)
@@ -137,8 +133,8 @@ def _heading(results: Results, saved: bool, checkpoint: Source | None) -> None:
         st.subheader(plain(origin.name), anchor=False, width="content")
         st.badge(origin.trust, color=_TRUST_COLOURS[origin.trust], help=TRUST_MEANINGS[origin.trust])
         st.space("stretch")
-        download_button("JSON", results.as_json, "results.json", "application/json")
-        download_button("Report", lambda: report_html(results), "report.html", "text/html")
+        download_button("JSON", results.as_json, "results.json")
+        download_button("Report", lambda: report_html(results), "report.html")
         if not saved and not settings().read_only:
             with st.popover("Save run", icon=":material/bookmark_add:"):
                 save_form(results, checkpoint)

@@ -4,7 +4,7 @@ import weakref
 from dataclasses import dataclass
 from functools import cached_property
 
-from bridge.core import Dataset, InputError
+from bridge.core import Dataset, UnavailableError
 from bridge.evaluation.results import Results
 from bridge.io.home import file_stem
 from bridge.io.source import Source
@@ -82,7 +82,7 @@ def start_training(job: Job) -> None:
     spare = [training for training in trainings() if not training.is_at_risk()]
     is_full = len(trainings()) >= MAX_TRAININGS
     if is_full and not spare:
-        raise InputError(f"You have {MAX_TRAININGS} trainings that are not saved.", "Save or discard one first.")
+        raise UnavailableError(f"You have {MAX_TRAININGS} trainings that are not saved.", "Save or discard one first.")
     job.start()
     if is_full:
         discard(spare[0])

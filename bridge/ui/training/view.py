@@ -1,4 +1,4 @@
-"""Start a training, watch it, stop it, and see its results."""
+"""Start a training, watch it, stop it, see its results, and save or discard it."""
 
 import streamlit as st
 
@@ -7,13 +7,16 @@ from bridge.metrics.table import METRICS
 from bridge.training.config import command_line, default_name, has_own_splits
 from bridge.training.curves import TrainingResult
 from bridge.training.options import TrainConfig
-from bridge.ui.live_chart import live_lines
+from bridge.ui.browsers import DAYS_KEPT
+from bridge.ui.charts import live_lines
+from bridge.ui.compare.inputs import ACROSS_SPLITS
 from bridge.ui.results.view import results_view
-from bridge.ui.saving import WHO_SEES_IT
-from bridge.ui.training.jobs import TrainedModel, Training, start_training, trainings
-from bridge.ui.training.keeping import WHILE_UNSAVED, saving_status
-from bridge.ui.widgets import Problems, download_button, plain, show_error
+from bridge.ui.saving import WHO_SEES_IT, save
+from bridge.ui.training.jobs import TrainedModel, Training, discard, start_training, trainings
+from bridge.ui.widgets import Problems, download_button, plain, show_error, show_warning
 from bridge.workspace.jobs import Job
+
+WHILE_UNSAVED = f"Only this browser sees it. It is lost if the server stops, or after {DAYS_KEPT} days without a visit."
 
 
 def start_controls(dataset: Dataset, config: TrainConfig, problems: Problems, *, busy: bool) -> None:
@@ -24,9 +27,7 @@ def start_controls(dataset: Dataset, config: TrainConfig, problems: Problems, *,
         help = f"Saves it with its checkpoint, even if you have left by then. {WHO_SEES_IT}"
         save = st.toggle("Save the run when it ends", help=help, key="save_when_done")
         if st.button("Train", type="primary", icon=":material/play_arrow:", disabled=busy or problems.found):
-            problems.attempt(start_training, Job(dataset, config, name or suggested, save=save, n_splits=n_splits))
-            if not problems.found:
-                st.rerun()
+            problems.change(start_training, Job(dataset, config, name or suggested, save=save, n_splits=n_splits))
 
 
 def _splits_input(dataset: Dataset, config: TrainConfig) -> int:
@@ -58,11 +59,11 @@ def training_input(dataset: Dataset | None) -> Training | None:
 
 
 def training_view(training: Training, dataset: Dataset | None, config: TrainConfig | None) -> None:
-    """`dataset` and `plan` are the sidebar's, which may have changed since the training began."""
+    """`dataset` and `config` are the sidebar's, which may have changed since the training began."""
     if not training.is_on(dataset):
         name = training.job.dataset.name
         st.info(plain(f"This training is not on the sidebar's data. It used an earlier choice, {name}."))
-    elif config not in [step_plan for step_plan, _ in training.job.steps]:
+    elif config not in [step_config for step_config, _ in training.job.steps]:
         st.info("This training has other settings than the sidebar. Press Train to use the sidebar's.")
     if training.job.running:
         _live(training.job)
@@ -85,14 +86,8 @@ def _live(job: Job) -> None:
         st.rerun()
     done = len(job.curves.val_loss)
     with st.container(horizontal=True, vertical_alignment="center"):
-        state = (
-            "Stopping"
-            if job.was_stopped
-            else f"Epoch {done:,} of at most {job.config.epochs:,}"
-            if done
-            else "Preparing"
-        )
-        st.progress(done / job.config.epochs, f"{plain(job.name)}: {state}")
+        state = f"Epoch {done:,} of at most {job.config.epochs:,}" if done else "Preparing"
+        st.progress(done / job.config.epochs, f"{plain(job.name)}: {'Stopping' if job.was_stopped else state}")
         st.button("Stop", on_click=job.stop, disabled=job.was_stopped, icon=":material/stop:")
     saving = "It is saved when it ends." if job.save else f"It is not saved. {WHILE_UNSAVED}"
     st.caption(
@@ -112,13 +107,13 @@ def _finished(training: Training) -> None:
     with st.expander(f"Trained for {counted(len(curves.val_loss), 'epoch')}, and {kept}"):
         _curves(curves)
     with st.container(horizontal=True, vertical_alignment="center"):
-        download_button("Download checkpoint", checkpoint.read, checkpoint.name, "application/octet-stream")
+        download_button("Download checkpoint", checkpoint.read, checkpoint.name)
         with st.popover("Command", icon=":material/terminal:"):
             _command(training, model)
     is_saved = model in training.saved_ids()
     results_view("train", model.results, saved=is_saved, owner=checkpoint.digest, checkpoint=checkpoint)
     with status:  # drawn last, since Save run is among the results
-        saving_status(training, model)
+        _saving_status(training, model)
 
 
 def _command(training: Training, model: TrainedModel) -> None:
@@ -138,3 +133,33 @@ def _curves(curves: TrainingResult) -> None:
         live_lines({"train": curves.train_loss, "val": curves.val_loss}, "Loss", curves.best_epoch)
     with cards.card(f"Validation {metric.in_sentence}", key="validation_curve"):
         live_lines({"val": curves.val_metric}, metric.title, curves.best_epoch)
+
+
+def _saving_status(training: Training, shown: TrainedModel) -> None:
+    problems, saved, unsaved = Problems(), training.saved_ids(), training.unsaved_models()
+    n_models = len(training.models)
+    if unsaved and training.job.why_unsaved:
+        show_warning(training.job.why_unsaved)
+    with st.container(border=bool(unsaved), horizontal=True, vertical_alignment="center"):
+        if unsaved and n_models == 1:
+            hint = "**Save run** keeps it with its checkpoint, and shares it."
+            st.markdown(f":orange[**Not saved.**] {WHILE_UNSAVED} {hint}", width="stretch")
+        elif unsaved:
+            state = f":orange[**Not saved: {len(unsaved)} of the {n_models} splits of this training.**]"
+            st.markdown(f"{state} {WHILE_UNSAVED} Save them to compare them.", width="stretch")
+            if st.button(f"Save {counted(len(unsaved), 'run')}", type="primary", help=WHO_SEES_IT):
+                problems.change(_save_all, unsaved)
+        if shown in saved:
+            query = {"run": saved[shown]}
+            st.page_link("pages/runs.py", label="Saved as a run", icon=":material/check:", query_params=query)
+        if len(saved) > 1:
+            label, query = f"Compare the {len(saved)} splits", {"mode": ACROSS_SPLITS}
+            st.page_link("pages/compare.py", label=label, icon=":material/compare_arrows:", query_params=query)
+        if unsaved:
+            with st.popover("Discard", type="tertiary", key=f"discard:{training.number}"):
+                st.button("Discard for good", on_click=discard, args=(training,))
+
+
+def _save_all(models: list[TrainedModel]) -> None:
+    for model in models:
+        save(model.results.run, model.name, model.checkpoint)

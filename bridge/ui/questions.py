@@ -1,60 +1,92 @@
-"""An unsettled result: its range, the questions that would close it, and the answers that have been given."""
+"""An unsettled result's range and questions, and the visitor's answers, which go with the files that they are about."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from bridge.checkpoints.recipe import SETTINGS, parsed
 from bridge.core import Option, Predictions, Question, counted
-from bridge.core.errors import for_the_page
 from bridge.core.questions import OWN_SPLIT, SPLIT
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import assumptions, under_assumption
 from bridge.ui.data_inputs import choose_dataset, choose_split, offered_datasets
 from bridge.ui.results import address
-from bridge.ui.results.overview import CARD_WIDTH
 from bridge.ui.settings import settings
-from bridge.ui.widgets import plain, text_table
+from bridge.ui.widgets import CARD_WIDTH, card_grid, plain, text_table
 from bridge.views.tables import question_tables, run_tables
 
-Adopt = Callable[[str, Any], None]
 Click = Callable[[], None]
 ANSWER_WIDTH = 170
 
 
-def given_answers(take_back: Mapping[str, Callable[[], None]]) -> None:
+@dataclass(eq=False)
+class Answers:
+    """What was said of a checkpoint, or of some files that came from one script."""
+
+    whose: str = ""
+    values: dict[str, str] = field(default_factory=dict)  # by setting, as typed after --set
+    labels: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return {setting: parsed(setting, value) for setting, value in self.values.items() if setting != SPLIT}
+
+    def give(self, setting: str, value: str, label: str = "") -> None:
+        self.values[setting], self.labels[setting] = value, label or f"{SETTINGS[setting].title}: {value}"
+
+    def take_back(self, setting: str) -> None:
+        self.values.pop(setting, None)
+
+    def undo_actions(self) -> list[tuple[str, Click]]:
+        return [(self.labels[setting], partial(self.take_back, setting)) for setting in sorted(self.values)]
+
+
+def answer_action(question: Question, option: Option, keep: Click, *, has_split_control: bool = True) -> Click | None:
+    """An answer that names a dataset or a split file sets its control in the sidebar. `keep` takes any other.
+
+    Return None where it cannot be given: a read-only dashboard takes no split file, and downloads no dataset.
+    """
+    if (question.setting, option.value) == (SPLIT, OWN_SPLIT):
+        return partial(choose_split, OWN_SPLIT) if has_split_control and not settings().read_only else None
+    if option.dataset:
+        return partial(choose_dataset, option.dataset) if option.dataset in offered_datasets() else None
+    return keep
+
+
+def given_answers(caption: str, undo_actions: Iterable[tuple[str, Click]]) -> None:
     """Show each answer as a button that takes it back."""
-    if not take_back:
+    if not (actions := list(undo_actions)):
         return
     with st.container(horizontal=True, vertical_alignment="center", key="given_answers"):
-        st.caption("You chose", width="content")
-        for label, undo in take_back.items():
-            st.button(plain(label), on_click=undo, icon=":material/close:", icon_position="right", help="Take it back")
+        st.caption(caption, width="content")
+        button = partial(st.button, icon=":material/close:", icon_position="right", help="Take it back")
+        for i, (label, undo) in enumerate(actions):
+            button(plain(label), key=f"take_back:{i}:{label}", on_click=undo)
 
 
-def question_cards(run: Predictions, split: str, adopt: Adopt | None, *, has_split_control: bool) -> None:
+def question_cards(run: Predictions, split: str, answers: Answers | None, *, has_split_control: bool) -> None:
     def on_click(question: Question, option: Option) -> Click | None:
         if question.setting == SPLIT:
-            return partial(choose_split, option.value) if has_split_control and can_click(question, option) else None
-        if not (adopt and can_click(question, option)):
-            return None
-        if option.dataset:
-            return partial(choose_dataset, option.dataset)
-        return partial(adopt, question.setting, option.value)
+            return answer_action(question, option, partial(choose_split, option.value)) if has_split_control else None
+        return (
+            answer_action(question, option, partial(answers.give, question.setting, option.value)) if answers else None
+        )
 
     def ask(question: Question) -> None:
         with st.container(key=f"question_{question.setting}"):
             _question(run, question, split, partial(on_click, question))
 
     first, *further = run.origin.questions
-    cards = st.grid(2, min_column_width=CARD_WIDTH)
+    cards = card_grid()
     with cards.container(border=True, height="stretch"):
         _ranges(run, split)
     with cards.container(border=True, height="stretch"):
         ask(first)
-        if not (adopt or has_split_control):
+        if not (answers or has_split_control):
             st.caption("A saved run cannot change. To settle it, give its file again with your answer.")
     if further:
         with st.expander(counted(len(further), "further question")):
@@ -64,15 +96,8 @@ def question_cards(run: Predictions, split: str, adopt: Adopt | None, *, has_spl
                     ask(question)
 
 
-def can_click(question: Question, option: Option) -> bool:
-    """A read-only dashboard takes no split file, and downloads no dataset."""
-    if (question.setting, option.value) == (SPLIT, OWN_SPLIT):
-        return not settings().read_only
-    return option.dataset is None or option.dataset in offered_datasets()
-
-
-def picked_reading(results: Results, owner: Hashable) -> tuple[str, Results] | None:
-    """Offer the readings to look at. Return the description and the results of the one that is picked, if any."""
+def picked_candidate(results: Results, owner: Hashable) -> tuple[str, Results] | None:
+    """Offer the candidates to look at. Return the description and the results of the one that is picked, if any."""
     descriptions = assumptions(results.run)
     position = st.selectbox(
         "Look at one reading",
@@ -102,7 +127,7 @@ def _ranges(run: Predictions, split: str) -> None:
 
 def _question(run: Predictions, question: Question, split: str, on_click: Callable[[Option], Click | None]) -> None:
     st.subheader(plain(question.text), anchor=False)
-    st.markdown(plain(for_the_page(question.look_for)))
+    st.markdown(plain(question.look_for))
     tiles = st.grid(min(len(question.options), 4), min_column_width=ANSWER_WIDTH)
     for option in question.options:
         with tiles.container(gap="xsmall"):
