@@ -2,7 +2,7 @@
 
     python -m benchmarks.dashboard [redraw] [visitors] [uploads]
 
-The browser shares the machine with the server. Every figure that is waited for is checked against NumPy's.
+The browser shares the machine with the server. Every number that is waited for is checked against NumPy's.
 """
 
 import statistics
@@ -19,7 +19,7 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 import bridge
 from benchmarks.graphs import SIZES, model_outputs, skewed_graph
 from tests.browser.chromium import launch
-from tests.browser.driving import chart, metric, new_page, open_tab, server, settle, upload
+from tests.browser.driving import chart, metric, new_page, open_tab, server, upload, wait_until_drawn
 
 N_VISITORS, N_UPLOADS, UPLOAD_ROWS = 20, 100, 118_000  # such a file has 20 MB
 TABS = ("How sure", "Where it fails", "Nodes", "Map")
@@ -74,7 +74,7 @@ def redraw(browser: Browser, address: str, folder: Path) -> None:
     upload(page, "Predictions", folder / "arxiv.npz")
     expect_accuracy(page, "test", counts)
     chart(page, "confusion").wait_for()
-    settle(page)
+    wait_until_drawn(page)
     times: dict[str, list[float]] = {"A change of split": [], "A click on a cell": []}
     for split in ("val", "train", "test") * 2:
         times["A change of split"].append(timed(page, page.get_by_role("radio", name=split).click))
@@ -83,7 +83,7 @@ def redraw(browser: Browser, address: str, folder: Path) -> None:
         (area := chart(page, "confusion").locator(".nsewdrag")).evaluate("area => area.scrollIntoView({block: 'end'})")
         box = area.bounding_box()
         page.mouse.move(box["x"] + 0.5 / 40 * box["width"], box["y"] + (c + 0.5) / 40 * box["height"], steps=2)
-        settle(page)
+        wait_until_drawn(page)
         times["A click on a cell"].append(timed(page, lambda: (page.mouse.down(), page.mouse.up())))
         expect(page.locator(".st-key-node_list")).to_contain_text(f"{counts['test'][c, 0]} nodes in test")
     for tab in TABS:
@@ -108,8 +108,8 @@ def visitors(browser: Browser, address: str, folder: Path) -> None:
         expect(chart(page, "confusion")).to_be_visible()
     status = Path(f"/proc/{the_server().pid}/status").read_text()
     peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024
-    figures = f"all right within {time.perf_counter() - start:.0f} s; the server peaks at {peak / 1e9:.1f} GB"
-    print(f"| {N_VISITORS} visitors, each uploading {(folder / '0.npz').stat().st_size / 1e6:.0f} MB | {figures} |")
+    result = f"all right within {time.perf_counter() - start:.0f} s; the server peaks at {peak / 1e9:.1f} GB"
+    print(f"| {N_VISITORS} visitors, each uploading {(folder / '0.npz').stat().st_size / 1e6:.0f} MB | {result} |")
 
 
 def uploads(browser: Browser, address: str, folder: Path) -> None:

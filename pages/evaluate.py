@@ -2,19 +2,20 @@
 
 import streamlit as st
 
-from bridge.ui.baseline import baseline_offer, is_baseline
 from bridge.ui.checkpoint_inputs import (
     answers_about,
+    baseline_offer,
     checkpoint_input,
     checkpoint_results,
     expectation_input,
+    is_baseline,
+    is_trained_here,
     recipe_editor,
     recipe_input,
     with_printed_scores,
 )
 from bridge.ui.data_inputs import ask_split_anew_for, dataset_input, split_input
 from bridge.ui.results.view import results_view
-from bridge.ui.training.jobs import is_trained_here
 from bridge.ui.widgets import Problems, download_button
 
 problems, results = Problems(), None

@@ -4,21 +4,21 @@ import streamlit as st
 
 from bridge.training.config import checked, command_line
 from bridge.ui.data_inputs import dataset_arguments, dataset_input
+from bridge.ui.owned import trainings
 from bridge.ui.settings import settings
-from bridge.ui.training.jobs import trainings
-from bridge.ui.training.plan_editor import plan_input
-from bridge.ui.training.view import start_controls, training_input, training_view
+from bridge.ui.train import config_input, start_controls, training_input, training_view
 from bridge.ui.widgets import Problems
+from bridge.ui.wording import TRAINING_CONTROLS
 
 if settings().read_only:
     st.info("This server is read-only, so it trains nothing. The other pages show its demos and saved runs.")
     st.stop()
 
 st.subheader("Train a model", anchor=False)
-problems = Problems()
+problems = Problems(TRAINING_CONTROLS)
 with st.sidebar:
     dataset = dataset_input(problems)
-    config = plan_input(dataset, problems) if dataset else None
+    config = config_input(dataset, problems) if dataset else None
 
 if dataset and config:
     problems.attempt(checked, config, dataset)

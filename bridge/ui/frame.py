@@ -3,7 +3,7 @@
 import streamlit as st
 
 from bridge.core import Diagnostic, InputError
-from bridge.ui.browsers import browser_state
+from bridge.ui.state import browser_state
 from bridge.ui.widgets import show_error
 
 _MARK = """<path d="M5 24 16 8 27 24Z" fill="none" stroke="#8A8F98" stroke-width="1.5"/><circle cx="5" cy="24" r="4.5"

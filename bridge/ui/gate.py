@@ -1,4 +1,4 @@
-"""What stands in front of every page, link, upload and download: a shared password, or else a check of the host."""
+"""What stands in front of every request: a shared password or else a check of the host, and each browser's cookie."""
 
 import asyncio
 import hmac
@@ -7,18 +7,20 @@ from urllib.parse import parse_qs
 
 import streamlit as st
 from itsdangerous import TimestampSigner
+from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from bridge.core import InputError
-from bridge.ui.browsers import BrowserCookie
 from bridge.ui.settings import check_exposure, password, settings
+from bridge.ui.state import COOKIE
 
 SESSION_SECONDS = 7 * 24 * 3600
+_COOKIE_SECONDS = 365 * 24 * 3600
 MAX_FORM_BYTES = 4096
 GUESS_SECONDS = 0.5  # attempts wait in one line, so guessing in parallel is no faster
 _FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><title>bridge-eval</title>
@@ -91,3 +93,28 @@ class PasswordGate:
 
 def _form(message: str) -> Response:
     return HTMLResponse(_FORM.replace("MESSAGE", message), status_code=401, headers={"Cache-Control": "no-store"})
+
+
+class BrowserCookie:
+    """Give each new browser a random cookie, along with the first page that it opens."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_cookie(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                cookie = f"{COOKIE}={secrets.token_hex()}; Max-Age={_COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+                secure = "; Secure" if scope["scheme"] == "https" else ""
+                MutableHeaders(scope=message).append("set-cookie", cookie + secure)
+            await send(message)
+
+        await self.app(scope, receive, send_with_cookie if _is_first_page(scope) else send)
+
+
+def _is_first_page(scope: Scope) -> bool:
+    """Scripts and images get no cookie, since a proxy may cache them for everyone."""
+    if scope["type"] != "http":
+        return False
+    request = HTTPConnection(scope)
+    return COOKIE not in request.cookies and "text/html" in request.headers.get("accept", "")

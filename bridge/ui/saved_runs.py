@@ -9,9 +9,9 @@ from bridge.core import Diagnostic, counted
 from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
 from bridge.metrics.table import METRICS
+from bridge.ui.owned import is_own_run, trainings
 from bridge.ui.results import address
 from bridge.ui.settings import settings
-from bridge.ui.training.jobs import is_own_run, trainings
 from bridge.ui.widgets import Problems, plain, show_warning
 from bridge.views.tables.run_tables import figure_title
 from bridge.workspace.runs import (

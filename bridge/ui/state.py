@@ -1,5 +1,6 @@
-"""What one visitor's session keeps. Nothing made from an upload goes into a cache that visitors share."""
+"""What one visitor's session or browser keeps. Nothing made from an upload goes into a cache that visitors share."""
 
+import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,9 @@ from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain
 
 T = TypeVar("T")
+COOKIE = "bridge_browser"
+DAYS_KEPT = 7  # after the browser's last visit
+_states: dict[str, tuple[float, dict[str, Any]]] = {}  # by cookie, with the time of the last visit
 
 
 def cached(slot: str, key: Hashable, compute: Callable[[], T], doing: str, keep: int = 3) -> T:
@@ -83,3 +87,18 @@ def uploads(
 def uploaded(key: str) -> bool:
     """Say whether the box with this key holds a file, readable or not, before the box is drawn."""
     return bool(st.session_state.get(f"files:{key}"))
+
+
+def browser_state() -> dict[str, Any]:
+    """As `st.session_state`, for all tabs and past a reload. A browser that takes no cookie has only its session."""
+    cookie = st.context.cookies.get(COOKIE)
+    if not isinstance(cookie, str) or not cookie:
+        state: dict[str, Any] = st.session_state.setdefault("browser_state", {})
+        return state
+    now = time.time()
+    for other, (last_visit, _) in _states.copy().items():
+        if now - last_visit > DAYS_KEPT * 24 * 3600:
+            _states.pop(other, None)
+    _, state = _states.setdefault(cookie, (now, {}))
+    _states[cookie] = now, state
+    return state

@@ -11,7 +11,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from bridge.core import Diagnostic, InputError
-from bridge.ui.wording import on_the_page
+from bridge.ui.wording import CONTROLS, Controls, on_the_page
 from bridge.views.tables.spreadsheets import csv_bytes
 
 P = ParamSpec("P")
@@ -31,8 +31,8 @@ def plain(text: object) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", broken)
 
 
-def show_error(error: Diagnostic) -> None:
-    st.error(plain(on_the_page(error)), icon=":material/error:")
+def show_error(error: Diagnostic, controls: Controls = CONTROLS) -> None:
+    st.error(plain(on_the_page(error, controls)), icon=":material/error:")
 
 
 def show_warning(warning: Diagnostic, title: str = "") -> None:
@@ -43,15 +43,15 @@ def show_warning(warning: Diagnostic, title: str = "") -> None:
 class Problems:
     """Shows bad input at one place on the page, while the controls that can correct it are still drawn."""
 
-    def __init__(self) -> None:
-        self.place, self.found = st.container(), False
+    def __init__(self, controls: Controls = CONTROLS) -> None:
+        self.place, self.controls, self.found = st.container(), controls, False
 
     def attempt(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
         try:
             return function(*args, **kwargs)
         except InputError as error:
             with self.place:
-                show_error(error.diagnostic)
+                show_error(error.diagnostic, self.controls)
             self.found = True
             return None
 

@@ -1,25 +1,51 @@
 """Word a diagnostic for the pages, where a control stands for each flag."""
 
-from bridge.core import Diagnostic
+from collections.abc import Mapping
 
-_COLUMN_FLAGS = "scores labels targets ids task level pairs groups split-column split-values kind missing"
-_CONTROLS = {
-    **{f"--{flag}": "Columns in the sidebar" for flag in _COLUMN_FLAGS.split()},
-    **dict.fromkeys(("--splits", "--split-index", "--split-seed"), "Split in the sidebar"),
-    "--class-names": "Class names in the sidebar",
+from bridge.core import Diagnostic
+from bridge.training.options import OPTIONS, flag_of
+
+Controls = Mapping[str, str]  # for each flag or command, the labels that lead to its control
+
+_COLUMNS = "Columns in the sidebar"
+_COLUMN_FLAGS = "--scores --kind --labels --targets --ids --level --groups --split-column --split-values"
+_DATA_CONTROLS = {"--dataset": "Dataset in the sidebar", "--edges": "Graph in the sidebar"}
+CONTROLS: Controls = {
+    **_DATA_CONTROLS,
+    **dict.fromkeys(_COLUMN_FLAGS.split(), _COLUMNS),
+    "--task": f"Task under {_COLUMNS}",
+    "--pairs": f"Pair columns under {_COLUMNS}",
+    "--class-names": f"Class names under {_COLUMNS}",
+    "--missing": f"Missing labels under {_COLUMNS}",
     "--sheet": "Sheet in the sidebar",
-    "--dataset": "Dataset in the sidebar",
+    "--splits": "Your own split in the sidebar",
+    "--split-index": "Split in the sidebar",
+    "--split-seed": "Split in the sidebar",
     "--set": "Recipe in the sidebar",
+    "--recipe": "Recipe file under Recipe in the sidebar",
+    "--expect": "My script printed this test accuracy in the sidebar",
+    "--threshold": "Threshold under How sure",
+    "--model": "bridge-eval serve --model",  # no visitor can bring code
+    "bridge-eval evaluate": "the Evaluate page",
     "bridge-eval score": "the Score page",
     "bridge-eval train": "the Train page",
 }
+# On the Train page, some of the same flags stand for other controls.
+TRAINING_CONTROLS: Controls = _DATA_CONTROLS | {
+    flag_of(name): f"{option.title} in the sidebar" for name, option in OPTIONS.items()
+}
 
 
-def on_the_page(diagnostic: Diagnostic) -> str:
-    """An option that has no control is left out.
+def control_for(option: str, controls: Controls) -> str | None:
+    flag = option.split()[0].partition("=")[0]
+    return controls.get(option) or controls.get(flag) or controls.get(flag.replace("--no-", "--"))
+
+
+def on_the_page(diagnostic: Diagnostic, controls: Controls = CONTROLS) -> str:
+    """An option that has no control is left out, and so is a control that lies under another one that is named.
 
     >>> on_the_page(Diagnostic("ambiguous", "These may be pairs.", "Say so.", ["--level edge", "--pairs A,B"]))
     'These may be pairs. Say so (Columns in the sidebar).'
     """
-    names = (option if option in _CONTROLS else option.split()[0].partition("=")[0] for option in diagnostic.options)
-    return diagnostic.worded(list(dict.fromkeys(_CONTROLS[name] for name in names if name in _CONTROLS)))
+    ways = dict.fromkeys(filter(None, (control_for(option, controls) for option in diagnostic.options)))
+    return diagnostic.worded([way for way in ways if way.partition(" under ")[2] not in ways])

@@ -65,14 +65,14 @@ def new_page(browser, width=1280, height=900, **options):
     return page
 
 
-def settle(page):
+def wait_until_drawn(page):
     """Wait until the page has stayed drawn for a moment."""
     idle = page.locator("[data-testid=stApp][data-test-script-state=notRunning]:not(:has([data-testid=stSkeleton]))")
     quiet = 0
     while quiet < 3:
         idle.wait_for()
         page.wait_for_timeout(120)
-        quiet = (quiet + 1) * idle.count()
+        quiet = quiet + 1 if idle.count() else 0
 
 
 def pick(page, label, option):
@@ -90,7 +90,7 @@ def pick(page, label, option):
                 raise
             box.fill("")
             page.keyboard.press("Escape")
-    settle(page)
+    wait_until_drawn(page)
 
 
 def box_in_view(page, element):
@@ -98,7 +98,7 @@ def box_in_view(page, element):
     before, deadline = None, time.monotonic() + PATIENCE_MS / 1000
     while time.monotonic() < deadline:
         element.evaluate("element => element.scrollIntoView({block: 'center'})")
-        settle(page)
+        wait_until_drawn(page)
         if (box := element.bounding_box()) and box == before:
             return box
         before = box
@@ -110,12 +110,12 @@ def upload(page, label, *paths):
     field = box.locator("input[type=file]")
     field.evaluate("field => field.value = ''")  # as a click on the box does, or the same path would be no change
     field.set_input_files(paths)
-    settle(page)
+    wait_until_drawn(page)
 
 
 def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
-    settle(page)
+    wait_until_drawn(page)
 
 
 def metric(page, label):
@@ -129,12 +129,12 @@ def chart(page, key):
 
 
 def click_in(page, plot, x, y):
-    """Click a plot at shares of its width and height, from the top left."""
+    """Click a plot at fractions of its width and height, from the top left."""
     box = box_in_view(page, plot.locator(".nsewdrag").first)
     page.mouse.move(box["x"] + x * box["width"] - 2, box["y"] + y * box["height"])
     page.wait_for_timeout(150)
     page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
-    settle(page)
+    wait_until_drawn(page)
 
 
 def click_cell(page, true, predicted, n_classes, key="confusion"):
@@ -146,7 +146,7 @@ def click_first_row(page, within):
     page.mouse.move(box["x"] + 38, box["y"] + 50, steps=3)  # the grid takes a click only where it has seen the mouse
     page.wait_for_timeout(200)
     page.mouse.click(box["x"] + 40, box["y"] + 50, delay=60)
-    settle(page)
+    wait_until_drawn(page)
 
 
 def download(page, button):

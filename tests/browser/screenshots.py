@@ -5,12 +5,12 @@ import tempfile
 from playwright.sync_api import sync_playwright
 
 from tests.browser.chromium import launch
-from tests.browser.driving import ROOT, chart, click_cell, click_first_row, new_page, server, settle
+from tests.browser.driving import ROOT, chart, click_cell, click_first_row, new_page, server, wait_until_drawn
 
 
 def save(page, name):
     page.mouse.move(0, 0)
-    settle(page)
+    wait_until_drawn(page)
     page.screenshot(path=ROOT / "docs/images" / f"{name}.png")
 
 

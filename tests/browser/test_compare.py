@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.driving import pick, settle, upload
+from tests.browser.driving import pick, upload, wait_until_drawn
 from tests.checkpoints.unsettled import checkpoint, graph_bytes
 
 
@@ -18,10 +18,10 @@ def test_answers_give_an_unsettled_checkpoint_its_rank_and_can_be_taken_back(pag
     while card.count():
         offered = [card.locator(f"[class*='{name}-{value}'] button") for name, value in true_answers.items()]
         next((button for button in offered if button.count()), card.get_by_role("button")).first.click()
-        settle(page)
+        wait_until_drawn(page)
     shown = float(ranking.get_by_role("cell").nth(1).inner_text().split()[0])
     assert abs(shown - truth) <= 0.01
     while (given := page.locator(".st-key-given_answers button:visible")).count():
         given.first.click()
-        settle(page)
+        wait_until_drawn(page)
     expect(card).to_contain_text("gcn_split1.pt")

@@ -20,8 +20,8 @@ from tests.browser.driving import (
     open_tab,
     pick,
     server,
-    settle,
     upload,
+    wait_until_drawn,
 )
 
 # Text of a chart that reaches outside the chart's own box.
@@ -44,7 +44,7 @@ def test_cora_from_a_checkpoint_to_a_nodes_neighbourhood_with_dgl_absent(
     page, browser, shared, bridge_home, without_dgl
 ):
     case = next(
-        one for one in json.loads((shared / "cases/expected.json").read_text()) if "/cora_gcn.pt" in one["file"]
+        case for case in json.loads((shared / "cases/expected.json").read_text()) if "/cora_gcn.pt" in case["file"]
     )
     with server(bridge_home, PYTHONPATH=without_dgl) as address:
         page.goto(address)
@@ -58,7 +58,7 @@ def test_cora_from_a_checkpoint_to_a_nodes_neighbourhood_with_dgl_absent(
         expect(page.get_by_text("reconstructed", exact=True).first).to_be_visible()
         for key, text in (("accuracy", "n=1,000"), ("roc", "macro, 7 classes"), ("confusion", "Predicted class")):
             expect(chart(page, key)).to_contain_text(text)
-        settle(page)
+        wait_until_drawn(page)
         assert page.evaluate(CLIPPED) == []
 
         click_cell(page, 3, 4, 7)

@@ -11,7 +11,7 @@ from bridge.evaluation.trained import train_with_config
 from bridge.metrics.by_split import metrics_by_split
 from bridge.training.config import TrainConfig
 from bridge.workspace.runs import delete_run, find_run, list_runs, load_run, rename_run, save_run
-from tests.browser.driving import chart, metric, new_page, pick, settle, upload
+from tests.browser.driving import chart, metric, new_page, pick, upload, wait_until_drawn
 from tests.graphs import communities
 from tests.runs import make_run
 
@@ -34,9 +34,9 @@ def test_an_empty_workspace_offers_a_comparison_that_fits_a_phone(browser, addre
     page.goto(f"{address}/compare")
     page.get_by_role("button", name="Try it on a demo").click()
     chart(page, "differences").wait_for()
-    settle(page)
+    wait_until_drawn(page)
     expect(page.get_by_role("button", name="Try it on a demo")).to_have_count(0)
-    runs = [load_run(one.id) for one in list_runs().runs]
+    runs = [load_run(run.id) for run in list_runs().runs]
     assert len(runs) == 6
     for run in (run for run in runs if run.origin.split_index == 0):
         expect(page.get_by_role("row", name=run.origin.name)).to_contain_text(
@@ -45,8 +45,8 @@ def test_an_empty_workspace_offers_a_comparison_that_fits_a_phone(browser, addre
     for mode, shown in (("Side by side", "Leaderboard"), ("Across splits", "Each run")):
         page.get_by_role("radio", name=mode).click()
         page.get_by_text(shown, exact=True).wait_for()
-        settle(page)
-        rights = page.locator("table").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
+        wait_until_drawn(page)
+        rights = page.locator("table").evaluate_all("all => all.map(table => table.getBoundingClientRect().right)")
         assert 300 < max(rights) < 390
     page.context.close()
 
@@ -59,7 +59,7 @@ def test_a_link_to_a_comparison_outlasts_later_runs(page, address):
     page.goto(f"{address}/compare?changed=Both+wrong")
     listed = page.locator(".st-key-node_list").get_by_text(re.compile("Both wrong: "))
     expected = listed.inner_text()
-    settle(page)
+    wait_until_drawn(page)
     link = page.url
     save("better", signal=9), save("first", signal=0)
     rename_run(first, "renamed")
@@ -90,7 +90,7 @@ def test_the_keyboard_leads_from_a_cell_to_a_neighbourhood(page, address):
     run = make_run(signal=1)
     page.goto(f"{address}/runs?run={save_run(run, 'keys')}")
     chart(page, "confusion").wait_for()
-    settle(page)
+    wait_until_drawn(page)
     marks = page.get_by_role("combobox", name="Confusion matrix: choose a mark")
     hidden = page.locator("div:has(> [class*=st-key-by_keyboard_marks_of_confusion])")
     expect(hidden).to_have_css("opacity", "0")
@@ -102,7 +102,7 @@ def test_the_keyboard_leads_from_a_cell_to_a_neighbourhood(page, address):
     n = confusion_matrix(run.labels[test], run.scores.values[test].argmax(axis=1))[2, 0]
     listed = page.locator(".st-key-node_list")
     expect(listed).to_contain_text(f"{n} nodes in test: true class 2, predicted class 0")
-    settle(page)
+    wait_until_drawn(page)
     tab_to(page, listed.locator("canvas").first)
     page.keyboard.press("ArrowDown")
     expect(page.locator(".st-key-node_card")).to_contain_text("True class class 2, predicted class 0")
@@ -113,7 +113,7 @@ def test_the_keyboard_uploads_a_file_and_saves_it_at_a_threshold(page, address, 
     # Playwright starts to catch file dialogs a moment after the first listener is added, and a key can be quicker.
     page.on("filechooser", lambda _: None)
     page.goto(f"{address}/score")
-    settle(page)
+    wait_until_drawn(page)
     tab_to(page, page.get_by_test_id("stFileUploaderDropzone").first.get_by_test_id("stBaseButton-secondary"))
     with page.expect_file_chooser() as chooser:
         page.keyboard.press("Enter")
@@ -125,7 +125,7 @@ def test_the_keyboard_uploads_a_file_and_saves_it_at_a_threshold(page, address, 
         (page.get_by_role("button", name="Save run"), ["Enter"]),
         (page.get_by_label("Name of the run"), ["Enter"]),
     ):
-        settle(page)
+        wait_until_drawn(page)
         tab_to(page, control)
         for key in keys:
             page.keyboard.press(key)

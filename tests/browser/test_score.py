@@ -9,7 +9,18 @@ from playwright.sync_api import expect
 from sklearn.metrics import accuracy_score, precision_score, roc_auc_score
 
 import bridge
-from tests.browser.driving import chart, click_cell, click_in, download, metric, open_tab, pick, server, settle, upload
+from tests.browser.driving import (
+    chart,
+    click_cell,
+    click_in,
+    download,
+    metric,
+    open_tab,
+    pick,
+    server,
+    upload,
+    wait_until_drawn,
+)
 
 AWKWARD = ["<b>bold</b>", "![i](http://example.invalid/i.png)", "=1+1", "<img src=x onerror=alert(1)>"]
 
@@ -35,7 +46,7 @@ def test_a_page_opens_by_its_address_first_and_scores_logits(page, bridge_home, 
         expect(box).to_have_value("0.51")
         box.fill("0.3")  # and no Enter, so the server first hears of it with the click
         assert json.loads(download(page, page.get_by_role("button", name="JSON")))["threshold"] == 0.3
-        settle(page)
+        wait_until_drawn(page)
         box.fill("0.7")
         report = download(page, page.get_by_role("button", name="Report")).decode()
         strict = logits[test] > np.log(0.7 / 0.3)
@@ -81,7 +92,7 @@ def test_awkward_names_stay_text_in_the_page_the_charts_the_csv_and_the_offline_
         expect(page.get_by_role("heading", name="<b>bold</b> ![i](http:")).to_be_visible()
         page.get_by_role("button", name="All runs").click()
         expect(page.get_by_text("=1+1 <img src=x")).to_be_visible()
-        settle(page)
+        wait_until_drawn(page)
         assert page.get_by_test_id("stMain").locator("img, a[href*=invalid], b").count() == 0
 
     page.context.set_offline(True)

@@ -11,7 +11,16 @@ from playwright.sync_api import expect
 from scipy.stats import binomtest
 
 from bridge.workspace.runs import list_runs, save_run
-from tests.browser.driving import chart, click_cell, click_first_row, metric, new_page, open_tab, server, settle
+from tests.browser.driving import (
+    chart,
+    click_cell,
+    click_first_row,
+    metric,
+    new_page,
+    open_tab,
+    server,
+    wait_until_drawn,
+)
 from tests.runs import make_run
 
 PLAIN_STREAMLIT = {"command": (sys.executable, "-m", "streamlit", "run", "app.py"), "port_flag": "--server.port"}
@@ -114,7 +123,7 @@ def test_a_read_only_server_shows_runs_and_changes_nothing(page, bridge_home, tw
     with server(bridge_home, "--read-only") as address:
         page.goto(address)
         expect(metric(page, "Test accuracy")).to_be_visible()
-        settle(page)
+        wait_until_drawn(page)
         assert page.locator("input[type=file]").count() == page.get_by_role("button", name="Save run").count() == 0
         page.get_by_role("link", name="Runs").click()
         expect(page.get_by_role("button", name="Open")).to_have_count(2)

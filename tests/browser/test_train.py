@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from bridge.cli import main
 from bridge.workspace.runs import kept_checkpoint, list_runs
-from tests.browser.driving import click_cell, download, metric, new_page, pick, settle, upload
+from tests.browser.driving import click_cell, download, metric, new_page, pick, upload, wait_until_drawn
 
 
 def start_endless_training(page, name):
@@ -16,7 +16,7 @@ def start_endless_training(page, name):
         box = page.get_by_label(label, exact=True)
         box.fill(value)
         box.press("Enter")
-        settle(page)
+        wait_until_drawn(page)
     page.get_by_role("button", name="Train", exact=False).filter(has_text=re.compile("Train$")).click()
     expect(page.get_by_text(re.compile(r"Epoch ([5-9]|\d[\d,]+) of at most 100,000"))).to_be_visible()
     expect(page.locator(".st-key-loss_curves .mark-line path")).to_have_count(2)
@@ -81,7 +81,7 @@ def test_training_is_private_outlasts_a_reload_and_is_repeated_by_its_command_an
     page.get_by_role("link", name="Evaluate").click()
     expect(page.get_by_role("combobox", name="Checkpoint", exact=True)).to_have_value("Trained here, 1: long")
     expect(metric(page, "Test ROC AUC")).to_have_text(auc)
-    settle(page)
+    wait_until_drawn(page)
     upload(page, "Upload a checkpoint", tmp_path / "long.pt")
     expect(page.get_by_role("heading", name="long.pt")).to_be_visible()
     expect(metric(page, "Test ROC AUC")).to_have_text(auc)

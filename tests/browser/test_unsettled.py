@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from sklearn.metrics import accuracy_score
 
 from bridge.workspace.storage import write_run
-from tests.browser.driving import chart, download, metric, pick, settle, upload
+from tests.browser.driving import chart, download, metric, pick, upload, wait_until_drawn
 from tests.checkpoints.making import edges_of, trained_gcn, word_graph
 from tests.runs import make_run, make_unsettled
 
@@ -18,13 +18,13 @@ RANGE = re.compile(r"^0\.\d{3} to [01]\.\d{3}$")
 @pytest.fixture(scope="module")
 def blind(tmp_path_factory):
     """A checkpoint, its test accuracy, and its graph with no train or val nodes to infer a recipe from."""
-    folder, graph = tmp_path_factory.mktemp("blind"), word_graph()
-    weights, logits = trained_gcn(graph, graph.splits[0]["train"])
-    test = graph.splits[0]["test"]
+    folder, dataset = tmp_path_factory.mktemp("blind"), word_graph()
+    weights, logits = trained_gcn(dataset, dataset.splits[0]["train"])
+    test = dataset.splits[0]["test"]
     torch.save(weights, folder / "model.pt")
-    arrays = {"x": graph.features, "y": graph.labels, "edge_index": edges_of(graph).numpy()}
-    np.savez(folder / "graph.npz", **arrays, test_mask=np.isin(graph.ids, test))
-    return folder, accuracy_score(graph.labels[test], logits[test].argmax(axis=1))
+    arrays = {"x": dataset.features, "y": dataset.labels, "edge_index": edges_of(dataset).numpy()}
+    np.savez(folder / "graph.npz", **arrays, test_mask=np.isin(dataset.ids, test))
+    return folder, accuracy_score(dataset.labels[test], logits[test].argmax(axis=1))
 
 
 def questions(page):
@@ -47,7 +47,7 @@ def test_a_click_answers_a_question_and_another_takes_it_back(page, address, bli
     questions(page).first.get_by_role("button").first.click()
     answers = page.locator(".st-key-given_answers")
     expect(answers).to_contain_text(asked["options"][0])
-    settle(page)
+    wait_until_drawn(page)
     expect(page.locator(f".st-key-question_{asked['setting']}")).to_have_count(0)
     answers.get_by_role("button").first.click()
     expect(accuracy).to_have_text(whole_range)
@@ -66,12 +66,12 @@ def test_a_saved_run_has_charts_only_under_a_reading_and_downloads_as_unsettled(
     expect(page.get_by_role("tab")).to_have_count(0)
 
     pick(page, "Look at one reading", "no self-loops, elu")
-    reading, test = page.locator(".st-key-one_reading"), run.splits["test"]
+    candidate, test = page.locator(".st-key-one_reading"), run.splits["test"]
     expected = accuracy_score(run.labels[test], run.candidates[3].scores.values[test].argmax(axis=1))
-    expect(reading).to_contain_text("under one reading: no self-loops, elu")
-    expect(reading.get_by_test_id("stMetricValue").first).to_have_text(f"{expected:.3f}")
+    expect(candidate).to_contain_text("under one reading: no self-loops, elu")
+    expect(candidate.get_by_test_id("stMetricValue").first).to_have_text(f"{expected:.3f}")
     expect(chart(page, "confusion")).to_be_visible()
-    expect(reading.get_by_role("button", name="CSV")).to_have_count(0)
+    expect(candidate.get_by_role("button", name="CSV")).to_have_count(0)
     results = json.loads(download(page, page.get_by_role("button", name="JSON")))
     assert (results["trust"], results["splits"]["test"]["accuracy"]) == ("unsettled", None)
 

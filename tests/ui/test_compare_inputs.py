@@ -9,6 +9,8 @@ from streamlit.testing.v1 import AppTest
 
 from tests.browser.driving import ROOT
 
+pytestmark = pytest.mark.slow
+
 N = 90
 LABELS = np.arange(N) % 3
 MODES = ["Side by side", "Across splits", "Over epochs"]

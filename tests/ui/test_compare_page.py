@@ -11,6 +11,8 @@ from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
 from tests.runs import make_run, make_unsettled
 
+pytestmark = pytest.mark.slow
+
 
 def compared(mode, files):
     st.cache_resource.clear()
@@ -25,23 +27,23 @@ def compared(mode, files):
 
 
 @pytest.fixture
-def graph(shared):
+def dataset(shared):
     return load_dataset("minesweeper")
 
 
-def noisy(graph, seed, signal=1.0):
-    return signal * (2 * graph.labels - 1) + 2 * np.random.default_rng(seed).normal(size=graph.n_nodes)
+def noisy(dataset, seed, signal=1.0):
+    return signal * (2 * dataset.labels - 1) + 2 * np.random.default_rng(seed).normal(size=dataset.n_nodes)
 
 
-def test_one_file_for_each_split_gives_a_row_to_paste(graph):
-    files = {f"gcn_split{i}.npy": noisy(graph, i) for i in range(3)}
-    right = [((z > 0) == graph.labels)[graph.splits[i]["test"]].mean() for i, z in enumerate(files.values())]
+def test_one_file_for_each_split_gives_a_row_to_paste(dataset):
+    files = {f"gcn_split{i}.npy": noisy(dataset, i) for i in range(3)}
+    right = [((z > 0) == dataset.labels)[dataset.splits[i]["test"]].mean() for i, z in enumerate(files.values())]
     row = compared("Across splits", files).code[0].value
     assert f"{100 * np.mean(right):.2f} ± {100 * np.std(right, ddof=1):.2f}" in row
 
 
-def test_a_bad_file_is_named_and_the_others_are_still_ranked(graph):
-    page = compared("Side by side", {"a.npy": noisy(graph, 0), "b.npy": noisy(graph, 1), "short.npy": np.ones(5)})
+def test_a_bad_file_is_named_and_the_others_are_still_ranked(dataset):
+    page = compared("Side by side", {"a.npy": noisy(dataset, 0), "b.npy": noisy(dataset, 1), "short.npy": np.ones(5)})
     assert "short" in page.error[0].value
     assert len(page.table[0].value) == 2
 
@@ -95,7 +97,7 @@ def test_saved_epochs_form_a_curve_only_under_one_recipe_and_keep_their_warnings
     page = of_saved_runs("Over epochs")
     assert page.multiselect[0].value == ["at 50", "at 100"]
     assert "No epoch is chosen\\, since the curve lacks at 2" in page.markdown[0].value
-    assert "**at 50.** Hm" in [one.value for one in page.markdown]
+    assert "**at 50.** Hm" in [text.value for text in page.markdown]
 
 
 def test_every_saved_run_counts_however_many_there_are():

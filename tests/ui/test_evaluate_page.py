@@ -16,6 +16,8 @@ from bridge.metrics.by_split import metrics_by_split
 from tests.browser.driving import ROOT
 from tests.runs import make_unsettled
 
+pytestmark = pytest.mark.slow
+
 
 def opened():
     st.cache_resource.clear()
@@ -73,7 +75,9 @@ def test_a_mismatch_and_a_typing_slip_are_shown_with_the_results(cora):
 
 def test_the_users_own_split_is_one_upload_away(shared):
     case = next(
-        one for one in json.loads((shared / "cases/lookalikes.json").read_text()) if "--splits" in (one["flags"] or ())
+        case
+        for case in json.loads((shared / "cases/lookalikes.json").read_text())
+        if "--splits" in (case["flags"] or ())
     )
     page = (
         labelled(on_cora().file_uploader, "Upload a checkpoint")
@@ -88,14 +92,14 @@ def test_the_users_own_split_is_one_upload_away(shared):
 
 @pytest.fixture
 def unsettled(monkeypatch):
-    """The page on a checkpoint with four readings, and the run that it gives."""
+    """The page on a checkpoint with four candidates, and the run that it gives."""
     run = make_unsettled(2500)
     page = opened().run()
     monkeypatch.setattr(inference, "evaluate_checkpoint", lambda *_, **__: run)
     return labelled(page.file_uploader, "Upload a checkpoint").upload("model.pt", b"weights").run(), run
 
 
-def test_a_typed_figure_chooses_a_reading_until_it_is_erased(unsettled):
+def test_a_typed_score_chooses_a_candidate_until_it_is_erased(unsettled):
     page, run = unsettled
     whole_range, chosen = accuracy(page), f"{metrics_by_split(run.candidate_runs[2])['test'].accuracy:.3f}"
     assert " to " in whole_range
@@ -104,7 +108,7 @@ def test_a_typed_figure_chooses_a_reading_until_it_is_erased(unsettled):
     assert accuracy(labelled(page.text_input, "My script printed").set_value("").run()) == whole_range
 
 
-def test_every_tab_opens_under_a_reading_that_does_not_carry_over_to_another_file(unsettled):
+def test_every_tab_opens_under_a_candidate_that_does_not_carry_over_to_another_file(unsettled):
     page, _ = unsettled
     labelled(page.selectbox, "Look at one reading").set_value(2).run()
     for tab in ("How sure", "Where it fails", "Nodes", "Map", "Model"):

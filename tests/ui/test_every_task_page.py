@@ -17,6 +17,8 @@ from tests.browser.driving import ROOT
 from tests.evaluation.test_every_task import headline, noisier
 from tests.runs import TASKS
 
+pytestmark = pytest.mark.slow
+
 KARATE = nx.to_pandas_edgelist(nx.karate_club_graph())[["source", "target"]].to_csv(index=False).encode()
 
 
@@ -36,12 +38,12 @@ def labelled(widgets, label):
     return next(widget for widget in widgets if widget.label.startswith(label))
 
 
-def figures(page):
+def metrics(page):
     return {metric.label: metric.value for metric in checked(page).metric}
 
 
 def words(page):
-    return " ".join(one.value for kind in (page.main.markdown, page.main.caption, page.main.info) for one in kind)
+    return " ".join(text.value for kind in (page.main.markdown, page.main.caption, page.main.info) for text in kind)
 
 
 @pytest.mark.parametrize("task", ["three targets", "multilabel", "grouped links", "numbered links", "graph targets"])
@@ -61,7 +63,7 @@ def test_the_score_page_asks_for_an_unclear_task():
     table = pd.DataFrame({"y": [1, 2, 5, 4], "pred": [1.5, 2.0, 4.0, 4.5]}).to_csv(index=False).encode()
     page = labelled(opened("score").file_uploader, "Predictions").upload("ratings.csv", table).run()
     assert "choose the task regression" in page.error[0].value
-    assert figures(labelled(page.selectbox, "Task").select("regression").run())["MAE"] == "0.5000"
+    assert metrics(labelled(page.selectbox, "Task").select("regression").run())["MAE"] == "0.5000"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_a_checkpoint_trained_here_opens_on_the_evaluate_page(name, task, monkey
 
 def test_the_dataset_page_describes_a_set_of_graphs(shared):
     expected = {"Graphs": "188", "Nodes": "3,371", "Distinct edges": "3,721", "Features": "7", "Classes": "2"}
-    assert figures(opened("dataset", dataset="mutag")) == expected
+    assert metrics(opened("dataset", dataset="mutag")) == expected
 
 
 def test_the_dataset_page_describes_a_graph_with_no_classes():
@@ -91,7 +93,7 @@ def test_the_dataset_page_describes_a_graph_with_no_classes():
         ),
     ):
         page = opened("dataset", dataset="Your own graph")
-        assert figures(labelled(page.file_uploader, "Graph").upload(*file).run()) == expected
+        assert metrics(labelled(page.file_uploader, "Graph").upload(*file).run()) == expected
 
 
 def test_rows_with_no_label_are_listed_with_their_predictions():

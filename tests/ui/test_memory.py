@@ -1,9 +1,12 @@
 import gc
 
+import pytest
 from streamlit.testing.v1 import AppTest
 
 from bridge.core import Predictions
 from tests.browser.driving import ROOT
+
+pytestmark = pytest.mark.slow
 
 SCORE_PAGE = f"""
 import runpy
@@ -19,5 +22,5 @@ def test_a_session_lets_go_of_all_but_its_last_two_uploads():
         page.file_uploader[0].upload(f"upload {i}.csv", f"label,logit\n0,-1\n1,{i + 2}\n0,3\n".encode()).run()
         assert page.metric
     gc.collect()
-    alive = {one.origin.name for one in gc.get_objects() if type(one) is Predictions}
+    alive = {run.origin.name for run in gc.get_objects() if issubclass(type(run), Predictions)}
     assert {name for name in alive if name.startswith("upload ")} == {"upload 3.csv", "upload 4.csv"}

@@ -19,8 +19,10 @@ from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities
 from tests.ui.visiting import Visitor
 
-GRAPH = communities(n_classes=2, size=40)
-LABELS = np.where(np.arange(80) % 7 == 0, 1 - GRAPH.labels, GRAPH.labels)  # so that no model is right everywhere
+pytestmark = pytest.mark.slow
+
+DATASET = communities(n_classes=2, size=40)
+LABELS = np.where(np.arange(80) % 7 == 0, 1 - DATASET.labels, DATASET.labels)  # so that no model is right everywhere
 OWN, NO_DATASET, OWN_SPLIT = "Your own graph", "None: the files hold labels", "Your own split"
 
 
@@ -36,7 +38,7 @@ def npz(**arrays):
 
 def graph_file(seeds=(0, 1), names=("no", "yes")):
     splits = {name: np.stack([masks(seed)[name] for seed in seeds], axis=1) for name in masks(0)}
-    return npz(edge_index=GRAPH.edges.index, x=GRAPH.features, y=LABELS, class_names=names, **splits)
+    return npz(edge_index=DATASET.edges.index, x=DATASET.features, y=LABELS, class_names=names, **splits)
 
 
 def table(seed):
@@ -51,8 +53,8 @@ def csv(seed):
 
 @cache
 def checkpoint(index):
-    graph = read_dataset([Source("graph.npz", graph_file())])
-    return train_baseline(graph, choose_split(graph, index), lambda _: None)
+    dataset = read_dataset([Source("graph.npz", graph_file())])
+    return train_baseline(dataset, choose_split(dataset, index), lambda _: None)
 
 
 @cache
@@ -102,12 +104,12 @@ def set_threshold(visitor, threshold):
     return bool(is_offered)
 
 
-def take_a_step(visitor, inputs, chance):
-    action = chance.choice(["upload"] * 5 + ["threshold"] * 3 + ["split"] * 2 + ["remove", "page", "box", "box"])
-    label = chance.choice([label for label in files() if visitor.find("file_uploader", label)])
+def take_a_step(visitor, inputs, generator):
+    action = generator.choice(["upload"] * 5 + ["threshold"] * 3 + ["split"] * 2 + ["remove", "page", "box", "box"])
+    label = generator.choice([label for label in files() if visitor.find("file_uploader", label)])
     if action == "upload":
         n_files = len(files()[label][1])
-        inputs.boxes[inputs.slot(label)] = index = chance.choices(range(n_files), [4] * (n_files - 2) + [1, 1])[0]
+        inputs.boxes[inputs.slot(label)] = index = generator.choices(range(n_files), [4] * (n_files - 2) + [1, 1])[0]
         put(visitor, label, index)
     elif action == "remove" and inputs.boxes.pop(inputs.slot(label), None) is not None:
         if visitor.find("file_uploader", label).value:
@@ -115,26 +117,26 @@ def take_a_step(visitor, inputs, chance):
         else:
             visitor.click("Remove " + files()[label][0].partition(".")[0])
     elif action == "split":
-        visitor.set("selectbox", "Split", chance.choice(split_control(visitor).options))
-    elif action == "threshold" and set_threshold(visitor, threshold := chance.choice([0.2, 0.35, 0.7])):
+        visitor.set("selectbox", "Split", generator.choice(split_control(visitor).options))
+    elif action == "threshold" and set_threshold(visitor, threshold := generator.choice([0.2, 0.35, 0.7])):
         inputs.thresholds[inputs.scores] = threshold
     elif action == "page":
-        inputs.page = chance.choice(["evaluate", "score", "dataset"])
+        inputs.page = generator.choice(["evaluate", "score", "dataset"])
         visitor.go(inputs.page)
     elif action == "box" and inputs.page == "score":
-        change_a_box(visitor, inputs, chance)
+        change_a_box(visitor, inputs, generator)
 
 
-def change_a_box(visitor, inputs, chance):
-    box = chance.choice(["dataset", "column", "names"] if inputs.file in (0, 1) else ["dataset"])
+def change_a_box(visitor, inputs, generator):
+    box = generator.choice(["dataset", "column", "names"] if inputs.file in (0, 1) else ["dataset"])
     if box == "dataset":
         inputs.against = OWN if inputs.against == NO_DATASET else NO_DATASET
         visitor.set("selectbox", "Dataset", inputs.against)
     elif box == "column":
-        inputs.columns[inputs.file] = chance.choice([[], ["rival"]])
+        inputs.columns[inputs.file] = generator.choice([[], ["rival"]])
         visitor.set("multiselect", "Scores", inputs.columns[inputs.file])
     else:
-        inputs.class_names[inputs.file] = chance.choice(["", "no, yes"])
+        inputs.class_names[inputs.file] = generator.choice(["", "no, yes"])
         visitor.set("text_input", "Class names", inputs.class_names[inputs.file])
 
 
@@ -162,7 +164,7 @@ def fresh_page(inputs, split):
     ("page", "seed"), [("evaluate", 0), ("score", 1), ("score", 10), ("score", 14), ("dataset", 2)]
 )
 def test_after_any_uploads_and_clicks_a_page_equals_a_fresh_one_with_the_same_inputs(page, seed):
-    chance, visitor = random.Random(seed), Visitor(page)
+    generator, visitor = random.Random(seed), Visitor(page)
     start = {"evaluate": ["Graph", "Upload a checkpoint"], "score": ["Predictions"], "dataset": ["Graph"]}[page]
     inputs = Inputs(page, dict.fromkeys(start, 0))
     for label in start:
@@ -171,7 +173,7 @@ def test_after_any_uploads_and_clicks_a_page_equals_a_fresh_one_with_the_same_in
         inputs.thresholds[inputs.scores] = 0.35
     for _ in range(3):
         for _ in range(5):
-            take_a_step(visitor, inputs, chance)
+            take_a_step(visitor, inputs, generator)
         assert visitor.everything() == fresh_page(inputs, split_control(visitor).value).everything(), inputs
 
 

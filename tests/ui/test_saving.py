@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import pytest
 import streamlit as st
 
-from bridge.ui import browsers
-from bridge.ui.training import jobs
+from bridge.ui import owned, state
 from bridge.workspace.jobs import Job
 from bridge.workspace.runs import deleted_runs, kept_checkpoint, list_runs, save_run
 from tests.graphs import communities
@@ -15,6 +14,8 @@ from tests.runs import make_run, make_unsettled, with_split_in_doubt
 from tests.ui.test_present_inputs import graph_file
 from tests.ui.visiting import Visitor
 from tests.workspace.test_jobs import ENDLESS
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -62,14 +63,14 @@ def test_the_train_page_shows_a_training_on_other_data_only_when_asked_and_says_
 
 def test_a_browser_that_stays_away_is_forgotten_and_its_unsaved_training_stops(monkeypatch):
     def visit(browser, day):
-        monkeypatch.setattr(type(st.context), "cookies", {browsers.COOKIE: browser})
-        monkeypatch.setattr(browsers, "time", SimpleNamespace(time=lambda: day * 24 * 3600))
-        return browsers.browser_state()
+        monkeypatch.setattr(type(st.context), "cookies", {state.COOKIE: browser})
+        monkeypatch.setattr(state, "time", SimpleNamespace(time=lambda: day * 24 * 3600))
+        return state.browser_state()
 
-    monkeypatch.setattr(browsers, "_states", {})
-    monkeypatch.setattr(jobs, "dataset_arguments", lambda: ("graph.npz", None))
+    monkeypatch.setattr(state, "_states", {})
+    monkeypatch.setattr(owned, "dataset_arguments", lambda: ("graph.npz", None))
     visit("owner", 0)
-    jobs.start_training(job := Job(communities(), ENDLESS, "mine"))
+    owned.start_training(job := Job(communities(), ENDLESS, "mine"))
     try:
         assert visit("other", 6) == {}
         assert len(visit("owner", 6)["trainings"]) == len(visit("owner", 12)["trainings"]) == 1
@@ -94,7 +95,7 @@ def test_the_splits_of_a_training_are_saved_in_one_go(trainer):
 
 
 def test_no_unsaved_training_makes_room_for_another(trainer, monkeypatch):
-    monkeypatch.setattr(jobs, "MAX_TRAININGS", 2)
+    monkeypatch.setattr(owned, "MAX_TRAININGS", 2)
     for seed, name in enumerate("abc"):
         trainer.set("number_input", "Seed", seed).train(name)
     assert trainer.says("Save or discard one first")

@@ -1,12 +1,17 @@
 """The Score page's controls for how a file is read."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score
 
-from tests.ui.test_present_inputs import LABELS, OWN, accuracy, graph_file, masks, npz, table
+from bridge.ui.wording import CONTROLS
+from tests.ui.test_present_inputs import LABELS, OWN, accuracy, checkpoint, graph_file, masks, npz, table
 from tests.ui.visiting import Visitor
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_question_about_missing_labels_is_answered_in_the_control_that_it_names():
@@ -36,3 +41,23 @@ def test_a_file_is_counted_on_the_split_that_its_name_gives(own_seeds, has_graph
     visitor = Visitor("score", against=OWN).upload("Graph", "g.npz", graph_file()) if has_graph else Visitor("score")
     visitor.upload("Predictions", "gcn_split1.npz", npz(probs=table(0)["score"], labels=LABELS, **own))
     assert visitor.number("Test accuracy") == accuracy(0, masks(counted_seed)["test_mask"])
+
+
+def test_errors_name_the_controls_as_the_pages_label_them():
+    def labels(visitor):
+        kinds = ("selectbox", "multiselect", "text_input", "number_input", "file_uploader", "expander", "tabs")
+        return {element.label for kind in kinds for element in getattr(visitor.app, kind)}
+
+    with pd.ExcelWriter(workbook := io.BytesIO()) as writer:
+        for name in "ab":
+            table(0).to_excel(writer, sheet_name=name, index=False)
+    scoring = Visitor("score").upload("Predictions", "scores.xlsx", workbook.getvalue()).set("selectbox", "Sheet", "a")
+    evaluating = Visitor().upload("Graph", "g.npz", graph_file()).upload("Upload a checkpoint", "m.pt", checkpoint(0))
+    ways = [way.removesuffix(" in the sidebar") for way in CONTROLS.values() if way[0].isupper()]
+    named = {label for way in ways for label in way.split(" under ")}
+    assert named <= labels(scoring.open_tab("How sure")) | labels(evaluating)
+
+
+def test_an_error_on_the_train_page_names_that_pages_control():
+    visitor = Visitor("train").upload("Graph", "g.npz", graph_file()).set("selectbox", "Model", "gat")
+    assert visitor.set("number_input", "Width", 7).says("(Width in the sidebar)")

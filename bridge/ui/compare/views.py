@@ -87,11 +87,9 @@ def _pair(ranked: Mapping[str, Predictions], ids: Mapping[str, str], split: str)
         found = cached("pair", (a, b, split), lambda: compare(a, b, split), "Comparing")
         address.follow("compare", found)
         for metric in run_tables.headline_order(a):
-            difference, shown = found.differences[metric], METRICS[metric].shown
+            difference, title, shown = found.differences[metric], METRICS[metric].title, METRICS[metric].shown
             values = f"A {shown(difference.a)}, B {shown(difference.b)}"
-            st.markdown(
-                f"**{plain(METRICS[metric].title)}** ({values}): {plain(difference.sentence)}", help=difference.method
-            )
+            st.markdown(f"**{plain(title)}** ({values}): {plain(difference.sentence)}", help=difference.method)
         for line in comparison_tables.threshold_lines(a, b, split):
             st.write(plain(line))
         st.caption(f"{comparison_tables.SEED_CAVEAT} For that, train each on several splits, and see Across splits.")

@@ -78,9 +78,7 @@ def map_tab(results: Results, split: str) -> None:
             lambda xs, ys: address.select(lasso_text(source, xs, ys)),
         )
         caption = f"The two axes hold {projection.explained:.0%} of the variance."
-        if len(projection.rows) > MAX_DRAWN_POINTS:
-            caption += (
-                f" {MAX_DRAWN_POINTS:,} of {len(projection.rows):,} {noun}s are drawn; a lasso selects among all."
-            )
+        if (n_rows := len(projection.rows)) > MAX_DRAWN_POINTS:
+            caption += f" {MAX_DRAWN_POINTS:,} of {n_rows:,} {noun}s are drawn; a lasso selects among all."
         st.caption(caption)
     selected_nodes(results, split, kinds=("lasso",), lone_node=True)

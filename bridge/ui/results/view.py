@@ -8,11 +8,13 @@ import streamlit as st
 
 from bridge.analysis.projection import sources
 from bridge.core import Diagnostic
-from bridge.core.predictions import TRUST_MEANINGS, Trust
+from bridge.core.predictions import TRUST_MEANINGS, Predictions, Trust
+from bridge.core.run import Run
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
 from bridge.ui.data_inputs import choose_split, chosen_split
+from bridge.ui.owned import WHO_SEES_IT, save
 from bridge.ui.questions import Answers, given_answers, picked_candidate, question_cards
 from bridge.ui.results import address
 from bridge.ui.results.certainty import certainty_tab
@@ -20,10 +22,9 @@ from bridge.ui.results.failures import failures_tab, map_tab
 from bridge.ui.results.model import model_tab
 from bridge.ui.results.nodes import nodes_tab
 from bridge.ui.results.overview import overview_tab
-from bridge.ui.saving import save_form
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, forget
-from bridge.ui.widgets import bring_into_view, choice, download_button, plain, show_error, show_warning
+from bridge.ui.widgets import Problems, bring_into_view, choice, download_button, plain, show_error, show_warning
 from bridge.views.report import report_html
 from bridge.views.tables.run_tables import provenance, warning_title
 
@@ -137,4 +138,24 @@ def _heading(results: Results, saved: bool, checkpoint: Source | None) -> None:
         download_button("Report", lambda: report_html(results), "report.html")
         if not saved and not settings().read_only:
             with st.popover("Save run", icon=":material/bookmark_add:"):
-                save_form(results, checkpoint)
+                _save_form(results, checkpoint)
+
+
+def _save_form(results: Results, checkpoint: Source | None = None) -> None:
+    """`checkpoint` is a model that was trained here. It may exist nowhere else, so its run offers it."""
+    with st.form("save_run", border=False):
+        name = st.text_input("Name of the run", results.run.origin.name, max_chars=200)
+        st.caption(WHO_SEES_IT + _about_weights(results.run, checkpoint))
+        is_pressed = st.form_submit_button("Save", type="primary")
+        if is_pressed and (run_id := Problems().attempt(save, results.run, name, checkpoint)):
+            st.session_state["saved_as"] = results, run_id
+    saved_results, run_id = st.session_state.get("saved_as", (None, ""))
+    if saved_results is results:
+        st.page_link("pages/runs.py", label="Saved. Open it", icon=":material/check:", query_params={"run": run_id})
+
+
+def _about_weights(run: Predictions, checkpoint: Source | None) -> str:
+    if checkpoint:
+        return " The checkpoint is kept with the run."
+    has_weights = isinstance(run, Run) and run.predictor
+    return " The server keeps the model's weights too, and offers them to nobody." if has_weights else ""

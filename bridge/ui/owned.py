@@ -1,23 +1,22 @@
-"""The trainings of one browser. They run in the background, and outlast a reload or a closed tab."""
+"""What one browser has trained and saved. A training runs in the background, and outlasts a reload or a closed tab."""
 
 import weakref
 from dataclasses import dataclass
 from functools import cached_property
 
-from bridge.core import Dataset, UnavailableError
+from bridge.core import Dataset, Predictions, UnavailableError
 from bridge.evaluation.results import Results
 from bridge.io.home import file_stem
 from bridge.io.source import Source
 from bridge.training.curves import TrainingResult
 from bridge.training.options import TrainConfig
-from bridge.ui.baseline import is_baseline
-from bridge.ui.browsers import browser_state
 from bridge.ui.data_inputs import dataset_arguments
-from bridge.ui.saving import saved_here
+from bridge.ui.state import browser_state
 from bridge.workspace.jobs import Job
-from bridge.workspace.runs import run_ids
+from bridge.workspace.runs import run_ids, save_run
 
 MAX_TRAININGS = 10  # for one browser; the oldest that is saved makes room for the next
+WHO_SEES_IT = "Everyone who can open this dashboard sees saved runs, with their graph and labels."
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +105,18 @@ def trained_checkpoints(dataset: Dataset | None) -> dict[str, Source]:
     }
 
 
-def is_trained_here(checkpoint: Source) -> bool:
-    """Say whether a checkpoint was made by this dashboard, so that its owner may have no copy of it."""
-    models = [model for training in trainings() for model in training.models]
-    return is_baseline(checkpoint) or any(checkpoint is model.checkpoint for model in models)
-
-
 def is_own_run(run_id: str) -> bool:
     """Say whether this browser saved a run, by hand or through a training."""
     return run_id in saved_here() or any(run_id in training.job.run_ids.copy().values() for training in trainings())
+
+
+def save(run: Predictions, name: str, checkpoint: Source | None) -> str:
+    run_id = save_run(run, name, checkpoint.read() if checkpoint else None)
+    saved_here()[run_id] = checkpoint.digest if checkpoint else None
+    return run_id
+
+
+def saved_here() -> dict[str, str | None]:
+    """The ids of the runs that this browser saved, each with the digest of any checkpoint that it keeps."""
+    saved: dict[str, str | None] = browser_state().setdefault("saved_here", {})
+    return saved

@@ -1,1 +1,0 @@
-"""The Train page's controls and its view of a training."""
