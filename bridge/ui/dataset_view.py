@@ -10,7 +10,7 @@ from bridge.metrics.table import number
 from bridge.ui.charts import chart
 from bridge.ui.state import cached
 from bridge.ui.widgets import card_grid, csv_button, plain, text_table
-from bridge.views.tiles.bars import balance_figure, histogram_figure
+from bridge.views.figures.bars import balance_figure, histogram_figure
 
 _TARGET_TITLES = {"classification": "Classes", "multilabel": "Labels", "regression": "Numeric targets"}
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from bridge.core import SPLITS, Dataset, EdgeTable, Graph, InputError, NodeTable, Predictions, Split
 from bridge.core.targets import class_targets
-from bridge.datasets.catalogue import CATALOGUE, Entry, one_graph
-from bridge.datasets.download import Progress
+from bridge.datasets.catalogue import CATALOGUE, Entry
 from bridge.datasets.splits import choose_split
 from bridge.io.formats import read_arrays
 from bridge.io.home import bridge_home, write_atomically
@@ -26,9 +25,9 @@ VERSION = 1  # raise this when a demo or the baseline changes
 _SLOW_DEMOS = ("demo-digits", "demo-breast-cancer")  # their data comes with scikit-learn
 
 
-def catalogue_graph(entry: Entry, progress: Progress | None = None) -> Dataset:
+def catalogue_graph(entry: Entry) -> Dataset:
     if entry.name not in _SLOW_DEMOS:
-        return entry.load_any(progress)
+        return entry.load_any()
     path = _folder() / f"{entry.name}.npz"
     with contextlib.suppress(InputError, KeyError):
         arrays = read_arrays(Source.at(path))
@@ -38,8 +37,6 @@ def catalogue_graph(entry: Entry, progress: Progress | None = None) -> Dataset:
         targets = class_targets(labels, tuple(arrays["classes"].tolist()))
         return Dataset(entry.name, graph, targets, (parts,), published=True)
     dataset, content = entry.load(), io.BytesIO()
-    if dataset.edge_targets:  # generated in an instant, with more than this file keeps
-        return dataset
     stored = {"features": dataset.features, "labels": dataset.labels, "classes": dataset.class_names}
     np.savez(content, edges=dataset.edges.index, **stored, **dataset.splits[0])  # type: ignore[arg-type]
     with contextlib.suppress(OSError):  # a home that cannot be written only costs time
@@ -87,7 +84,7 @@ def example_predictions() -> bytes:
     from bridge.evaluation.inference import evaluate_checkpoint
     from bridge.training.baseline import train_baseline
 
-    dataset = one_graph(catalogue_graph(CATALOGUE[_SLOW_DEMOS[0]]))
+    dataset = catalogue_graph(CATALOGUE[_SLOW_DEMOS[0]])
     split = choose_split(dataset)
     run = evaluate_checkpoint(
         Source("demo.pt", stored_baseline(dataset, split) or train_baseline(dataset, split)), dataset

@@ -78,7 +78,7 @@ def write_run(
     if run.edges is not None:
         np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
         contents[EDGES] = stream.getvalue()
-    manifest = Manifest(**_description(run, contents), trained_here=checkpoint is not None, sweep=sweep)
+    record = _description(run, contents) | {"trained_here": checkpoint is not None, "sweep": sweep}
     if checkpoint := checkpoint or checkpoint_of(run):
         contents[CHECKPOINT] = checkpoint
     draft = _draft_beside(folder)
@@ -87,7 +87,7 @@ def write_run(
         _drop_abandoned_drafts(folder.parent)
         for name, content in contents.items():
             (_write_linked if name == EDGES else write_atomically)(draft / name, content)
-        write_manifest(manifest.model_dump(), draft)
+        write_manifest(Manifest(**record).model_dump(), draft)
         with locked(folder):
             if {file.name for file in folder.glob("*")} - {MANIFEST, ARRAYS, EDGES, CHECKPOINT, ".DS_Store"}:
                 raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
@@ -193,7 +193,7 @@ def _packed(run: Predictions) -> bytes:
     return stream.getvalue()
 
 
-def _decoded(name: str, array: np.ndarray) -> np.ndarray:
+def _decoded(name: str, array: np.ndarray) -> Any:
     return np.array(json.loads(array.tobytes()), dtype=np.dtypes.StringDType()) if name.endswith(_TEXT) else array
 
 
