@@ -5,11 +5,9 @@ from itertools import combinations
 import numpy as np
 
 from bridge.checkpoints.opening import Checkpoint
-from bridge.core import Dataset, InputError, Parts, Predictions, Split
+from bridge.core import Dataset, InputError, Parts, Split
 from bridge.core.splits import agrees
 from bridge.datasets.splits import choose_split
-from bridge.evaluation.as_trained import with_match
-from bridge.evaluation.split_doubts import split_question
 from bridge.io.splits import find_splits
 
 
@@ -40,12 +38,3 @@ def checkpoint_splits(saved: Parts | None, dataset: Dataset, file_name: str) -> 
 
 def automatic_split(saved: Parts | None, dataset: Dataset, file_name: str) -> Split:
     return (checkpoint_splits(saved, dataset, file_name) or [choose_split(dataset)])[0]
-
-
-def as_trained(
-    run: Predictions, checkpoint: Checkpoint, dataset: Dataset, split: Split, *, is_given: bool
-) -> Predictions:
-    """Finish the run of a baseline, whose checkpoint says what it was trained on."""
-    if not (checkpoint.own and (match := checkpoint.own.match)):
-        raise ValueError("the checkpoint was not matched with the graph")
-    return with_match(run, match, split_question(dataset, match.doubt), is_split_given=is_given)

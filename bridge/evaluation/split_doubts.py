@@ -90,7 +90,7 @@ def _leak_evidence(run: Run, dataset: Dataset, split: Split, z_scores: np.ndarra
     if not _scores_every_node(run):
         return _holds_other_nodes(run, dataset, split), None
     # A model is surer of the nodes that it was trained on than of the rest, which tells its split from the others.
-    if z_scores is not None and z_scores.max() > max(z_scores[split.index], 0) + MIN_Z_LEAD:
+    if z_scores is not None and z_scores.max() > max(float(z_scores[split.index]), 0.0) + MIN_Z_LEAD:
         best = int(z_scores.argmax())
         fits = f"The model fits the training nodes of split {best} markedly better than those of split {split.index}"
         return f"{fits}, so it was probably trained on that one.", best

@@ -51,6 +51,7 @@ def test_a_saved_run_gives_the_same_results(task):
     assert list_runs().runs[0].figures["test"][run.headline_metric] == pytest.approx(headline(run))
 
 
+@pytest.mark.slow
 @every_task
 def test_a_report_shows_the_headline_and_calls_rows_by_their_name(task, monkeypatch):
     monkeypatch.setattr(page, "get_plotlyjs", str)
@@ -113,7 +114,7 @@ def test_folds_of_a_regression_are_summarised():
 
 
 @every_task
-def test_a_good_model_raises_no_doubt_and_a_constant_one_does(task):
+def test_a_good_model_raises_no_warning_and_a_constant_one_does(task):
     run = TASKS[task]()
     assert health_checks(run) == []
     warnings = health_checks(with_values(run, np.ones_like(run.scores.values)))
@@ -122,7 +123,7 @@ def test_a_good_model_raises_no_doubt_and_a_constant_one_does(task):
 
 
 @every_task
-def test_a_model_that_only_knows_train_is_doubted(task):
+def test_a_model_that_only_knows_train_is_warned_about(task):
     run = TASKS[task]()
     values = np.random.default_rng(0).permutation(run.scores.values)
     values[run.train_nodes] = run.scores.values[run.train_nodes]
@@ -138,7 +139,7 @@ def test_a_test_link_whose_reverse_is_in_train_is_an_overlap():
 
 def test_predictions_in_other_units_are_pointed_out():
     run = make_regression()
-    assert "same units" in health_checks(with_values(run, run.scores.values - 3))[0].message
+    assert "same units" in health_checks(with_values(run, run.scores.values - 3))[0].hint
 
 
 def test_the_slice_with_large_errors_is_the_weakest():
@@ -151,6 +152,6 @@ def test_the_slice_with_large_errors_is_the_weakest():
 
 
 @every_task
-def test_every_interval_holds_its_figure(task):
+def test_every_interval_holds_its_value(task):
     test = json.loads(Results(TASKS[task]()).as_json())["splits"]["test"]
     assert all(ends[0] <= test[name] <= ends[1] for name, ends in test["intervals"].items() if test[name] is not None)

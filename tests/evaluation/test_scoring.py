@@ -52,7 +52,8 @@ def test_the_example_files_give_their_expected_numbers(shared):
         run = score_file(Source.at(shared / "cases" / case["file"]), dataset, split=SplitChoice(case["split_index"]))
         assert metrics_by_split(run).keys() == case["expected"].keys(), case["file"]
         for name, expected in case["expected"].items():
-            found = {key: metrics_by_split(run)[name].value(key) for key in expected}
+            metrics = metrics_by_split(run)[name]
+            found = {key: metrics.n if key == "n" else metrics.value(key) for key in expected}
             expected = {key: np.nan if value is None else value for key, value in expected.items()}
             assert found == pytest.approx(expected, abs=1e-5, nan_ok=True), case["file"]
         assert metrics_by_split(run)[run.main_split].confusion.counts.tolist() == case["confusion"], case["file"]
