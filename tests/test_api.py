@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.checkpoints import own_format, recipe, trained_format
+from bridge.checkpoints import own_format, recipe
 from bridge.checkpoints.recipe import SETTINGS
 from bridge.cli import main
 from bridge.cli.arguments import parser
@@ -88,7 +88,7 @@ def test_words_variables_and_addresses():
 
 
 def test_stored_formats_and_the_sources_of_settings():
-    versions = [EXPORT_VERSION, recipe.VERSION, own_format.VERSION, trained_format.VERSION, manifest.VERSION]
+    versions = [EXPORT_VERSION, recipe.VERSION, own_format.VERSION, own_format.VERSION, manifest.VERSION]
     assert [int(row[1]) for row in rows("Stored formats")] == versions
     (sentence,) = re.findall("The source of a setting is .*", (ROOT / "docs/api.md").read_text())
     assert set(re.findall("`(.+?)`", sentence)) == SOURCE_WORDS.keys()

@@ -15,7 +15,8 @@ from bridge.io.source import Source
 
 def run(options: Namespace) -> int:
     check_outputs(options)
-    source, given = Source.at(options.file), vars(options) | {"split_values": meanings(options.split_values)}
+    options.split_values = meanings(options.split_values)  # argparse would replace the message of a refusal
+    source, given = Source.at(options.file), vars(options)
     layout = Layout(**{field.name: given[field.name] for field in fields(Layout) if given.get(field.name) is not None})
     dataset = optional_dataset(options)
     score = partial(score_file, source, dataset, layout=layout)

@@ -78,6 +78,6 @@ def alternative_table(run: Predictions) -> pd.DataFrame:
         if rival is not own:
             changes = [f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(rival, model).items()]
             row = {"Change": "; ".join(changes), "Plausible": spelled(rival["plausible"])}
-        row |= {"Train loss": rival.get("train_loss"), "Val loss": rival.get("val_loss")}
-        rows.append(row | {figure_title(split, metric): rival[metric] for metric in JUDGED_METRICS})
+        losses = {"Train loss": rival.get("train_loss"), "Val loss": rival.get("val_loss")}
+        rows.append(row | losses | {figure_title(split, metric): rival[metric] for metric in JUDGED_METRICS})
     return pd.DataFrame(rows)
