@@ -46,8 +46,9 @@ def listed(heading, column):
     return {name for row in rows(heading) for name in re.findall("`(.+?)`", row[column])}
 
 
-def in_source(pattern):
-    return {found for text in SOURCES.values() for found in re.findall(pattern, text)}
+def in_source(pattern, but=()):
+    texts = [text for path, text in SOURCES.items() if path.relative_to(ROOT).parts[1] not in but]
+    return {found for text in texts for found in re.findall(pattern, text)}
 
 
 def test_python_names_and_signatures():
@@ -77,8 +78,8 @@ def test_commands_and_flags():
 
 def test_words_variables_and_addresses():
     assert listed("Trust", 0) == set(get_args(Trust))
-    codes = in_source(r'(?m)^(?! *>>>).*\bDiagnostic\(\s*"(\w+)"')  # outside the examples in docstrings
-    assert listed("Warnings", 0) == codes - {"unexpected"}  # that is why a job failed, and no warning
+    not_of_runs = {"core", "ui", "workspace"}  # these have examples, a page's notices and a job's failures
+    assert listed("Warnings", 0) == in_source(r'Diagnostic\(\s*"(\w+)"', but=not_of_runs)
     assert listed("Environment", 0) == in_source(r'"(BRIDGE_[A-Z_]+)"')
     bound = in_source(r'key="(\w+)",\s+(?:on_change="rerun", )?bind="query-params"')
     bound |= set(*in_source(r'key = "(\w+)" if optional else "(\w+)"'))
