@@ -7,12 +7,12 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from bridge.core import SPLITS, Dataset, EdgeTable, Graph, InputError, NodeTable, Parts, some
+from bridge.core import SPLITS, Dataset, EdgeTable, Graph, MissingError, NodeTable, Parts, some
 from bridge.core.targets import class_targets, number_names
 from bridge.core.validation import check_class_count
 from bridge.io.formats import read_arrays
@@ -46,7 +46,7 @@ def read_geom_gcn(name: str, paths: Sequence[Path], library: Library) -> Dataset
     """`paths` are the files themselves, their folder, or a zip of them."""
     files = {source.name: source for path in dict.fromkeys(paths) for source in _sources(path)}
     if lacking := [file for file in (NODES, EDGES) if file not in files]:
-        raise InputError(
+        raise MissingError(
             f"{paths[0]} lacks {some(lacking)}.", f"Give the folder that {LIBRARIES[library]}'s loader made."
         )
     features, labels = _nodes(files[NODES])
@@ -72,12 +72,7 @@ def _is_wanted(name: str) -> bool:
 def _sources(path: Path) -> list[Source]:
     if path.is_dir():
         return [Source.at(file) for file in sorted(path.iterdir()) if _is_wanted(file.name)]
-    source = Source.at(path)
-    if source.suffix != ".zip":
-        return [source]
-    with source.parsing("a zip"), source.open_archive() as archive:
-        members = {PurePosixPath(member).name: member for member in archive.namelist()}
-        return [Source(name, archive.read(member)) for name, member in members.items() if _is_wanted(name)]
+    return Source.at(path).unzipped(_is_wanted)
 
 
 def _rows(source: Source) -> list[list[str]]:
@@ -105,7 +100,7 @@ def _nodes(source: Source) -> tuple[np.ndarray, np.ndarray]:
 def _splits(files: Mapping[str, Source], n_nodes: int) -> tuple[Parts, ...]:
     numbered = {int(found[1]): source for name, source in files.items() if (found := _SPLIT_FILE.fullmatch(name))}
     if lacking := sorted(set(range(max(numbered, default=0))) - numbered.keys()):
-        raise InputError(f"The file of split {lacking[0]} is missing beside {NODES}.", "Download it again.")
+        raise MissingError(f"The file of split {lacking[0]} is missing beside {NODES}.", "Download it again.")
     splits = []
     for _, source in sorted(numbered.items()):
         arrays = read_arrays(source)

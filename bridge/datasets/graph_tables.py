@@ -1,20 +1,31 @@
-"""Read a user's graph from its files: one of arrays, an edge table, or that and a node table."""
+"""Read a user's graph from its files: one of arrays, an edge table, or that and a node table.
 
+The first line of an edge table may be a header, an edge, or the counts of its nodes and edges.
+"""
+
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.core import Dataset, InputError, some
+from bridge.core import AmbiguousError, Dataset, InputError, MissingError, some
 from bridge.core.errors import without_reading_options
 from bridge.core.ids import alike, coded, positions
-from bridge.datasets.first_lines import are_counts, with_header_as_edge, without_narrow_counts
-from bridge.datasets.own_features import FEATURE_COLUMN, Arrays
+from bridge.core.text import is_integer
 from bridge.datasets.own_graph import check_one_type, edge_columns, graph_from_arrays
-from bridge.datasets.own_labels import EDGE_LABEL_COLUMNS, target_columns
+from bridge.datasets.own_labels import target_columns
 from bridge.io import aliases
-from bridge.io.formats import ARRAY_SUFFIXES, read_arrays
-from bridge.io.predictions.layout import PANDAS_INDEX
+from bridge.io.columns import Table, as_texts, stray_text, without
+from bridge.io.formats import ARRAY_SUFFIXES, TEXT_SUFFIXES, read_arrays
+from bridge.io.schema import listed, possible_node_ids
 from bridge.io.source import Source
+
+_FEW_EDGES = 10  # among so few, a real edge may look like the counts by chance
+_COUNTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[#%].*\n)*[ \t]*(\d+(?:[ \t,;]+\d+){0,2})[ \t,;]*\r?\n([^\r\n]+)")
+_NEVER_ENDS = aliases.Aliases(
+    "other roles",
+    *(aliases.IDS + aliases.LABELS + aliases.SPLIT_COLUMN + aliases.LOOSE_SPLIT_COLUMN + aliases.PANDAS_INDEX),
+)
 
 
 def read_graph(sources: Sequence[Source]) -> Dataset:
@@ -26,11 +37,11 @@ def read_graph(sources: Sequence[Source]) -> Dataset:
 
 
 def _graph(sources: Sequence[Source], name: str) -> Dataset:
-    trimmed = [without_narrow_counts(source) for source in sources]
-    tables: list[Arrays] = [read_arrays(source) for source in trimmed]
+    trimmed = [_without_narrow_counts(source) for source in sources]
+    tables: list[Table] = [read_arrays(source) for source in trimmed]
     for i, source in enumerate(sources[:2]):
-        if source.suffix in (".csv", ".tsv", ".txt", ".xlsx"):
-            tables[i] = with_header_as_edge(tables[i], tables[:i] + tables[i + 1 :])
+        if source.suffix in (*TEXT_SUFFIXES, ".xlsx"):
+            tables[i] = _with_header_as_edge(tables[i], tables[:i] + tables[i + 1 :])
     if len(tables) == 1:
         if sources[0].suffix in (*ARRAY_SUFFIXES, ".json") or not (edge_columns(tables[0]) or _unnamed_ends(tables[0])):
             return graph_from_arrays(tables[0], name)
@@ -38,60 +49,154 @@ def _graph(sources: Sequence[Source], name: str) -> Dataset:
     edges, nodes, ends = _edges_and_nodes(tables, sources)
     has_counts = trimmed != list(sources)
     is_unnamed = ends[0] == "column 0" or not edge_columns(edges)  # a comment of two words passes for a header
-    if is_unnamed and ends == tuple(edges)[:2] and all(one.ndim == 1 for one in edges.values()) and not has_counts:
+    is_flat = all(values.ndim == 1 for values in edges.values())
+    if is_unnamed and ends == tuple(edges)[:2] and is_flat and not has_counts:
         n_listed = len(next(iter(nodes.values()))) if nodes else None
-        if has_counts := are_counts(edges, n_listed, name):
+        if has_counts := _starts_with_counts(edges, n_listed, name):
             edges = {column: values[1:] for column, values in edges.items()}
-    check_one_type(edges)
-    sides = alike([edges[end] for end in ends])
-    rest = [column for column in edges if column not in ends and aliases.key(column) not in PANDAS_INDEX]
-    is_third_text = (
-        "column 2" in edges and edges["column 2"].dtype.kind == "T" and not aliases.stray_text(edges["column 2"])
-    )
-    weights = None if is_third_text else aliases.named(rest, (*aliases.EDGE_WEIGHTS, "column_2 2"), "edge weights")
-    arrays = {**nodes, "edges": np.stack(sides, axis=1)} | ({"edge_weight": edges[weights]} if weights else {})
-    label = aliases.named(rest, EDGE_LABEL_COLUMNS, "edge labels")
-    labels = (label,) if label else target_columns({column: edges[column] for column in rest})
-    if labels:
-        arrays["edge_label"] = edges[label] if label else np.column_stack([edges[column] for column in labels])
-    unused = [column for column in rest if column not in (weights, *labels)]
-    notes = (f"edge columns not used: {some(unused)}",) * bool(unused)
-    notes += (f"edges from {ends[0]} to {ends[1]}",) * (not edge_columns(edges))
+    arrays, notes = _edge_arrays(edges, ends)
     if has_counts:
-        notes += ("a first line of counts was left out",)
+        notes.append("a first line of counts was left out")
     elif ends[0] == "column 0":  # pandas heads unnamed columns 0,1, which looks just like an edge
-        notes += (f"the edge table has no header, so its first row ({sides[0][0]} to {sides[1][0]}) is an edge",)
-    return graph_from_arrays(arrays, name, notes, table=True)
+        source, target = arrays["edges"][0]
+        notes.append(f"the edge table has no header, so its first row ({source} to {target}) is an edge")
+    return graph_from_arrays({**nodes, **arrays}, name, tuple(notes), is_table=True)
 
 
-def _edges_and_nodes(tables: Sequence[Arrays], sources: Sequence[Source]) -> tuple[Arrays, Arrays, tuple[str, ...]]:
+def _edge_arrays(table: Table, ends: tuple[str, ...]) -> tuple[Table, list[str]]:
+    """Turn an edge table into arrays that can stand beside the columns of the nodes. Return notes too."""
+    check_one_type(table)
+    arrays = {"edges": np.stack(alike([table[end] for end in ends]), axis=1)}
+    free, third = without(table, *ends, *filter(aliases.PANDAS_INDEX.matches, table)), table.get("column 2")
+    is_third_text = third is not None and third.dtype.kind == "T" and not stray_text(third)
+    if not is_third_text and (weights := aliases.EDGE_TABLE_WEIGHTS.find(free)):
+        arrays["edge_weight"] = free.pop(weights)
+    if label := aliases.EDGE_TABLE_LABELS.find(free):
+        arrays["edge_label"] = free.pop(label)
+    elif labels := target_columns(free):
+        arrays["edge_label"] = np.column_stack([free.pop(column) for column in labels])
+    notes = listed({"edge columns not used:": free})
+    return arrays, notes if edge_columns(table) else [*notes, f"edges from {ends[0]} to {ends[1]}"]
+
+
+def _edges_and_nodes(tables: Sequence[Table], sources: Sequence[Source]) -> tuple[Table, Table, tuple[str, ...]]:
     """Tell the edge table by the names of its two ends, or else by what they hold."""
-    orders = [(tables[0], tables[1]), (tables[1], tables[0])] if len(tables) == 2 else []
+    if len(tables) != 2:
+        hint = "Give one graph file, or an edge table and at most one table of nodes."
+        raise InputError(f"There are {len(tables)} files.", hint)
+    orders = [(tables[0], tables[1]), (tables[1], tables[0])]
     found = [(edges, nodes, ends) for edges, nodes in orders if (ends := edge_columns(edges))]
     found = found or [(edges, nodes, ends) for edges, nodes in orders if (ends := _unnamed_ends(edges, nodes))]
     if len(found) != 1:
         seen = "; ".join(f"{source.name} has {some(table)}" for source, table in zip(sources, tables, strict=False))
-        raise InputError(
-            f"{'Both' if found else 'None'} of these look like the edges: {seen}. Give one graph file, or an edge "
-            "table whose columns are named source and target, with at most one table of nodes."
-            if len(tables) == 2
-            else f"There are {len(tables)} files. Give one graph file, or an edge table and at most one table of nodes."
+        raise (AmbiguousError if found else MissingError)(
+            f"{'Both' if found else 'None'} of these look like the edges: {seen}.",
+            "Give one graph file, or an edge table whose columns are named source and target, with at most one table "
+            "of nodes.",
         )
     return found[0]
 
 
-def _unnamed_ends(table: Arrays, nodes: Arrays | None = None) -> tuple[str, ...]:
+def _unnamed_ends(table: Table, nodes: Table | None = None) -> tuple[str, ...]:
     """Find two columns that name nodes, as Sender and Recipient do. In a table of nodes, some column never repeats."""
-    usual = " ".join([*aliases.IDS, *aliases.LABELS, *aliases.SPLIT_COLUMN, *PANDAS_INDEX]).split()
-    columns = [name for name, one in table.items() if one.ndim == 1 and one.dtype.kind in "iT"]
-    columns = [name for name in columns if aliases.key(name) not in usual and not FEATURE_COLUMN.fullmatch(name)][:8]
+    columns = [name for name, values in table.items() if values.ndim == 1 and values.dtype.kind in "iT"]
+    columns = [name for name in columns if not (_NEVER_ENDS.matches(name) or aliases.FEATURE_COLUMN.fullmatch(name))][
+        :8
+    ]
     if nodes:
-        listings = [one for one in list(nodes.values())[:2] if one.ndim == 1 and len(coded(one)[0]) == len(one)]
-        listings = [one for one in listings if one.dtype.kind in "iT" and len(one) > 2]
+        listings = [ids for ids in possible_node_ids(nodes).values() if len(ids) > 2]
         ends = [name for name in columns if any((positions(table[name], ids) >= 0).mean() > 0.5 for ids in listings)]
         return tuple(ends) if len(ends) == 2 else ()
     if len(ends := [name for name in list(table)[:2] if name in columns]) < 2:
         return ()
     first, second = (coded(table[end])[0] for end in ends)
-    shared = (positions(first, second) >= 0).sum()
-    return tuple(ends) if len(first) < len(table[ends[0]]) and shared > max(len(first), len(second)) / 4 else ()
+    n_common = (positions(first, second) >= 0).sum()
+    return tuple(ends) if len(first) < len(table[ends[0]]) and n_common > max(len(first), len(second)) / 4 else ()
+
+
+def _without_narrow_counts(source: Source) -> Source:
+    """Drop a first line of counts that does not have the table's width, or that stands above its header."""
+    if source.suffix not in TEXT_SUFFIXES or not (found := _COUNTS.match(source.read(2**16))):
+        return source
+    counts, below = re.findall(rb"\d+", found[1]), re.split(rb"[ \t,;]+", found[2].strip())
+    is_header_below = not any(re.search(rb"\d", cell) for cell in below)
+    if len(counts) == len(below) and not is_header_below:
+        return source
+    rest = source.read()[found.start(2) :]
+    n_rows = len(rest.strip().splitlines())
+    are_counts = len(counts) == 1 or {n_rows, n_rows - 1, n_rows / 2, 2 * n_rows} & set(map(int, counts))
+    return Source(source.name, rest) if are_counts else source
+
+
+def _with_header_as_edge(table: Table, others: Sequence[Table]) -> Table:
+    """A first edge of names, such as `ann,bob`, was read as the header. Know it by naming nodes, and put it back."""
+    headers = list(table)
+    if len(headers) < 2 or headers[0] == "column 0" or any(values.ndim != 1 for values in table.values()):
+        return table
+    first, second = (table[header] for header in headers[:2])
+    if first.dtype.kind != "T" or second.dtype.kind != "T":
+        return table
+    ends, cells = coded(np.concatenate([first, second]))[0], np.array(headers[:2], dtype=first.dtype)
+    listings = [ids for other in others for ids in possible_node_ids(other).values()]
+    is_listed = any((positions(cells, ids) >= 0).all() and (positions(ends, ids) >= 0).all() for ids in listings)
+    is_usual = any(aliases.IDS.matches(header) or aliases.LABELS.matches(header) for header in headers[:2])
+    is_named = positions(cells, ends) >= 0
+    has_node_ids = len(coded(first)[0]) == len(first) and not (positions(second, first) >= 0).any()
+    names_nodes = is_named.all() or (is_named.any() and not is_usual and not has_node_ids)
+    if not (is_listed or names_nodes or _are_shaped_alike(headers[:2], first, second)):
+        return table
+    columns = (_with_first_cell(header, values) for header, values in table.items())
+    return {f"column {i}": column for i, column in enumerate(columns)}
+
+
+def _are_shaped_alike(cells: list[str], *columns: np.ndarray) -> bool:
+    """Say whether each cell is like those below it but for its digits, as u17 is like u4."""
+
+    def shape(cell: str) -> str:
+        return re.sub(r"\d+", "0", cell)
+
+    return all(
+        "0" in shape(cell) and {shape(below) for below in column[:100].tolist()} == {shape(cell)}
+        for cell, column in zip(cells, columns, strict=True)
+    )
+
+
+def _with_first_cell(cell: str, column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind == "T":
+        return np.concatenate([np.array([cell], dtype=column.dtype), column])
+    return np.r_[np.nan, column]  # a number in the first row would have kept it from being read as a header
+
+
+def _starts_with_counts(edges: Table, n_listed: int | None, file_name: str) -> bool:
+    """Say whether the first row of an edge table with unnamed ends holds the numbers of its nodes and of its edges.
+
+    `n_listed` is the length of the node table, if there is one.
+    """
+    first_row = [as_texts(values[:1])[0] for values in edges.values()]
+    sides = [values[1:] for values in list(edges.values())[:2]]
+    n_edges = len(sides[0])
+    if not n_edges or not all(map(is_integer, first_row[:2])):
+        return False
+    numbers = [int(cell) for cell in first_row[:3] if is_integer(cell)]
+    ends = coded(np.concatenate(alike(sides)))[0]
+    are_numbered = ends.dtype.kind != "T" and ends[-1] < 2 * len(ends)
+    highest = int(ends[-1]) if are_numbered else None
+    node_counts = {n_listed, len(ends), *(() if highest is None else (highest, highest + 1))}
+    edge_counts = {n_edges, 2 * n_edges, n_edges / 2}
+    a, b = numbers[:2]
+    if len(numbers) == 3 and numbers[2] in edge_counts and a == b and a >= len(ends):  # as in a Matrix Market file
+        return True
+    if highest is not None and a in node_counts and b > 2 * highest + 1:  # no node is numbered that high
+        return True
+    has_isolated = highest is not None and b in edge_counts and highest < a < 2 * highest and n_edges >= _FEW_EDGES
+    if not (has_isolated or any(n in node_counts and m in edge_counts for n, m in ((a, b), (b, a)))):
+        return False
+    last_node = n_listed - 1 if n_listed else -1 if highest is None else highest + 1
+    if n_edges >= _FEW_EDGES or max(a, b) > max(last_node, highest or -1):
+        return True
+    if n_listed or n_edges not in (a, b):
+        return False
+    raise AmbiguousError(
+        f"The first line of {file_name} ({a} and {b}) could be an edge, or the numbers of its nodes and edges.",
+        "Remove it if it counts them, and otherwise put the header source,target above it.",
+    )

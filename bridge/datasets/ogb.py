@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable
+from bridge.core import DamagedError, Dataset, EdgeTable, Graph, NodeTable, TooLargeError
 from bridge.core.targets import class_targets, number_names
 from bridge.io.home import atomic_stream, bridge_home
 
@@ -41,17 +41,10 @@ class OgbDataset:
         n_nodes, listed = len(arrays["labels"]), arrays["edges"]
         # OGB's loaders add the inverse of every listed edge, even of a loop, so no model has seen them one way only.
         edges = np.concatenate([listed, listed[::-1]] if self.add_inverse_edges else [listed], axis=1, dtype=np.int64)
-        return Dataset(
-            name,
-            Graph.of(
-                NodeTable(
-                    np.arange(n_nodes), arrays["features"], columns={column: arrays[column] for column in self.columns}
-                ),
-                EdgeTable(edges, undirected=not self.add_inverse_edges),
-            ),
-            class_targets(arrays["labels"], number_names(self.n_classes)),
-            splits=({part: arrays[part] for part in _SPLIT_FILES},),
-        )
+        nodes = NodeTable(np.arange(n_nodes), arrays["features"], columns={key: arrays[key] for key in self.columns})
+        graph = Graph.of(nodes, EdgeTable(edges, undirected=not self.add_inverse_edges))
+        targets = class_targets(arrays["labels"], number_names(self.n_classes))
+        return Dataset(name, graph, targets, splits=({part: arrays[part] for part in _SPLIT_FILES},))
 
     def _files(self, folder: Folder) -> dict[str, Folder]:
         raw = {"n_nodes": "num-node-list", "n_edges": "num-edge-list", "edges": "edge", "features": "node-feat"}
@@ -65,7 +58,7 @@ class OgbDataset:
 
     def _parsed(self, files: dict[str, Folder]) -> Arrays:
         n_nodes, n_edges = (int(_table(files[role], 1, np.int64).item()) for role in ("n_nodes", "n_edges"))
-        arrays: Arrays = {one: _table(files[one], n_nodes, np.int64)[:, 0] for one in ("labels", *self.columns)}
+        arrays: Arrays = {key: _table(files[key], n_nodes, np.int64)[:, 0] for key in ("labels", *self.columns)}
         arrays |= {part: np.sort(np.concatenate(list(_blocks(files[part], "int64")), None)) for part in _SPLIT_FILES}
         arrays["edges"] = _table(files["edges"], n_edges, np.int32, order="F").T.reshape(2, n_edges)
         for role in ("labels", "edges", *_SPLIT_FILES):
@@ -87,9 +80,9 @@ def _opened(path: Path, top_folder: str) -> Iterator[Folder]:
             with zipfile.ZipFile(path) as archive:
                 yield zipfile.Path(archive, f"{top_folder}/")
     except MemoryError as error:
-        raise InputError(f"{path} is too large for this machine's free memory.", "Use a larger machine.") from error
+        raise TooLargeError(f"{path} is too large for this machine's free memory.", "Use a larger machine.") from error
     except Exception as error:  # zip, gzip and Arrow each have types of their own
-        raise InputError(
+        raise DamagedError(
             f"{path} is not OGB's {top_folder} dataset, or is damaged: {str(error)[:200]}.",
             "Delete it, and it is downloaded again.",
         ) from error

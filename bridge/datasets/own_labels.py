@@ -1,22 +1,17 @@
 """Read the labels of a user's nodes and edges: classes, several labels or numbers."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.core import InputError, Targets, some
+from bridge.core import InputError, Parts, Targets, some
 from bridge.core.ids import coded
 from bridge.core.targets import number_names, numeric_targets
 from bridge.core.validation import as_column, check_class_count, check_not_signed, without_one_hot
 from bridge.io import aliases
+from bridge.io.columns import Table, is_number, stray_text
 from bridge.io.labels import by_position, code_names, names_in, numbered
-from bridge.io.missing import without_missing_labels
-from bridge.io.missing_values import without_missing_ticks, without_missing_values
-
-EDGE_LABELS = ("edge_label edge_labels edge_y edge_target edge_targets",)
-EDGE_LABEL_COLUMNS = (*EDGE_LABELS, "label labels y", "class rating")  # where all columns are the edges'
-_TARGET_COLUMN = re.compile(r"(label|target|y)(_.+|\d+)")
+from bridge.io.missing import without_missing_labels, without_missing_ticks, without_missing_values
 
 
 def read_targets(
@@ -24,17 +19,17 @@ def read_targets(
     values: np.ndarray,
     listed: tuple[str, ...] = (),
     is_missing: np.ndarray | None = None,
-    in_split: np.ndarray | None = None,
+    splits: Sequence[Parts] = (),
 ) -> tuple[Targets | None, list[str]]:
     """Return the targets, or None where nothing is labelled, and the words and codes that were read as unlabelled.
 
-    `listed` names the classes or the targets. `is_missing` marks cells, and `in_split` the rows that are in any split.
+    `listed` names the classes or the targets. `is_missing` marks cells.
     """
     if is_missing is not None:
         values = np.where(is_missing, "" if values.dtype.kind == "T" else np.nan, values)
     values = as_column(values)
     if values.ndim == 1:
-        values, codes = without_missing_labels(values, listed, () if listed else _words_in_no_split(values, in_split))
+        values, codes = without_missing_labels(values, listed, () if listed else _words_in_no_split(values, splits))
     else:
         values, codes = (values, []) if values.dtype.kind == "T" else without_missing_ticks(values)
     names_classes = values.ndim == 1 and len(listed) > 1
@@ -46,20 +41,21 @@ def read_targets(
     return _classes(values, listed), codes
 
 
-def _words_in_no_split(labels: np.ndarray, in_split: np.ndarray | None) -> tuple[str, ...]:
+def _words_in_no_split(labels: np.ndarray, splits: Sequence[Parts]) -> tuple[str, ...]:
     """Among numbers, a word such as `todo` that no node of any split has is no mistake, and no class."""
-    if in_split is None or labels.dtype.kind != "T":
+    if labels.dtype.kind != "T" or not any("train" in parts for parts in splits):  # the other nodes may be train
         return ()
+    in_split = np.concatenate([rows for parts in splits for rows in parts.values()])
     words, used = coded(labels)[0].tolist(), set(coded(labels[in_split])[0].tolist()) - {""}
-    if len(used) < 2 or not all(map(aliases.is_number, used)):
+    if len(used) < 2 or not all(map(is_number, used)):
         return ()
-    return tuple(word for word in words if word and not aliases.is_number(word))
+    return tuple(word for word in words if word and not is_number(word))
 
 
-def target_columns(table: Mapping[str, np.ndarray]) -> tuple[str, ...]:
+def target_columns(table: Table) -> tuple[str, ...]:
     """Find several targets side by side, such as label_a and label_b."""
     numeric = [name for name, values in table.items() if values.ndim == 1 and values.dtype.kind != "T"]
-    found = tuple(name for name in numeric if _TARGET_COLUMN.fullmatch(aliases.key(name)))
+    found = tuple(name for name in numeric if aliases.TARGET_COLUMN.fullmatch(aliases.key(name)))
     return found if len(found) > 1 else ()
 
 
@@ -82,7 +78,7 @@ def _classes(labels: np.ndarray, class_names: tuple[str, ...]) -> Targets | None
         labels = by_position(labels, class_names)
     elif labels.dtype.kind == "T":
         class_names = names_in(labels)
-        if (stray := aliases.stray_text(labels)) in class_names:  # as text, 10 would be numbered before 2
+        if (stray := stray_text(labels)) in class_names:  # as text, 10 would be numbered before 2
             raise InputError(f"The labels are numbers, but include {stray!r}.", "Leave unlabelled nodes empty, or -1.")
     else:
         check_not_signed(labels, "Number two classes 0 and 1.")

@@ -66,11 +66,5 @@ def read_planetoid(name: str, paths: list[Path]) -> Dataset:
     pairs = np.unique([(node, other) for node, others in neighbours.items() for other in others], axis=0)
     split = {"train": np.arange(len(y)), "val": np.arange(len(y), len(y) + N_VAL), "test": np.sort(test)}
     edges = mirrored(pairs.T.astype(np.int64), n_nodes)[0]
-    class_names = number_names(y.shape[1])
-    return Dataset(
-        name,
-        Graph.of(NodeTable(np.arange(n_nodes), features), EdgeTable(edges)),
-        class_targets(labels, class_names),
-        splits=(split,),
-        pyg_drops_loops=True,
-    )
+    graph = Graph.of(NodeTable(np.arange(n_nodes), features), EdgeTable(edges))
+    return Dataset(name, graph, class_targets(labels, number_names(y.shape[1])), (split,), pyg_drops_loops=True)

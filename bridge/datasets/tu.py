@@ -6,14 +6,29 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, EdgeTable, Graph, InputError, NodeTable, Targets, counted, some
+from bridge.core import (
+    UNLABELLED,
+    AmbiguousError,
+    DamagedError,
+    Dataset,
+    EdgeTable,
+    Graph,
+    InputError,
+    MismatchError,
+    MissingError,
+    NodeTable,
+    Targets,
+    TooLargeError,
+    counted,
+    some,
+)
 from bridge.core.graph import mirrored
 from bridge.core.targets import class_targets, numeric_targets, regression_targets
 from bridge.core.validation import check_class_count, is_whole
 from bridge.datasets.links import distinct_keys
 from bridge.datasets.splits import stratified_folds
-from bridge.io.missing import without_missing_labels
-from bridge.io.missing_values import without_missing_ticks, without_missing_values
+from bridge.io.missing import without_missing_labels, without_missing_ticks, without_missing_values
+from bridge.io.schema import listed
 from bridge.io.source import Source
 
 MAX_ONE_HOT_CELLS = 2**28
@@ -44,7 +59,7 @@ def tu_files(folder: Path) -> list[Source]:
 
 def read_tu(sources: Sequence[Source]) -> Dataset:
     """Read the files, or a zip of them. The features are the node attributes, then the node labels one-hot."""
-    name, files = _by_part([one for source in sources for one in _unpacked(source)])
+    name, files = _by_part([file for source in sources for file in source.unzipped(part_of)])
     indicator = _whole(files["graph_indicator"], 1)[:, 0]
     graph_numbers, graph_of_node = np.unique(indicator, return_inverse=True)
     n_graphs, n_nodes = len(graph_numbers), len(indicator)
@@ -62,33 +77,22 @@ def read_tu(sources: Sequence[Source]) -> Dataset:
     notes = (
         f"features from the {' and the '.join(origins)}" if origins else "no features",
         *edge_notes,
-        *[f"not used: {some(files[part].name for part in unused)}"] * bool(unused),
+        *listed({"not used:": [files[part].name for part in unused]}),
     )
     strata = targets.values if targets and targets.kind == "classification" else np.full(n_graphs, UNLABELLED)
-    features, folds = _features(files, n_nodes), stratified_folds(strata)
-    return Dataset(
-        name,
-        Graph.of(NodeTable(np.arange(len(graph_of_node)), features, graph_ids=graph_of_node), EdgeTable(edges)),
-        targets,
-        splits=folds,
-        notes=notes,
-    )
-
-
-def _unpacked(source: Source) -> list[Source]:
-    if source.suffix != ".zip":
-        return [source]
-    with source.parsing("a zip file"), source.open_archive() as archive:
-        return [Source(PurePosixPath(one).name, archive.read(one)) for one in archive.namelist() if part_of(one)]
+    nodes = NodeTable(np.arange(n_nodes), _features(files, n_nodes), graph_ids=graph_of_node)
+    return Dataset(name, Graph.of(nodes, EdgeTable(edges)), targets, stratified_folds(strata), notes=notes)
 
 
 def _by_part(sources: list[Source]) -> tuple[str, dict[str, Source]]:
     found = [(part, source) for source in sources if (part := part_of(source.name))]
     files, set_names = dict(found), {source.name.removesuffix(f"_{part}.txt") for part, source in found}
     if len(set_names) > 1 or len(files) < len(found):
-        raise InputError(f"These files belong to several sets of graphs ({some(sorted(set_names))}).", "Give one set.")
+        raise AmbiguousError(
+            f"These files belong to several sets of graphs ({some(sorted(set_names))}).", "Give one set."
+        )
     if missing := [f"NAME_{part}.txt" for part in ("A", "graph_indicator") if part not in files]:
-        raise InputError(f"A set of graphs in the TU format needs {' and '.join(missing)}.", "Give all of its files.")
+        raise MissingError(f"A set of graphs in the TU format needs {' and '.join(missing)}.", "Give all of its files.")
     return set_names.pop(), files
 
 
@@ -98,16 +102,15 @@ def _numbers(source: Source, n_rows: int | None = None) -> np.ndarray:
         try:
             values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)  # a line of #REF! is no comment
         except ValueError as error:
-            raise InputError(
+            raise DamagedError(
                 f"{source.name} is not lines of numbers with commas between them "
                 f"({str(error).partition('; use')[0].rstrip('.')[:160]}).",
                 "Correct it, or copy it again.",
             ) from error
     if not len(values) or n_rows not in (None, len(values)):
         expected = "it needs some" if n_rows is None else f"the graph indicator calls for {n_rows:,}"
-        raise InputError(
-            f"{source.name} has {counted(len(values), 'line')}, but {expected}.", "Check that it is whole."
-        )
+        message = f"{source.name} has {counted(len(values), 'line')}, but {expected}."
+        raise MismatchError(message, "Check that it is whole.")
     return values
 
 
@@ -119,17 +122,17 @@ def _whole(source: Source, width: int) -> np.ndarray:
 
 
 def _edges(source: Source, graph_of_node: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    listed, n_nodes = _whole(source, 2).T - 1, len(graph_of_node)
-    if listed.min() < 0 or listed.max() >= n_nodes:
+    stored, n_nodes = _whole(source, 2).T - 1, len(graph_of_node)
+    if stored.min() < 0 or stored.max() >= n_nodes:
         raise InputError(f"{source.name} names nodes outside 1 to {n_nodes:,}.", "Number the nodes from 1.")
-    if n := int((graph_of_node[listed[0]] != graph_of_node[listed[1]]).sum()):
+    if n := int((graph_of_node[stored[0]] != graph_of_node[stored[1]]).sum()):
         raise InputError(
             f"{source.name} has {counted(n, 'edge')} between different graphs.",
             "Number the nodes through the whole set.",
         )
-    distinct = np.stack(np.divmod(distinct_keys(listed[0] * n_nodes + listed[1]), n_nodes))
+    distinct = np.stack(np.divmod(distinct_keys(stored[0] * n_nodes + stored[1]), n_nodes))
     edges, added = mirrored(distinct, n_nodes)
-    changes = {"counted once, though repeated": listed.shape[1] - distinct.shape[1], "mirrored": int(added.sum())}
+    changes = {"counted once, though repeated": stored.shape[1] - distinct.shape[1], "mirrored": int(added.sum())}
     return edges, [f"{counted(n, 'edge')} {change}" for change, n in changes.items() if n]
 
 
@@ -138,12 +141,11 @@ def _graph_labels(files: dict[str, Source], n_graphs: int) -> Targets | None:
         source = files.get("graph_attributes")
         return _measured(_numbers(source, n_graphs), "attribute") if source else None
     values = _numbers(files["graph_labels"], n_graphs)
-    values = (
-        without_missing_labels(values[:, 0])[0][:, None] if values.shape[1] == 1 else without_missing_ticks(values)[0]
-    )
+    is_wide = values.shape[1] > 1
+    values = without_missing_ticks(values)[0] if is_wide else without_missing_labels(values[:, 0])[0][:, None]
     if targets := numeric_targets(values, "label"):
         return _measured(values, "label") if targets.kind == "regression" else targets
-    if values.shape[1] > 1:
+    if is_wide:
         return Targets("multilabel", values, tuple(f"label {i}" for i in range(values.shape[1])))
     known = ~np.isnan(values[:, 0])
     classes, labels = np.unique(values[known, 0].astype(np.int64), return_inverse=True)  # here -1 is a class
@@ -169,7 +171,7 @@ def _features(files: dict[str, Source], n_nodes: int) -> np.ndarray | None:
     if source := files.get("node_labels"):
         kinds = [np.unique(column, return_inverse=True) for column in _numbers(source, n_nodes).T]
         if (width := sum(len(distinct) for distinct, _ in kinds)) * n_nodes > MAX_ONE_HOT_CELLS:
-            raise InputError(
+            raise TooLargeError(
                 f"{source.name} has {width:,} different labels, too many to encode one-hot.",
                 "If they are measurements, put them in NAME_node_attributes.txt.",
             )

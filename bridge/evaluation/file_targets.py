@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.analysis.pairing import relabelled
-from bridge.core import UNLABELLED, Dataset, InputError, Targets, counted, some
+from bridge.core import UNLABELLED, Dataset, MismatchError, MissingError, Targets, counted, some
+from bridge.core.task import TASKS
 from bridge.core.validation import labelled_rows
 from bridge.io.labels import filled_in_order, matched_places
 from bridge.io.predictions.reader import Outputs
@@ -13,9 +14,11 @@ from bridge.io.predictions.reader import Outputs
 
 def target_names(outputs: Outputs) -> tuple[str, ...]:
     k, listed = outputs.values.shape[1], outputs.class_names
-    word = "target" if outputs.task == "regression" else "label"
+    word = TASKS[outputs.task].target_noun
     if listed and not len(listed) == len(set(listed)) == k:
-        raise InputError(f"The names {some(listed)} do not fit the {counted(k, word)}.", "Give each a name of its own.")
+        raise MismatchError(
+            f"The names {some(listed)} do not fit the {counted(k, word)}.", "Give each a name of its own."
+        )
     return listed or ((word,) if k == 1 else tuple(f"{word} {j}" for j in range(k)))
 
 
@@ -36,21 +39,22 @@ def with_file_targets(dataset: Dataset, outputs: Outputs, rows: np.ndarray, name
     targets, k = dataset.numeric_targets, outputs.values.shape[1]
     if targets is None:
         if outputs.labels is None:
-            raise InputError(
+            raise MissingError(
                 f"Neither {name} nor {dataset.name} has {outputs.task} targets.", "Save them beside the scores."
             )
         values = np.full((dataset.n_nodes, k), np.nan)
         values[rows] = outputs.labels
         targets = Targets(outputs.task, values, target_names(outputs))
     elif (targets.kind, len(targets.names)) != (outputs.task, k):
-        raise InputError(
-            f"{name} has {counted(k, f'{outputs.task} score')} for each node, but {dataset.name} has {targets.summary}.",
+        raise MismatchError(
+            f"{name} has {counted(k, f'{outputs.task} score')} for each node, but {dataset.name} has "
+            f"{targets.summary}.",
             "Check the dataset, and save one score for each target.",
         )
     elif outputs.labels is not None:
         own, theirs = outputs.labels[:, target_order(outputs, targets)], targets.values[rows]
         if n := int(relabelled(np.where(np.isnan(own + theirs), theirs, own), theirs).sum()):
-            raise InputError(
+            raise MismatchError(
                 f"The true values in {name} differ from those of {dataset.name} on {counted(n, 'node')}.",
                 "Check the ids, the order of the targets and their units, or use the dataset's.",
                 options=["--labels none"],

@@ -1,4 +1,4 @@
-"""Find the table in a grid of text cells, as people save and type them, and give its columns types."""
+"""Find the table in a grid of text cells, as people save and type them, without its titles and totals, and type it."""
 
 import contextlib
 import re
@@ -9,13 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.core import InputError
+from bridge.core import AmbiguousError, InputError
+from bridge.io.source import Source
 
 _BLANKS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"]
 _SAMPLE = 1000
 _WORD = re.compile(r"(?!inf)[a-z]", re.IGNORECASE)
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)%?$"
 _NUMBER_LIKE = re.compile(r"[+\-\u2212]?[\d.,]*\d[\d.,]*(e[+-]?\d+)?\s?%?|[+-]?inf|nan|\[.*\]", re.IGNORECASE | re.S)
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "avg"}
+_MOST_ROWS = 3  # of summaries, at the end of a table
+_LEAST_ROWS = 20  # from which an untitled row cannot add up by chance
 
 # How Python prints a tensor or a NumPy value that was never converted, such as tensor(3, device='cuda:0').
 _PRINTED = r"(?:tensor|array|np\.\w+)\((\[[^()]*\]|[^(),]*)(?:,\s*\w+=[^()]*)?\)"
@@ -51,14 +55,14 @@ def _usual(counts: list[int]) -> int:
     return Counter(count for count in reversed(counts) if count).most_common(1)[0][0]
 
 
-def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
+def typed_columns(grid: pa.Table, source: Source) -> dict[str, np.ndarray]:
     """Turn text cells, of which the first row may be a header, into named arrays."""
     cells = [pc.utf8_trim_whitespace(column.fill_null("")) for column in grid.columns]
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in cells]
     keep = np.any(filled, axis=0)
     cells = [column.filter(keep) for column, used in zip(cells, filled, strict=True) if used.any()]
     if not cells:
-        raise InputError(f"{file_name} is empty: it has no rows.", "Check that the script finished writing it.")
+        raise source.empty()
     names = [column[0].as_py().lstrip("# ") for column in cells]
     if _is_header(names, [column.slice(1, 50).to_pylist() for column in cells]):
         same = [pc.equal(column, column[0]).to_numpy(zero_copy_only=False) for column in cells]
@@ -71,9 +75,9 @@ def typed_columns(grid: pa.Table, file_name: str) -> dict[str, np.ndarray]:
     else:
         names = [f"column {i}" for i in range(len(cells))]
     if not len(cells[0]):
-        raise InputError(f"{file_name} is empty below its header.", "Check that the script finished writing it.")
+        raise source.empty(" below its header")
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
-        raise InputError(f"{file_name} has more than one column named {repeated[0]!r}.", "Rename or remove one.")
+        raise InputError(f"{source.name} has more than one column named {repeated[0]!r}.", "Rename or remove one.")
     return {name: typed(column) for name, column in zip(names, _ungrouped(cells), strict=True)}
 
 
@@ -218,3 +222,67 @@ def _text(cells: pa.ChunkedArray) -> np.ndarray:
     for start in range(0, len(cells), step):  # the way leads through Python's strings, which are large
         texts[start : start + step] = cells[start : start + step].to_numpy()
     return texts
+
+
+def without_totals(columns: dict[str, np.ndarray], file_name: str) -> tuple[dict[str, np.ndarray], int]:
+    """Return the other rows, and how many were left out. A row goes only where its numbers show what it is."""
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) != 1 or (n_rows := lengths.pop()) < 3:
+        return columns, 0
+    flat = [column for column in columns.values() if column.ndim == 1]
+    numeric = [column for column in flat if column.dtype.kind in "if"]
+    titles = _titled_rows(next((column for column in flat if column.dtype.kind == "T"), None))
+    is_data = np.ones(n_rows, dtype=bool)
+    is_data[list(titles)] = False
+    totals = [row for row in titles if _n_summaries(numeric, row, is_data, rounding=1e-3)]
+    if n_rows - 1 in titles.keys() - totals and flat[0].dtype.kind == "T":
+        raise AmbiguousError(
+            f"The last row of {file_name} starts with {titles[n_rows - 1]!r}, so it looks like a summary, but it does "
+            "not add up.",
+            "Remove it, or move it up if it is data.",
+        )
+    if not totals and _ends_with_a_summary(numeric, n_rows):
+        if n_rows < _LEAST_ROWS:
+            raise AmbiguousError(
+                f"The last row of {file_name} holds the sums or the means of the others.", "Remove it."
+            )
+        totals = [n_rows - 1]
+    if not totals:
+        return columns, 0
+    return {name: _typed_again(np.delete(column, totals, axis=0)) for name, column in columns.items()}, len(totals)
+
+
+def _titled_rows(first_text: np.ndarray | None) -> dict[int, str]:
+    """Find a title such as Total in the first row or the last few. A word that repeats is data."""
+    if first_text is None:
+        return {}
+    rows = {0, *range(max(0, len(first_text) - _MOST_ROWS), len(first_text))}
+    titles = {row: str(first_text[row]) for row in rows if first_text[row].lower().rstrip(":") in _TOTALS}
+    return {row: title for row, title in titles.items() if (first_text == title).sum() == 1}
+
+
+def _ends_with_a_summary(numeric: list[np.ndarray], n_rows: int) -> bool:
+    """Know a row of totals under any title. In a short table, one column could add up by chance."""
+    filled = [column for column in numeric if np.isfinite(column[-1])]
+    if n_rows <= 5 or not filled:
+        return False
+    n_summaries = _n_summaries(filled, n_rows - 1, np.arange(n_rows) < n_rows - 1, rounding=1e-8)
+    return n_summaries > len(filled) / 2 and (n_summaries > 1 or n_rows > 50)
+
+
+def _n_summaries(numeric: list[np.ndarray], row: int, is_data: np.ndarray, rounding: float) -> int:
+    """Count the columns in which this row holds the sum or the mean of the data, and no value of the data's."""
+    count = 0
+    for column in numeric:
+        rest, value = column[is_data & np.isfinite(column)], float(column[row])
+        total = rest.sum(dtype=np.float64)
+        mean = total / max(len(rest), 1) if value % 1 else total  # the middle id is the mean of the others
+        is_close = min(abs(value - total), abs(value - mean)) <= rounding * abs(value)
+        count += bool(is_close and value not in rest)
+    return count
+
+
+def _typed_again(column: np.ndarray) -> np.ndarray:
+    """The title made a column of numbers text."""
+    is_text = column.dtype.kind == "T" and column.ndim == 1
+    return typed(pa.chunked_array([column.tolist()], pa.string())) if is_text else column

@@ -6,17 +6,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bridge.core import UNLABELLED, InputError, some
+from bridge.core import UNLABELLED, AmbiguousError, InputError, MismatchError, some
 from bridge.core.ids import coded
 from bridge.core.text import is_integer
 from bridge.core.validation import check_class_count, check_not_signed, class_numbers, is_whole, without_one_hot
-from bridge.io.aliases import as_text, key
+from bridge.io.aliases import key
+from bridge.io.columns import as_text
 
 DASHES = ("-", "\u2212", "\u2013", "\u2014")
 _BLANK = {"", "-1", "nan", "n/a", "#n/a", "<na>"}  # missing.py knows the words that depend on their company
 _BLANK_UNLESS_A_CLASS = _BLANK | {"na", "none", "null"}
 _PAIRS = [("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")]
-SIGNED_HINT = "Name the classes, as -1,1 or as 0,1 (--class-names=-1,1, or Class names on the page)."
 
 
 def names_in(*columns: np.ndarray) -> tuple[str, ...]:
@@ -103,7 +103,7 @@ def by_name(labels: np.ndarray, class_names: tuple[str, ...], what: str) -> np.n
         if number == UNLABELLED and not blank:
             unknown.append(word)
     if unknown:
-        raise InputError(
+        raise MismatchError(
             f"The {what} include {some(map(repr, unknown))}, but the classes are {some(class_names, 12)}.",
             "List the classes in column order, or the words that mean unlabelled.",
             options=["--class-names", "--missing"],
@@ -116,7 +116,11 @@ def numbered(labels: np.ndarray, class_names: tuple[str, ...], what: str = "labe
     labels = without_one_hot(labels, what)
     if labels.dtype.kind == "T" or _are_numbers(class_names):
         return by_name(labels.astype(np.int64) if labels.dtype == bool else labels, class_names, what)
-    check_not_signed(labels, SIGNED_HINT)
+    try:
+        check_not_signed(labels, "")
+    except InputError as error:
+        hint = "Name the classes, as -1,1 or as 0,1."
+        raise AmbiguousError(error.diagnostic.message, hint, options=["--class-names=-1,1"]) from None
     return class_numbers(labels, what)
 
 
@@ -173,8 +177,8 @@ def classes_called(word: str, class_names: Iterable[str]) -> list[str]:
     ['Churned']
     """
     stem, spelled = loosely(word), {name: loosely(name) for name in class_names}
-    longer = [name for name, one in spelled.items() if re.fullmatch(rf"{re.escape(stem)}(e?d|e?rs?|s|ulent)", one)]
-    return [name for name, one in spelled.items() if one == stem] or longer * (len(stem) > 2)
+    longer = [name for name in spelled if re.fullmatch(rf"{re.escape(stem)}(e?d|e?rs?|s|ulent)", spelled[name])]
+    return [name for name in spelled if spelled[name] == stem] or (longer if len(stem) > 2 else [])
 
 
 def by_position(labels: np.ndarray, listed: tuple[str, ...]) -> np.ndarray:

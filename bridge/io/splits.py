@@ -6,21 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core import SPLITS, InputError, Parts, some
+from bridge.core import SPLITS, AmbiguousError, InputError, MismatchError, MissingError, Parts, some
 from bridge.core.ids import coded, plain_ids, rows_of
-from bridge.core.validation import as_column, is_mask, is_whole, selected_rows
+from bridge.core.validation import as_column, is_mask, selected_rows
 from bridge.io import aliases
+from bridge.io.aliases import SPLIT_WORDS
+from bridge.io.columns import Table, as_texts, chosen, is_discrete
 
 MAX_VERSIONS = 1000
-_SPELLINGS = {
-    **dict.fromkeys(["train", "training", "tr", "trn"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "va"], "val"),
-    **dict.fromkeys(["test", "testing", "te", "tst"], "test"),
-}
 _NO_SPLIT = {"", "none", "nan", "na", "n_a", "null", "unused", "unlabeled", "unlabelled", "unassigned", "other", "rest"}
-_AROUND = r"masks?|idx|idxs|index|indexes|indices|inds?|ids?|nids?|nodes?|sets?|splits?|is|in|data|ndata"
-_JOINED = re.compile(f"(?:is|idx)?(?P<split>{'|'.join(_SPELLINGS)})(?:(?<=...)(?:masks?|idx|index|ids?|nodes|set))?")
-_TELLING = {"train", "training", "val", "valid", "test", "split", "fold", "kfold", "mask", "holdout", "heldout"}
+_JOINED = re.compile(f"(?:is|idx)?(?P<split>{'|'.join(SPLIT_WORDS)})(?:(?<=...)(?:masks?|idx|index|ids?|nodes|set))?")
+_HOLDOUT = re.compile(r"(hold|held)_?out(_set)?")
 _FEW_WORDS = 8
 _TRUE, _FALSE = ["true", "t", "yes", "y", "x", "1"], ["false", "f", "no", "n", "", "0"]
 
@@ -33,113 +29,127 @@ class FoundSplits:
 
 def split_named(word: str) -> str | None:
     """Return "train", "val" or "test" for a name such as `valid_idx`, `is_train` or `masks.test`."""
-    last = aliases.key(word.rpartition(".")[2])
+    last = aliases.last_key(word)
     spelled = last if re.search(r".(mask|idx|index)", last) else aliases.key(word)  # graph.test_mask, not losses.test
-    words = [one for one in spelled.split("_") if not re.fullmatch(_AROUND, one)]
+    words = [part for part in spelled.split("_") if not re.fullmatch(aliases.AROUND_SPLIT, part)]
     match = _JOINED.fullmatch(words[0]) if len(words) == 1 else None
-    return _SPELLINGS[match["split"]] if match else None
+    return SPLIT_WORDS[match["split"]] if match else None
 
 
-def find_splits(
-    arrays: Mapping[str, np.ndarray],
-    ids: np.ndarray,
-    column: str | None = None,
-    meanings: Mapping[str, str] | None = None,
-) -> FoundSplits:
-    """Read the splits of the rows that `ids` names. Lists of indices are lists of those ids."""
-    if column == aliases.NONE:
-        return FoundSplits([], ())
-    parts: dict[str, str] = {}
-    if column and not meanings and _is_mask_column(arrays, column := aliases.chosen(arrays, column)):
-        arrays, column = {column: arrays[column]}, None
-    for name in () if column else arrays:
-        if (split := split_named(name)) and parts.setdefault(split, name) != name:
-            both = [_versions(arrays[one], ids, one) for one in (parts[split], name)]
-            if [rows.tolist() for rows in both[0]] != [rows.tolist() for rows in both[1]]:
-                raise InputError(
-                    f"{parts[split]!r} and {name!r} give different {split} nodes.", "Keep only one of them."
-                )
-    if not parts:
-        column = aliases.chosen(arrays, column) if column else _split_column(arrays)
-    if meanings and (parts or column is None):
-        raise InputError(
+def find_splits(arrays: Table, ids: np.ndarray) -> FoundSplits:
+    """Read whatever splits have usual names."""
+    return read_splits(arrays, *find_split_columns(arrays), ids, {})
+
+
+def find_split_columns(
+    table: Table, wanted: str | None = None, *, has_meanings: bool = False
+) -> tuple[tuple[str, ...], str | None]:
+    """Name the masks or lists of indices, or else the one column that holds each row's split."""
+    if wanted == aliases.NONE:
+        return (), None
+    if wanted:
+        name = chosen(table, wanted)
+        return ((name,), None) if not has_meanings and _is_mask_column(name, table[name]) else ((), name)
+    masks = tuple(filter(split_named, table))
+    column = None if masks else _split_column(table)
+    if has_meanings and column is None:
+        raise MissingError(
             "Split values were given, but no split column is read.", "Choose it.", options=["--split-column"]
         )
-    if not parts:
-        if column is None:
-            return FoundSplits([], ())
-        return FoundSplits([_from_column(as_column(arrays[column]), column, len(ids), meanings or {})], (column,))
-    versions = {split: _versions(arrays[parts[split]], ids, parts[split]) for split in SPLITS if split in parts}
-    n_versions = max(map(len, versions.values()))
+    return masks, column
+
+
+def read_splits(
+    table: Table, masks: tuple[str, ...], column: str | None, ids: np.ndarray, meanings: Mapping[str, str]
+) -> FoundSplits:
+    """Read the splits of the rows that `ids` names. Lists of indices are lists of those ids."""
+    if column is not None:
+        return FoundSplits([_from_column(as_column(table[column]), column, len(ids), meanings)], (column,))
+    versions: dict[str, list[np.ndarray]] = {}
+    for split in SPLITS:
+        names = [name for name in masks if split_named(name) == split]
+        for name in names:
+            found = _versions(table[name], ids, name)
+            first = versions.setdefault(split, found)
+            if len(first) != len(found) or not all(map(np.array_equal, first, found)):
+                raise MismatchError(
+                    f"{names[0]!r} and {name!r} give different {split} nodes.", "Keep only one of them."
+                )
+    n_versions = max(map(len, versions.values()), default=0)
     if any(len(rows) not in (1, n_versions) for rows in versions.values()):
-        raise InputError(f"{some(parts.values())} hold different numbers of splits.", "Save the same number in each.")
-    found = [{split: rows[i % len(rows)] for split, rows in versions.items()} for i in range(n_versions)]
-    return FoundSplits(found, tuple(name for name in arrays if split_named(name)))
+        raise MismatchError(f"{some(masks)} hold different numbers of splits.", "Save the same number in each.")
+    parts = [{split: rows[i % len(rows)] for split, rows in versions.items()} for i in range(n_versions)]
+    return FoundSplits(parts, masks)
 
 
-def unread_split(others: Mapping[str, np.ndarray], found: FoundSplits, n_rows: int) -> str | None:
+def unread_split(others: Table, found: FoundSplits, n_rows: int) -> AmbiguousError | None:
     """Where no test split was found, ask about arrays that look like one under a name that is not understood."""
     if found.versions and "test" in found.versions[0]:
         return None
-    alike = [
-        name for name, values in others.items() if _could_be_split(name, values, n_rows) or _has_split_words(values)
-    ]
+    others = {name: as_column(values) for name, values in others.items()}
+    alike = [name for name in others if _could_be_split(name, others[name], n_rows) or _has_split_words(others[name])]
     if not alike:
         return None
-    return (
-        f"{some(map(repr, alike))} may mark a split. Name the masks train_mask, val_mask and test_mask; or choose "
-        "the column, or none to count every row (--split-column, or Columns on the page)."
+    return AmbiguousError(
+        f"{some(map(repr, alike))} may mark a split.",
+        "Name the masks train_mask, val_mask and test_mask; or choose the column, or none to count every row.",
+        options=["--split-column"],
     )
 
 
-def lone_mask(arrays: Mapping[str, np.ndarray], found: FoundSplits, n_rows: int) -> str | None:
+def lone_mask(table: Table, found: FoundSplits, n_rows: int) -> AmbiguousError | None:
     """Ask where a table's whole split is one column with a bare name. Test may as well be a trial or an exam."""
-    if len(found.sources) != 1 or aliases.key(name := found.sources[0]) not in _SPELLINGS:
+    if len(found.sources) != 1 or aliases.key(name := found.sources[0]) not in SPLIT_WORDS:
         return None
     n_marked = sum(map(len, found.versions[0].values()))
-    if n_marked == n_rows or any(values.shape != (n_rows,) for values in arrays.values()):
+    if n_marked == n_rows or any(values.shape != (n_rows,) for values in table.values()):
         return None
-    return (
+    return AmbiguousError(
         f"{name!r} may mark the {split_named(name)} set, so that only {n_marked:,} of the {n_rows:,} rows count, or "
-        "mean something else. Choose it as the split column, or none to count every row "
-        "(--split-column, or Columns on the page)."
+        "mean something else.",
+        "Choose it as the split column, or none to count every row.",
+        options=["--split-column"],
     )
 
 
 def _could_be_split(name: str, values: np.ndarray, n_rows: int) -> bool:
     """A few values for each row, or a list of rows, under a telling name. Folds of equal size are all held out."""
     words = set(re.findall(r"[a-z]+", aliases.key(name)))
-    if not words & _TELLING or not values.size or not (values.dtype.kind == "T" or is_whole(np.nan_to_num(values))):
+    if not words & aliases.SIGNS_OF_A_SPLIT or not values.size or not is_discrete(values):
         return False
     counts = np.bincount(coded(values.ravel())[1])
     if n_rows not in values.shape:
-        return values.ndim == 1 and counts.max() == 1 and bool(words & _SPELLINGS.keys() or "holdout" in words)
+        return values.ndim == 1 and counts.max() == 1 and bool(words & SPLIT_WORDS.keys() or "holdout" in words)
     are_folds = words & {"fold", "kfold"} and len(counts) > 2 and counts.min() >= 0.8 * counts.max()
     return 1 < len(counts) <= _FEW_WORDS + 2 and not are_folds
 
 
-def _is_mask_column(arrays: Mapping[str, np.ndarray], name: str) -> bool:
-    values = arrays[name]
-    if values.dtype.kind == "T":
-        return bool(split_named(name) and np.isin(np.strings.lower(values), _TRUE + _FALSE).all())
-    return bool(split_named(name))
+def _is_mask_column(name: str, values: np.ndarray) -> bool:
+    return bool(split_named(name)) and (values.dtype.kind != "T" or _are_ticks(values))
 
 
-def _split_column(arrays: Mapping[str, np.ndarray]) -> str | None:
+def _are_ticks(words: np.ndarray) -> bool:
+    return bool(np.isin(np.strings.lower(words), _TRUE + _FALSE).all())
+
+
+def _split_column(table: Table) -> str | None:
     """Find the column by its name, or else by its words."""
-    if column := aliases.named(arrays, aliases.SPLIT_COLUMN[:1], "split column", "--split-column"):
+    if column := aliases.SPLIT_COLUMN.find(table):
         return column
-    texts = {name: values for name, values in arrays.items() if values.dtype.kind == "T" and values.ndim == 1}
-    worded = [name for name, values in texts.items() if any(map(split_named, np.unique(values[:2000]).tolist()))]
-    worded = [name for name in worded if _holds_only_splits(texts[name])]
+    worded = [name for name, values in table.items() if any(map(split_named, _first_words(values)))]
+    worded = [name for name in worded if _holds_only_splits(table[name])]
     if len(worded) > 1:
-        raise InputError(f"Each of {some(worded)} could be the split.", "Choose one.", options=["--split-column"])
-    return worded[0] if worded else aliases.named(arrays, aliases.SPLIT_COLUMN[1:], "split column", "--split-column")
+        raise AmbiguousError(f"Each of {some(worded)} could be the split.", "Choose one.", options=["--split-column"])
+    return worded[0] if worded else aliases.LOOSE_SPLIT_COLUMN.find(table)
+
+
+def _first_words(values: np.ndarray) -> list[str]:
+    return np.unique(values[:2000]).tolist() if values.dtype.kind == "T" and values.ndim == 1 else []
 
 
 def _has_split_words(values: np.ndarray) -> bool:
     """Say whether a column of few words has one that names a split. Short ones are also states and the like."""
-    words = np.unique(values[:2000]).tolist() if values.dtype.kind == "T" and values.ndim == 1 else []
+    words = _first_words(values)
     named = [word for word in words if split_named(word)] if len(words) <= _FEW_WORDS else []
     if len(named) == 1 and len(words) > 2 and aliases.key(named[0]) == "train":
         return False  # beside car and bus
@@ -154,24 +164,23 @@ def _holds_only_splits(values: np.ndarray) -> bool:
 def _splits_of(words: list[str]) -> list[str | None]:
     """A holdout is the test set, unless another word is."""
     splits = [split_named(word) for word in words]
-    held_out = [bool(re.fullmatch(r"(hold|held)_?out(_set)?", aliases.key(word))) for word in words]
-    return (
-        splits
-        if "test" in splits
-        else ["test" if held else split for held, split in zip(held_out, splits, strict=True)]
-    )
+    if "test" in splits:
+        return splits
+    return ["test" if _HOLDOUT.fullmatch(aliases.key(word)) else split_named(word) for word in words]
 
 
 def _from_column(values: np.ndarray, column: str, n_rows: int, meanings: Mapping[str, str]) -> Parts:
     if values.shape != (n_rows,):
-        raise InputError(f"{column!r} has shape {values.shape}, but there are {n_rows:,} nodes.", "Give one for each.")
+        raise MismatchError(
+            f"{column!r} has shape {values.shape}, but there are {n_rows:,} nodes.", "Give one for each."
+        )
     if wrong := set(meanings.values()) - {*SPLITS, aliases.NONE}:
         raise InputError(f"{some(wrong)} is no split.", "Give each value one of train, val, test and none.")
     distinct, codes = coded(values)
-    words = [aliases.as_text(value) for value in distinct.tolist()]
+    words = list(as_texts(distinct))
     splits = [meanings.get(word) or split for word, split in zip(words, _splits_of(words), strict=True)]
     if unknown := [w for w, split in zip(words, splits, strict=True) if not split and aliases.key(w) not in _NO_SPLIT]:
-        raise InputError(
+        raise AmbiguousError(
             f"{column!r} holds {some(map(repr, unknown))}, which could be any split.",
             f"Say what each means, as in {unknown[0][:20]}=test, or choose no split column.",
             options=["--split-values", "--split-column none"],
@@ -182,15 +191,15 @@ def _from_column(values: np.ndarray, column: str, n_rows: int, meanings: Mapping
 
 def _versions(values: np.ndarray, ids: np.ndarray, name: str) -> list[np.ndarray]:
     values, n_rows = as_column(values), len(ids)
-    if values.dtype.kind == "T" and np.isin(words := np.strings.lower(values), _TRUE + _FALSE).all():
-        values = np.isin(words, _TRUE)
+    if values.dtype.kind == "T" and _are_ticks(values):
+        values = np.isin(np.strings.lower(values), _TRUE)
     elif values.dtype.kind == "f" and len(values) == n_rows and is_mask(filled := np.nan_to_num(values), n_rows):
         values = filled  # a column of 1 and blanks
     if values.ndim == 2 and not 0 < min(values.shape) <= MAX_VERSIONS:
         raise InputError(f"{name!r} has shape {values.shape}.", f"Save one mask, or up to {MAX_VERSIONS:,} of them.")
     if values.ndim == 2:
         by_version = values.T if values.shape[0] == n_rows or values.shape[0] > MAX_VERSIONS else values
-        return [rows for one in by_version for rows in _versions(one, ids, name)]
+        return [rows for version in by_version for rows in _versions(version, ids, name)]
     if values.dtype.kind == "f" and values.ndim == 1:
         values = values[~np.isnan(values)]  # columns of indices, of which the shorter end in blanks
     looks_like_mask = values.dtype.kind != "T" and len(values) > 2 and np.isin(values, (0, 1)).all()

@@ -1,5 +1,6 @@
 """Read delimited text and Excel sheets into named columns."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -12,9 +13,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from bs4 import UnicodeDammit
 
-from bridge.core import InputError, some
+from bridge.core import AmbiguousError, DamagedError, some
 from bridge.io.cells import first_table_row, typed_columns
 from bridge.io.source import TEXT_CELL_BYTES, Source
 
@@ -40,11 +40,11 @@ def read_delimited(source: Source) -> dict[str, np.ndarray]:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = [(row, reader.line_num) for row in reader]
         if not rows:
-            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
+            raise source.empty()
         start = first_table_row([row for row, _ in rows])
         source.check_width(len(rows[start][0]))
         skipped = sum(map(len, lines[: rows[start - 1][1]])) if start else 0
-        return typed_columns(_grid(text[skipped:], delimiter, len(rows[start][0]), source.name), source.name)
+        return typed_columns(_grid(text[skipped:], delimiter, len(rows[start][0]), source.name), source)
 
 
 def _without_comments(text: str) -> str:
@@ -65,10 +65,16 @@ def _first_lines(text: str) -> list[str]:
 
 
 def text_of(source: Source) -> str:
+    """Decode the encodings in which Excel saves. Detectors misread a short file with one accent or one euro sign."""
     with source.parsing("text"):
-        text = UnicodeDammit(source.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(f"{source.name} is not text.", "Save it as UTF-8, or give it the ending of its real format.")
+        content = source.read()
+        is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            text = content.decode("utf-16" if is_utf_16 else "utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", errors="backslashreplace")
+    if "\0" in text:
+        raise DamagedError(f"{source.name} is not text.", "Save it as UTF-8, or give it the ending of its real format.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a") + "\n"
 
 
@@ -117,9 +123,10 @@ def _grid(text: str, delimiter: str, width: int, file_name: str) -> pa.Table:
     except pa.ArrowInvalid:
         if not ragged:
             raise
-        raise InputError(
+        raise DamagedError(
             f"{file_name}: the row {ragged[0].text[:60]!r} has {ragged[0].actual_columns} fields, but the table has "
-            f"{width}. Complete or remove that row; if the file is truncated, save it again."
+            f"{width}.",
+            "Complete or remove that row; if the file is truncated, save it again.",
         ) from None
 
 
@@ -129,15 +136,15 @@ def read_excel(source: Source, sheet: str | None = None) -> dict[str, np.ndarray
         tables = [title for title, rows in grids.items() if _holds_table(rows)]
         tables = tables or [title for title, rows in grids.items() if rows] or list(grids)[:1]
         if len(tables) != 1:
-            raise InputError(
+            raise AmbiguousError(
                 f"{source.name} has the sheets {some(tables or book.sheetnames)}.",
                 "Choose the one to read.",
                 options=["--sheet"],
             )
         if not (rows := grids[tables[0]]):
-            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
+            raise source.empty()
         columns = itertools.zip_longest(*rows[first_table_row(rows[:_SAMPLE_ROWS]) :], fillvalue="")
-        return typed_columns(pa.table({str(i): column for i, column in enumerate(columns)}), source.name)
+        return typed_columns(pa.table({str(i): column for i, column in enumerate(columns)}), source)
 
 
 def sheet_names(source: Source) -> list[str]:
@@ -161,7 +168,7 @@ def _sheet_rows(page: Any, source: Source) -> list[list[str]]:
     width = n_letters = 0
     for number, row in enumerate(page.iter_rows(values_only=True), 1):
         if number > _SHEET_ROWS:
-            raise InputError(f"{source.name} is damaged: a sheet has more rows than Excel allows.", "Save it again.")
+            raise DamagedError(f"{source.name} is damaged: a sheet has more rows than Excel allows.", "Save it again.")
         if row:
             cells = ["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row]
             width, n_letters = max(width, len(cells)), n_letters + sum(map(len, cells))

@@ -11,8 +11,8 @@ from typing import IO, Any
 import numpy as np
 import torch
 
-from bridge.core import InputError, some
-from bridge.io.numpy_files import UNNAMED
+from bridge.core import DamagedError, TooLargeError, UnsupportedError, some
+from bridge.io.formats import UNNAMED
 from bridge.io.source import Source
 
 MAX_ENTRIES = 1_000_000  # containers can share their parts, so a small file can describe an endless tree
@@ -111,7 +111,7 @@ def read_torch(source: Source) -> dict[str, np.ndarray]:
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.is_meta or tensor.is_complex() or tensor.is_quantized:
-        raise InputError("The file holds meta, complex or quantised tensors.", "Save ordinary float tensors.")
+        raise UnsupportedError("The file holds meta, complex or quantised tensors.", "Save ordinary float tensors.")
     return tensor.detach().to_dense()
 
 
@@ -119,19 +119,19 @@ def _unpickle(source: Source) -> object:
     if source.read(2) == b"PK":
         with source.open_archive() as archive:
             if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                raise InputError(
+                raise UnsupportedError(
                     f"{source.name} is a TorchScript archive, which holds code, and no file is ever executed.",
                     "Save the weights with torch.save(model.state_dict(), path).",
                 )
             with archive.open(next(name for name in archive.namelist() if name.endswith("data.pkl"))) as stream:
                 named = _named_globals(stream, source)
             if archive.testzip():  # torch reads a tensor with changed bytes without complaint
-                raise InputError(f"{source.name} is damaged: its checksums do not match.", "Save or copy it again.")
+                raise DamagedError(f"{source.name} is damaged: its checksums do not match.", "Save or copy it again.")
     elif source.read(1) == b"\x80":
         with source.open() as stream:  # the legacy format: three small pickles, then the object's
             named = set().union(*(_named_globals(stream, source) for _ in range(4)))
     else:
-        raise InputError(
+        raise DamagedError(
             f"{source.name} is not a PyTorch file: it starts like text or another format.",
             "Choose the file that torch.save wrote.",
         )
@@ -141,7 +141,7 @@ def _unpickle(source: Source) -> object:
     except Exception as error:
         if not (foreign := sorted(name for name in named if name.split(".")[0] not in _PLAIN_MODULES)):
             raise
-        raise InputError(
+        raise UnsupportedError(
             f"{source.name} is damaged or truncated, or holds objects that need their own code ({some(foreign)}), and "
             "no file is ever executed.",
             "Save only tensors: torch.save(model.state_dict(), path).",
@@ -165,7 +165,7 @@ def _named_globals(stream: IO[bytes], source: Source) -> set[str]:
     named = set()
     for opcode, argument, _ in pickletools.genops(stream):
         if opcode.name == "FRAME":
-            raise InputError(
+            raise UnsupportedError(
                 f"{source.name} was written by pickle.dump or with pickle protocol 4 or later, which cannot be loaded "
                 "safely.",
                 "Save it with torch.save and its default protocol.",
@@ -174,12 +174,12 @@ def _named_globals(stream: IO[bytes], source: Source) -> set[str]:
             module, _, name = str(argument).partition(" ")
             named.add(f"{_RENAMED_MODULES.get(module, module)}.{name}")
     if calls := sorted(name for name in named if name.split(".")[0] in ("os", "posix", "nt", "sys", "subprocess")):
-        raise InputError(
+        raise UnsupportedError(
             f"{source.name} asks to run {some(calls)}, and no file is ever executed.",
             "Save only tensors: torch.save(model.state_dict(), path).",
         )
     if allocators := sorted(named & _ALLOCATORS):
-        raise InputError(
+        raise UnsupportedError(
             f"{source.name} uses {some(allocators)}, whose size cannot be checked before it is loaded.",
             "Save only tensors, moved to the CPU.",
         )
@@ -204,7 +204,7 @@ def _leaves(tree: object, source: Source) -> Iterator[tuple[tuple[str, ...], Any
             if "_modules" in children and not any(map(children.get, ("_modules", "_parameters", "_buffers"))):
                 yield path, getattr(stands_for, "__name__", "")  # a module with no weights, such as act=torch.nn.ELU()
             elif "_modules" in children:
-                raise InputError(
+                raise UnsupportedError(
                     f"{source.name} holds a whole pickled model, which needs its class's code, and no file is ever "
                     "executed.",
                     "Save the weights instead: torch.save(model.state_dict(), path).",
@@ -212,5 +212,7 @@ def _leaves(tree: object, source: Source) -> Iterator[tuple[tuple[str, ...], Any
             children = {**children, **node} if isinstance(node, dict) else children
             n_seen += len(children)
             if n_seen > MAX_ENTRIES:
-                raise InputError(f"{source.name} has over {MAX_ENTRIES:,} entries.", "Save tensors, not nested lists.")
+                raise TooLargeError(
+                    f"{source.name} has over {MAX_ENTRIES:,} entries.", "Save tensors, not nested lists."
+                )
             pending += [((*path, str(key)), children[key]) for key in reversed(children) if key != "_metadata"]

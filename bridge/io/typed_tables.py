@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.core import InputError
+from bridge.core import DamagedError, InputError
 from bridge.io.cells import typed
-from bridge.io.numpy_files import UNNAMED
+from bridge.io.formats import UNNAMED
 from bridge.io.source import TEXT_CELL_BYTES, Source
 from bridge.io.tables import text_of
 
@@ -20,27 +20,26 @@ _SPACE = re.compile(r"\s*")
 
 
 def read_parquet(source: Source) -> dict[str, np.ndarray]:
-    columns = _parquet_columns(source)
+    with source.parsing("a Parquet file"):
+        columns = _arrow_columns(_parquet_table(source), source)
     pa.default_memory_pool().release_unused()  # Arrow would keep what it has freed, where NumPy cannot use it
     return columns
 
 
-def _parquet_columns(source: Source) -> dict[str, np.ndarray]:
-    with source.parsing("a Parquet file"):
-        table = _parquet_table(source)
-        if not table.num_rows:
-            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
-        if len(set(table.column_names)) < table.num_columns:
-            raise InputError(f"{source.name} has several columns of the same name.", "Rename or remove one.")
-        index_name = "level_0" if "index" in table.column_names else "index"
-        columns: dict[str, np.ndarray] = {}
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            columns |= _arrays(index_name if name == "__index_level_0__" else name, column, source)
-        for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
-            # pandas keeps an evenly spaced index only as a description, which outlives a later filter
-            if isinstance(index, dict) and len(range(index["start"], index["stop"], index["step"])) == table.num_rows:
-                columns.setdefault(index["name"] or index_name, np.arange(index["start"], index["stop"], index["step"]))
-        return columns
+def _arrow_columns(table: pa.Table, source: Source) -> dict[str, np.ndarray]:
+    if not table.num_rows:
+        raise source.empty()
+    if len(set(table.column_names)) < table.num_columns:
+        raise InputError(f"{source.name} has several columns of the same name.", "Rename or remove one.")
+    index_name = "level_0" if "index" in table.column_names else "index"
+    columns: dict[str, np.ndarray] = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        columns |= _arrays(index_name if name == "__index_level_0__" else name, column, source)
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        # pandas keeps an evenly spaced index only as a description, which outlives a later filter
+        if isinstance(index, dict) and len(range(index["start"], index["stop"], index["step"])) == table.num_rows:
+            columns.setdefault(index["name"] or index_name, np.arange(index["start"], index["stop"], index["step"]))
+    return columns
 
 
 def _parquet_table(source: Source) -> pa.Table:
@@ -76,7 +75,7 @@ def read_json(source: Source) -> dict[str, np.ndarray]:
         documents = list(_documents(text, source.name))
         whole = documents[0] if len(documents) == 1 else documents
         if not whole:
-            raise InputError(f"{source.name} is empty: it has no rows.", "Check that the script finished writing it.")
+            raise source.empty()
         lists = list(_named_lists(whole, source))
         source.check_width(len(lists))
         columns: dict[str, np.ndarray] = {}
@@ -91,7 +90,7 @@ def _documents(text: str, file_name: str) -> Iterator[Any]:
         try:
             document, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            raise InputError(
+            raise DamagedError(
                 f"{file_name} is damaged or truncated: line {error.lineno:,} is not JSON ({error.msg}).", "Correct it."
             ) from None
         yield document
@@ -127,14 +126,12 @@ def _arrays(name: str, column: pa.ChunkedArray, source: Source) -> dict[str, np.
     if isinstance(column.type, pa.BaseExtensionType):
         column = pa.chunked_array([chunk.storage for chunk in column.chunks])
     if pa.types.is_struct(column.type):
-        fields = zip(column.type, column.flatten(), strict=True)
-        return {
-            key: one for field, part in fields for key, one in _arrays(f"{name}.{field.name}", part, source).items()
-        }
+        parts = zip(column.type, column.flatten(), strict=True)
+        return dict(item for field, part in parts for item in _arrays(f"{name}.{field.name}", part, source).items())
     if pa.types.is_nested(column.type):
-        matrix = None if pa.types.is_map(column.type) else _matrix(column, source)
-        as_text = (str(cell) for cell in column.to_pylist()) if matrix is None else ()
-        return {name: np.array(list(as_text), dtype=np.dtypes.StringDType()) if matrix is None else matrix}
+        if not pa.types.is_map(column.type) and (matrix := _matrix(column, source)) is not None:
+            return {name: matrix}
+        return {name: np.array([str(cell) for cell in column.to_pylist()], dtype=np.dtypes.StringDType())}
     if _is_numeric(column.type) or (pa.types.is_boolean(column.type) and not column.null_count):
         return {name: column.to_numpy()}
     return {name: typed(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")))}

@@ -120,7 +120,7 @@ def test_a_last_id_that_is_the_mean_of_the_others_is_no_total():
 
 
 @pytest.mark.parametrize(
-    ("labels", "said", "cure"),
+    ("labels", "said", "hint"),
     [
         (TRUTH + 1, "--class-names 1,2,", ("1", "2")),
         (np.array(["Repaid", "Default"])[TRUTH], "the score of Default or of Repaid", ("Repaid", "Default")),

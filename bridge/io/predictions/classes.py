@@ -5,7 +5,17 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Diagnostic, InputError, Scores, counted, some
+from bridge.core import (
+    UNLABELLED,
+    AmbiguousError,
+    Diagnostic,
+    InputError,
+    MismatchError,
+    MissingError,
+    Scores,
+    counted,
+    some,
+)
 from bridge.core.targets import number_names
 from bridge.core.text import is_integer
 from bridge.core.validation import check_class_count
@@ -22,13 +32,11 @@ from bridge.io.labels import (
     numbered,
     places_of,
 )
-from bridge.io.missing import MISSING_CONTROL, without_missing_labels
-from bridge.io.predictions.fit import CLEAR, class_fit, order_fits, order_is_refuted, rise
+from bridge.io.missing import without_missing_labels
+from bridge.io.predictions.fit import CLEAR, MIN_ROWS, class_fit, order_fits, order_is_refuted, rise
 from bridge.io.predictions.reader import Outputs
-from bridge.io.predictions.task_doubts import MIN_ROWS
 
-ORDER_HINT = "List the classes in column order (--class-names, or Class names on the page)."
-_SINGLE_HINT = "List both classes, with that one last (--class-names, or Class names on the page)."
+_ORDER_HINT = "List the classes in column order. For a single score, the class that it is the score of comes last."
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +45,7 @@ class Classified:
     labels: np.ndarray | None
     class_names: tuple[str, ...]  # empty where the classes are only positions
     warnings: list[Diagnostic]
+    notes: tuple[str, ...] = ()
 
 
 def classify(
@@ -48,12 +57,9 @@ def classify(
     if dataset_classes or outputs.class_names or not is_order_free or outputs.labels is None:
         return found
     is_reversed = outputs.labels.dtype.kind == "T" and denied_first(found.class_names) == found.class_names[::-1]
-    return _reversed(found) if is_reversed else found
-
-
-def _reversed(found: Classified) -> Classified:
-    """Precision and recall are those of class 1, which is fraud and not `not fraud`, however those sort."""
-    assert found.labels is not None
+    if not is_reversed or found.labels is None:
+        return found
+    # Precision and recall are those of class 1, which is fraud and not `not fraud`, however those sort.
     values = found.scores.values[:, ::-1] if found.scores.ranks else 1 - found.scores.values
     labels = np.where(found.labels == UNLABELLED, UNLABELLED, 1 - found.labels)
     return Classified(replace(found.scores, values=values), labels, found.class_names[::-1], found.warnings)
@@ -74,7 +80,7 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
         listed = _order_of_codes(scores, labels, dataset_classes)
         is_assumed = bool(listed)
     if listed and len(listed) != scores.n_classes:
-        raise InputError(
+        raise MismatchError(
             f"There are {counted(len(listed), 'class', 'classes')} ({some(listed)}), but the scores have "
             f"{counted(scores.values.shape[1], 'column')}.",
             "Give one score column for each class.",
@@ -90,9 +96,8 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
     if scores.values.shape[1] == 1:
         scores = _oriented(scores, outputs, listed or dataset_classes, dataset_labels if labels is None else labels)
     if is_assumed and labels is not None and not order_fits(scores, labels):
-        raise InputError(
-            f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}.",
-            f"{ORDER_HINT} For a single score, the class that it is the score of comes last.",
+        raise _order_needed(
+            f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}."
         )
     if labels is not None and dataset_labels is None:
         _check_no_class_was_dropped(outputs, scores, labels)
@@ -134,11 +139,8 @@ def _by_named_columns(
         is_code = classes.max() >= len(listed) and len(codes := code_names(labels)) == len(listed)
         classes = by_name(labels, codes, "labels") if is_code else classes
         if not order_fits(scores, classes) if is_code else order_is_refuted(scores, classes):
-            raise InputError(
-                f"The labels are numbers, and do not fit the score columns in the order {some(listed, 12)}.",
-                "List the columns' classes in the order of their numbers.",
-                options=["--class-names"],
-            )
+            message = f"The labels are numbers, and do not fit the score columns in the order {some(listed, 12)}."
+            raise _order_needed(message, "List the columns' classes in the order of their numbers.")
     return scores, classes, listed
 
 
@@ -168,9 +170,8 @@ def _by_numbers_among_names(
     order = [*places.tolist(), *free]
     if free and all(int(word) == place for word, place in zip(words, places, strict=True)):
         order = list(range(len(listed)))
-    classes = np.r_[[order.index(place) for place in places], UNLABELLED].astype(np.int64)[
-        by_name(labels, words, "labels")
-    ]
+    class_of_word = np.array([*map(order.index, places), UNLABELLED], dtype=np.int64)
+    classes = class_of_word[by_name(labels, words, "labels")]
     scores = replace(scores, values=scores.values[:, order])
     return None if order_is_refuted(scores, classes) else (scores, classes, tuple(listed[i] for i in order))
 
@@ -180,12 +181,12 @@ def _check_labels_have_columns(scores: Scores, labels: np.ndarray) -> None:
         return
     found = [str(label) for label in np.unique(labels[labels >= 0])]
     example = ",".join(found if len(found) == scores.n_classes else number_names(scores.n_classes + 1)[1:])
-    raise InputError(
+    raise MismatchError(
         f"The labels go up to {labels.max()}, but the scores have {counted(scores.values.shape[1], 'column')}, for "
         f"the classes 0 to {scores.n_classes - 1}.",
-        "Save one column for each class. If the labels are numbered otherwise, list them in column order "
-        f"(--class-names {example if len(example) < 40 else '1,2,3,...'}, or Class names on the page). If "
-        f"{labels.max()} means unlabelled, say so (--missing {labels.max()}, {MISSING_CONTROL}).",
+        "Save one column for each class. If the labels are numbered otherwise, list them in column order. If "
+        f"{labels.max()} means unlabelled, say so.",
+        options=[f"--class-names {example if len(example) < 40 else '1,2,3,...'}", f"--missing {labels.max()}"],
     )
 
 
@@ -197,12 +198,11 @@ def _check_no_class_was_dropped(outputs: Outputs, scores: Scores, labels: np.nda
     is_named = any(suffix and not is_integer(suffix) for suffix in outputs.family.suffixes)
     if len(unused) == 1 and not is_named and len(labels) >= MIN_ROWS and (scores.predicted == unused[0]).mean() >= 0.1:
         (code,) = outputs.dropped_codes
-        raise InputError(
+        raise AmbiguousError(
             f"The model often predicts a class that no row has, so the label {code} could be a class or mean "
             "unlabelled.",
-            f"If it means unlabelled, say so (--missing={code}, {MISSING_CONTROL}). Otherwise list the classes in "
-            "column order.",
-            options=["--class-names"],
+            "If it means unlabelled, say so. Otherwise list the classes in column order.",
+            options=[f"--missing={code}", "--class-names"],
         )
 
 
@@ -216,12 +216,8 @@ def _names_from_columns(outputs: Outputs) -> tuple[str, ...]:
     if labels is None or labels.dtype.kind not in "iuf" or (labels == 0).any():
         return ()
     if not (labels >= len(suffixes)).any():
-        raise InputError(
-            f"The score columns count from 1, and the labels hold neither 0 nor {len(suffixes)}, so they could count "
-            "from 0 or from 1.",
-            "List the classes in column order.",
-            options=["--class-names"],
-        )
+        message = f"The score columns count from 1, and the labels hold neither 0 nor {len(suffixes)}"
+        raise _order_needed(f"{message}, so they could count from 0 or from 1.", "List the classes in column order.")
     return suffixes
 
 
@@ -230,7 +226,7 @@ def _order_of_text_labels(
 ) -> tuple[tuple[str, ...], bool]:
     """Return the classes in column order, and whether that order is only assumed."""
     if not words:
-        raise InputError("No row has a label.", "Check the labels, or ignore them.", options=["--labels none"])
+        raise MissingError("No row has a label.", "Check the labels, or ignore them.", options=["--labels none"])
     if places_of(words, dataset) is not None and len(dataset) == max(2, outputs.values.shape[1]):
         return dataset, True
     scored = classes_called("".join(outputs.family.suffixes), words)
@@ -239,46 +235,45 @@ def _order_of_text_labels(
     if outputs.values.shape[1] <= 2 and (pair := known_pair(words)):
         return pair, False
     if outputs.values.shape[1] == 1 and len(words) > 2:
-        raise InputError(
+        raise MismatchError(
             f"One score tells two classes apart, but the labels have {len(words)}: {some(words)}.",
-            "Correct or empty the cells of the others, or list those that mean unlabelled (--missing, "
-            f"{MISSING_CONTROL}).",
+            "Correct or empty the cells of the others, or list those that mean unlabelled.",
+            options=["--missing"],
         )
     if outputs.values.shape[1] == 1 and len(words) == 2:
-        raise InputError(
-            f"Is {outputs.family.columns[0]!r} the score of {words[0][:80]} or of {words[1][:80]}?", _SINGLE_HINT
-        )
-    raise InputError(
-        f"The labels are names ({some(words)}), and the scores do not say which column is which.",
-        "List the classes in column order. For a single score, the class that it is the score of comes last.",
-        options=["--class-names"],
-    )
+        raise _whose_score(outputs.family.columns[0], words)
+    raise _order_needed(f"The labels are names ({some(words)}), and the scores do not say which column is which.")
+
+
+def _order_needed(message: str, hint: str = _ORDER_HINT) -> AmbiguousError:
+    return AmbiguousError(message, hint, options=["--class-names"])
+
+
+def _whose_score(column: str, class_names: tuple[str, ...]) -> AmbiguousError:
+    first, second = class_names if len(class_names) == 2 else ("class 0", "class 1")
+    message = f"Is {column!r} the score of {first[:80]} or of {second[:80]}?"
+    return _order_needed(message, "List both classes, with that one last.")
 
 
 def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], labels: np.ndarray | None) -> Scores:
     """A single score is that of class 1, unless its name says otherwise. Where the name is unclear, the labels must."""
-    family = outputs.family
-    suffix, name = "" if family.is_nameless else "".join(family.suffixes), family.columns[0]
+    group = outputs.family
+    suffix, name = "" if group.is_nameless else "".join(group.suffixes), group.columns[0]
     called = classes_called(suffix, class_names) if suffix and suffix != "0" else []
     if len(called) == 1:
         return scores.swapped() if called[0] == class_names[0] else scores
     if pair := known_pair([suffix]):
         return scores.swapped() if pair[0] == suffix else scores
     is_named = not all(map(is_integer, class_names)) and not known_pair(class_names)
-    if labels is None or outputs.class_names or suffix == "1" or not (suffix or family.guessed or is_named):
+    if labels is None or outputs.class_names or suffix == "1" or not (suffix or group.guessed or is_named):
         return scores
     found = rise(scores, labels)
     if suffix == "0" and found < -CLEAR:
         return scores.swapped()
-    if family.may_be_summary and not family.is_called_a_probability and scores.kind == "scores" and found < CLEAR:
-        raise InputError(
-            f"{name!r} is the only column that could be the model's output, but it does not rise with the labels.",
-            "If it is the output, choose it.",
-            options=["--scores"],
-        )
+    if group.may_be_summary and not group.is_called_a_probability and scores.kind == "scores" and found < CLEAR:
+        raise group.only_output("it does not rise with the labels")
     if found < (CLEAR if suffix == "0" else -CLEAR):
-        first, second = class_names if len(class_names) == 2 else ("class 0", "class 1")
-        raise InputError(f"Is {name!r} the score of {first[:80]} or of {second[:80]}?", _SINGLE_HINT)
+        raise _whose_score(name, class_names)
     return scores
 
 
@@ -287,10 +282,10 @@ def _hard_codes(outputs: Outputs, columns: list[np.ndarray], dataset: tuple[str,
     predicted, labels = columns[0], columns[-1]
     is_signed = all(np.isin(column, (-1, 0, 1)).all() and (column == -1).any() for column in columns)
     if "-1" in outputs.dropped_codes and is_signed and not outputs.splits and ((predicted == -1) & (labels >= 0)).any():
-        raise InputError(
+        raise AmbiguousError(
             "Both the labels and the predicted classes hold -1.",
-            f"If it is a class, say that no label is missing (--missing none, {MISSING_CONTROL}). Otherwise predict a "
-            "class for each labelled row.",
+            "If it is a class, say that no label is missing. Otherwise predict a class for each labelled row.",
+            options=["--missing none"],
         )
     codes = code_names(*columns)
     if not dataset:
@@ -299,11 +294,10 @@ def _hard_codes(outputs: Outputs, columns: list[np.ndarray], dataset: tuple[str,
     are_positions = found <= set(number_names(len(dataset)))
     if found <= set(dataset) and dataset != number_names(len(dataset)):
         if are_positions and outputs.labels is None:
-            raise InputError(
-                f"The predicted classes ({some(sorted(found))}) could be the dataset's own numbers or count from 0.",
-                "List the numbers that the model gives its classes.",
-                options=["--class-names"],
+            message = (
+                f"The predicted classes ({some(sorted(found))}) could be the dataset's own numbers or count from 0."
             )
+            raise _order_needed(message, "List the numbers that the model gives its classes.")
         return dataset
     return codes if outputs.labels is not None and not are_positions else ()
 
@@ -317,27 +311,23 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
         elif known_pair(words) or (len(texts) == 2 and len(words) < sum(len(names_in(text)) for text in texts)):
             listed = words
         elif len(texts) == 2:
-            raise InputError(
+            raise MismatchError(
                 f"The predicted classes ({some(names_in(texts[0]), 3)}) and the labels "
                 f"({some(names_in(texts[1]), 3)}) have no name in common.",
                 "Spell the classes alike in both.",
             )
         else:
-            raise InputError(
-                f"Some classes are given as names ({some(words)}) and others as numbers.",
-                "List the names in the order of their numbers.",
-                options=["--class-names"],
-            )
+            message = f"Some classes are given as names ({some(words)}) and others as numbers."
+            raise _order_needed(message, "List the names in the order of their numbers.")
     elif not listed:
-        columns[0] = (
-            columns[0] if outputs.labels is None else without_missing_labels(columns[0], names_in(columns[1]))[0]
-        )
+        if outputs.labels is not None:
+            columns[0] = without_missing_labels(columns[0], names_in(outputs.labels))[0]
         listed = _hard_codes(outputs, columns, dataset)
     predicted = numbered(columns[0], listed, "predicted classes")
     labels = numbered(columns[1], listed) if len(columns) > 1 else None
     highest = int(max(predicted.max(), UNLABELLED if labels is None else labels.max()))
     if listed and highest >= len(listed):
-        raise InputError(f"The class {highest} is past the {len(listed)} class names.", "Name every class, from 0.")
+        raise MismatchError(f"The class {highest} is past the {len(listed)} class names.", "Name every class, from 0.")
     n_classes = max(2, len(listed), highest + 1, 0 if listed else len(dataset))
     check_class_count(n_classes)
     values = np.where(predicted == UNLABELLED, np.nan, predicted)[:, None]
@@ -347,26 +337,22 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
 
 def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> list[Diagnostic]:
     """Notice where the file's own predicted classes are not those that its scores give."""
-    if outputs.hard is None or (outputs.hard.dtype.kind == "T" and not listed):
+    hard = outputs.columns.get(outputs.family.hard or "")
+    if hard is None or scores.kind == "scores" or (hard.dtype.kind == "T" and not listed):
         return []
     try:
-        theirs = numbered(outputs.hard, listed, "predicted classes")
+        theirs = numbered(hard, listed, "predicted classes")
     except InputError:
         return []  # the column is only kept for slicing
-    if scores.kind == "scores" or not (
-        n := int(((theirs != scores.predicted) & (theirs >= 0) & (scores.predicted >= 0)).sum())
-    ):
+    if not (n := int(((theirs != scores.predicted) & (theirs >= 0) & (scores.predicted >= 0)).sum())):
         return []
     if order_is_refuted(scores, theirs) if len(theirs) >= MIN_ROWS else n == len(theirs):
-        raise InputError(
+        raise AmbiguousError(
             "The file's own predicted classes go against its scores, so those may be in another order, or be "
             "distances.",
             "List the classes in column order, or choose the column to score.",
             options=["--class-names", "--scores"],
         )
-    message = (
-        f"The file's own predicted classes differ from those of its scores in {counted(n, 'row')}, as with another "
-        "threshold. The scores were used; to score the classes, choose that column "
-        "(--scores, or Columns on the page)."
-    )
-    return [Diagnostic("reading", message)]
+    differ = f"The file's own predicted classes differ from those of its scores in {counted(n, 'row')}"
+    message = f"{differ}, as with another threshold. The scores were used."
+    return [Diagnostic("reading", message, "To score the classes, choose that column.", ("--scores",))]

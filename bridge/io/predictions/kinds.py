@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core import Diagnostic, InputError
+from bridge.core import AmbiguousError, Diagnostic, InputError
 from bridge.core.decimals import from_percent
 from bridge.core.scores import Kind
 from bridge.core.validation import is_whole, usable_rows
@@ -13,9 +13,8 @@ from bridge.io import aliases
 from bridge.io.labels import names_in
 from bridge.io.predictions.score_columns import ColumnGroup
 
-_LEAST_PERCENT_SHARE = 0.05  # of rows above 1; fewer look like slips of the keyboard
+_LEAST_PERCENT_FRACTION = 0.05  # of rows above 1; fewer look like slips of the keyboard
 _TELLING_CELLS = 40  # so many logits would not all lie within 0 to 1
-_KIND_HINT = "(--kind, or Columns on the page)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +27,7 @@ class Decision:
 
 def decide_kind(
     values: np.ndarray,
-    family: ColumnGroup,
+    group: ColumnGroup,
     wanted: Kind | None,
     labels: np.ndarray | None = None,
     *,
@@ -44,86 +43,87 @@ def decide_kind(
     if not seen.size or wanted in ("logits", "classes", "scores"):
         return Decision(values, wanted or "logits")
     low, high = float(seen.min()), float(seen.max())
-    if single and family.called != "logits" and low == -1 and high <= 1 and _has_only_minus_one_below_zero(seen):
-        found = decide_kind(np.where(values == -1, np.nan, values), family, wanted, labels)
+    if single and group.called != "logits" and low == -1 and high <= 1 and _is_minus_one_missing(seen):
+        found = decide_kind(np.where(values == -1, np.nan, values), group, wanted, labels)
         return Decision(found.values, found.kind, ("scores of -1 read as missing",))
     in_unit_range = low >= 0 and high <= 1 + 1e-6
-    if percent := _as_percent(values, seen, family, wanted):
+    if percent := _as_percent(values, seen, group, wanted):
         return percent
     if wanted and not in_unit_range:
-        raise InputError("The scores lie outside 0 to 1, so they are not probabilities. Read them as logits.")
+        message = "The scores lie outside 0 to 1, so they are not probabilities."
+        raise InputError(message, "Read them as logits.", options=["--kind logits"])
     if wanted:
         return Decision(values, wanted)
-    if single and family.called == "log-probabilities" and high <= 0:
+    if single and group.called == "log-probabilities" and high <= 0:
         return Decision(np.exp(values.astype(np.float64)), "probabilities")
-    if single and family.called == "scores" and low >= -1 and is_whole(seen) and not _are_points(seen, family, labels):
+    if single and group.called == "scores" and low >= -1 and is_whole(seen) and not _are_points(seen, group, labels):
         return Decision(values, "classes")
     if in_unit_range:
-        return _within_0_to_1(values, seen, family, is_export)
+        return _within_0_to_1(values, seen, group, is_export)
     # A logit has both signs. Points may have -1 for missing, which ranks last.
     keeps_its_sign = high <= 0 or low >= 0 or (high > 1 and (seen[seen < 0] == -1).all())
-    if single and keeps_its_sign and family.called != "logits":
+    if single and keeps_its_sign and group.called != "logits":
         return Decision(values, "scores")
-    if family.called != "probabilities":
+    if group.called != "probabilities":
         return Decision(values, "logits")
     if ((seen >= -0.2) & (seen <= 1.2)).mean() > 0.95:
-        raise InputError(
-            f"{family.columns[0]!r} is named a probability and lies mostly within 0 to 1, but runs from {low:g} to "
+        raise AmbiguousError(
+            f"{group.columns[0]!r} is named a probability and lies mostly within 0 to 1, but runs from {low:g} to "
             f"{high:g}.",
-            f"Correct the values outside, or say what the scores are {_KIND_HINT}.",
+            "Correct the values outside, or say what the scores are.",
+            options=["--kind"],
         )
     return Decision(values, "logits", ("scores named probabilities read as logits, since they lie outside 0 to 1",))
 
 
-def _has_only_minus_one_below_zero(seen: np.ndarray) -> bool:
+def _is_minus_one_missing(seen: np.ndarray) -> bool:
     return bool((seen[seen < 0] == -1).all()) and not is_whole(seen)
 
 
-def _as_percent(values: np.ndarray, seen: np.ndarray, family: ColumnGroup, wanted: Kind | None) -> Decision | None:
-    said_percent = bool(re.search(r"%|percent|pct", family.columns[0], re.I))
-    said_percent &= not any(suffix.endswith("%") for suffix in family.suffixes)  # a class such as >50%
-    if not (wanted or said_percent or family.called == "probabilities") or seen.min() < 0:
+def _as_percent(values: np.ndarray, seen: np.ndarray, group: ColumnGroup, wanted: Kind | None) -> Decision | None:
+    said_percent = bool(re.search(r"%|percent|pct", group.columns[0], re.I))
+    said_percent &= not any(suffix.endswith("%") for suffix in group.suffixes)  # a class such as >50%
+    if not (wanted or said_percent or group.called == "probabilities") or seen.min() < 0:
         return None
     high = float(seen.max())
     exceed_1 = high > 1.5 or (said_percent and high > 1 + 1e-6)
     if not (exceed_1 and high <= 100 if values.shape[1] == 1 else _sums_to(seen, 100)):
         return None
-    if not said_percent and (seen > 1).any(axis=1).mean() < _LEAST_PERCENT_SHARE:
-        raise InputError(
-            f"Nearly all of {family.columns[0]!r} lies within 0 to 1, but row {np.nanargmax(values[:, 0]) + 1:,} of "
+    if not said_percent and (seen > 1).any(axis=1).mean() < _LEAST_PERCENT_FRACTION:
+        raise AmbiguousError(
+            f"Nearly all of {group.columns[0]!r} lies within 0 to 1, but row {np.nanargmax(values[:, 0]) + 1:,} of "
             f"the data holds {high:g}.",
             "Correct it; or, if all are in percent, add % to the column's name.",
         )
     return Decision(from_percent(values), "probabilities", ("probabilities read as percent",))
 
 
-def _within_0_to_1(values: np.ndarray, seen: np.ndarray, family: ColumnGroup, is_export: bool) -> Decision:
+def _within_0_to_1(values: np.ndarray, seen: np.ndarray, group: ColumnGroup, is_export: bool) -> Decision:
     """A sigmoid's or a softmax's outputs are often still called logits."""
-    single, is_named_logits = values.shape[1] == 1, family.called in ("logits", "log-probabilities")
+    single, is_named_logits = values.shape[1] == 1, group.called in ("logits", "log-probabilities")
     notes = ("scores named logits read as probabilities, since their values are those",) if is_named_logits else ()
     if single and is_named_logits and not is_export and np.ptp(seen) < 0.5 and seen.min() > 0.02:
-        raise InputError(
-            f"{family.columns[0]!r} is named a logit, but lies within {seen.min():.2g} to {seen.max():.2g}, as a "
-            "probability could.",
-            f"Say which it is {_KIND_HINT}.",
-        )
+        span = f"{seen.min():.2g} to {seen.max():.2g}"
+        message = f"{group.columns[0]!r} is named a logit, but lies within {span}, as a probability could."
+        raise AmbiguousError(message, "Say which it is.", options=["--kind"])
     if single or _sums_to(seen, 1):
         return Decision(values, "probabilities", notes)
     if is_named_logits or not np.ptp(seen):
         return Decision(values, "logits")
-    if family.called != "probabilities" and seen.size < _TELLING_CELLS:
-        raise InputError(
+    if group.called != "probabilities" and seen.size < _TELLING_CELLS:
+        raise AmbiguousError(
             "The scores lie within 0 to 1, but do not sum to 1, so they could be logits or a probability for each "
             "class.",
-            f"Say which they are {_KIND_HINT}.",
+            "Say which they are.",
+            options=["--kind"],
         )
     fact = Diagnostic("reading", "The rows of probabilities do not sum to 1. They were used as they are.")
     return Decision(values, "probabilities", warnings=(fact,))
 
 
-def _are_points(seen: np.ndarray, family: ColumnGroup, labels: np.ndarray | None) -> bool:
+def _are_points(seen: np.ndarray, group: ColumnGroup, labels: np.ndarray | None) -> bool:
     """Whole numbers of many values, beside labels of only two, are a rating or a score out of 100, and no classes."""
-    name = aliases.key(family.columns[0])
+    name = aliases.key(group.columns[0])
     if labels is None or labels.ndim != 1 or ("score" not in name and re.search("pred|class|label|hat", name)):
         return False
     return len(np.unique(seen[seen >= 0])) > (2 if "score" in name else 4) and len(names_in(labels)) <= 2

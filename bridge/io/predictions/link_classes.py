@@ -19,9 +19,8 @@ def classify_pairs(outputs: Outputs) -> tuple[Classified, bool]:
     is_text = labels is not None and labels.dtype.kind == "T"
     if labels is not None and is_text and not outputs.class_names:
         words = names_in(labels)
-        outputs = replace(
-            outputs, class_names=LINK_CLASSES if places_of(words, LINK_CLASSES) is not None else _denial(words)
-        )
+        class_names = _denial(words) if places_of(words, LINK_CLASSES) is None else LINK_CLASSES
+        outputs = replace(outputs, class_names=class_names)
     found = classify(outputs)
     listed = found.class_names
     if found.scores.n_classes == 2:

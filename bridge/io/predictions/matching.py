@@ -1,10 +1,8 @@
 """Match a file's classes with a dataset's, by the labels of their nodes, by name or by position."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from bridge.core import UNLABELLED, Diagnostic, InputError, Scores, counted, some
+from bridge.core import UNLABELLED, AmbiguousError, Diagnostic, MismatchError, Scores, counted, some
 from bridge.core.targets import number_names
 from bridge.core.text import is_integer
 from bridge.io.labels import filled_in_order, matched_places, places_of
@@ -12,18 +10,10 @@ from bridge.io.predictions.classes import Classified
 from bridge.io.predictions.fit import order_fits
 
 
-@dataclass(frozen=True, eq=False)
-class Matched:
-    scores: Scores  # in the dataset's class numbers
-    class_names: tuple[str, ...]
-    notes: list[str]
-    warnings: list[Diagnostic]
-
-
 def match_classes(
     file: Classified, labels: np.ndarray, class_names: tuple[str, ...], file_name: str, dataset: str
-) -> Matched:
-    """`labels` and `class_names` are the dataset's, with one label for each of the file's rows."""
+) -> Classified:
+    """Renumber as the dataset does. `labels` and `class_names` are the dataset's, with one label for each of the file's rows."""
     _check_class_count(file.scores, labels, len(class_names), file_name, dataset)
     by_name = places_of(file.class_names, class_names) if file.class_names else None
     places = _places(file, class_names) if by_name is None else by_name
@@ -43,7 +33,7 @@ def match_classes(
         unmatched = [i for i in np.flatnonzero(places < 0) if i not in seen]
         pairs = some((f"{file.class_names[i]} as {class_names[target[i]]}" for i in np.flatnonzero(places < 0)), 4)
         if len(unmatched) > 1 and not order_fits(_renumbered(file.scores, target, len(class_names)), labels):
-            raise InputError(
+            raise AmbiguousError(
                 f"The classes in {file_name} are not named as those of {dataset} ({some(class_names, 12)}), and do "
                 f"not fit them by position ({pairs}).",
                 "List the dataset's names in the order of the file's columns.",
@@ -55,7 +45,7 @@ def match_classes(
         notes.append(f"classes reordered by name to match {dataset}")
     if class_names == number_names(len(file.class_names)):  # the dataset has no names of its own
         class_names = tuple(file.class_names[i] for i in np.argsort(target)) if by_name is None else class_names
-    return Matched(_renumbered(file.scores, target, len(class_names)), class_names, notes, warnings)
+    return Classified(_renumbered(file.scores, target, len(class_names)), labels, class_names, warnings, tuple(notes))
 
 
 def _places(file: Classified, class_names: tuple[str, ...]) -> np.ndarray:
@@ -74,7 +64,7 @@ def _check_class_count(scores: Scores, labels: np.ndarray, n_classes: int, file_
         hint = "Check the dataset, and number the classes from 0."
     elif scores.n_classes == n_classes - 1 and not (labels == 0).any():
         hint = "No node has the class 0: if the dataset's labels count from 1, subtract 1 from them."
-    raise InputError(f"{file_name} has {found}, but {dataset} has {n_classes:,} classes.", hint)
+    raise MismatchError(f"{file_name} has {found}, but {dataset} has {n_classes:,} classes.", hint)
 
 
 def _pairs(theirs: np.ndarray, ours: np.ndarray, file_name: str, dataset: str) -> dict[int, int]:
@@ -83,7 +73,7 @@ def _pairs(theirs: np.ndarray, ours: np.ndarray, file_name: str, dataset: str) -
     base = int(ours.max()) + 2
     from_file, from_dataset = np.divmod(np.unique(theirs[both] * base + ours[both]), base)
     if len(set(from_file)) < len(from_file) or len(set(from_dataset)) < len(from_dataset):
-        raise InputError(
+        raise MismatchError(
             f"The labels in {file_name} differ from those of {dataset} in {(theirs != ours)[both].sum():,} of "
             f"{counted(int(both.sum()), 'row')}, so the nodes are in another order, or belong to another dataset.",
             "Add the right node_id column, or score the file by itself, with no dataset.",
@@ -95,7 +85,7 @@ def _completed(seen: dict[int, int], n_theirs: int, n_ours: int, file_name: str,
     """Extend the pairs to every class, which works while at most one class has no labelled node."""
     left = sorted(set(range(n_ours)) - set(seen.values()))
     if len(seen) < n_theirs and len(left) > 1:
-        raise InputError(
+        raise MismatchError(
             f"{file_name} numbers its classes otherwise than {dataset}, and too few of them occur in its labels to "
             "match them all.",
             "Use the dataset's numbers, or score the file by itself, with no dataset.",

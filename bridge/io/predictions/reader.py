@@ -1,28 +1,31 @@
-"""Read what a predictions file says by itself, before it is matched with a dataset."""
+"""Read what a predictions file says by itself, before it is matched with a dataset.
 
-import contextlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+`infer_schema` proposes what each column is, and lists what is ambiguous. `read` applies that, and guesses nothing.
+"""
+
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Diagnostic, InputError, Level, Parts, TargetKind, some
+from bridge.core import UNLABELLED, AmbiguousError, Diagnostic, InputError, Level, Parts, TargetKind, counted, some
 from bridge.core.errors import newer_version
 from bridge.core.ids import checked_ids, edge_rows, nodes_named, plain_ids
 from bridge.core.scores import Kind
-from bridge.core.task import NOUNS
+from bridge.core.task import NOUNS, TASKS
 from bridge.core.validation import as_column
 from bridge.io import aliases
+from bridge.io.columns import Table, as_texts, without
 from bridge.io.labels import by_position
-from bridge.io.predictions.answers import Answers, Context, missing_notes, of_length, read_answers, truth_in
-from bridge.io.predictions.by_outcome import joined_by_outcome
-from bridge.io.predictions.by_split import joined_by_split
-from bridge.io.predictions.items import find_groups, find_items
-from bridge.io.predictions.layout import PANDAS_INDEX, Layout, Roles, chosen_columns, find_ids, find_serial
+from bridge.io.missing import EMPTY
+from bridge.io.predictions.answers import OutputSchema, Surroundings, infer_answers, of_length
+from bridge.io.predictions.fit import MIN_ROWS
+from bridge.io.predictions.items import find_groups, find_items, read_pairs
+from bridge.io.predictions.joins import joined_by_outcome, joined_by_split
+from bridge.io.predictions.layout import Layout
 from bridge.io.predictions.score_columns import ColumnGroup
-from bridge.io.predictions.task_doubts import check_rows_are_nodes
-from bridge.io.splits import find_splits, lone_mask, unread_split
+from bridge.io.schema import find_ids, listed
+from bridge.io.splits import FoundSplits, lone_mask, unread_split
 
 EXPORT_MARK = "bridge_export_version"  # says that "logits" was written by bridge.export
 EXPORT_VERSION = 1
@@ -40,22 +43,25 @@ class Outputs:
     labels: np.ndarray | None
     ids: np.ndarray | None
     splits: list[Parts]
-    hard: np.ndarray | None  # predicted classes that stand beside the scores
     edges: np.ndarray | None
     embeddings: np.ndarray | None
     columns: dict[str, np.ndarray]
-    notes: list[str] = field(default_factory=list)
-    warnings: list[Diagnostic] = field(default_factory=list)
-    ids_are_row_numbers: bool = False  # a shuffled pandas index, which names nodes only if the file has them all
-    in_graph_order: bool = False  # the user said that no column holds ids
-    level: Level = "node"
-    task: TargetKind = "classification"
-    groups: np.ndarray | None = None
-    node_ids: np.ndarray | None = None  # that `edges` numbers, where the rows are pairs
-    split_question: str | None = None  # to raise, unless the split is settled from outside the file
-    label_column: str | None = None  # where only its name says that it holds the truth
-    dropped_codes: tuple[str, ...] = ()  # labels that were inferred to mean unlabelled, with no word from the user
-    fillers: np.ndarray | None = None  # as `Answers.fillers`
+    notes: list[str]
+    warnings: list[Diagnostic]
+    ids_are_row_numbers: bool  # a shuffled pandas index, which names nodes only if the file has them all
+    in_graph_order: bool  # the user said that no column holds ids
+    level: Level
+    task: TargetKind
+    groups: np.ndarray | None
+    node_ids: np.ndarray | None  # that `edges` numbers, where the rows are pairs
+    split_ambiguity: AmbiguousError | None  # to raise, unless the split is given from outside the file
+    label_column: str | None  # where only its name says that it holds the truth
+    dropped_codes: tuple[str, ...]  # labels that were inferred to mean unlabelled, with no word from the user
+    fillers: np.ndarray | None  # as in the schema
+
+    @property
+    def split_question(self) -> str | None:
+        return str(self.split_ambiguity) if self.split_ambiguity else None
 
     @property
     def sole_train_rows(self) -> np.ndarray:
@@ -64,177 +70,207 @@ class Outputs:
         return self.splits[0].get("train", no_rows) if len(self.splits) == 1 else no_rows
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What is known from outside the file: its dataset, if it has one, and the split that the user chose."""
-
-    task: TargetKind | None = None  # of the dataset's nodes
-    class_names: tuple[str, ...] = ()
-    n_nodes: int | None = None
-    # From the level, the rows' ids and the file's own splits, marks the rows that can be counted.
-    rows_in_a_split: Callable[[Level, np.ndarray | None, int, list[Parts]], np.ndarray | None] | None = None
+def read_outputs(arrays: Table, layout: Layout, around: Surroundings) -> Outputs:
+    return read(infer_schema(arrays, layout, around))
 
 
-def read_outputs(arrays: Mapping[str, np.ndarray], layout: Layout, around: Surroundings) -> Outputs:
-    is_export = EXPORT_MARK in arrays
-    arrays, layout = _without_marks(arrays, layout)
-    could_be_links = around.task is None and layout.level in (None, "edge") and not (layout.scores or layout.labels)
-    if could_be_links and (found := joined_by_outcome(arrays, is_sure=layout.level == "edge")):
-        apart = [name for name in arrays if name not in found[1]]
-        outputs = _read_table(found[0], replace(layout, level="edge"), apart, around, is_export)
-        notes = [f"true pairs and negatives joined from {some(found[1])}", *outputs.notes]
-        return replace(outputs, notes=notes, label_column=None)
-    arrays, apart = (arrays, []) if any(name in arrays for name in layout.scores) else joined_by_split(arrays)
-    return _read_table(arrays, layout, apart, around, is_export)
+def infer_schema(arrays: Table, layout: Layout, around: Surroundings) -> OutputSchema:
+    """The user's `layout` overrules what bridge.export says about the file, and that overrules every guess.
 
-
-def _read_table(
-    arrays: Mapping[str, np.ndarray], layout: Layout, apart: list[str], around: Surroundings, is_export: bool
-) -> Outputs:
-    """`apart` names the file's arrays that have no place in the table."""
-    items = find_items(arrays, layout, around.n_nodes)
-    is_truth_given = bool(is_export or layout.labels or layout.targets)
-    layout, whole = items.layout, arrays
-    if items.level != "node":
-        around = Surroundings(rows_in_a_split=around.rows_in_a_split)  # the dataset's labels are those of nodes
-    if around.task not in (None, "classification"):
-        layout = replace(layout, task=layout.task or around.task)
-    arrays = {name: one for name, one in arrays.items() if name not in items.pair_columns}
-    in_split = _rows_in_a_split(arrays, layout, items.level, around)
-    answers = read_answers(arrays, layout, Context(items.level, is_export, in_split, around.task, around.class_names))
-    values, kind, labels, roles = answers.decision.values, answers.decision.kind, answers.labels, answers.roles
-
-    is_alone = around.task is None and items.level == "node" and all(one.ndim == 1 for one in arrays.values())
-    if is_alone and not (roles.ids or layout.ids):
-        others = {name: one for name, one in arrays.items() if name not in (*roles.scores.columns, *answers.truth)}
-        roles = replace(roles, ids=find_serial(others))
-
-    def column(name: str | None) -> np.ndarray | None:
-        return of_length(len(values), name, whole[name]) if name else None
-
-    ids = column(roles.ids)
-    ids = None if ids is None else checked_ids(ids, roles.ids or "", NOUNS[items.level])
-    row_ids, groups = np.arange(len(values)) if ids is None else ids, None
-    if items.pairs is not None:
-        ids = of_length(len(values), items.pair_columns[0], items.pairs)
-    if items.level == "edge" and answers.task == "classification" and values.shape[1] <= 2:
-        groups = find_groups(whole, layout.groups, labels, items.pairs)
-    elif layout.groups not in (None, aliases.NONE):
-        raise InputError("Ranking groups are for link prediction, which has pairs and two classes.", "Leave them out.")
-    taken = {*roles.scores.columns, *answers.truth, *answers.masks, roles.ids, groups}
-    free = {name: one for name, one in arrays.items() if name not in taken}
-    splits = find_splits(free, row_ids, layout.split_column, dict(layout.split_values))
-    edges, embeddings, listed = (aliases.named(free, tiers, what) for tiers, what in _EXTRAS)
-    edges = edges if edges and free[edges].ndim == 2 and (items.level == "node" or items.pairs is not None) else None
-    embeddings = embeddings if embeddings and free[embeddings].ndim == 2 else None
-    if embeddings and items.level != "node" and len(free[embeddings]) != len(values):
-        embeddings = None  # they are the nodes'
-    rest = {
-        name: as_column(one) for name, one in free.items() if name not in (*splits.sources, edges, embeddings, listed)
-    }
-    columns = {name: one for name, one in rest.items() if one.shape == (len(values),)}
-    columns = {name: one for name, one in columns.items() if aliases.key(name) not in PANDAS_INDEX}
-    sources = {
-        "true values" if answers.task == "regression" else "labels": answers.truth,
-        "ids": [roles.ids],
-        "pairs": items.pair_columns,
-        "ranking groups": [groups],
-        "splits": splits.sources,
-        "edges": [edges],
-    }
-    notes = [answers.description, *answers.decision.notes]
-    notes += [f"{what} from {some(found)}" for what, found in sources.items() if any(found)]
-    notes += missing_notes(answers, layout)
-    if columns:
-        notes.append(f"other columns kept for slicing: {some(columns)}")
-    if unused := apart + [name for name in rest if name not in columns and aliases.key(name) not in PANDAS_INDEX]:
-        notes.append(f"not used: {some(unused)}")
-    split_question = None
-    if not layout.split_column:
-        split_question = lone_mask(free, splits, len(values)) or unread_split(rest, splits, len(values))
-    node_ids = nodes_named(free[edges], items.pairs, edges) if edges and items.pairs is not None else None
-    graph_edges = edge_rows(free[edges], row_ids if node_ids is None else node_ids, edges) if edges else None
-    if graph_edges is not None and ids is None and not (layout.level or is_export or around.n_nodes):
-        check_rows_are_nodes(graph_edges, len(values))
-    if items.level == "edge" and items.pairs is None:
-        notes.append("no pair columns, so the rows are numbered")
-    class_names = tuple(map(aliases.as_text, free[listed].ravel().tolist())) if listed else ()
-    if not layout.class_names and answers.task == "classification":
-        labels = None if labels is None else by_position(labels, class_names)
-        values = by_position(values[:, 0], class_names)[:, None] if kind == "classes" else values
-        class_names = class_names or _with_minus_one(answers, layout)
-    return Outputs(
-        values=values,
-        kind=kind,
-        family=roles.scores,
-        class_names=layout.class_names or class_names or answers.target_names,
-        labels=labels,
-        ids=ids,
-        splits=splits.versions,
-        hard=columns.get(roles.hard or ""),
-        edges=graph_edges,
-        embeddings=column(embeddings),
-        columns=columns,
-        notes=notes,
-        warnings=list(answers.decision.warnings),
-        ids_are_row_numbers=ids is not None and not layout.ids and _is_shuffled_index(ids, roles),
-        in_graph_order=layout.ids == aliases.NONE,
-        level=items.level,
-        task=answers.task,
-        groups=plain_ids(of_length(len(values), groups, whole[groups]), groups) if groups else None,
-        node_ids=node_ids,
-        split_question=split_question,
-        label_column=answers.truth[0] if len(answers.truth) == 1 and not is_truth_given else None,
-        dropped_codes=() if layout.missing or is_export else _dropped_codes(answers, arrays),
-        fillers=answers.fillers,
-    )
-
-
-def _rows_in_a_split(
-    arrays: Mapping[str, np.ndarray], layout: Layout, level: Level, around: Surroundings
-) -> np.ndarray | None:
-    """Look ahead at the split, since a row in none may hold any label. What is wrong with it is said later."""
-    with contextlib.suppress(InputError):
-        if around.rows_in_a_split and (truth := truth_in(arrays, layout)):
-            taken, n_rows = {*truth, *chosen_columns(arrays, layout.scores)}, len(arrays[truth[0]])
-            free = {name: values for name, values in arrays.items() if name not in taken}
-            name = find_ids(free, layout.ids)
-            ids = of_length(n_rows, name, plain_ids(free.pop(name), name)) if name else None
-            row_ids = np.arange(n_rows) if ids is None else ids
-            own = find_splits(free, row_ids, layout.split_column, dict(layout.split_values)).versions
-            return around.rows_in_a_split(level, ids, n_rows, own)
-    return None
-
-
-def _with_minus_one(answers: Answers, layout: Layout) -> tuple[str, ...]:
-    """Name the classes by their numbers, where the user says that -1 is one of them."""
-    labels, decision = answers.labels, answers.decision
-    if layout.missing != (aliases.NONE,) or labels is None or labels.dtype.kind == "T" or not (labels == -1).any():
-        return ()
-    numbers = np.r_[labels, decision.values[:, 0]] if decision.kind == "classes" else labels
-    return tuple(map(aliases.as_text, np.unique(numbers[numbers == numbers]).tolist()))
-
-
-def _dropped_codes(answers: Answers, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
-    labels = answers.labels
-    if answers.task != "classification" or labels is None or as_column(arrays[answers.truth[0]]).ndim > 1:
-        return ()
-    return (*answers.codes, "-1") if labels.dtype.kind in "if" and (labels == UNLABELLED).any() else answers.codes
-
-
-def _without_marks(arrays: Mapping[str, np.ndarray], layout: Layout) -> tuple[dict[str, np.ndarray], Layout]:
-    """Take out what bridge.export says about the file. The user's own choices overrule it."""
-    arrays = dict(arrays)
-    marks = {name: arrays.pop(name).ravel().tolist() for name in (EXPORT_MARK, TASK_MARK, LEVEL_MARK) if name in arrays}
+    >>> table = {"y": np.array([1, 0]), "prob": np.array([0.9, 0.2]), "id": np.array([7, 3])}
+    >>> schema = infer_schema(table, Layout(), Surroundings())
+    >>> schema.names("ids", "labels", "scores"), schema.decision.kind, schema.ambiguities
+    (('id', 'y', 'prob'), 'probabilities', [])
+    """
     known = {EXPORT_MARK: [EXPORT_VERSION], TASK_MARK: get_args(TargetKind), LEVEL_MARK: get_args(Level)}
+    marks = {name: arrays[name].ravel().tolist() for name in known if name in arrays}
     if any(len(mark) != 1 or mark[0] not in known[name] for name, mark in marks.items()):
         raise newer_version("This file")
     task, level = (marks.get(name, [None])[0] for name in (TASK_MARK, LEVEL_MARK))
-    return arrays, replace(layout, task=layout.task or task, level=layout.level or level)
+    schema = OutputSchema(
+        without(arrays, *marks),
+        layout=replace(layout, task=layout.task or task, level=layout.level or level),
+        around=around,
+        is_export=EXPORT_MARK in marks,
+        is_truth_given=bool(EXPORT_MARK in marks or layout.labels or layout.targets),
+    )
+    schema.infer(_infer_join)
+    schema.infer(_infer_level)
+    schema.infer(infer_answers, _infer_ids, _infer_groups, _infer_splits, _infer_extras)
+    return schema
 
 
-_EXTRAS = ((aliases.EDGES, "edges"), (aliases.EMBEDDINGS, "embeddings"), (aliases.CLASS_NAMES, "class names"))
+def _infer_join(schema: OutputSchema) -> None:
+    layout, arrays = schema.layout, schema.table
+    could_be_links = not (schema.around.task or layout.scores or layout.labels) and layout.level in (None, "edge")
+    if could_be_links and (found := joined_by_outcome(arrays, is_sure=layout.level == "edge")):
+        schema.table, used = found
+        schema.layout, schema.is_truth_given = replace(layout, level="edge"), True
+        schema.unjoined = list(without(arrays, *used))
+        schema.notes.append(f"true pairs and negatives joined from {some(used)}")
+    elif not any(name in arrays for name in layout.scores):
+        schema.table, schema.unjoined = joined_by_split(arrays)
 
 
-def _is_shuffled_index(ids: np.ndarray, roles: Roles) -> bool:
-    return aliases.key(roles.ids or "") in PANDAS_INDEX and np.array_equal(np.sort(ids), np.arange(len(ids)))
+def _infer_level(schema: OutputSchema) -> None:
+    schema.layout = find_items(schema.table, schema.layout, schema.around.n_nodes)
+    schema.assign("pairs", *schema.layout.pairs)
+    if schema.level != "node":  # the dataset's labels are those of nodes
+        schema.around = replace(schema.around, task=None, class_names=())
+    if schema.around.task != "classification":
+        schema.layout = replace(schema.layout, task=schema.layout.task or schema.around.task)
+
+
+def _infer_ids(schema: OutputSchema) -> None:
+    is_table = all(values.ndim == 1 for values in schema.table.values())
+    is_alone = not schema.around.task and schema.level == "node" and is_table
+    free = without(schema.free, schema.layout.split_column)
+    schema.assign("ids", find_ids(free, schema.layout.ids, allow_serial=is_alone))
+
+
+def _infer_groups(schema: OutputSchema) -> None:
+    if schema.level == "edge" and schema.task == "classification" and schema.decision.values.shape[1] <= 2:
+        schema.assign("ranking groups", find_groups(schema.table, schema.layout, schema.labels))
+    elif schema.layout.groups not in (None, aliases.NONE):
+        raise InputError("Ranking groups are for link prediction, which has pairs and two classes.", "Leave them out.")
+
+
+def _infer_splits(schema: OutputSchema) -> None:
+    schema.assign_splits(schema.layout.split_column, has_meanings=bool(schema.layout.split_values))
+
+
+def _infer_extras(schema: OutputSchema) -> None:
+    free, are_nodes = schema.free, schema.level == "node"
+    edges, embeddings = aliases.EDGES.find(free), aliases.EMBEDDINGS.find(free)
+    if edges and free[edges].ndim == 2 and (are_nodes or schema.layout.pairs):
+        schema.assign("edges", edges)
+    # Beside pairs or graphs, embeddings of another length are the nodes'.
+    if (
+        embeddings
+        and free[embeddings].ndim == 2
+        and (are_nodes or len(free[embeddings]) == len(schema.decision.values))
+    ):
+        schema.assign("embeddings", embeddings)
+    schema.assign("class names", aliases.CLASS_NAMES.find(free))
+
+
+def read(schema: OutputSchema) -> Outputs:
+    schema.check_is_unambiguous()
+    table, layout, labels = schema.table, schema.layout, schema.labels
+    values, kind, n_rows = schema.decision.values, schema.decision.kind, len(schema.decision.values)
+    ids, row_ids, is_index = None, np.arange(n_rows), False
+    if name := schema.name("ids"):
+        ids = checked_ids(of_length(n_rows, name, table[name]), name, NOUNS[schema.level])
+        is_index = not layout.ids and aliases.PANDAS_INDEX.matches(name) and np.array_equal(np.sort(ids), row_ids)
+        row_ids = ids
+    if layout.pairs:
+        has_graph = schema.around.n_nodes is not None or bool(aliases.EDGES.find(without(table, *layout.pairs)))
+        ids = of_length(n_rows, layout.pairs[0], read_pairs(table, layout.pairs, has_graph=has_graph))
+    splits = schema.splits(row_ids, layout.split_values)
+    edges, node_ids = _read_edges(schema, ids, row_ids)
+    columns, unused = schema.other_columns(n_rows)
+    class_names = schema.texts("class names")
+    if not layout.class_names and schema.task == "classification":
+        labels = None if labels is None else by_position(labels, class_names)
+        values = by_position(values[:, 0], class_names)[:, None] if kind == "classes" else values
+        class_names = class_names or _with_minus_one(schema)
+    truth, embeddings, groups = schema.names("labels"), schema.name("embeddings"), schema.name("ranking groups")
+    return Outputs(
+        values=values,
+        kind=kind,
+        family=schema.scores,
+        class_names=layout.class_names or class_names or schema.target_names,
+        labels=labels,
+        ids=ids,
+        splits=splits.versions,
+        edges=edges,
+        embeddings=of_length(n_rows, embeddings, table[embeddings]) if embeddings else None,
+        columns=columns,
+        notes=_notes(schema, columns, unused),
+        warnings=list(schema.decision.warnings),
+        ids_are_row_numbers=is_index,
+        in_graph_order=layout.ids == aliases.NONE,
+        level=schema.level,
+        task=schema.task,
+        groups=plain_ids(of_length(n_rows, groups, table[groups]), groups) if groups else None,
+        node_ids=node_ids,
+        split_ambiguity=None if layout.split_column else _split_ambiguity(schema, splits, n_rows),
+        label_column=truth[0] if len(truth) == 1 and not schema.is_truth_given else None,
+        dropped_codes=_dropped_codes(schema),
+        fillers=schema.fillers,
+    )
+
+
+def _read_edges(
+    schema: OutputSchema, ids: np.ndarray | None, row_ids: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return the edges and, where the rows are pairs, the ids of the nodes that they number."""
+    if not (name := schema.name("edges")):
+        return None, None
+    if ids is not None and schema.layout.pairs:
+        node_ids = nodes_named(schema.table[name], ids, name)
+        return edge_rows(schema.table[name], node_ids, name), node_ids
+    edges = edge_rows(schema.table[name], row_ids, name)
+    is_open = ids is None and not (schema.layout.level or schema.is_export or schema.around.n_nodes)
+    if is_open and edges.shape[1] == len(row_ids) >= MIN_ROWS and edges.max() + 1 < 0.95 * len(row_ids):
+        message = "There are as many rows as edges, so the rows could be nodes or edges."
+        raise AmbiguousError(message, "Say which.", options=["--level node", "--level edge"])
+    return edges, None
+
+
+def _split_ambiguity(schema: OutputSchema, splits: FoundSplits, n_rows: int) -> AmbiguousError | None:
+    rest = without(schema.table, *schema.names("scores", "labels", "label masks", "ids", "pairs", "ranking groups"))
+    return lone_mask(rest, splits, n_rows) or unread_split(schema.free, splits, n_rows)
+
+
+def _with_minus_one(schema: OutputSchema) -> tuple[str, ...]:
+    """Name the classes by their numbers, where the user says that -1 is one of them."""
+    labels, decision = schema.labels, schema.decision
+    if not schema.layout.counts_every_label or labels is None or labels.dtype.kind == "T" or not (labels == -1).any():
+        return ()
+    numbers = np.r_[labels, decision.values[:, 0]] if decision.kind == "classes" else labels
+    return as_texts(np.unique(numbers[numbers == numbers]))
+
+
+def _dropped_codes(schema: OutputSchema) -> tuple[str, ...]:
+    labels, is_told = schema.labels, schema.layout.missing or schema.is_export
+    if is_told or labels is None or labels.ndim > 1 or as_column(schema.table[schema.names("labels")[0]]).ndim > 1:
+        return ()
+    return (*schema.codes, "-1") if labels.dtype.kind in "if" and (labels == UNLABELLED).any() else schema.codes
+
+
+def _notes(schema: OutputSchema, columns: Table, unused: list[str]) -> list[str]:
+    """Say how the file was read."""
+    layout, is_listed = schema.layout, schema.layout.missing not in ((), (EMPTY,), (aliases.NONE,))
+    lists = {
+        "true values from" if schema.task == "regression" else "labels from": schema.names("labels"),
+        "ids from": schema.names("ids"),
+        "pairs from": schema.names("pairs"),
+        "ranking groups from": schema.names("ranking groups"),
+        "splits from": schema.names("split masks", "split column"),
+        "edges from": schema.names("edges"),
+        "missing labels marked by": () if layout.counts_every_label else schema.names("label masks"),
+        "read as unlabelled:": schema.codes,
+        "no label is": layout.missing if is_listed and not schema.codes else (),
+        "other columns kept for slicing:": tuple(columns),
+        "not used:": (*(schema.names("label masks") if layout.counts_every_label else ()), *schema.unjoined, *unused),
+    }
+    notes = [*schema.notes, _describe_scores(schema), *schema.decision.notes, *listed(lists)]
+    if schema.level == "edge" and not layout.pairs:
+        notes.append("no pair columns, so the rows are numbered")
+    return notes
+
+
+def _describe_scores(schema: OutputSchema) -> str:
+    scores, k, kind = schema.scores, schema.decision.values.shape[1], schema.decision.kind
+    origin = f" from {some(scores.columns, 3)}"
+    if schema.task != "classification":
+        what = {"values": "predicted values", "classes": "yes-or-no predictions"}.get(kind, kind)
+        return f"{what} of {counted(k, TASKS[schema.task].target_noun)}{origin}"
+    if kind == "classes":
+        return f"predicted classes{origin}"
+    noun = {"probabilities": "probability", "scores": "score"}.get(kind, "logit")
+    noun = "log-probability" if kind == "logits" and "log-" in scores.called else noun
+    if k == 1:
+        return f"one {noun} for two classes" + ("" if scores.columns == ("array",) else origin)
+    return counted(k, f"{noun} column") + (origin if scores.guessed and not scores.is_nameless else "")

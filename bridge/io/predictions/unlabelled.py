@@ -1,111 +1,99 @@
 """Blank the labels of a predictions file that are no labels, before its task and its classes are worked out."""
 
 import contextlib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
 
 import numpy as np
 
-from bridge.core import UNLABELLED, InputError, counted
+from bridge.core import UNLABELLED, AmbiguousError, InputError, counted
 from bridge.core.ids import coded
 from bridge.core.targets import number_names
 from bridge.core.text import is_integer
 from bridge.core.validation import as_column, is_one_hot, is_whole
 from bridge.io import aliases
+from bridge.io.columns import Table, as_text, as_texts, blanked, is_binary, is_blank, is_number, without
 from bridge.io.labels import known_pair, loosely, names_in
-from bridge.io.missing import EMPTY, MISSING_CONTROL, typed_words, without_missing_labels
-from bridge.io.missing_values import find_label_mask, without_missing_ticks
-from bridge.io.predictions.layout import Layout, find_roles
+from bridge.io.missing import EMPTY, find_label_mask, typed_words, without_missing_labels, without_missing_ticks
+from bridge.io.predictions.layout import Layout, find_scores
 from bridge.io.predictions.target_columns import subject_of
-
-Arrays = Mapping[str, np.ndarray]
-
-
-@dataclass(frozen=True, eq=False)
-class Blanked:
-    arrays: Arrays  # with NaN or empty text for what is unlabelled, and without the masks that said so
-    codes: list[str]  # the words and numbers that were read as unlabelled
-    masks: list[str]
 
 
 def with_blanks(
-    arrays: Arrays, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None, classes: Collection[str]
-) -> Blanked:
-    """`in_split` marks the rows that can be counted, where there is a split. `classes` are named by the dataset."""
-    arrays, codes, masks = dict(arrays), [], []
-    truth = tuple(name for name in truth if arrays[name].ndim <= 2 and arrays[name].size)
+    table: Table, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None, classes: Collection[str]
+) -> tuple[Table, tuple[str, ...], tuple[str, ...]]:
+    """Return the table with blanks for what is unlabelled, the codes that said so, and the masks, which are taken out.
+
+    `in_split` marks the rows that can be counted, where there is a split. `classes` are named by the dataset.
+    """
+    table, codes, masks = dict(table), [], []
+    truth = tuple(name for name in truth if table[name].ndim <= 2 and table[name].size)
     for name in truth:
-        if found := _mask_of(name, arrays, truth, layout):
+        if found := _mask_of(name, table, truth, layout):
             masks.append(found[0])
-            arrays[name] = arrays[name] if layout.missing == (aliases.NONE,) else _blanked(arrays[name], found[1])
-    arrays = {name: values for name, values in arrays.items() if name not in masks}
+            table[name] = table[name] if layout.counts_every_label else blanked(table[name], found[1])
+    table = without(table, *masks)
     for name in truth:
-        labels = as_column(arrays[name])
+        labels = as_column(table[name])
         counts = in_split if in_split is not None and len(in_split) == len(labels) else None
         if labels.ndim == 2:
-            blanked, found_codes = _blank_matrix(labels, layout, counts)
+            cleaned, found_codes = _blank_matrix(labels, layout, counts)
         elif layout.task == "regression":
-            blanked, found_codes = _blank_words(labels, layout)
+            cleaned, found_codes = _blank_words(labels, layout)
         else:
-            blanked, found_codes = _blank_classes(labels, layout, counts, ())
-            if blanked is not labels and len(truth) == 1:  # only now is it worth finding the model's classes
-                blanked, found_codes = _blank_classes(labels, layout, counts, _classes(arrays, name, layout, classes))
-        arrays[name] = blanked
+            cleaned, found_codes = _blank_classes(labels, layout, counts, ())
+            if cleaned is not labels and len(truth) == 1:  # only now is it worth finding the model's classes
+                cleaned, found_codes = _blank_classes(labels, layout, counts, _classes(table, name, layout, classes))
+        table[name] = cleaned
         codes += found_codes
     if len(truth) > 1 and codes and layout.task != "regression":
-        arrays |= _as_ticks({name: arrays[name] for name in truth})
-    return Blanked(arrays, list(dict.fromkeys(codes)), list(dict.fromkeys(masks)))
+        table |= _as_ticks({name: table[name] for name in truth})
+    return table, tuple(dict.fromkeys(codes)), tuple(dict.fromkeys(masks))
 
 
-def with_ticks_filled(arrays: Arrays, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None) -> Arrays:
+def with_ticks_filled(table: Table, truth: tuple[str, ...], layout: Layout, in_split: np.ndarray | None) -> Table:
     """People mark the positives and leave the other cells empty, but so does an export of the known positives."""
-    columns = [as_column(arrays[name]) for name in truth]
+    columns = [as_column(table[name]) for name in truth]
     if not columns or any(column.dtype.kind not in "fT" or column.ndim > 2 for column in columns):
-        return arrays
+        return table
     n_blank = 0
     for column in columns:
         cells = column[in_split] if in_split is not None and len(in_split) == len(column) else column
-        given = cells[~_is_blank(cells)]
+        given = cells[~is_blank(cells)]
         if not given.size or (given != given[0]).any() or not (given.dtype.kind == "T" or is_whole(given[:1])):
-            return arrays
+            return table
         n_blank += cells.size - given.size
     if n_blank and not layout.missing:
-        raise InputError(
+        raise AmbiguousError(
             f"{truth[0]!r} holds one value, and is empty in {counted(n_blank, 'cell')}.",
-            f"Give none if an empty cell means the other class, and {EMPTY} if it means unlabelled (--missing none or "
-            f"--missing {EMPTY}, {MISSING_CONTROL}).",
+            f"Give none if an empty cell means the other class, and {EMPTY} if it means unlabelled.",
+            options=["--missing none", f"--missing {EMPTY}"],
         )
-    if not n_blank or layout.missing != (aliases.NONE,):
-        return arrays
-    return {**arrays, **{name: _filled(column, layout) for name, column in zip(truth, columns, strict=True)}}
+    if not n_blank or not layout.counts_every_label:
+        return table
+    return {**table, **{name: _filled(column, layout) for name, column in zip(truth, columns, strict=True)}}
 
 
 def _filled(ticks: np.ndarray, layout: Layout) -> np.ndarray:
-    is_blank = _is_blank(ticks)
-    word = aliases.as_text(ticks[~is_blank][:1].tolist()[0])
+    is_empty = is_blank(ticks)
+    word = as_text(ticks[~is_empty][:1].tolist()[0])
     for classes in (layout.class_names, known_pair([word]), ("0", "1")):
         if len(classes) == 2 and len(others := [name for name in classes if loosely(name) != loosely(word)]) == 1:
-            words = typed_words([word, others[0]])
-            return words[is_blank.astype(np.int64)]
-    return (~is_blank).astype(np.int64)
+            return typed_words([word, others[0]])[is_empty.astype(np.int64)]
+    return (~is_empty).astype(np.int64)
 
 
-def _mask_of(name: str, arrays: Arrays, truth: tuple[str, ...], layout: Layout) -> tuple[str, np.ndarray] | None:
+def _mask_of(name: str, table: Table, truth: tuple[str, ...], layout: Layout) -> tuple[str, np.ndarray] | None:
     """Find the mask of these labels: mask_toxic beside label_toxic, or else one for all of them."""
-    taken = {*truth, *layout.scores, layout.split_column, layout.ids, layout.groups}
-    others = {other: values for other, values in arrays.items() if other not in taken}
-    labels = arrays[name]
+    others = without(table, *truth, *layout.scores, layout.split_column, layout.ids, layout.groups)
+    labels = table[name]
     if labels.dtype.kind == "T":
         if labels.ndim > 1:
             return None
         labels = coded(labels)[1]
     if len(truth) > 1:
         subject = aliases.key(subject_of(name))
-        own = {
-            f"_{aliases.key(other)}_".replace(f"_{subject}_", "_", 1): other
-            for other in others
-            if subject in aliases.key(other)
-        }
+        keys = {other: aliases.key(other) for other in others}
+        own = {f"_{key}_".replace(f"_{subject}_", "_", 1): other for other, key in keys.items() if subject in key}
         if found := find_label_mask({f"label{rest}": others[other] for rest, other in own.items()}, labels):
             return own[found[0].removeprefix("label")], found[1]
     found = find_label_mask(others, labels)
@@ -126,13 +114,13 @@ def _without_strays(labels: np.ndarray, in_split: np.ndarray, classes: Collectio
     if labels.dtype == bool or (labels.dtype.kind == "f" and not is_whole(inside[~np.isnan(inside)])):
         return labels
     distinct, codes = coded(labels)
-    is_stray = (np.bincount(codes[in_split], minlength=len(distinct)) == 0) & ~_is_blank(distinct)
+    is_stray = (np.bincount(codes[in_split], minlength=len(distinct)) == 0) & ~is_blank(distinct)
     kept = {loosely(name) for name in classes}
-    is_stray[is_stray] = [loosely(aliases.as_text(value)) not in kept for value in distinct[is_stray].tolist()]
+    is_stray[is_stray] = [loosely(as_text(value)) not in kept for value in distinct[is_stray].tolist()]
     if not is_stray.any():
         return labels
-    distinct = _blanked(distinct, is_stray)
-    if distinct.dtype.kind == "T" and all(aliases.is_number(word) for word in distinct.tolist() if word):
+    distinct = blanked(distinct, is_stray)
+    if distinct.dtype.kind == "T" and all(is_number(word) for word in distinct.tolist() if word):
         distinct = typed_words(distinct.tolist())
     return distinct[codes]
 
@@ -141,14 +129,14 @@ def _blank_words(targets: np.ndarray, layout: Layout) -> tuple[np.ndarray, list[
     """Numbers are judged later, beside the predictions."""
     if targets.dtype.kind != "T":
         return targets, []
-    return without_missing_labels(targets, [*filter(aliases.is_number, coded(targets)[0].tolist())], layout.missing)
+    return without_missing_labels(targets, [*filter(is_number, coded(targets)[0].tolist())], layout.missing)
 
 
 def _blank_matrix(labels: np.ndarray, layout: Layout, in_split: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
     if labels.dtype.kind == "T" or layout.task == "regression":
         return labels, []
-    if in_split is not None and np.isin(np.nan_to_num(labels[in_split]), (0, 1)).all():
-        labels = _blanked(labels, ~np.isin(labels, (0, 1)))
+    if in_split is not None and is_binary(labels[in_split]):
+        labels = blanked(labels, ~np.isin(labels, (0, 1)))
     labels, codes = without_missing_ticks(labels, layout.missing)
     is_unlabelled = np.isnan(labels).all(axis=1)
     rest = labels[~is_unlabelled] if is_unlabelled.any() else labels[:0]
@@ -157,7 +145,7 @@ def _blank_matrix(labels: np.ndarray, layout: Layout, in_split: np.ndarray | Non
     return labels, codes
 
 
-def _as_ticks(columns: Arrays) -> Arrays:
+def _as_ticks(columns: Table) -> Table:
     """Once 0 has turned out to mean missing, -1 beside 1 means no."""
     if any(column.dtype.kind == "T" for column in columns.values()):
         return {}
@@ -165,31 +153,21 @@ def _as_ticks(columns: Arrays) -> Arrays:
     return {name: np.maximum(column, 0) for name, column in columns.items()} if are_signed else {}
 
 
-def _classes(arrays: Arrays, truth: str, layout: Layout, listed: Collection[str]) -> set[str]:
+def _classes(table: Table, truth: str, layout: Layout, listed: Collection[str]) -> set[str]:
     """List what is a class whatever it is called: it is named as one, has a score column, or is predicted."""
     classes = {*layout.class_names, *listed}
-    if name := aliases.named(arrays, aliases.CLASS_NAMES, "class names"):
-        classes |= set(map(aliases.as_text, arrays[name].ravel().tolist()))
+    if name := aliases.CLASS_NAMES.find(table):
+        classes |= set(as_texts(table[name]))
     with contextlib.suppress(InputError):  # the file is refused for the same cause when its scores are read
-        family = find_roles(arrays, replace(layout, labels=truth)).scores
-        scores = [as_column(arrays[name]) for name in family.columns]
+        group = find_scores(table, layout, truth)
+        scores = [as_column(table[name]) for name in group.columns]
         width = sum(part[:1].size for part in scores)
-        if not all(map(is_integer, family.suffixes)) or len(family.suffixes) > 1:
-            classes |= set(family.suffixes)
+        if not all(map(is_integer, group.suffixes)) or len(group.suffixes) > 1:
+            classes |= set(group.suffixes)
         if width == 1 and scores[0].dtype.kind == "T":
             classes |= set(names_in(scores[0]))
         elif width == 1 and is_whole(predicted := np.unique(np.nan_to_num(scores[0]))) and len(predicted) <= 20:
-            classes |= set(map(aliases.as_text, predicted[predicted >= 0].tolist()))
-        if arrays[truth].dtype.kind != "T":
+            classes |= set(as_texts(predicted[predicted >= 0]))
+        if table[truth].dtype.kind != "T":
             classes |= set(number_names(max(2, width)))
     return classes - {""}
-
-
-def _is_blank(labels: np.ndarray) -> np.ndarray:
-    return labels == "" if labels.dtype.kind == "T" else labels != labels
-
-
-def _blanked(labels: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    if not cells.any():
-        return labels
-    return np.where(cells, np.array("", labels.dtype) if labels.dtype.kind == "T" else np.nan, labels)

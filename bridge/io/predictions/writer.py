@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from bridge.core import InputError, Level, TargetKind
+from bridge.core import InputError, Level, MismatchError, TargetKind
 from bridge.core.ids import edge_rows
 from bridge.core.scores import logit_scores
 from bridge.core.validation import as_array, as_column, is_whole, selected_rows
@@ -43,19 +43,80 @@ def export(
     path = Path(path)
     path = path if path.suffix.lower() == ".npz" else path.with_name(f"{path.name}.npz")  # as np.savez does
     splits = {"train": train, "val": val, "test": test}
-    write_atomically(
-        path,
-        export_bytes(logits, labels, splits, edges, class_names, task=task, level=level, pairs=pairs, groups=groups),
-    )
+    rows = {"task": task, "level": level, "pairs": pairs, "groups": groups}
+    write_atomically(path, export_bytes(logits, labels, splits, edges, class_names, **rows))
     return path
 
 
-def _plain_labels(labels: np.ndarray) -> np.ndarray:
+def export_bytes(
+    logits: Any, labels: Any, splits: dict[str, Any], edges: Any, class_names: Sequence[str] | None, **rows: Any
+) -> bytes:
+    """`rows` are the `task`, `level`, `pairs` and `groups` of `export`."""
+    scores, task = logit_scores(as_array(logits)), rows.get("task")
+    n_rows = len(scores)
+    arrays: dict[str, Any] = {EXPORT_MARK: np.array([EXPORT_VERSION]), "logits": scores.values}
+    if labels is not None:
+        arrays["labels"] = labels = _plain(labels)
+        _check_shape(labels.shape[:1] == (n_rows,), n_rows, "labels", labels)
+    for name, mask in splits.items():
+        if mask is not None:
+            arrays[f"{name}_mask"] = np.zeros(n_rows, dtype=bool)
+            arrays[f"{name}_mask"][selected_rows(as_array(mask), n_rows, f"{name} split")] = True
+    if edges is not None and rows.get("pairs") is not None:
+        arrays["edge_index"] = _graph_of_pairs(_joined(edges))
+    elif edges is not None:
+        arrays["edge_index"] = edge_rows(_joined(edges), np.arange(n_rows), "edge_index")
+    if class_names is not None:
+        arrays["class_names"] = np.array([str(name) for name in class_names])
+        is_one_target = len(class_names) == scores.values.shape[1] == 1 and task != "classification"
+        if len(class_names) != scores.n_classes and not is_one_target:
+            raise MismatchError(
+                f"There are {len(class_names)} class names for {scores.n_classes} classes.", "Name each."
+            )
+    arrays |= _task_arrays(n_rows, **rows)
+    has_fractions = labels is not None and labels.dtype.kind == "f" and not is_whole(labels[labels == labels])
+    if task == "regression" or (task is None and has_fractions):
+        arrays["predictions"] = arrays.pop("logits")
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    return content.getvalue()
+
+
+def _task_arrays(
+    n_rows: int, task: TargetKind | None = None, level: Level | None = None, pairs: Any = None, groups: Any = None
+) -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+    for mark, word, value, allowed in ((TASK_MARK, "task", task, TargetKind), (LEVEL_MARK, "level", level, Level)):
+        if value is not None and value not in get_args(allowed):
+            raise InputError(f"Unknown {word} {value!r}.", f"Choose from {', '.join(get_args(allowed))}.")
+        arrays |= {} if value is None else {mark: np.array([value])}
+    are_edges = level == "edge" or (level is None and pairs is not None)
+    if not are_edges and (pairs is not None or groups is not None):
+        raise InputError("Only rows at the edge level have pairs and groups.", "Give level='edge', or drop those.")
+    if pairs is not None:
+        ends = _plain(_joined(pairs))
+        _check_shape(ends.shape in ((2, n_rows), (n_rows, 2)), n_rows, "pairs", ends)
+        arrays["edge_label_index"] = ends if ends.shape == (2, n_rows) else ends.T
+    if groups is not None:
+        arrays["rank_group"] = groups = as_column(_plain(groups))
+        _check_shape(groups.shape == (n_rows,), n_rows, "groups", groups)
+    return arrays
+
+
+def _check_shape(fits: bool, n_rows: int, what: str, values: np.ndarray) -> None:
+    if not fits:
+        raise MismatchError(f"There are {n_rows:,} rows of logits, but the {what} have shape {values.shape}.")
+
+
+def _plain(values: Any) -> np.ndarray:
     """Convert Python objects, which np.savez would pickle, to numbers or else to text. None is unlabelled."""
-    cells = labels.ravel().tolist()
+    array = as_array(values)
+    if array.dtype.kind not in "OT":
+        return array
+    cells = array.ravel().tolist()
     if any(isinstance(cell, str) for cell in cells):
-        return np.array(["" if cell is None else str(cell) for cell in cells]).reshape(labels.shape)
-    return labels.astype(np.float64)
+        return np.array(["" if cell is None else str(cell) for cell in cells]).reshape(array.shape)
+    return array.astype(np.float64)
 
 
 def _joined(ends: Any) -> np.ndarray:
@@ -66,71 +127,4 @@ def _graph_of_pairs(edges: np.ndarray) -> np.ndarray:
     """Beside pairs, edges name nodes as the pairs do, and not rows."""
     if edges.ndim != 2 or 2 not in edges.shape:
         raise InputError(f"The edges have shape {edges.shape}.", "Give them as (2, edges) or (edges, 2) node ids.")
-    edges = edges if len(edges) == 2 else edges.T
-    return _plain_labels(edges) if edges.dtype.kind in "OT" else edges
-
-
-def _task_arrays(
-    n_rows: int, task: TargetKind | None, level: Level | None, pairs: Any, groups: Any
-) -> dict[str, np.ndarray]:
-    arrays: dict[str, np.ndarray] = {}
-    for mark, word, value, allowed in ((TASK_MARK, "task", task, TargetKind), (LEVEL_MARK, "level", level, Level)):
-        if value is not None and value not in get_args(allowed):
-            raise InputError(f"Unknown {word} {value!r}.", f"Choose from {', '.join(get_args(allowed))}.")
-        arrays |= {} if value is None else {mark: np.array([value])}
-    if (pairs is not None and level not in (None, "edge")) or (
-        groups is not None and pairs is None and level != "edge"
-    ):
-        raise InputError("Only rows at the edge level have pairs and groups.", "Give level='edge', or drop those.")
-    if pairs is not None:
-        ends = _joined(pairs)
-        ends = ends if ends.shape == (2, n_rows) else ends.T
-        if ends.shape != (2, n_rows):
-            raise InputError(f"There are {n_rows:,} rows of logits, but the pairs have shape {ends.T.shape}.")
-        arrays["edge_label_index"] = _plain_labels(ends) if ends.dtype.kind in "OT" else ends
-    if groups is not None:
-        if (groups := as_column(as_array(groups))).shape != (n_rows,):
-            raise InputError(f"There are {n_rows:,} rows of logits, but the groups have shape {groups.shape}.")
-        arrays["rank_group"] = _plain_labels(groups) if groups.dtype.kind in "OT" else groups
-    return arrays
-
-
-def export_bytes(
-    logits: Any,
-    labels: Any,
-    splits: dict[str, Any],
-    edges: Any,
-    class_names: Sequence[str] | None,
-    *,
-    task: TargetKind | None = None,
-    level: Level | None = None,
-    pairs: Any = None,
-    groups: Any = None,
-) -> bytes:
-    scores = logit_scores(as_array(logits))
-    arrays: dict[str, Any] = {EXPORT_MARK: np.array([EXPORT_VERSION]), "logits": scores.values}
-    if labels is not None:
-        labels = as_array(labels)
-        arrays["labels"] = _plain_labels(labels) if labels.dtype.kind in "OT" else labels
-        if labels.shape[:1] != (len(scores),):
-            raise InputError(f"There are {len(scores):,} rows of logits, but the labels have shape {labels.shape}.")
-    for name, mask in splits.items():
-        if mask is not None:
-            arrays[f"{name}_mask"] = np.zeros(len(scores), dtype=bool)
-            arrays[f"{name}_mask"][selected_rows(as_array(mask), len(scores), f"{name} split")] = True
-    if edges is not None and pairs is not None:
-        arrays["edge_index"] = _graph_of_pairs(_joined(edges))
-    elif edges is not None:
-        arrays["edge_index"] = edge_rows(_joined(edges), np.arange(len(scores)), "edge_index")
-    if class_names is not None:
-        arrays["class_names"] = np.array([str(name) for name in class_names])
-        is_one_target = len(class_names) == scores.values.shape[1] == 1 and task != "classification"
-        if len(class_names) != scores.n_classes and not is_one_target:
-            raise InputError(f"There are {len(class_names)} class names for {scores.n_classes} classes.", "Name each.")
-    arrays |= _task_arrays(len(scores), task, level, pairs, groups)
-    known = arrays["labels"][arrays["labels"] == arrays["labels"]] if labels is not None else np.zeros(0)
-    if task == "regression" or (task is None and known.dtype.kind == "f" and not is_whole(known)):
-        arrays["predictions"] = arrays.pop("logits")
-    content = io.BytesIO()
-    np.savez(content, **arrays)
-    return content.getvalue()
+    return _plain(edges if len(edges) == 2 else edges.T)
