@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bridge import InputError
+from bridge.core import MissingError
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.geom_gcn import EDGES, NODES, dgl_folder
 from bridge.datasets.libraries import import_dgl
@@ -45,6 +46,7 @@ def check_same(ours, features, labels, edges, masks):
 @pytest.mark.parametrize(
     ("name", "raw"), [("texas", "texas/raw"), ("chameleon", "chameleon/geom_gcn/raw"), ("actor", "actor/raw")]
 )
+@pytest.mark.slow
 def test_a_graph_is_directed_as_by_pygs_loader(tmp_path, monkeypatch, name, raw):
     datasets = pytest.importorskip("torch_geometric.datasets")
     write_files(tmp_path / raw, "film" if name == "actor" else name)
@@ -57,6 +59,7 @@ def test_a_graph_is_directed_as_by_pygs_loader(tmp_path, monkeypatch, name, raw)
 
 
 @pytest.mark.parametrize("name", ["texas", "chameleon", "actor"])
+@pytest.mark.slow
 def test_a_graph_is_directed_as_by_dgls_loader(bridge_home, name):
     try:
         dgl = import_dgl()
@@ -78,10 +81,11 @@ def test_a_graph_is_directed_as_by_dgls_loader(bridge_home, name):
 def test_a_missing_split_does_not_renumber_the_others(tmp_path):
     write_files(tmp_path / "raw", "texas")
     (tmp_path / "raw/texas_split_0.6_0.2_3.npz").unlink()
-    with pytest.raises(InputError, match="split 3 is missing"):
+    with pytest.raises(MissingError, match="split 3 is missing"):
         open_dataset(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_only_the_graphs_that_the_libraries_direct_are_marked(shared):
     marked = {name: open_dataset(name).directed_in_libraries for name in ("texas", "chameleon-filtered")}
     assert marked == {"texas": True, "chameleon-filtered": False}

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bridge import InputError
-from bridge.datasets.loading import open_any_dataset
+from bridge.core import AmbiguousError, MismatchError
+from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from tests.datasets.test_own_graph import tables
 
@@ -48,7 +49,7 @@ def test_a_real_first_edge_is_kept(seed):
 
 
 def test_a_first_line_that_could_be_either_is_refused():
-    with pytest.raises(InputError, match="could be an edge, or the numbers"):
+    with pytest.raises(AmbiguousError, match="could be an edge, or the numbers"):
         tables("4,3\n0,1\n1,2\n2,3\n")
 
 
@@ -114,16 +115,16 @@ def test_a_folder_that_holds_a_graph_wins_over_the_built_in_of_its_name(tmp_path
     monkeypatch.chdir(tmp_path)
     (folder := tmp_path / "demo-trade").mkdir()
     (folder / "edge_predictions.csv").write_text("a\n1\n")
-    assert open_any_dataset("demo-trade").n_nodes == 600
+    assert open_dataset("demo-trade").n_nodes == 600
     (folder / "edge_predictions.csv").rename(folder / "edges.csv").write_text(lines(RING))
     with pytest.raises(InputError, match="builtin:demo-trade"):
-        open_any_dataset("demo-trade")
+        open_dataset("demo-trade")
     (folder / "nodes.csv").write_text(nodes())
-    own = open_any_dataset("demo-trade")
+    own = open_dataset("demo-trade")
     assert (own.name, own.n_nodes, own.published) == ("demo-trade/", 12, False)
-    assert open_any_dataset("builtin:demo-trade").n_nodes == 600
-    with pytest.raises(InputError, match="Leave out --edges"):
-        open_any_dataset("demo-trade", "demo-trade/edges.csv")
+    assert open_dataset("builtin:demo-trade").n_nodes == 600
+    with pytest.raises(MismatchError, match="its own edges"):
+        open_dataset("demo-trade", "demo-trade/edges.csv")
 
 
 def test_a_graph_with_no_splits_refuses_the_index_of_one():

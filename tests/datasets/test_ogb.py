@@ -13,7 +13,7 @@ import torch
 from torch_geometric.nn.models import GraphSAGE
 from torch_geometric.utils import to_undirected
 
-from bridge.core import InputError
+from bridge.core import DamagedError
 from bridge.datasets import download, load_dataset, ogb
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.evaluation.inference import evaluate_checkpoint
@@ -103,6 +103,7 @@ def as_ogb_doubles(pairs):
         ("products", {}, as_ogb_doubles(PAIRS)),
     ],
 )
+@pytest.mark.slow
 def test_a_model_sees_the_edges_that_its_script_saw(data, tmp_path, name, choices, edges):
     write_dataset(data / "ogb" / name, name)
     graph = load_dataset(f"ogbn-{name}")
@@ -143,12 +144,12 @@ def test_the_parsed_arrays_are_kept_until_a_file_changes(data, bridge_home, monk
 def test_files_that_do_not_fit_together_are_refused(data, file, rows, cause):
     path = write_dataset(data / "ogb/arxiv", "arxiv") / f"{file}.csv.gz"
     path.unlink() if rows is None else write(path, rows)
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(DamagedError, match=cause):
         load_dataset("ogbn-arxiv")
 
 
 def test_a_cut_zip_is_refused_with_its_path(data):
     (data / "ogb").mkdir(parents=True)
     (data / "ogb/products.zip").write_bytes(b"PK\x03\x04 and no more")
-    with pytest.raises(InputError, match=r"products\.zip is not OGB's products dataset, or is damaged"):
+    with pytest.raises(DamagedError, match=r"products\.zip is not OGB's products dataset, or is damaged"):
         load_dataset("ogbn-products")

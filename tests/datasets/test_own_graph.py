@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.core import InputError
+from bridge.core import InputError, UnsupportedError
 from bridge.datasets import load_dataset
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.libraries import from_library, import_dgl
@@ -129,6 +129,7 @@ def test_a_pyg_data_in_memory_and_saved(pyg):
     assert_is_the_graph(read_graph([pt(data)]))
 
 
+@pytest.mark.slow
 def test_a_file_from_dgl(dgl, tmp_path):
     graph = dgl.graph(tuple(EDGES), num_nodes=4)
     graph.ndata.update(tensors({"feat": X, "label": Y, **MASKS}))
@@ -136,14 +137,15 @@ def test_a_file_from_dgl(dgl, tmp_path):
     dgl.save_graphs(str(path := tmp_path / "g.bin"), [graph])
     assert_is_the_graph(load_dataset(path))
     assert "edge data not used: year" in load_dataset(path).notes
-    with pytest.raises(InputError, match="not of a type that opens here"):
+    with pytest.raises(UnsupportedError):
         read_graph([Source("g.bin", path.read_bytes())])
 
 
+@pytest.mark.slow
 def test_heterogeneous_graphs_from_dgl_are_refused_by_name(dgl):
     graph = dgl.heterograph({("a", "cites", "a"): ([0], [1]), ("a", "likes", "a"): ([1], [0])})
     for form in (graph, dgl.to_homogeneous(graph)):
-        with pytest.raises(InputError, match=r"(?i)heterogeneous"):
+        with pytest.raises(UnsupportedError, match=r"(?i)heterogeneous"):
             from_library(form, "g")
 
 
@@ -151,9 +153,9 @@ def test_heterogeneous_graphs_from_pyg_are_refused_by_name(pyg):
     data = pyg.HeteroData()
     data["paper"].y = torch.tensor(Y)
     data["author", "writes", "paper"].edge_index = torch.tensor(EDGES)
-    with pytest.raises(InputError, match="Heterogeneous"):
+    with pytest.raises(UnsupportedError, match="Heterogeneous"):
         from_library(data, "g")
-    with pytest.raises(InputError, match="heterogeneous"):
+    with pytest.raises(UnsupportedError, match="heterogeneous"):
         read_graph([pt(data)])
 
 
@@ -222,7 +224,7 @@ def test_a_split_file_that_does_not_fit_is_refused(text, cause):
         choose_split(tables(NODES, LINKS), file=Source("s.csv", text.encode()))
 
 
-def test_a_stratified_split_is_seeded_and_keeps_each_class_share():
+def test_a_stratified_split_is_seeded_and_keeps_each_class_fraction():
     labels = np.random.default_rng(0).permutation(np.repeat([-1, 0, 1, 2], [7, 100, 10, 1]))
     parts = stratified_parts(labels, seed=3)
     counts = [np.bincount(labels[rows], minlength=3).tolist() for rows in parts.values()]

@@ -9,8 +9,9 @@ import pytest
 from torch_geometric.io import read_tu_data
 
 from bridge import InputError
-from bridge.datasets.catalogue import CATALOGUE
-from bridge.datasets.loading import open_any_dataset, open_dataset, read_dataset
+from bridge.core import UnsupportedError
+from bridge.datasets.catalogue import CATALOGUE, one_graph
+from bridge.datasets.loading import open_dataset, read_dataset
 from bridge.io.source import Source
 
 TINY = {"A": "1, 2\n2, 1\n3, 4\n4, 3\n", "graph_indicator": "1\n1\n2\n2\n3\n", "graph_labels": "-1\n1\n1\n"}
@@ -21,8 +22,9 @@ def tiny(**changes):
 
 
 @pytest.mark.parametrize("name", ["MUTAG", "ENZYMES"])
+@pytest.mark.slow
 def test_a_set_is_read_as_pyg_reads_it(shared, name):
-    ours, (theirs, slices, _) = open_any_dataset(name), read_tu_data(str(shared / "datasets/tu" / name), name)
+    ours, (theirs, slices, _) = open_dataset(name), read_tu_data(str(shared / "datasets/tu" / name), name)
     np.testing.assert_allclose(ours.features, theirs.x)
     np.testing.assert_array_equal(ours.labels, theirs.y)
     np.testing.assert_array_equal(np.bincount(ours.graph.graph_of_node), slices["x"].diff())
@@ -30,23 +32,22 @@ def test_a_set_is_read_as_pyg_reads_it(shared, name):
     np.testing.assert_array_equal(ours.edges.index, theirs.edge_index + offsets)
 
 
+@pytest.mark.slow
 def test_folds_are_stratified_and_test_each_graph_once(shared):
-    graphs = open_any_dataset("mutag")
+    graphs = open_dataset("mutag")
     assert sorted(np.concatenate([parts["test"] for parts in graphs.splits])) == list(range(188))
     for parts in graphs.splits:
         assert sorted(np.concatenate(list(parts.values()))) == list(range(188))
         assert np.abs(np.bincount(graphs.labels[parts["test"]]) - [6.3, 12.5]).max() < 1
-    assert open_any_dataset("MUTAG").splits[3]["val"].tolist() == graphs.splits[3]["val"].tolist()
+    assert open_dataset("MUTAG").splits[3]["val"].tolist() == graphs.splits[3]["val"].tolist()
 
 
+@pytest.mark.slow
 def test_a_name_a_folder_uploads_and_a_downloaded_zip_give_the_same_set(shared, tmp_path, monkeypatch):
-    folder, digest = shared / "datasets/tu/MUTAG", open_any_dataset("mutag").content_digest
-    assert open_any_dataset(str(folder)).content_digest == digest
+    folder, digest = shared / "datasets/tu/MUTAG", open_dataset("mutag").content_digest
+    assert open_dataset(str(folder)).content_digest == digest
     assert read_dataset([Source(path.name, path.read_bytes()) for path in folder.iterdir()]).content_digest == digest
-    assert (
-        open_any_dataset(shutil.make_archive(tmp_path / "MUTAG", "zip", folder.parent, "MUTAG")).content_digest
-        == digest
-    )
+    assert open_dataset(shutil.make_archive(tmp_path / "MUTAG", "zip", folder.parent, "MUTAG")).content_digest == digest
     monkeypatch.delenv("BRIDGE_DATA_DIR")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -59,8 +60,8 @@ def test_a_name_a_folder_uploads_and_a_downloaded_zip_give_the_same_set(shared, 
 
 
 def test_a_set_is_refused_where_one_graph_is_needed():
-    with pytest.raises(InputError, match="set of 300 graphs"):
-        open_dataset("demo-shapes")
+    with pytest.raises(UnsupportedError, match="set of 300 graphs"):
+        one_graph(open_dataset("demo-shapes"))
 
 
 def test_minus_one_is_a_class_and_attributes_are_targets_where_there_are_no_labels():

@@ -9,13 +9,14 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 
 from bridge.analysis.nodes import node_table
 from bridge.analysis.thresholds import with_threshold
-from bridge.core import InputError
+from bridge.core import AmbiguousError, InputError
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
 from bridge.views.tables.task_tables import remarks
+from tests.io.refusals import asks_for
 
 N, RANDOM = 301, np.random.default_rng(0)
 TRUTH = (RANDOM.random(N) < 0.15).astype(int)
@@ -39,10 +40,10 @@ def test_points_beside_two_classes_are_ranked(top, name, chosen):
     run = scored(TABLE.drop(columns="Score").assign(**{name: points}), scores=chosen)
     assert metrics_by_split(run)["all"].roc_auc == pytest.approx(roc_auc_score(TRUTH, points))
     assert np.isnan(metrics_by_split(run)["all"].accuracy)
-    assert "--threshold" in warned(run)
+    assert any("--threshold" in warning.options for warning in Results(run).warnings)
 
 
-def test_the_cure_for_percent_works():
+def test_points_can_be_read_as_percent():
     points = (100 * P).round().astype(int)
     run = scored(TABLE.assign(Score=points), kind="probabilities")
     assert metrics_by_split(run)["all"].accuracy == accuracy_score(TRUTH, points > 50)
@@ -55,7 +56,7 @@ def test_predicted_classes_stay_classes_where_the_labels_happen_to_have_two():
 
 def test_a_lone_column_named_test_is_asked_about():
     table = TABLE.assign(Test=np.array(["No", "Yes"])[COIN])
-    with pytest.raises(InputError, match=f"only {COIN.sum()} of the {N} rows"):
+    with pytest.raises(AmbiguousError, match=f"only {COIN.sum()} of the {N} rows"):
         scored(table)
     assert metrics_by_split(scored(table, split_column="none"))["all"].n == N
     for run in (scored(table, split_column="Test"), scored(table.rename(columns={"Test": "is_test"}))):
@@ -65,7 +66,7 @@ def test_a_lone_column_named_test_is_asked_about():
 @pytest.mark.parametrize(("tick", "class_names"), [("1", ()), ("yes", ()), ("x", ()), ("x", ("no", "x"))])
 def test_labels_that_mark_only_the_positives_are_asked_about(tick, class_names):
     table = TABLE.assign(Actual=np.where(TRUTH, tick, ""))
-    with pytest.raises(InputError, match=f"is empty in {N - TRUTH.sum()} cells.*--missing none"):
+    with asks_for("--missing none", "--missing empty", match=f"is empty in {N - TRUTH.sum()} cells"):
         scored(table, class_names=class_names)
     found = metrics_by_split(scored(table, class_names=class_names, missing=("none",)))["all"]
     assert (found.n, found.roc_auc) == (N, pytest.approx(roc_auc_score(TRUTH, P)))
@@ -120,16 +121,22 @@ def test_a_last_id_that_is_the_mean_of_the_others_is_no_total():
 
 
 @pytest.mark.parametrize(
-    ("labels", "said", "hint"),
+    ("labels", "said", "option", "class_names"),
     [
-        (TRUTH + 1, "--class-names 1,2,", ("1", "2")),
-        (np.array(["Repaid", "Default"])[TRUTH], "the score of Default or of Repaid", ("Repaid", "Default")),
+        (TRUTH + 1, "go up to 2", "--class-names 1,2", ("1", "2")),
+        (
+            np.array(["Repaid", "Default"])[TRUTH],
+            "the score of Default or of Repaid",
+            "--class-names",
+            ("Repaid", "Default"),
+        ),
     ],
 )
-def test_the_cure_that_a_refusal_names_works(labels, said, hint):
-    with pytest.raises(InputError, match=said):
+def test_the_option_that_a_refusal_names_works(labels, said, option, class_names):
+    with pytest.raises(InputError, match=said) as raised:
         scored(TABLE.assign(Actual=labels))
-    found = metrics_by_split(scored(TABLE.assign(Actual=labels), class_names=hint))["all"].roc_auc
+    assert option in raised.value.diagnostic.options
+    found = metrics_by_split(scored(TABLE.assign(Actual=labels), class_names=class_names))["all"].roc_auc
     assert found == pytest.approx(roc_auc_score(TRUTH, P))
 
 
@@ -143,7 +150,7 @@ def test_refusals_name_the_third_label_and_the_likely_column():
 def test_a_probability_of_something_is_a_score_but_that_of_the_winner_is_not():
     assert warned(scored(TABLE.rename(columns={"Score": "Defect probability"}))) == ""
     for name in ("Max probability", "best_prob"):
-        with pytest.raises(InputError, match="confidence in the predicted class"):
+        with asks_for("--scores", match="confidence in the predicted class"):
             scored(TABLE.rename(columns={"Score": name}))
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from bridge.core import InputError
+from bridge.core import DamagedError, TooLargeError, UnsupportedError
 from bridge.io import source as limits
 from bridge.io.formats import read_arrays
 from bridge.io.source import Source
@@ -76,11 +76,12 @@ BOMBS = {
 
 
 @pytest.mark.parametrize("name", BOMBS)
+@pytest.mark.slow
 def test_a_bomb_is_refused_in_little_memory(name):
     source = Source(name, BOMBS[name]())
     tracemalloc.start()
     try:
-        with pytest.raises(InputError, match="too large"):
+        with pytest.raises(TooLargeError):
             read_arrays(source)
         assert tracemalloc.get_traced_memory()[1] < 50 * MB
     finally:
@@ -91,18 +92,18 @@ def test_parquet_rows_are_counted_before_they_are_read(monkeypatch):
     content = parquet(np.zeros(10**6))
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", MB)
     monkeypatch.delattr(pyarrow.parquet.ParquetFile, "read")
-    with pytest.raises(InputError, match="too large"):
+    with pytest.raises(TooLargeError):
         read_arrays(Source("zeros.parquet", content))
 
 
 def test_a_zip_that_understates_its_size_is_damaged():
     content = declaring(zipped({"logits.npy": npy_header((MB,)) + bytes(4 * MB)}), 1000)
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(DamagedError):
         read_arrays(Source("lying.npz", content))
 
 
 def test_a_table_has_a_greatest_width():
-    with pytest.raises(InputError, match="20,001 columns"):
+    with pytest.raises(TooLargeError, match="20,001 columns"):
         read_arrays(Source("wide.csv", b"1," * 20_000 + b"1\n"))
 
 
@@ -114,11 +115,12 @@ def test_the_greatest_width_holds_in_other_formats(name, monkeypatch):
         "wide.jsonl": 2 * json.dumps({group: dict.fromkeys(range(17), 1) for group in "abc"}).encode(),
         "wide.npz": zipped({f"c{i}.npy": npy_header((1,)) + bytes(4) for i in range(51)}),
     }
-    with pytest.raises(InputError, match="51 columns"):
+    with pytest.raises(TooLargeError, match="51 columns"):
         read_arrays(Source(name, content[name]))
 
 
 @pytest.mark.parametrize("as_list", [False, True])
+@pytest.mark.slow
 def test_a_row_may_be_very_long(as_list):
     values = np.random.default_rng(0).random((3, 7000))
     rows = [",".join(map(str, row)) for row in values]
@@ -131,7 +133,7 @@ def test_a_local_path_is_the_way_in_for_a_larger_file(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", 1000)
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2000)
     np.save(path := tmp_path / "logits.npy", np.ones(1000))
-    with pytest.raises(InputError, match="Give its path"):
+    with pytest.raises(TooLargeError, match="Give its path"):
         Source(path.name, path.read_bytes())
     assert read_arrays(Source.at(path))["array"].sum() == 1000
 
@@ -142,6 +144,6 @@ def test_pickled_arrays_are_refused_unread(tmp_path):
             return open, (str(tmp_path / "touched"), "w")
 
     np.savez(tmp_path / "objects.npz", logits=np.array([Touch()]))
-    with pytest.raises(InputError, match="Python objects"):
+    with pytest.raises(UnsupportedError, match="Python objects"):
         read_arrays(Source.at(tmp_path / "objects.npz"))
     assert not (tmp_path / "touched").exists()

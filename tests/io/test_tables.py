@@ -9,6 +9,7 @@ import pytest
 from bridge.core import InputError
 from bridge.io.formats import read_arrays
 from bridge.io.source import Source
+from tests.io.refusals import asks_for
 
 CLEAN = {"id": [1, 2], "p": [0.5, -1.25]}
 
@@ -125,7 +126,7 @@ def test_among_several_tables_the_user_names_the_sheet():
     content = workbook(val={"id": [8, 9]}, test=CLEAN)
     assert read(content, "t.xlsx", "test") == CLEAN
     for sheet in (None, "other"):
-        with pytest.raises(InputError, match="sheets val, test"):
+        with asks_for("--sheet", match="sheets val, test"):
             read(content, "t.xlsx", sheet)
 
 
@@ -135,6 +136,17 @@ def test_text_is_read_as_it_was_written_however_few_its_letters(encoding):
     text = "label,logit\n" + "".join(f"\u00e9,{minus}0.{i + 100}\n" for i in range(300))
     arrays = read_arrays(Source("p.csv", text.encode(encoding)))
     assert (arrays["label"][0], arrays["logit"][0]) == ("\u00e9", -0.1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("word", ["\u00e9", "\u00df", "\u20ac", "S\u00e3o", "\u2019"])
+def test_one_accent_in_a_short_file_is_kept(encoding, word):
+    mark = "\ufeff" if "16" in encoding else ""
+    assert read(f"{mark}label,p\r\n{word},0.5\r\n".encode(encoding)) == {"label": [word], "p": [0.5]}
+
+
+def test_bytes_of_another_encoding_keep_their_words_apart():
+    assert len(set(read(b"label,p\n\x81@,0.5\n\x8d@,0.25\n")["label"])) == 2
 
 
 @pytest.mark.parametrize(

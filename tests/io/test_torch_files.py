@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.core import InputError
+from bridge.core import InputError, TooLargeError
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries, read_torch
 from tests.checkpoints.making import saved
@@ -134,7 +134,7 @@ def test_a_zip_that_unpacks_to_too_much_is_refused_unread(monkeypatch):
     content = bytearray(saved({"weight": torch.ones(2)}).read())
     struct.pack_into("<I", content, content.rindex(b"PK\x01\x02") + 24, 2**32 - 2)  # a member's unpacked size
     assert max(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()) > 4e9
-    with pytest.raises(InputError, match="too large"):
+    with pytest.raises(TooLargeError):
         load_entries(Source("bomb.pt", bytes(content)))
 
 
@@ -143,7 +143,7 @@ def test_containers_that_share_their_parts_are_not_walked_for_ever(monkeypatch):
     tree = [torch.ones(1)]
     for _ in range(10):
         tree = [tree] * 20
-    with pytest.raises(InputError, match="over 10,000 entries"):
+    with pytest.raises(TooLargeError, match="over 10,000 entries"):
         load_entries(saved(tree))
 
 

@@ -13,7 +13,7 @@ from bridge.io.predictions.fit import order_fits
 def match_classes(
     file: Classified, labels: np.ndarray, class_names: tuple[str, ...], file_name: str, dataset: str
 ) -> Classified:
-    """Renumber as the dataset does. `labels` and `class_names` are the dataset's, with one label for each of the file's rows."""
+    """Renumber as the dataset does, whose `labels`, one for each of the file's rows, and `class_names` are given."""
     _check_class_count(file.scores, labels, len(class_names), file_name, dataset)
     by_name = places_of(file.class_names, class_names) if file.class_names else None
     places = _places(file, class_names) if by_name is None else by_name

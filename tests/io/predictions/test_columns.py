@@ -12,6 +12,7 @@ from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metric_value, metrics_by_split
+from tests.io.refusals import asks_for
 
 N, RANDOM = 200, np.random.default_rng(0)
 THREE, HAS = RANDOM.integers(3, size=N), RANDOM.integers(2, size=N)
@@ -92,7 +93,7 @@ def test_targets_that_differ_only_in_a_sign_are_paired_by_it():
 
 def test_numbered_labels_that_go_against_the_order_of_named_columns_are_asked_about():
     columns = {"label": THREE} | named(["prob_eel", "prob_cat", "prob_dog"], SOFTMAX[:, [2, 0, 1]])
-    with pytest.raises(InputError, match="order of their numbers"):
+    with asks_for("--class-names", match="eel, cat, dog"):
         scored(columns)
     assert metrics_by_split(scored(columns, class_names=("cat", "dog", "eel")))["all"].accuracy == (TOP == THREE).mean()
 
@@ -102,7 +103,7 @@ def test_a_lone_score_of_unclear_class_is_oriented_only_where_its_name_allows():
         assert metrics_by_split(scored({"label": HAS, "prob_0": scores}))["all"].roc_auc == pytest.approx(
             sk.roc_auc_score(HAS, P)
         )
-    with pytest.raises(InputError, match="of class 0 or of class 1"):
+    with asks_for("--class-names", match="'prob_benign'"):
         scored({"label": HAS, "prob_benign": 1 - P})
     assert metrics_by_split(scored({"label": HAS, "prob": 1 - P}))["all"].roc_auc == pytest.approx(
         sk.roc_auc_score(HAS, 1 - P)
@@ -114,14 +115,14 @@ def test_a_lone_score_of_unclear_class_is_oriented_only_where_its_name_allows():
     ("answers", "scores"), [(TOP, named(["p0", "p1", "p2"], SOFTMAX)), (P > 0.5, {"prob": P}), (P > 0.3, {"prob": P})]
 )
 def test_labels_that_only_repeat_the_predictions_are_refused_unless_chosen(name, answers, scores):
-    with pytest.raises(InputError, match="may be the prediction"):
+    with asks_for("--labels", "--dataset"):
         scored({name: answers.astype(int)} | scores)
     assert metrics_by_split(scored({name: answers.astype(int)} | scores, labels=name))["all"].n == N
 
 
 def test_predictions_filled_in_as_test_labels_are_refused():
     is_test = np.arange(N) >= 40
-    with pytest.raises(InputError, match="may be the prediction"):
+    with asks_for("--labels", "--dataset"):
         scored({"label": np.where(is_test, P > 0.5, HAS), "prob": P, "split": np.where(is_test, "test", "train")})
 
 

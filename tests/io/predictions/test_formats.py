@@ -119,6 +119,7 @@ def random_file(name, truth, random):
 
 
 @pytest.mark.parametrize("name", [*ARRAY_FORMATS, *TABLE_FORMATS])
+@pytest.mark.slow
 def test_random_predictions_read_back(name):
     for seed in range(10):
         random = np.random.default_rng([seed, *name.encode()])
@@ -148,6 +149,7 @@ def damaged(content, random):
 
 
 @pytest.mark.parametrize("name", [*ARRAY_FORMATS, *TABLE_FORMATS])
+@pytest.mark.slow
 def test_a_damaged_file_gives_a_result_or_an_input_error(name):
     random = np.random.default_rng(list(name.encode()))
     for _ in range(3):

@@ -6,12 +6,13 @@ import pytest
 from sklearn import metrics as sk
 
 import bridge
-from bridge.core import Dataset, EdgeTable, Graph, InputError, NodeTable, Targets
+from bridge.core import Dataset, EdgeTable, Graph, MissingError, NodeTable, Targets
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
+from tests.io.refusals import asks_for
 
 N, RANDOM = 150, np.random.default_rng(0)
 KNOWN = RANDOM.random(N) < 0.7
@@ -99,19 +100,19 @@ def test_numbers_that_do_not_count_from_zero_name_the_classes(codes):
         assert metrics_by_split(run)["all"].value("f1") == pytest.approx(
             sk.f1_score(labels, predicted, average="macro")
         )
-    with pytest.raises(InputError, match="--class-names"):
+    with asks_for("--class-names"):
         arrays(y=labels, logits=LOGITS[:, [1, 2, 0]])
 
 
 def test_minus_one_beside_a_column_that_no_label_has_is_asked_about():
-    with pytest.raises(InputError, match="--missing=-1"):
+    with asks_for("--missing=-1"):
         arrays(y=THREE - 1, logits=LOGITS)
     assert (
         metrics_by_split(arrays(Layout(missing=("none",)), y=THREE - 1, logits=LOGITS))["all"].accuracy == RIGHT.mean()
     )
     assert metrics_by_split(arrays(Layout(missing=("-1",)), y=THREE - 1, logits=LOGITS))["all"].n == (THREE > 0).sum()
     predicted = LOGITS.argmax(axis=1) - 1
-    with pytest.raises(InputError, match="--missing none"):
+    with asks_for("--missing none"):
         table(y=THREE - 1, pred=predicted)
     assert (
         metrics_by_split(table(Layout(missing=("none",)), y=THREE - 1, pred=predicted))["all"].accuracy == RIGHT.mean()
@@ -142,12 +143,12 @@ def test_a_class_that_only_rows_in_no_split_have_keeps_its_labels():
 
 def test_a_code_of_the_users_own_is_asked_for_and_heeded():
     labels = np.where(KNOWN, BINARY, 2)
-    with pytest.raises(InputError, match="--missing"):
+    with asks_for("--missing"):
         table(label=labels, prob=P)
     assert metrics_by_split(table(Layout(missing=("2",)), label=labels, prob=P))["all"].roc_auc == pytest.approx(
         KNOWN_AUC
     )
-    with pytest.raises(InputError, match="has no labels"):
+    with pytest.raises(MissingError):
         table(Layout(missing=("2",)), prob=P)
 
 
@@ -177,7 +178,7 @@ def test_real_zeros_and_real_extremes_are_counted(seed):
 
 def test_zeros_within_the_range_that_the_model_misses_are_asked_about():
     true, predicted = np.where(KNOWN, SPEED[:, 0] - 55, 0), (SPEED[:, 0] - 55) + 0.1 * (GUESS - SPEED)[:, 0]
-    with pytest.raises(InputError, match="--missing=0 or --missing none"):
+    with asks_for("--missing=0", "--missing none"):
         table(y_true=true, y_pred=predicted)
     for missing, rows in (("0", KNOWN), ("none", slice(None))):
         found = metrics_by_split(table(Layout(missing=(missing,)), y_true=true, y_pred=predicted))["all"].mae
@@ -221,7 +222,7 @@ def test_codes_among_several_labels():
         "roc_auc"
     ) == pytest.approx(PRESENT_AUC)
     for labels, code in ((np.where(PRESENT, TICKS, -1), "-1"), ((2 * TICKS - 1) * PRESENT, "0")):
-        with pytest.raises(InputError, match="--missing=-1 or --missing 0"):
+        with asks_for("--missing=-1", "--missing 0"):
             arrays(y=labels, logits=TICK_LOGITS)
         found = metrics_by_split(arrays(Layout(missing=(code,)), y=labels, logits=TICK_LOGITS))["all"]
         assert found.value("roc_auc") == pytest.approx(PRESENT_AUC)

@@ -5,11 +5,12 @@ import pytest
 
 from bridge.analysis.comparison import compare
 from bridge.analysis.nodes import node_table
-from bridge.core import InputError
+from bridge.core import InputError, TooLargeError
 from bridge.evaluation.scoring import score_arrays, score_file
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
+from tests.io.refusals import asks_for
 
 
 def score(text, **layout):
@@ -88,7 +89,7 @@ def test_hard_predictions_are_not_displaced_by_other_columns(text):
         ("id,label,score / a,1,0.9 / b,0,0.1 / Mean,0.5,0.5", "1 row of totals left out"),
     ],
 )
-def test_what_the_values_leave_no_doubt_about_is_inferred_and_noted(text, note):
+def test_what_the_values_make_clear_is_inferred_and_noted(text, note):
     run = score(text)
     assert (metrics_by_split(run)["all"].n, metrics_by_split(run)["all"].accuracy, run.origin.warnings) == (2, 1, ())
     assert note in ", ".join(run.origin.notes)
@@ -113,14 +114,12 @@ def test_facts_about_a_right_number_are_warnings():
         ("label,pred,score / 1,1,oops / 0,0,0.2 / 0,0,0.2", "oops"),
         ('label,pred,logits / 1,1,"[1,2]" / 0,0,"[1]"', "equal length"),
         ("label,Fraud probability / Legit,0.2 / Fraud,#REF! / Legit,0.1", "#REF!"),
-        ("label,score,split / 1,0.9,0 / 0,0.2,1", "--split-values"),
         ("paper_id,label,score / " + " / ".join(f"{max(i, 1)},{i % 2},0.5" for i in range(20)), "more than once"),
         ("id,label,score / a,1,0.9 / b,0,0.1 / Mean,0,0.7", "summary"),
         ("label,logit_0 / 1,2.5 / 0,-1.5", "of class 0 or of class 1"),
         ("label,confidence / 1,0.9 / 0,0.8", "confidence in the predicted class"),
         ("label,prob_max / 1,0.9 / 0,0.4", "confidence in the predicted class"),
         ("label,amount / 1,12.5 / 0,80.5", "does not rise with the labels"),
-        ("label,logit / 1,0.4 / 0,0.3", "--kind"),
         ("label,prob / 1,1.1 / 0,-0.1", "runs from -0.1 to 1.1"),
         ("label,out_0,out_1 / 1,0.5,0.9 / 0,0.4,0.2", "do not sum to 1"),
         ("label,pred,prob / 1,1,0.1 / 0,0,0.8", "go against its scores"),
@@ -135,6 +134,22 @@ def test_facts_about_a_right_number_are_warnings():
 )
 def test_what_cannot_be_decided_is_refused_with_its_cause(text, cause):
     with pytest.raises(InputError, match=cause):
+        score(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        ("label,score,split / 1,0.9,0 / 0,0.2,1", "--split-values"),
+        ("label,logit / 1,0.4 / 0,0.3", "--kind"),
+        ("label,y,score / 1,1,0.9 / 0,1,0.2", "--labels"),
+        ("label,p0,p1 / cat,0.1,0.9 / dog,0.8,0.2", "--class-names"),
+        ("label,amount / 1,12.5 / 0,80.5", "--scores"),
+        ("src,from,dst,label,score / 1,2,3,1,0.9 / 4,5,6,0,0.1", "--pairs A,B"),
+    ],
+)
+def test_a_refusal_carries_the_option_that_resolves_it(text, option):
+    with asks_for(option):
         score(text)
 
 
@@ -159,7 +174,7 @@ def test_what_cannot_be_decided_is_refused_with_its_cause(text, cause):
         ),
     ],
 )
-def test_the_user_can_settle_it(text, layout):
+def test_the_user_can_resolve_it(text, layout):
     run = score(text, **layout)
     assert metrics_by_split(run)[run.main_split].accuracy == 1
     assert not run.origin.warnings
@@ -181,7 +196,7 @@ def test_class_names_that_are_numbers_do_not_renumber_the_labels():
 
 def test_arrays_saved_split_by_split_are_joined_and_the_rest_is_named():
     run = score_named(val_logits=[2.5, -1], y_val=[1, 1], test_logits=[-3.0], y_test=[0], train_loss=[0.9, 0.4, 0.1])
-    assert {name: (one.n, one.accuracy) for name, one in metrics_by_split(run).items()} == {
+    assert {name: (found.n, found.accuracy) for name, found in metrics_by_split(run).items()} == {
         "val": (2, 0.5),
         "test": (1, 1),
     }
@@ -202,13 +217,14 @@ def test_the_notes_say_how_the_file_was_read():
     )
 
 
+@pytest.mark.slow
 def test_a_thousand_classes_are_the_limit():
     assert metrics_by_split(score_named(logits=np.eye(1000) * 2, labels=np.arange(1000)))["all"].roc_auc == 1
     for arrays in (
         {"logits": np.ones((2, 1001)), "y": [0, 1]},
         {"pred": np.arange(1001) // 2, "y": np.arange(1001), "layout": Layout(task="classification")},
     ):
-        with pytest.raises(InputError, match="1,001 classes, and the limit is 1,000"):
+        with pytest.raises(TooLargeError, match="1,001 classes, and the limit is 1,000"):
             score_named(**arrays)
 
 

@@ -17,6 +17,7 @@ from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
 from bridge.report import report
 from tests.graphs import communities
+from tests.io.refusals import asks_for
 
 N, RANDOM = 90, np.random.default_rng(0)
 TRUE = RANDOM.normal([5, 50], [2, 20], size=(N, 2))
@@ -90,17 +91,24 @@ def test_the_task_and_the_level_are_recognised(scored, content, level, answer):
 
 
 @pytest.mark.parametrize(
-    ("content", "question", "choices", "metric", "expected"),
+    ("content", "cause", "option", "choices", "metric", "expected"),
     [
-        ({"y": COUNTS % 5, "pred": guess}, "ratings", {}, "mae", sk.mean_absolute_error(COUNTS % 5, guess)),
-        ({"y": COUNTS, "pred": COUNTS + has}, "as for counts", {}, "mae", has.mean()),
-        ({"y": y, "logits": guess}, "Choose the task", {}, "mae", sk.mean_absolute_error(y, guess)),
-        ({"y": 0.05 + 0.9 * has, "pred": has}, "two values", {}, "mae", 0.05),
-        ({"pos_out": y, "neg_out": y - 99}, "--level edge", {"task": None, "level": "edge"}, "mrr", 1),
+        (
+            {"y": COUNTS % 5, "pred": guess},
+            "ratings",
+            "--task regression",
+            {},
+            "mae",
+            sk.mean_absolute_error(COUNTS % 5, guess),
+        ),
+        ({"y": COUNTS, "pred": COUNTS + has}, "as for counts", "--task", {}, "mae", has.mean()),
+        ({"y": y, "logits": guess}, "neither one class", "--task", {}, "mae", sk.mean_absolute_error(y, guess)),
+        ({"y": 0.05 + 0.9 * has, "pred": has}, "two values", "--task regression", {}, "mae", 0.05),
+        ({"pos_out": y, "neg_out": y - 99}, "pos_out", "--level edge", {"task": None, "level": "edge"}, "mrr", 1),
     ],
 )
-def test_an_unclear_task_is_asked_for(scored, content, question, choices, metric, expected):
-    with pytest.raises(InputError, match=question):
+def test_an_unclear_task_is_asked_for(scored, content, cause, option, choices, metric, expected):
+    with asks_for(option, match=cause):
         scored(content)
     run = scored(content, **{"task": "regression"} | choices)
     assert metrics_by_split(run)["all"].value(metric) == pytest.approx(expected)
@@ -205,5 +213,6 @@ def test_an_export_is_scored_by_the_command(outputs, labels, options, level, ans
     assert printed["splits"]["all"][metric] == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_report_takes_the_task_too():
     assert "Task: graph regression." in report(COUNTS + has, COUNTS, task="regression", level="graph").html
