@@ -47,7 +47,7 @@ def listed(heading, column):
 
 
 def in_source(pattern, but=()):
-    texts = [text for path, text in SOURCES.items() if path.relative_to(ROOT).parts[1] not in but]
+    texts = [text for path, text in SOURCES.items() if set(but).isdisjoint(path.relative_to(ROOT).parts)]
     return {found for text in texts for found in re.findall(pattern, text)}
 
 
@@ -78,7 +78,7 @@ def test_commands_and_flags():
 
 def test_words_variables_and_addresses():
     assert listed("Trust", 0) == set(get_args(Trust))
-    not_of_runs = {"core", "ui", "workspace"}  # these have examples, a page's notices and a job's failures
+    not_of_runs = {"core", "ui", "pages", "workspace"}  # these have examples, notices and the failures of jobs
     assert listed("Warnings", 0) == in_source(r'Diagnostic\(\s*"(\w+)"', but=not_of_runs)
     assert listed("Environment", 0) == in_source(r'"(BRIDGE_[A-Z_]+)"')
     bound = in_source(r'key="(\w+)",\s+(?:on_change="rerun", )?bind="query-params"')
