@@ -27,7 +27,7 @@ from filelock import FileLock
 
 from bridge.analysis.pairing import data_key, split_key
 from bridge.core import Candidate, Dataset, InputError, Predictions, Predictor, Run, Scores, UnavailableError
-from bridge.core.predictor import ModelOutput
+from bridge.core.predictor import ModelDescription, ModelOutput
 from bridge.evaluation.unsettled import ranges
 from bridge.io.home import bridge_home, write_atomically
 from bridge.io.source import Source
@@ -50,7 +50,7 @@ class StoredPredictor:
     def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
         return self._loaded.predict(dataset, device)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> ModelDescription:
         return self._loaded.describe()
 
     def checkpoint(self) -> bytes:
@@ -79,7 +79,7 @@ def write_run(
         np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
         contents[EDGES] = stream.getvalue()
     record = _description(run, contents) | {"trained_here": checkpoint is not None, "sweep": sweep}
-    if checkpoint := checkpoint or checkpoint_of(run):
+    if checkpoint := checkpoint_of(run) or checkpoint:
         contents[CHECKPOINT] = checkpoint
     draft = _draft_beside(folder)
     try:

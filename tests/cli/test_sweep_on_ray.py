@@ -77,10 +77,11 @@ def test_the_cluster_gives_what_this_machine_gives(bridge_eval, shared, ray, add
     there = bridge_eval(*command, "--ray", address)
     assert (there.status, there.json["failures"]) == (1, here.json["failures"])
     for found, row in zip(there.json["leaderboard"], here.json["leaderboard"], strict=True):
-        assert found.pop("ranges") == row.pop("ranges")
+        assert (found.pop("ranges"), found.pop("questions")) == (row.pop("ranges"), row.pop("questions"))
         assert found == pytest.approx(row, abs=1e-6)
     assert len(there.json["leaderboard"]) == 2
     np.testing.assert_array_equal(load_run(there.json["leaderboard"][0]["id"]).edges, edges)
+    assert sum(load_run(row["id"]).predictor is not None for row in there.json["leaderboard"]) == 1
     assert [setting.dataset.name for setting in sent] == ["cora"]
     asked = ["cora_gcn.pt had 1 GPUs", "cora_shuffled.csv had 0 GPUs", "truncated.npz had 0 GPUs"]
     assert sorted(path.name for path in tmp_path.glob("* GPUs")) == asked

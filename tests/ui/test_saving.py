@@ -8,10 +8,10 @@ import streamlit as st
 
 from bridge.ui import owned, state
 from bridge.workspace.jobs import Job
-from bridge.workspace.runs import deleted_runs, kept_checkpoint, list_runs, save_run
+from bridge.workspace.runs import deleted_runs, kept_checkpoint, list_runs, load_run, save_run
 from tests.graphs import communities
 from tests.runs import make_run, make_unsettled, with_split_in_doubt
-from tests.ui.test_present_inputs import graph_file
+from tests.ui.test_present_inputs import checkpoint, graph_file
 from tests.ui.visiting import Visitor
 from tests.workspace.test_jobs import ENDLESS
 
@@ -24,27 +24,39 @@ def trainer():
 
 
 def test_a_training_is_shared_only_once_it_is_saved_and_then_keeps_its_checkpoint(trainer, bridge_home):
-    checkpoint = trainer.train("mine").downloads["mine.pt"]()
+    content = trainer.train("mine").downloads["mine.pt"]()
     assert trainer.says("Not saved")
     assert not list(bridge_home.glob("runs/*")) + list(bridge_home.glob("graphs/*"))
     assert Visitor("runs").says("None yet")
     assert trainer.go("runs").says("Not saved, so not listed here: 1 training")
     assert not trainer.go("train").save().says("Not saved")
     (saved,) = list_runs().runs
-    assert (saved.name, kept_checkpoint(saved.id).read_bytes()) == ("mine", checkpoint)
+    assert (saved.name, kept_checkpoint(saved.id).read_bytes()) == ("mine", content)
 
 
 def test_saving_a_trained_model_on_the_evaluate_page_keeps_its_checkpoint(trainer):
-    checkpoint = trainer.train("mine").downloads["mine.pt"]()
+    content = trainer.train("mine").downloads["mine.pt"]()
     trainer.go("evaluate").save()
-    assert kept_checkpoint(list_runs().runs[0].id).read_bytes() == checkpoint
+    assert kept_checkpoint(list_runs().runs[0].id).read_bytes() == content
     assert not trainer.go("train").says("Not saved")
+
+
+def test_the_weights_of_an_uploaded_checkpoint_are_kept_and_offered_to_nobody():
+    visitor = Visitor().upload("Graph", "graph.npz", graph_file()).upload("Upload a checkpoint", "m.pt", checkpoint(0))
+    assert visitor.says("offers them to nobody")
+    visitor.save()
+    Visitor("runs", run=list_runs().runs[0].id, threshold="0.3").save()
+    assert len(list_runs().runs) == 2
+    for saved in list_runs().runs:
+        assert load_run(saved.id).predictor.checkpoint()
+        assert not any(name.endswith(".pt") for name in Visitor("runs", run=saved.id).downloads)
 
 
 def test_a_saved_run_that_is_saved_again_at_a_threshold_keeps_its_checkpoint():
     run_id = save_run(make_run(n_classes=2), "first", b"weights")
     Visitor("runs", run=run_id, threshold="0.3").save()
     again, _ = list_runs().runs
+    assert Visitor("runs", run=again.id).downloads["checkpoint.pt"]() == b"weights"
     assert (again.origin.threshold, kept_checkpoint(again.id).read_bytes()) == (0.3, b"weights")
 
 

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from bridge.core import (
     UnavailableError,
     UnsupportedError,
 )
+from bridge.datasets.loading import open_any_dataset
+from bridge.io.source import Source
 from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.workspace.runs import kept_checkpoint, list_runs, load_run, rename_run, save_run
 from bridge.workspace.storage import StoredPredictor, read_run, write_run
@@ -96,6 +100,22 @@ def test_a_run_keeps_its_weights_but_offers_only_those_that_were_trained_here():
     saved_again = save_run(load_run(save_run(run, "brought")), "again")
     assert (load_run(saved_again).predictor.checkpoint(), kept_checkpoint(saved_again)) == (b"uploaded", None)
     assert load_run(save_run(make_run(), "scored")).predictor is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bare.pt", "baseline.pt", "nodes.pt"])
+def test_a_saved_model_gives_its_outputs_again_and_needs_torch_only_then(tmp_path, name):
+    from bridge.evaluation.inference import evaluate_checkpoint
+
+    dataset = open_any_dataset(str(FIXTURES / "version-1/graph.npz"))
+    write_run(run := evaluate_checkpoint(Source.at(FIXTURES / "version-1" / name), dataset), tmp_path / "run")
+    predictor = read_run(tmp_path / "run").predictor
+    np.testing.assert_allclose(predictor.predict(dataset).values, run.scores.values, rtol=1e-4, atol=1e-5)
+    script = (
+        "import sys, pathlib; from bridge.workspace.storage import read_run;"
+        "assert read_run(pathlib.Path(sys.argv[1])).predictor.checkpoint() and 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "run"], cwd=FIXTURES.parents[1], check=True)
 
 
 @pytest.mark.parametrize(("part", "name"), [("origin", "name"), ("origin", "trust"), ("summary", "split_keys")])
