@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.core import UNLABELLED, Dataset, Origin, Parts, Run, Scores, Split, counted
-from bridge.core.errors import AmbiguousError, MismatchError, MissingError
+from bridge.core.errors import MismatchError, MissingError
 from bridge.core.ids import check_no_unused_ids, rows_of
 from bridge.core.targets import number_names
 from bridge.datasets.class_count import with_classes_for
@@ -81,8 +81,8 @@ def _given_parts(dataset: Dataset, outputs: Outputs, rows: np.ndarray, choice: S
 
 
 def check_split_is_clear(outputs: Outputs, choice: SplitChoice) -> None:
-    if outputs.split_question and not choice.replaces_own:
-        raise AmbiguousError(outputs.split_question)
+    if outputs.split_ambiguity and not choice.replaces_own:
+        raise outputs.split_ambiguity
 
 
 def _score_on(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Run:
