@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.analysis.pairing import relabelled
-from bridge.core import UNLABELLED, Dataset, MismatchError, MissingError, Targets, counted, some
+from bridge.core import Dataset, MismatchError, MissingError, Targets, counted, some
 from bridge.core.task import TASKS
-from bridge.core.validation import labelled_rows
 from bridge.io.labels import filled_in_order, matched_places
 from bridge.io.predictions.reader import Outputs
 
@@ -20,11 +19,6 @@ def target_names(outputs: Outputs) -> tuple[str, ...]:
             f"The names {some(listed)} do not fit the {counted(k, word)}.", "Give each a name of its own."
         )
     return listed or ((word,) if k == 1 else tuple(f"{word} {j}" for j in range(k)))
-
-
-def one_class(targets: np.ndarray) -> np.ndarray:
-    """Return classes that say only which rows are labelled, which is all that a split needs."""
-    return np.where(labelled_rows(targets), 0, UNLABELLED)
 
 
 def target_order(outputs: Outputs, targets: Targets) -> np.ndarray:

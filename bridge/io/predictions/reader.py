@@ -60,10 +60,6 @@ class Outputs:
     fillers: np.ndarray | None  # as in the schema
 
     @property
-    def split_question(self) -> str | None:
-        return str(self.split_ambiguity) if self.split_ambiguity else None
-
-    @property
     def sole_train_rows(self) -> np.ndarray:
         """Empty, unless the file has one split: of several, any could be the one that the model was trained on."""
         no_rows = np.zeros(0, dtype=np.int64)
