@@ -98,7 +98,8 @@ def test_a_baseline_is_trained_downloaded_and_inspected(page, bridge_home, tmp_p
         page.get_by_role("button", name="Train a GCN baseline").click()
         expect(page.get_by_text("verified", exact=True).first).to_be_visible()
         checkpoint = download(page, page.get_by_role("button", name="Download checkpoint"))
-        assert torch.load(io.BytesIO(checkpoint), weights_only=True)["recipe"]["self_loops"] is True
+        metadata = json.loads(torch.load(io.BytesIO(checkpoint), weights_only=True)["metadata"])
+        assert metadata["recipe"]["self_loops"] is True
         results = json.loads(download(page, page.get_by_role("button", name="JSON")))
         expect(metric(page, "Test accuracy")).to_have_text(f"{results['splits']['test']['accuracy']:.3f}")
         assert not list(bridge_home.rglob("*mine*"))  # nothing of an upload is cached for others
