@@ -50,8 +50,9 @@ class StoredPredictor:
     def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
         return self._loaded.predict(dataset, device)
 
-    def describe(self) -> ModelDescription:
-        return self._loaded.describe()
+    @property
+    def description(self) -> ModelDescription:
+        return self._loaded.description
 
     def checkpoint(self) -> bytes:
         if isinstance(self.content, bytes):
@@ -87,7 +88,7 @@ def write_run(
         _drop_abandoned_drafts(folder.parent)
         for name, content in contents.items():
             (_write_linked if name == EDGES else write_atomically)(draft / name, content)
-        write_manifest(Manifest(**record).model_dump(), draft)
+        write_manifest(Manifest.model_validate(record).model_dump(), draft)
         with locked(folder):
             if {file.name for file in folder.glob("*")} - {MANIFEST, ARRAYS, EDGES, CHECKPOINT, ".DS_Store"}:
                 raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
