@@ -111,7 +111,7 @@ def test_a_saved_model_gives_its_outputs_again_and_needs_torch_only_then(tmp_pat
     write_run(run := evaluate_checkpoint(Source.at(FIXTURES / "version-1" / name), dataset), tmp_path / "run")
     predictor = read_run(tmp_path / "run").predictor
     np.testing.assert_allclose(predictor.predict(dataset).values, run.scores.values, rtol=1e-4, atol=1e-5)
-    assert predictor.description["layers"] == run.origin.model["layers"]
+    assert json.dumps(predictor.description, sort_keys=True) == json.dumps(run.predictor.description, sort_keys=True)
     script = (
         "import sys, pathlib; from bridge.workspace.storage import read_run;"
         "assert read_run(pathlib.Path(sys.argv[1])).predictor.checkpoint() and 'torch' not in sys.modules"
