@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.evaluation.trained import train_with_config
 from bridge.metrics.by_split import metrics_by_split
 from bridge.training.config import default_config
@@ -43,7 +43,7 @@ ROWS = {
 def measure(name: str, n_runs: int | None, epochs: int | None, device: str) -> bool:
     """Print one row of the table, and say whether it meets its target."""
     row = ROWS[name]
-    dataset, n_runs = open_any_dataset(row.dataset), min(n_runs or row.runs, row.runs)
+    dataset, n_runs = open_dataset(row.dataset), min(n_runs or row.runs, row.runs)
     preset, scores, start = default_config(dataset, row.task), [], time.process_time()
     for i in range(n_runs):
         config = replace(preset, seed=i, split_index=0 if row.over == "seeds" else i, epochs=epochs or preset.epochs)

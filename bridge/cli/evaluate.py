@@ -12,7 +12,7 @@ from bridge.core import AmbiguousError, Predictions, UnsupportedError
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.opening import absolute, short_names, split_for, with_named_split_checked
-from bridge.evaluation.stated_figures import parse_stated
+from bridge.evaluation.expected_scores import parse_expected
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
 from bridge.views.tables.question_tables import expect_hint
@@ -20,13 +20,12 @@ from bridge.views.tables.question_tables import expect_hint
 
 def run(options: Namespace) -> int:
     check_outputs(options)
-    expected, path = [parse_stated(text) for text in options.expect], absolute(options.checkpoint)
+    expected, path = [parse_expected(text) for text in options.expect], absolute(options.checkpoint)
     source, choices = replace(Source.at(options.checkpoint), name=short_names([path])[path]), recipe_choices(options)
-    dataset, chosen = required_dataset(options), split_choice(options)
-    split = split_for(source, dataset, chosen).unless_automatic(dataset)
+    dataset = required_dataset(options)
+    split = split_choice(options).unless_automatic(dataset)
     factory = load_factory(options.model) if options.model is not None else None
     evaluated = evaluate_checkpoint(source, dataset, split, choices=choices, factory=factory, device=options.device)
-    evaluated = with_named_split_checked(evaluated, source, dataset, chosen)
     checked = at_threshold(with_expectations(evaluated, expected), options.threshold)
     paths = {"--save-logits": options.save_logits, "--save-recipe": options.save_recipe}
     return deliver(checked, options, [(flag, name, _content(checked, flag)) for flag, name in paths.items() if name])

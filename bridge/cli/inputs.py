@@ -6,7 +6,7 @@ from typing import Any
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file
 from bridge.cli.terminal import ProgressBar
 from bridge.core import Dataset, MismatchError, MissingError
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.typed import pair
 from bridge.io.source import Source
@@ -14,7 +14,7 @@ from bridge.io.source import Source
 
 def required_dataset(options: Namespace) -> Dataset:
     with ProgressBar() as bar:
-        return open_any_dataset(options.dataset, options.edges, bar.show)
+        return open_dataset(options.dataset, options.edges, bar.show)
 
 
 def optional_dataset(options: Namespace) -> Dataset | None:

@@ -8,7 +8,7 @@ from bridge.cli.terminal import say, tell
 from bridge.core import Predictions
 from bridge.core.predictions import TRUST_MEANINGS
 from bridge.evaluation.results import Results
-from bridge.evaluation.stated_figures import check_directions, parse_stated, shortfalls
+from bridge.evaluation.expected_scores import check_directions, parse_expected, failed_limits
 from bridge.evaluation.unsettled import at_threshold
 from bridge.views.tables import model_tables, question_tables, run_tables, task_tables
 from bridge.workspace.runs import save_run
@@ -18,7 +18,7 @@ MAX_DETAIL_ROWS = 30
 
 def check_outputs(options: Namespace) -> None:
     """Refuse a faulty limit or destination before the work starts."""
-    check_directions([*map(parse_stated, options.min)], [*map(parse_stated, options.max)])
+    check_directions([*map(parse_expected, options.min)], [*map(parse_expected, options.max)])
     check_destinations(options)
 
 
@@ -26,8 +26,8 @@ def deliver(
     run: Predictions, options: Namespace, files: Iterable[tuple[str, str, bytes]] = (), checkpoint: bytes | None = None
 ) -> int:
     """`files` holds the flag, the path and the content of each further output. A saved run keeps `checkpoint`."""
-    run, limits = at_threshold(run, options.threshold), [*map(parse_stated, options.min + options.max)]
-    results, failures = Results(run), shortfalls(run, limits)
+    run, limits = at_threshold(run, options.threshold), [*map(parse_expected, options.min + options.max)]
+    results, failures = Results(run), failed_limits(run, limits)
     if options.save is not None:
         tell(f"Saved as run {save_run(run, options.save, checkpoint)}.")
     for flag, path, content in files:

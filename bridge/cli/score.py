@@ -18,6 +18,4 @@ def run(options: Namespace) -> int:
     options.split_values = meanings(options.split_values)  # argparse would replace the message of a refusal
     source, given = Source.at(options.file), vars(options)
     layout = Layout(**{field.name: given[field.name] for field in fields(Layout) if given.get(field.name) is not None})
-    dataset = optional_dataset(options)
-    score = partial(score_file, source, dataset, layout=layout)
-    return deliver(scored_on_named_split(score, source, dataset, split_choice(options), layout), options)
+    return deliver(score_file(source, optional_dataset(options), layout=layout, split=split_choice(options)), options)

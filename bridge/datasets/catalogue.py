@@ -77,7 +77,6 @@ class Entry:
         except InputError as error:
             raise error.reworded(hint=f"{error.diagnostic.hint} {self.offline_hint}".strip()) from error
 
-    load_any = load
 
 
 def one_graph(dataset: Dataset) -> Dataset:

@@ -92,7 +92,6 @@ def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress
     return read_dataset([Source.at(file) for file in (path, edges) if file])
 
 
-open_any_dataset = open_dataset
 
 
 def _holds_graph(path: Path) -> bool:

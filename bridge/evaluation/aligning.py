@@ -13,7 +13,7 @@ from bridge.datasets.splits import SplitChoice, choose_split, file_splits
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.split_doubts import replacement_warnings, with_split_checked
+from bridge.evaluation.split_checks import replacement_warnings, with_split_checked
 from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import classify

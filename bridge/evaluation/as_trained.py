@@ -13,7 +13,7 @@ from bridge.core.predictions import Origin
 from bridge.core.run import Run
 from bridge.core.scores import Scores
 from bridge.evaluation.class_order import in_order
-from bridge.evaluation.on_pairs import pairs_on
+from bridge.evaluation.on_graph import pairs_on
 from bridge.models.build import Model
 from bridge.training.config import config_record
 from bridge.training.prepared import Prepared

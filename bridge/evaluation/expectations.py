@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bridge.core import Candidate, Diagnostic, Predictions
-from bridge.evaluation.stated_figures import ExpectedScore
+from bridge.evaluation.expected_scores import ExpectedScore
 from bridge.evaluation.unsettled import with_candidates, with_data_confirmed
 from bridge.metrics.by_split import metrics_by_split
 

@@ -19,15 +19,15 @@ from bridge.core import Dataset, InputError, Origin, Split
 from bridge.core.errors import UnsupportedError
 from bridge.core.run import Run
 from bridge.datasets.class_count import with_classes_for
-from bridge.datasets.splits import choose_split
+from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.candidates import Inferred, infer_candidates
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.recipe_questions import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_trained
-from bridge.evaluation.saved_split import automatic_split, saved_parts
-from bridge.evaluation.split_doubts import split_question, with_split_checked
+from bridge.evaluation.split_resolution import checkpoint_splits, resolve_split, saved_parts
+from bridge.evaluation.split_checks import split_question, with_split_checked
 from bridge.io.run_names import split_in_name
 from bridge.io.source import Source
 from bridge.models.devices import choose_device, on_device
@@ -44,6 +44,7 @@ def evaluate_checkpoint(
     choices: Choices | None = None,
     factory: Factory | None = None,
     device: str = "auto",
+    first_split: int = 0,
 ) -> Run:
     """Return a checkpoint's predictions for every node, or for the items of the task that it was trained for here.
 
@@ -65,23 +66,25 @@ def evaluate_checkpoint(
         )
     dataset.check_has_classes()
     run_on = partial(_run, source, choices=choices, factory=factory, device=wanted_device)
+    choice = SplitChoice(ready=split, first_number=first_split)
     if checkpoint.own:
         match = _with_trained_scale(matched(checkpoint.own, source.name, dataset, given))
-        split = split or automatic_split(match.own.parts if match.keeps_split else None, match.dataset, source.name)
+        saved = checkpoint_splits(match.own.parts if match.keeps_split else None, match.dataset, source.name)
+        split = resolve_split(match.dataset, source.name, choice, saved or [choose_split(match.dataset)]).split
         run = run_on(replace(checkpoint, own=match.own), match.dataset, split)
         return with_match(run, match, split_question(dataset, match.why_unknown), is_split_given=given is not None)
     dataset = with_classes_for(dataset, _output_widths(checkpoint), given)
-    saved_split, named_index = saved_parts(checkpoint, dataset), _named_index(checkpoint)
-    if split is None and saved_split is None and 0 < (named_index or 0) < len(dataset.splits):
-        split = choose_split(dataset, named_index or 0)
-    split = split or automatic_split(saved_split, dataset, source.name)
+    saved_split, saved_index = saved_parts(checkpoint.splits, dataset), saved_split_index(checkpoint.hyperparameters)
+    saved = checkpoint_splits(saved_split, dataset, source.name)
+    resolved = resolve_split(dataset, source.name, choice, saved, saved_index)
+    run = in_models_order(partial(run_on, checkpoint, split=resolved.split), dataset)
     return with_split_checked(
-        in_models_order(partial(run_on, checkpoint, split=split), dataset),
+        run.with_origin(notes=(*run.origin.notes, *resolved.notes)),
         dataset,
-        split,
-        is_given=given is not None,
+        resolved.split,
+        is_given=resolved.is_given,
         saved=saved_split,
-        named_index=named_index,
+        named_index=saved_index,
         has_other_masks=saved_split is None and _has_masks_of_its_own(checkpoint, dataset),
     )
 
@@ -105,9 +108,6 @@ def _with_trained_scale(match: Match) -> Match:
     )
 
 
-def _named_index(checkpoint: Checkpoint) -> int | None:
-    saved = saved_split_index(checkpoint.hyperparameters)
-    return split_in_name(checkpoint.name) if saved is None else saved
 
 
 def _has_masks_of_its_own(checkpoint: Checkpoint, dataset: Dataset) -> bool:
@@ -176,7 +176,6 @@ def _run(
         epoch=checkpoint.epoch,
     )
     run = predictions_on(dataset, split, candidates[0].scores, origin, embeddings)
-    run = Run(**{field.name: getattr(run, field.name) for field in fields(run)} | {"dataset": dataset})  # TEMP
     run = replace(run, predictor=candidates[0].predictor, candidates=candidates if len(candidates) > 1 else ())
     run = with_recipe_questions(run)
     return with_loader_question(run, dataset) if direction_is_open else run

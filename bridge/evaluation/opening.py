@@ -1,4 +1,4 @@
-"""Open a file that may be a checkpoint or predictions."""
+"""Open files that may be checkpoints or predictions."""
 
 import contextlib
 import os
@@ -12,10 +12,21 @@ from bridge.core import Dataset, Run
 from bridge.core.errors import AmbiguousError, InputError, MismatchError, MissingError, without_reading_options
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.scoring import has_one_split, score_file
-from bridge.evaluation.split_resolution import first_split_number as first_split_number
+from bridge.evaluation.split_resolution import saved_parts
 from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.predictions.layout import Layout
 from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
+from bridge.io.source import Source
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from bridge.checkpoints.recipe import Choices, parsed
+from bridge.core import Candidate, Dataset, Run
+from bridge.core.questions import SPLIT
+from bridge.datasets.splits import SplitChoice
+from bridge.io.run_names import progress_of, split_in_name
 from bridge.io.source import Source
 
 Factory = Callable[..., Any] | None
@@ -44,25 +55,14 @@ def open_run(
     from bridge.evaluation.inference import evaluate_checkpoint
 
     choices = choices if choices and takes_recipe(source) else None
-    chosen = split_for(source, dataset, split)
-    run = evaluate_checkpoint(source, dataset, chosen.unless_automatic(dataset), choices=choices, factory=factory)
-    notes = resolve_split(dataset, source.name, split).notes if chosen != split else ()
-    return run.with_origin(notes=(*run.origin.notes, *notes))
+    given = split.unless_automatic(dataset)
+    return evaluate_checkpoint(source, dataset, given, choices=choices, factory=factory, first_split=first_split)
 
 
-def split_for(source: Source, dataset: Dataset, split: SplitChoice) -> SplitChoice:
-    if not split.is_automatic or split_in_name(source.name) is None or checkpoint_has_split(source, dataset):
-        return split
-    resolved = resolve_split(dataset, source.name, split)
-    return SplitChoice(resolved.split.index) if resolved.is_given else split
 
 
-def scored_on_named_split(score: Callable[..., Run], _: object, __: object, split: SplitChoice, ___: object) -> Run:
-    return score(split=split)
 
 
-def with_named_split_checked(run: Run, *_: object) -> Run:
-    return run
 
 
 def open_split_run(
@@ -130,12 +130,11 @@ def checkpoint_has_split(source: Source, dataset: Dataset) -> bool:
     if not holds_weights(source):
         return False
     from bridge.checkpoints.opening import open_checkpoint
-    from bridge.evaluation.saved_split import saved_parts
 
     checkpoint = open_checkpoint(source)
     if checkpoint.own or checkpoint.trained:
         return True
-    return not dataset.is_graph_set and saved_parts(checkpoint, dataset) is not None
+    return not dataset.is_graph_set and saved_parts(checkpoint.splits, dataset) is not None
 
 
 def absolute(path: str) -> Path:
@@ -163,3 +162,57 @@ def _names_a_split(folder: Path) -> bool:
 
 def in_natural_order(sources: Sequence[Source]) -> list[Source]:
     return sorted(sources, key=lambda source: (natural_key(source.name), source.name, source.digest))
+
+
+
+
+def open_epoch_runs(
+    sources: Sequence[Source],
+    dataset: Dataset | None,
+    split: SplitChoice,
+    factory: Factory = None,
+    *,
+    choices: Choices | None = None,
+) -> list[Run]:
+    """Open the files of one training. Early weights say little of their recipe or split, so the last speaks for all."""
+    if not sources:
+        return []
+    progress = progress_of([source.name for source in sources], [_saved_epoch(source) for source in sources])
+    last = sources[progress.numbers.index(max(progress.numbers)) if progress else -1]
+    latest = open_run(last, dataset, split, factory, choices=choices)
+    return [latest if source is last else _earlier(source, latest, dataset, split, factory) for source in sources]
+
+
+def _saved_epoch(source: Source) -> int | None:
+    if not holds_weights(source):
+        return None
+    from bridge.checkpoints.opening import open_checkpoint
+
+    return open_checkpoint(source).epoch
+
+
+def _earlier(source: Source, latest: Run, dataset: Dataset | None, split: SplitChoice, factory: Factory) -> Run:
+    is_open = split.is_automatic and split_in_name(source.name) is None
+    if is_open and dataset and latest.origin.split_index and not checkpoint_has_split(source, dataset):
+        split = SplitChoice(latest.origin.split_index)
+
+    def read_as(model: dict[str, Any] | None) -> Run:
+        recipe = {name: parsed(name, value) for name, value in (model or {}).get("recipe", {}).items()}
+        run = open_run(source, dataset, split, factory, choices=recipe)
+        if model and run.origin.model and "sources" in model:  # the user did not choose these settings
+            return run.with_origin(model=run.origin.model | {"sources": model["sources"]})
+        return run
+
+    def reread(candidate: Candidate) -> Candidate:
+        run = read_as(candidate.model)
+        return replace(candidate, scores=run.scores, model=run.origin.model or {})
+
+    run = read_as(latest.origin.model)
+    # Being no better on train than on val is no sign of another split so early.
+    warnings = tuple(warning for warning in run.origin.warnings if warning.code != "split")
+    if latest.is_unsettled:
+        run = replace(run, candidates=tuple(map(reread, latest.candidates)))
+        return run.with_origin(trust="unsettled", questions=latest.origin.questions, warnings=warnings)
+    questions = tuple(question for question in run.origin.questions if question.setting != SPLIT)
+    trust = latest.origin.trust if run.is_unsettled and not questions else run.origin.trust
+    return run.with_origin(trust=trust, questions=questions, warnings=warnings)

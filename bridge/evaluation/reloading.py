@@ -15,7 +15,7 @@ from bridge.core.run import Run
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
 from bridge.evaluation.as_trained import run_of, stopped_by_hand, with_match
-from bridge.evaluation.split_doubts import split_question
+from bridge.evaluation.split_checks import split_question
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries
 from bridge.models.devices import choose_device, on_device
@@ -23,6 +23,8 @@ from bridge.training.config import checked, has_own_splits, uses_own_features
 from bridge.training.options import FIRST_FIELDS, OPTIONS, TrainConfig
 from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem, build_problem
+from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.split_resolution import resolve_split
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +121,11 @@ def _problem(match: Match, file_name: str, config: TrainConfig, split: Split | N
                 f"{file_name} predicts edges, and carries its own split of them.", "Leave the split on automatic."
             )
         return build_problem(dataset, replace(config, split_index=split.index or 0))
-    if split is None and match.keeps_split:
-        return build_problem(dataset, config, _saved_split(own, file_name, dataset), own.pairs)
-    return build_problem(dataset, replace(config, split_index=0) if has_own_splits(config, dataset) else config, split)
+    if split is None and not match.keeps_split:  # new data, of which a file's name says nothing
+        return build_problem(dataset, replace(config, split_index=0) if has_own_splits(config, dataset) else config)
+    saved = [_saved_split(own, file_name, dataset)] if match.keeps_split else []
+    resolved = resolve_split(dataset, file_name, SplitChoice(ready=split), saved)
+    return build_problem(dataset, config, resolved.split, own.pairs if resolved.is_own else None)
 
 
 def _saved_split(own: OwnCheckpoint, file_name: str, dataset: Dataset) -> Split:

@@ -9,6 +9,16 @@ from bridge.core.splits import pick_version
 from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.io.run_names import split_in_name
 
+from itertools import combinations
+
+import numpy as np
+
+from collections.abc import Mapping
+from bridge.core import Dataset, InputError, Parts, Split
+from bridge.core.splits import agrees
+from bridge.datasets.splits import choose_split
+from bridge.io.splits import find_splits
+
 
 @dataclass(frozen=True, eq=False)
 class ResolvedSplit:
@@ -58,3 +68,32 @@ def first_split_number(names: Iterable[str], dataset: Dataset | None) -> int:
     """Files named up to split10, with no split0, count the ten splits of their dataset from 1."""
     numbers = {split_in_name(name) for name in names} - {None}
     return int(dataset is not None and len(numbers) > 1 and len(dataset.splits) in numbers and 0 not in numbers)
+
+
+
+
+def saved_parts(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> Parts | None:
+    """Return a checkpoint's rows, or None where there are none, or they are not one split of this graph."""
+    if not arrays:
+        return None
+    try:
+        versions = find_splits(arrays, np.arange(dataset.n_nodes)).versions
+    except InputError:
+        return None
+    if len(versions) != 1 or any(np.intersect1d(a, b).size for a, b in combinations(versions[0].values(), 2)):
+        return None
+    return versions[0]
+
+
+def checkpoint_splits(saved: Parts | None, dataset: Dataset, file_name: str) -> list[Split]:
+    """Describe the saved rows for `resolve_split`: as the dataset's split that they agree with, if there is one."""
+    if saved is None:
+        return []
+    for index, parts in enumerate(dataset.splits):
+        if agrees(saved, parts):
+            return [choose_split(dataset, index)]
+    if "test" not in saved and dataset.splits:  # nothing to count on
+        return [choose_split(dataset)]
+    return [Split(saved, f"the split saved in {file_name}", "own")]
+
+

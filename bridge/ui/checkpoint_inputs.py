@@ -15,7 +15,7 @@ from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.opening import split_for, with_named_split_checked
 from bridge.evaluation.results import Results
-from bridge.evaluation.stated_figures import stated
+from bridge.evaluation.expected_scores import expected_score
 from bridge.evaluation.unsettled import agreed_model
 from bridge.io.run_names import CHECKPOINT_SUFFIXES
 from bridge.io.source import Source
@@ -78,10 +78,8 @@ def checkpoint_results(source: Source, dataset: Dataset, split: SplitChoice, cho
         from bridge.evaluation.inference import evaluate_checkpoint
 
         factory = None if is_baseline(source) else users_factory()
-        named = split_for(source, dataset, split)
-        chosen = None if named.is_automatic else split_on(dataset, named)
-        run = evaluate_checkpoint(source, dataset, chosen, choices=choices, factory=factory)
-        return with_named_split_checked(run, source, dataset, split)
+        chosen = None if split.is_automatic else split_on(dataset, split)
+        return evaluate_checkpoint(source, dataset, chosen, choices=choices, factory=factory)
 
     def results() -> Results:
         is_cached = is_baseline(source) and not choices
@@ -117,7 +115,7 @@ def expectation_input(source: Source, results: Results | None) -> dict[str, str]
 def with_printed_scores(results: Results, typed: dict[str, str]) -> Results:
     if not typed:
         return results
-    scores = tuple(stated(results.run.main_split, metric, text) for metric, text in typed.items())
+    scores = tuple(expected_score(results.run.main_split, metric, text) for metric, text in typed.items())
     return cached("checked", (results, scores), lambda: Results(with_expectations(results.run, scores)), "", 1)
 
 

@@ -9,7 +9,7 @@ import streamlit as st
 from bridge.core import AmbiguousError, Dataset, InputError, Split
 from bridge.core.questions import OWN_SPLIT
 from bridge.datasets.catalogue import CATALOGUE, Entry
-from bridge.datasets.loading import open_any_dataset, read_dataset
+from bridge.datasets.loading import open_dataset, read_dataset
 from bridge.datasets.splits import SplitChoice
 from bridge.datasets.tu import is_tu
 from bridge.io.formats import SUFFIXES
@@ -215,7 +215,7 @@ def _catalogue_dataset(entry: Entry) -> Dataset:
     if not entry.on_disk:
         bar = st.progress(0.0, f"Downloading {entry.name}")
         try:  # a failure is cached, so that other controls do not wait for the network again
-            cached("download", entry.name, lambda: bool(entry.load_any(show)), "Waiting")
+            cached("download", entry.name, lambda: bool(entry.load(show)), "Waiting")
         finally:
             bar.empty()
             if not entry.on_disk:
@@ -231,7 +231,7 @@ def _shared_dataset(name: str) -> Dataset:
 @st.cache_resource(max_entries=2, show_spinner="Loading the dataset")
 def _local_dataset(path: str, last_changes: tuple[int, ...]) -> Dataset:
     """`last_changes` is part of the key, so that a graph that was written again is read again."""
-    return open_any_dataset(path)
+    return open_dataset(path)
 
 
 def _last_changes(path: str) -> tuple[int, ...]:

@@ -131,8 +131,7 @@ def file_results(
     source: Source, arrays: Arrays, layout: Layout, dataset: Dataset | None, split: SplitChoice
 ) -> Results:
     def score() -> Results:
-        on_split = partial(score_arrays, arrays, source.name, dataset, layout=layout)
-        return Results(scored_on_named_split(on_split, source, dataset, split, layout))
+        return Results(score_arrays(arrays, source.name, dataset, layout=layout, split=split))
 
     key = (identity(source, dataset), layout, split.key)
     return cached("scoring", key, score, f"Scoring {source.name}", 2)

@@ -27,7 +27,7 @@ _SLOW_DEMOS = ("demo-digits", "demo-breast-cancer")  # their data comes with sci
 
 def catalogue_graph(entry: Entry) -> Dataset:
     if entry.name not in _SLOW_DEMOS:
-        return entry.load_any()
+        return entry.load()
     path = _folder() / f"{entry.name}.npz"
     with contextlib.suppress(InputError, KeyError):
         arrays = read_arrays(Source.at(path))

@@ -12,7 +12,7 @@ from bridge import InputError
 from bridge.core import Targets
 from bridge.core.errors import DamagedError
 from bridge.datasets.graph_tables import read_graph
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.trained import train_with_config
@@ -235,7 +235,7 @@ def test_numeric_targets_are_matched_by_name():
 
 
 def test_a_set_that_lost_its_first_graph_keeps_the_split_of_the_others():
-    shapes = open_any_dataset("demo-shapes")
+    shapes = open_dataset("demo-shapes")
     first, start = (
         train_with_config(shapes, TrainConfig(task="graph", width=8, epochs=1)),
         int((shapes.graph.graph_of_node == 0).sum()),

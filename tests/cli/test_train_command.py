@@ -10,7 +10,7 @@ import pytest
 
 from bridge.cli import main
 from bridge.cli.terminal import ProgressBar
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.evaluation.trained import train_with_config
 from bridge.training.config import command_line, default_config
 from bridge.workspace.runs import list_runs, load_run
@@ -37,7 +37,7 @@ def elsewhere(tmp_path, monkeypatch):
 def test_the_shown_command_repeats_the_run_and_evaluate_repeats_its_numbers(reference, task, changes, capsys):
     own = communities()
     np.savez("it's mine.npz", x=own.features, y=own.labels, edges=own.edges.index.T)
-    dataset = open_any_dataset(reference)
+    dataset = open_dataset(reference)
     config = replace(default_config(dataset, task), epochs=2, width=8, **changes)
     expected = train_with_config(dataset, config)
     assert main([*shlex.split(command_line(config, reference))[1:], "--out", "model.pt", "--json"]) == 0

@@ -55,7 +55,7 @@ def test_a_name_a_folder_uploads_and_a_downloaded_zip_give_the_same_set(shared, 
         file = replace(CATALOGUE["mutag"].files[0], url=f"http://127.0.0.1:{server.server_port}/MUTAG.zip")
         entry = replace(CATALOGUE["mutag"], files=(file,))
         assert not entry.on_disk
-        assert entry.load_any().content_digest == digest
+        assert entry.load().content_digest == digest
     assert entry.on_disk
 
 

@@ -11,7 +11,7 @@ from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.split_doubts import with_split_checked
+from bridge.evaluation.split_checks import with_split_checked
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
 

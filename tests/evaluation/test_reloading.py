@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from bridge import InputError
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.evaluation import reloading
 from bridge.evaluation.inference import evaluate_checkpoint
@@ -18,7 +18,7 @@ from bridge.training.config import TrainConfig
 from tests.graphs import communities
 
 pytestmark = pytest.mark.slow
-GRAPH, TRADE, SHAPES = communities(), open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
+GRAPH, TRADE, SHAPES = communities(), open_dataset("demo-trade"), open_dataset("demo-shapes")
 STEPS = "row-normalise,constant,degree,clustering,pagerank,centrality,cycles,standardise"
 CASES = [
     (GRAPH, {"features": f"{STEPS},id", "structure": "two-hop,virtual-node", "model": "gat", "norm": "batch"}),

@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from bridge import InputError
 from bridge.core import Targets
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.evaluation.trained import train_with_config
 from bridge.metrics.by_split import metrics_by_split
 from bridge.training.config import TrainConfig, default_config
@@ -20,7 +20,7 @@ from bridge.training.problems import build_problem
 from tests.graphs import communities, edges_of, set_of
 
 pytestmark = pytest.mark.slow
-TRADE, SHAPES = open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
+TRADE, SHAPES = open_dataset("demo-trade"), open_dataset("demo-shapes")
 SMALL = TrainConfig(width=16, epochs=30)
 
 

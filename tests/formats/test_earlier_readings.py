@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
 
@@ -14,7 +14,7 @@ TABLES = Path(__file__).parent / "version-1" / "tables"
 
 @pytest.mark.parametrize("name", ["second-id", "joined", "joined-features", "joined-alone", "coded"])
 def test_a_checkpoint_gets_the_columns_and_the_split_that_it_was_trained_on(name):
-    graph = open_any_dataset(str(TABLES / f"{name}.csv"), str(TABLES / "edges.csv"))
+    graph = open_dataset(str(TABLES / f"{name}.csv"), str(TABLES / "edges.csv"))
     run = evaluate_checkpoint(Source.at(TABLES / f"{name}.pt"), graph)
     with np.load(TABLES / "outputs.npz") as then:
         np.testing.assert_allclose(run.scores.values, then[name], rtol=1e-4, atol=1e-5)

@@ -12,7 +12,7 @@ import torch
 from bridge.checkpoints.recipe import read_recipe_file
 from bridge.core import InputError
 from bridge.datasets.graph_tables import read_graph
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_file
 from bridge.io.source import Source
@@ -21,12 +21,12 @@ from bridge.workspace.storage import read_run
 from tests.checkpoints.making import saved
 
 ONE = Path(__file__).parent / "version-1"
-GRAPH = open_any_dataset(str(ONE / "graph.npz"))
+GRAPH = open_dataset(str(ONE / "graph.npz"))
 
 
 @pytest.mark.parametrize("name", ["baseline", "nodes", "links", "values", "graphs"])
 def test_a_checkpoint_gives_the_outputs_that_it_gave_when_saved(name):
-    dataset = open_any_dataset(str(ONE / "graphs.zip")) if name == "graphs" else GRAPH
+    dataset = open_dataset(str(ONE / "graphs.zip")) if name == "graphs" else GRAPH
     run = evaluate_checkpoint(Source.at(ONE / f"{name}.pt"), dataset)
     np.testing.assert_allclose(run.scores.values, np.load(ONE / "outputs.npz")[name], rtol=1e-4, atol=1e-5)
     assert run.origin.trust == "verified"

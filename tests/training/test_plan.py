@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from bridge import InputError
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.training.config import TrainConfig, applicable, checked, choices_for, default_config, tasks_for
 from bridge.training.options import flag_of
 from bridge.training.tasks import PRESETS
 from tests.graphs import communities
 
-TRADE, SHAPES = open_any_dataset("demo-trade"), open_any_dataset("demo-shapes")
+TRADE, SHAPES = open_dataset("demo-trade"), open_dataset("demo-shapes")
 
 
 @pytest.mark.slow
@@ -56,7 +56,7 @@ def test_every_default_is_a_valid_config(dataset):
 @pytest.mark.slow
 def test_presets_are_for_the_published_datasets_alone(shared):
     for (name, task), preset in PRESETS.items():
-        dataset = open_any_dataset(name)
+        dataset = open_dataset(name)
         assert checked(default_config(dataset, task), dataset) == TrainConfig(task=task, **preset)
     assert default_config(replace(communities(), name="cora"), "node") != TrainConfig(**PRESETS["cora", "node"])
 

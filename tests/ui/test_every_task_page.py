@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.evaluation.trained import train_with_config
 from bridge.training.config import TrainConfig
 from bridge.workspace.runs import save_run
@@ -71,7 +71,7 @@ def test_the_score_page_asks_for_an_unclear_task():
 )
 def test_a_checkpoint_trained_here_opens_on_the_evaluate_page(name, task, monkeypatch):
     monkeypatch.setattr("streamlit.page_link", lambda *_, **__: None)  # a page that runs alone has none to link to
-    trained = train_with_config(open_any_dataset(name), TrainConfig(task=task, width=8, epochs=2, split_index=3))
+    trained = train_with_config(open_dataset(name), TrainConfig(task=task, width=8, epochs=2, split_index=3))
     page = opened("evaluate", dataset=name)
     labelled(page.file_uploader, "Upload a checkpoint").upload("model.pt", trained.checkpoint).run()
     assert float(checked(page).metric[0].value) == pytest.approx(headline(trained.run), rel=2e-3)

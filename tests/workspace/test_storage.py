@@ -20,7 +20,7 @@ from bridge.core import (
     UnavailableError,
     UnsupportedError,
 )
-from bridge.datasets.loading import open_any_dataset
+from bridge.datasets.loading import open_dataset
 from bridge.io.source import Source
 from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.workspace.runs import kept_checkpoint, list_runs, load_run, rename_run, save_run
@@ -107,7 +107,7 @@ def test_a_run_keeps_its_weights_but_offers_only_those_that_were_trained_here():
 def test_a_saved_model_gives_its_outputs_again_and_needs_torch_only_then(tmp_path, name):
     from bridge.evaluation.inference import evaluate_checkpoint
 
-    dataset = open_any_dataset(str(FIXTURES / "version-1/graph.npz"))
+    dataset = open_dataset(str(FIXTURES / "version-1/graph.npz"))
     write_run(run := evaluate_checkpoint(Source.at(FIXTURES / "version-1" / name), dataset), tmp_path / "run")
     predictor = read_run(tmp_path / "run").predictor
     np.testing.assert_allclose(predictor.predict(dataset).values, run.scores.values, rtol=1e-4, atol=1e-5)

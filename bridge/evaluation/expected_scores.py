@@ -133,4 +133,3 @@ def _failure(run: Predictions, limit: ExpectedScore) -> str:
     return f"{limit.name} is unsettled, from {low} to {high}, and the worse end {fails} {limit.value}."
 
 
-Stated, parse_stated, stated, shortfalls = ExpectedScore, parse_expected, expected_score, failed_limits
