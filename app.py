@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from bridge.core.threads import share_the_cores
+from bridge.core.threads import let_idle_threads_sleep
 from bridge.ui.frame import explain_crash, page_frame
 from bridge.ui.gate import middleware
 
@@ -24,6 +24,6 @@ def main() -> None:
     st.navigation(pages, position="top").run()
 
 
-share_the_cores()
+let_idle_threads_sleep()
 # With a plain script, Streamlit would run a file of pages/ on its own until someone had visited the first page.
 app = st.App(main, middleware=middleware(), on_script_error=explain_crash)

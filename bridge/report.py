@@ -23,6 +23,8 @@ from bridge.io.predictions.writer import export_bytes
 from bridge.io.source import Source
 from bridge.views.report import report_html
 
+__all__ = ["Report", "report"]
+
 
 @dataclass(frozen=True)
 class Report:

@@ -93,7 +93,7 @@ def make_unsettled(*arguments, signals=SIGNALS, **options):
     return run.with_origin(trust="unsettled", questions=RECIPE_QUESTIONS, model=candidates[0].model)
 
 
-def with_split_in_doubt(run):
+def with_split_question(run):
     return run.with_origin(trust="unsettled", questions=(SPLIT_QUESTION, *run.origin.questions))
 
 

@@ -84,7 +84,7 @@ class SplitSummary:
     def _cells(self, plus_minus: str) -> list[str]:
         cells, n_splits = [], len(self.split_indices)
         for metric, spread in self.spreads[self.split].items():
-            written = (lambda value: number(100 * value, 2)) if METRICS[metric].is_share else amount
+            written = (lambda value: number(100 * value, 2)) if METRICS[metric].is_fraction else amount
             cell = written(spread.mean) + (f" {plus_minus} {written(spread.std)}" if spread.n > 1 else "")
             cells.append(cell + (f" ({spread.n} of {n_splits} splits)" if 0 < spread.n < n_splits else ""))
         return cells

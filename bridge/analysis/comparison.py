@@ -54,7 +54,7 @@ class Difference:
         metric, points = METRICS[self.metric], 100 * self.difference
         if math.isclose(self.a, self.b, rel_tol=1e-11):
             return "no difference"
-        if metric.is_share:
+        if metric.is_fraction:
             return f"{points:+.1f} points" if abs(points) >= 0.05 else f"{points:+.1g} points"
         verdict = "better" if metric.oriented(self.difference) > 0 else "worse"
         return f"{amount(abs(self.difference))} {'higher' if points > 0 else 'lower'}, which is {verdict}"

@@ -79,7 +79,7 @@ def _twins(run: Predictions, metrics: SplitMetrics) -> Diagnostics:
         )
         if not twins.all():
             metric, values = METRICS[run.task.item_metric], map(metrics.item_mean, (twins, ~twins))
-            theirs, rest = (f"{value:.1%}" if metric.is_share else metric.shown(value) for value in values)
+            theirs, rest = (f"{value:.1%}" if metric.is_fraction else metric.shown(value) for value in values)
             message += f" {metric.title} is {theirs} on them, and {rest} on the rest."
         yield Diagnostic("duplicates", message)
 

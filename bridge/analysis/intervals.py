@@ -66,7 +66,7 @@ def item_interval(metrics: SplitMetrics, positions: np.ndarray | slice = slice(N
     weights = metrics.item_weights[positions]
     if len(metrics.unit_sums(weights, positions)) < MIN_UNITS:
         return no_interval(f"fewer than {MIN_UNITS} {'groups' if metrics.is_grouped else 'rows'}")
-    if METRICS[metrics.task.item_metric].is_share:
+    if METRICS[metrics.task.item_metric].is_fraction:
         return _mean_credit_interval(metrics, values, weights, positions)
     return _mean_error_interval(values * weights, weights, power=1)
 

@@ -29,10 +29,6 @@ def split_key(run: Predictions, split: str) -> str:
     return digest_of(*parts)[:16]
 
 
-def task_title(run: Predictions) -> str:
-    return run.task.title
-
-
 def rows_in(run: Predictions, split: str) -> np.ndarray:
     if split not in run.splits:
         raise MissingError(f"{run.origin.name} has no {split} {run.task.noun}s.", f"Choose from {some(run.splits)}.")

@@ -72,7 +72,7 @@ def _refusal(run: Predictions, threshold: float) -> InputError | None:
     return None
 
 
-def figures_of(metrics: Metrics) -> dict[str, tuple[float, Interval]]:
+def threshold_metrics(metrics: Metrics) -> dict[str, tuple[float, Interval]]:
     """Return the metrics that a threshold trades against each other. F1 is no share of rows, and has no interval."""
     intervals = {
         "precision": item_interval(metrics, np.flatnonzero(metrics.scores.predicted == 1)),

@@ -17,7 +17,6 @@ from bridge.io.labels import places_of
 
 PURITY = 0.9  # the share of a class's training items that must now be in one class, for that to be the same class
 _NUMBERED = re.compile(r"(x|f|w|v|c|feat|features?|attr|col|column|dim|emb|embedding|pc)?_?\d+")
-_PLAIN_TARGETS = {"attribute", "edge_label", *" ".join(aliases.LABELS).split()}
 Evidence = Literal["values", "names", "numbers", "width"]  # that two sets of columns are the same, the strongest first
 
 
@@ -160,4 +159,5 @@ def aligned_targets(targets: Targets, trained_names: tuple[str, ...], trained_on
 
 
 def _are_plain(target_names: tuple[str, ...]) -> bool:
-    return all(aliases.key(re.sub(r" \d+$", "", name)) in _PLAIN_TARGETS for name in target_names)
+    stems = (aliases.key(re.sub(r" \d+$", "", name)) for name in target_names)
+    return all(stem in ("attribute", "edge_label") or aliases.LABELS.matches(stem) for stem in stems)

@@ -6,13 +6,13 @@ from importlib import import_module
 from bridge.cli.arguments import parser
 from bridge.cli.terminal import tell
 from bridge.core import InputError
-from bridge.core.threads import share_the_cores
+from bridge.core.threads import let_idle_threads_sleep
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0, 1 where a --min, --max or --expect is not met, or 2 for refused input."""
     options = parser().parse_args(arguments)
-    share_the_cores()
+    let_idle_threads_sleep()
     try:
         return int(import_module(f"bridge.cli.{options.command}").run(options))
     except InputError as error:

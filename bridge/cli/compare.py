@@ -14,8 +14,7 @@ from bridge.cli.rankings import range_record, say_unsettled, say_warnings, share
 from bridge.cli.terminal import say
 from bridge.core import InputError, MissingError, Predictions
 from bridge.core.splits import main_split, on_split
-from bridge.evaluation.opening import open_epoch_runs
-from bridge.evaluation.opening import absolute, open_run, open_split_run, short_names
+from bridge.evaluation.opening import absolute, open_epoch_runs, open_run, open_split_run, short_names
 from bridge.evaluation.results import Results, strict_json, warning_record
 from bridge.evaluation.unsettled import ranges
 from bridge.io.source import Source

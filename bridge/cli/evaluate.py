@@ -10,9 +10,9 @@ from bridge.cli.inputs import recipe_choices, required_dataset, split_choice
 from bridge.cli.outputs import check_outputs, deliver
 from bridge.core import AmbiguousError, Predictions, UnsupportedError
 from bridge.evaluation.expectations import with_expectations
-from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.evaluation.opening import absolute, short_names, split_for, with_named_split_checked
 from bridge.evaluation.expected_scores import parse_expected
+from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.evaluation.opening import absolute, short_names
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
 from bridge.views.tables.question_tables import expect_hint

@@ -7,8 +7,8 @@ from bridge.cli.destinations import check_destinations, write
 from bridge.cli.terminal import say, tell
 from bridge.core import Predictions
 from bridge.core.predictions import TRUST_MEANINGS
+from bridge.evaluation.expected_scores import check_directions, failed_limits, parse_expected
 from bridge.evaluation.results import Results
-from bridge.evaluation.expected_scores import check_directions, parse_expected, failed_limits
 from bridge.evaluation.unsettled import at_threshold
 from bridge.views.tables import model_tables, question_tables, run_tables, task_tables
 from bridge.workspace.runs import save_run

@@ -2,11 +2,9 @@
 
 from argparse import Namespace
 from dataclasses import fields
-from functools import partial
 
 from bridge.cli.inputs import optional_dataset, split_choice
 from bridge.cli.outputs import check_outputs, deliver
-from bridge.evaluation.opening import scored_on_named_split
 from bridge.evaluation.scoring import score_file
 from bridge.evaluation.typed import meanings
 from bridge.io.predictions.layout import Layout

@@ -1,13 +1,9 @@
 """What users are told is wrong: warnings about a result, and errors for input that cannot be used."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
-
-_TWO_WAYS = re.compile(r" \((?:no )?(?:--|bridge-eval )[^()]{0,200}?, or (?:([^(),]+) on the page|(the \w+ page))\)")
-_READING_CONTROL = re.compile(r"(Columns|Class names|Sheet) on the page\)")
 
 
 @dataclass(frozen=True)
@@ -89,23 +85,7 @@ def without_reading_options(file_name: str, hint: str) -> Iterator[None]:
         yield
     except InputError as error:
         flags = {option.split()[0].partition("=")[0] for option in error.diagnostic.options}
-        if flags <= {"--dataset", "--splits", "--split-index", "bridge-eval"} and not _READING_CONTROL.search(
-            str(error)
-        ):
+        if flags <= {"--dataset", "--splits", "--split-index", "bridge-eval"}:
             raise
-        message = for_a_reader(error.diagnostic.message)
+        message = error.diagnostic.message
         raise error.reworded(message if file_name in message else f"{file_name}: {message}", hint) from error
-
-
-def for_the_page(message: object) -> str:
-    """Leave out the command line's way to a cure.
-
-    >>> for_the_page("Say which (--kind, or Columns on the page).")
-    'Say which (Columns in the sidebar).'
-    """
-    return _TWO_WAYS.sub(lambda ways: f" ({ways[2] or f'{ways[1]} in the sidebar'})", str(message))
-
-
-def for_a_reader(message: str) -> str:
-    """Leave out both ways, for someone who has only the report."""
-    return _TWO_WAYS.sub("", message)

@@ -20,7 +20,7 @@ def in_threads(function: Callable[[T], R], parts: Iterable[T], n_cells: int) -> 
         return [*pool.map(function, parts)]
 
 
-def share_the_cores() -> None:
+def let_idle_threads_sleep() -> None:
     """Make torch's idle threads sleep. Call this before torch is imported, and only in a process of our own.
 
     By default they spin, and with one core busy elsewhere a small training then takes over twenty times as long.

@@ -61,12 +61,14 @@ def class_numbers(labels: np.ndarray, what: str = "labels") -> np.ndarray:
     return labels
 
 
-def check_not_signed(labels: np.ndarray, hint: str) -> None:
+def check_not_signed(labels: np.ndarray, hint: str, *options: str) -> None:
     """Refuse labels of only -1 and 1, where -1 could be a class or mean unlabelled."""
     if labels.dtype.kind not in "if" or not (labels == -1).any():
         return
     if (labels == 1).any() and ((np.abs(labels) == 1) | np.isnan(labels)).all():
-        raise AmbiguousError("The labels are all -1 or 1, so -1 could be a class or mean unlabelled.", hint)
+        raise AmbiguousError(
+            "The labels are all -1 or 1, so -1 could be a class or mean unlabelled.", hint, options=options
+        )
 
 
 def check_class_count(n_classes: int) -> None:

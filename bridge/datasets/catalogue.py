@@ -78,7 +78,6 @@ class Entry:
             raise error.reworded(hint=f"{error.diagnostic.hint} {self.offline_hint}".strip()) from error
 
 
-
 def one_graph(dataset: Dataset) -> Dataset:
     if dataset.is_graph_set:
         raise UnsupportedError(

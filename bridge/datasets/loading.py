@@ -92,8 +92,6 @@ def open_dataset(name_or_path: str, edges: str | None = None, progress: Progress
     return read_dataset([Source.at(file) for file in (path, edges) if file])
 
 
-
-
 def _holds_graph(path: Path) -> bool:
     """Tell a folder of data from one of checkpoints or results that is named after their dataset."""
     if not path.is_dir():

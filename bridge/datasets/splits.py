@@ -11,7 +11,7 @@ from bridge.core.splits import pick_version
 from bridge.core.validation import MAX_CLASSES, as_column
 from bridge.io import aliases
 from bridge.io.formats import read_arrays
-from bridge.io.predictions.layout import find_ids
+from bridge.io.schema import find_ids
 from bridge.io.source import Source
 from bridge.io.splits import find_splits
 

@@ -17,7 +17,7 @@ from bridge.evaluation.split_checks import replacement_warnings, with_split_chec
 from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import classify
-from bridge.io.predictions.echoes import echoes_scores
+from bridge.io.predictions.fit import echoes_scores
 from bridge.io.predictions.matching import match_classes
 from bridge.io.predictions.reader import Outputs
 
@@ -95,7 +95,7 @@ def _states_its_classes(outputs: Outputs, dataset: Dataset) -> bool:
     """What a file says by labels or by names is never overruled by a better fit."""
     if outputs.labels is not None or outputs.class_names or outputs.values.dtype.kind == "T":
         return True
-    suffixes = outputs.family.suffixes
+    suffixes = outputs.score_columns.suffixes
     return suffixes != number_names(len(suffixes)) and any(classes_called(end, dataset.class_names) for end in suffixes)
 
 

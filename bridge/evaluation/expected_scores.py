@@ -7,7 +7,6 @@ from decimal import Decimal
 
 import numpy as np
 
-from bridge.analysis.pairing import task_title
 from bridge.core import SPLITS, InputError, MismatchError, Predictions
 from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.metrics.table import METRICS
@@ -40,7 +39,7 @@ class ExpectedScore:
     def _check_applies(self, run: Predictions) -> None:
         if self.metric not in (names := metrics_by_split(run)[run.main_split].names):
             raise MismatchError(
-                f"{self.metric} does not apply to {task_title(run)}.", f"Choose from {', '.join(names)}."
+                f"{self.metric} does not apply to {run.task.title}.", f"Choose from {', '.join(names)}."
             )
 
     def is_reproduced(self, run: Predictions) -> bool:
@@ -52,7 +51,7 @@ class ExpectedScore:
 
     def to_three_digits(self) -> "ExpectedScore":
         """Read 0.77 as 0.770, which Python prints so."""
-        least = 3 if METRICS[self.metric].is_share else 2 - Decimal(repr(self.value)).adjusted()
+        least = 3 if METRICS[self.metric].is_fraction else 2 - Decimal(repr(self.value)).adjusted()
         return replace(self, decimals=max(self.decimals, least))
 
     def shown(self, value: float) -> str:
@@ -76,7 +75,7 @@ def parse_expected(text: str) -> ExpectedScore:
 
 
 def expected_score(split: str, metric: str, number: str) -> ExpectedScore:
-    if not METRICS[metric].is_share:
+    if not METRICS[metric].is_fraction:
         return _expected_amount(split, metric, number.strip())
     found = _NUMBER.fullmatch(number.strip())
     whole, fraction, percent = found.groups("") if found else ("", "", "")
@@ -131,5 +130,3 @@ def _failure(run: Predictions, limit: ExpectedScore) -> str:
     if low == high:
         return f"{limit.name} is {low}, which {fails} {limit.value}."
     return f"{limit.name} is unsettled, from {low} to {high}, and the worse end {fails} {limit.value}."
-
-

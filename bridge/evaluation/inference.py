@@ -1,7 +1,7 @@
 """Run a checkpoint on a graph: open it, find its plausible readings, and say what the result rests on."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -26,9 +26,8 @@ from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.recipe_questions import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_trained
-from bridge.evaluation.split_resolution import checkpoint_splits, resolve_split, saved_parts
 from bridge.evaluation.split_checks import split_question, with_split_checked
-from bridge.io.run_names import split_in_name
+from bridge.evaluation.split_resolution import checkpoint_splits, resolve_split, saved_parts
 from bridge.io.source import Source
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import Inputs
@@ -106,8 +105,6 @@ def _with_trained_scale(match: Match) -> Match:
         dataset=match.dataset.with_nodes(features=((features - scale[0]) / scale[1]).astype(np.float32)),
         notes=(*match.notes, "the features were standardised first, by the means and standard deviations of training"),
     )
-
-
 
 
 def _has_masks_of_its_own(checkpoint: Checkpoint, dataset: Dataset) -> bool:

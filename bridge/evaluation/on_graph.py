@@ -1,21 +1,15 @@
 """Join the scores of nodes, or of pairs of nodes, with their graph."""
 
-from dataclasses import replace
-
-import numpy as np
-
-from bridge.core import Dataset, MissingError, Origin, Parts, Run, Scores, Split, Targets, counted
-from bridge.core.validation import check_cells, check_finite, labelled_rows
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from bridge.analysis.bins import unused_name
-from bridge.core import Dataset, MissingError, Predictions
+from bridge.analysis.features import unused_name
+from bridge.core import Dataset, MissingError, Origin, Parts, Predictions, Run, Scores, Split, Targets, counted
 from bridge.core.ids import coded, positions, rows_of
+from bridge.core.validation import check_cells, check_finite, labelled_rows
 
 
 def predictions_on(
@@ -78,7 +72,6 @@ def _counted_rows(
     if n := int((present & labelled & ~in_split).sum()):
         notes.append(f"{counted(n, 'row')} in no split left out")
     return splits, notes
-
 
 
 AnyRun = TypeVar("AnyRun", bound=Predictions)

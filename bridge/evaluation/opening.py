@@ -7,26 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bridge.checkpoints.recipe import Choices
-from bridge.core import Dataset, Run
+from bridge.checkpoints.recipe import Choices, parsed
+from bridge.core import Candidate, Dataset, Run
 from bridge.core.errors import AmbiguousError, InputError, MismatchError, MissingError, without_reading_options
+from bridge.core.questions import SPLIT
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.scoring import has_one_split, score_file
 from bridge.evaluation.split_resolution import saved_parts
-from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.predictions.layout import Layout
-from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, model_in_name, natural_key, split_in_name
-from bridge.io.source import Source
-
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
-
-from bridge.checkpoints.recipe import Choices, parsed
-from bridge.core import Candidate, Dataset, Run
-from bridge.core.questions import SPLIT
-from bridge.datasets.splits import SplitChoice
-from bridge.io.run_names import progress_of, split_in_name
+from bridge.io.run_names import (
+    CHECKPOINT_SUFFIXES,
+    epoch_in_name,
+    model_in_name,
+    natural_key,
+    progress_of,
+    split_in_name,
+)
 from bridge.io.source import Source
 
 Factory = Callable[..., Any] | None
@@ -57,12 +53,6 @@ def open_run(
     choices = choices if choices and takes_recipe(source) else None
     given = split.unless_automatic(dataset)
     return evaluate_checkpoint(source, dataset, given, choices=choices, factory=factory, first_split=first_split)
-
-
-
-
-
-
 
 
 def open_split_run(
@@ -164,8 +154,6 @@ def in_natural_order(sources: Sequence[Source]) -> list[Source]:
     return sorted(sources, key=lambda source: (natural_key(source.name), source.name, source.digest))
 
 
-
-
 def open_epoch_runs(
     sources: Sequence[Source],
     dataset: Dataset | None,
@@ -205,7 +193,7 @@ def _earlier(source: Source, latest: Run, dataset: Dataset | None, split: SplitC
 
     def reread(candidate: Candidate) -> Candidate:
         run = read_as(candidate.model)
-        return replace(candidate, scores=run.scores, model=run.origin.model or {})
+        return replace(candidate, scores=run.scores, model=run.origin.model or {}, predictor=run.predictor)
 
     run = read_as(latest.origin.model)
     # Being no better on train than on val is no sign of another split so early.

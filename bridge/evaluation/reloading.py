@@ -14,8 +14,10 @@ from bridge.core.questions import SPLIT
 from bridge.core.run import Run
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
+from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.as_trained import run_of, stopped_by_hand, with_match
 from bridge.evaluation.split_checks import split_question
+from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries
 from bridge.models.devices import choose_device, on_device
@@ -23,8 +25,6 @@ from bridge.training.config import checked, has_own_splits, uses_own_features
 from bridge.training.options import FIRST_FIELDS, OPTIONS, TrainConfig
 from bridge.training.prepared import Prepared
 from bridge.training.problems import Problem, build_problem
-from bridge.datasets.splits import SplitChoice
-from bridge.evaluation.split_resolution import resolve_split
 
 
 @dataclass(frozen=True, eq=False)

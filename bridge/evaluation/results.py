@@ -79,7 +79,7 @@ class Results:
             "n": metrics.n,
             **{name: metric_value(run, split, name) for name in metrics.names},
             "ranges": ranges(run, split, metrics.names),
-            "intervals": {name: None if run.is_unsettled else self._ends(split, name) for name in metrics.main},
+            "intervals": {name: None if run.is_unsettled else self._ends(split, name) for name in metrics.task.metrics},
             **(dict.fromkeys(details) if run.is_unsettled else details),
         }
 

@@ -16,17 +16,17 @@ from bridge.datasets.catalogue import one_graph
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice, file_splits, read_split
 from bridge.evaluation.aligning import aligned_with, check_split_is_clear
 from bridge.evaluation.file_targets import target_names
-from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.on_graph import pair_columns_in, pairs_on
+from bridge.evaluation.on_graph import pair_columns_in, pairs_on, predictions_on
 from bridge.evaluation.split_checks import replacement_warnings
 from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.formats import ARRAY_SUFFIXES, NamedArrays, read_arrays
 from bridge.io.labels import two_values
+from bridge.io.predictions.answers import ReadContext
 from bridge.io.predictions.classes import Classified, classify
-from bridge.io.predictions.echoes import echoes_scores
+from bridge.io.predictions.fit import echoes_scores
 from bridge.io.predictions.layout import Layout
 from bridge.io.predictions.link_classes import classify_pairs
-from bridge.io.predictions.reader import Outputs, Surroundings, read_outputs
+from bridge.io.predictions.reader import Outputs, read_outputs
 from bridge.io.source import Source
 
 _RECOGNISE_ALL = Layout()
@@ -72,7 +72,7 @@ def has_one_split(source: Source, dataset: Dataset, layout: Layout = _RECOGNISE_
 def _read(
     arrays: Mapping[str, np.ndarray], name: str, dataset: Dataset | None, layout: Layout, split: SplitChoice
 ) -> Outputs:
-    around = Surroundings(rows_in_a_split=partial(_rows_in_a_split, name, dataset, split))
+    around = ReadContext(rows_in_a_split=partial(_rows_in_a_split, name, dataset, split))
     if dataset is not None:
         targets = one_graph(dataset).targets
         task = targets.kind if targets else "classification"

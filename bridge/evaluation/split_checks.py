@@ -140,7 +140,7 @@ def _splits_agree(run: Run, dataset: Dataset) -> bool:
             continue
         other = metrics_on(run, rows[labelled[rows]])
         for name in names:
-            unit = 1 if METRICS[name].is_share else abs(shown.value(name))
+            unit = 1 if METRICS[name].is_fraction else abs(shown.value(name))
             if abs(other.value(name) - shown.value(name)) > TOLERANCE * unit:
                 return False
     return True

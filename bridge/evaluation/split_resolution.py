@@ -1,22 +1,16 @@
 """Decide which split a file is counted on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
-
-from bridge.core import Dataset, Split
-from bridge.core.splits import pick_version
-from bridge.datasets.splits import SplitChoice, choose_split
-from bridge.io.run_names import split_in_name
-
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
-from collections.abc import Mapping
 from bridge.core import Dataset, InputError, Parts, Split
-from bridge.core.splits import agrees
-from bridge.datasets.splits import choose_split
+from bridge.core.splits import agrees, pick_version
+from bridge.datasets.splits import SplitChoice, choose_split
+from bridge.io.run_names import split_in_name
 from bridge.io.splits import find_splits
 
 
@@ -70,8 +64,6 @@ def first_split_number(names: Iterable[str], dataset: Dataset | None) -> int:
     return int(dataset is not None and len(numbers) > 1 and len(dataset.splits) in numbers and 0 not in numbers)
 
 
-
-
 def saved_parts(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> Parts | None:
     """Return a checkpoint's rows, or None where there are none, or they are not one split of this graph."""
     if not arrays:
@@ -95,5 +87,3 @@ def checkpoint_splits(saved: Parts | None, dataset: Dataset, file_name: str) -> 
     if "test" not in saved and dataset.splits:  # nothing to count on
         return [choose_split(dataset)]
     return [Split(saved, f"the split saved in {file_name}", "own")]
-
-

@@ -92,7 +92,7 @@ def _summary(run: Run) -> Summary:
         "main_split": run.main_split,
         "headline_metric": run.headline_metric,
         "figures": {split: table.to_dict("records")[0] for split, table in values.items()},
-        "ranges": {split: ranges(run, split, metrics.main) for split, metrics in metrics_by_split(run).items()},
+        "ranges": {split: ranges(run, split, metrics.task.metrics) for split, metrics in metrics_by_split(run).items()},
         "warnings": [warning_record(warning) for warning in Results(run).warnings],
     }
 

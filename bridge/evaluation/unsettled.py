@@ -36,22 +36,16 @@ def answer_ranges(run: Predictions, question: Question, option: Option, split: s
         return {}
     values = {
         metric: [metrics_by_split(answered)[split].value(metric) for answered in runs]
-        for metric in metrics_by_split(run)[split].main
+        for metric in metrics_by_split(run)[split].task.metrics
     }
     return {metric: (min(found), max(found)) for metric, found in values.items() if not any(map(math.isnan, found))}
 
 
 def with_candidates(run: Predictions, candidates: Sequence[Candidate]) -> Predictions:
     """Keep only these of the run's readings, the likeliest first, and only the questions that they leave open."""
-    likeliest = candidates[0]
-    narrowed = replace(
-        run,
-        scores=likeliest.scores,
-        origin=replace(run.origin, model=likeliest.model),
-        embeddings=run.embeddings if likeliest is run.candidates[0] else None,
-        candidates=tuple(candidates),
-    )
-    return _asked_anew(narrowed)
+    likeliest = run.under(candidates[0])
+    origin = replace(run.origin, model=likeliest.origin.model)
+    return _asked_anew(replace(likeliest, origin=origin, candidates=tuple(candidates)))
 
 
 def at_threshold(run: Predictions, threshold: float | None) -> Predictions:

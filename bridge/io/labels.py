@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bridge.core import UNLABELLED, AmbiguousError, InputError, MismatchError, some
+from bridge.core import UNLABELLED, MismatchError, some
 from bridge.core.ids import coded
 from bridge.core.text import is_integer
 from bridge.core.validation import check_class_count, check_not_signed, class_numbers, is_whole, without_one_hot
@@ -116,11 +116,7 @@ def numbered(labels: np.ndarray, class_names: tuple[str, ...], what: str = "labe
     labels = without_one_hot(labels, what)
     if labels.dtype.kind == "T" or _are_numbers(class_names):
         return by_name(labels.astype(np.int64) if labels.dtype == bool else labels, class_names, what)
-    try:
-        check_not_signed(labels, "")
-    except InputError as error:
-        hint = "Name the classes, as -1,1 or as 0,1."
-        raise AmbiguousError(error.diagnostic.message, hint, options=["--class-names=-1,1"]) from None
+    check_not_signed(labels, "Name the classes, as -1,1 or as 0,1.", "--class-names=-1,1")
     return class_numbers(labels, what)
 
 

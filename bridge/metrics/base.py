@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -25,14 +24,6 @@ class SplitMetrics(ABC):
     scores: Scores
     labels: np.ndarray
     task: Task
-
-    family: ClassVar[str]
-    main: ClassVar[tuple[str, ...]]
-    item_metric: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        task = vars(cls)["task"]
-        cls.family, cls.main, cls.item_metric = task.name, task.metrics, task.item_metric
 
     @property
     def n(self) -> int:

@@ -54,7 +54,7 @@ class Confusion:
         return ratio(2 * self.counts.diagonal(), self.counts.sum(axis=0) + self.support)
 
     @property
-    def row_shares(self) -> np.ndarray:
+    def row_fractions(self) -> np.ndarray:
         return ratio(self.counts, self.support[:, None])
 
     def macro_average(self, metric: str) -> Macro:

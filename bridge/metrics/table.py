@@ -18,7 +18,7 @@ class Metric:
     tasks: tuple[TaskName, ...]  # by name or by kind, so links have the metrics of classification too
     formula: Callable[[Any], float]  # takes the task's SplitMetrics
     lower_is_better: bool = False
-    is_share: bool = True  # from 0 to 1, so that it can be written in percent
+    is_fraction: bool = True  # from 0 to 1, so that it can be written in percent
     why_undefined: str = ""  # where the reason is this metric's own
 
     @property
@@ -52,10 +52,10 @@ METRICS = {
     "label_accuracy": Metric("Label accuracy", ("multilabel",), attrgetter("pooled.accuracy")),
     "mrr": Metric("MRR", ("links",), methodcaller("mean_credit", "mrr")),
     **{name: Metric(f"Hits@{k}", ("links",), methodcaller("mean_credit", name)) for name, k in HITS_AT.items()},
-    "rmse": Metric("RMSE", ("regression",), attrgetter("rmse"), lower_is_better=True, is_share=False),
-    "mae": Metric("MAE", ("regression",), attrgetter("mae"), lower_is_better=True, is_share=False),
-    "mse": Metric("MSE", ("regression",), attrgetter("mse"), lower_is_better=True, is_share=False),
-    "r2": Metric("R²", ("regression",), attrgetter("r2"), is_share=False),
+    "rmse": Metric("RMSE", ("regression",), attrgetter("rmse"), lower_is_better=True, is_fraction=False),
+    "mae": Metric("MAE", ("regression",), attrgetter("mae"), lower_is_better=True, is_fraction=False),
+    "mse": Metric("MSE", ("regression",), attrgetter("mse"), lower_is_better=True, is_fraction=False),
+    "r2": Metric("R²", ("regression",), attrgetter("r2"), is_fraction=False),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from bridge.metrics.classification import Metrics
+from bridge.core.task import TASKS
 from bridge.metrics.evaluate import evaluate_metrics
 from bridge.training.binding import as_graph, forward_call, labelled_rows, modes_kept
 
@@ -28,6 +28,8 @@ def evaluate_model(
         for split, one in rows.items()
     }
     return {
-        split: {metric: evaluate_metrics(logits, record.labels, mask, metric) for metric in Metrics.main}
+        split: {
+            metric: evaluate_metrics(logits, record.labels, mask, metric) for metric in TASKS["classification"].metrics
+        }
         for split, mask in masks.items()
     }

@@ -13,9 +13,8 @@ from bridge.core import Dataset, Predictions, Split
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.expectations import with_expectations
-from bridge.evaluation.opening import split_for, with_named_split_checked
-from bridge.evaluation.results import Results
 from bridge.evaluation.expected_scores import expected_score
+from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import agreed_model
 from bridge.io.run_names import CHECKPOINT_SUFFIXES
 from bridge.io.source import Source

@@ -119,7 +119,7 @@ def _ranges(run: Predictions, split: str) -> None:
     if not run.lacks_range:
         with st.container(horizontal=True, gap="medium"):
             for metric in run_tables.headline_order(run)[:2]:
-                title = run_tables.figure_title(split, metric)
+                title = run_tables.metric_title(split, metric)
                 st.metric(title, question_tables.shown_value(run, split, metric), width="content")
     text_table(question_tables.range_table(run))
     st.caption(question_tables.why_unsettled(run))

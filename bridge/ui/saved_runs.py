@@ -13,7 +13,7 @@ from bridge.ui.owned import is_own_run, trainings
 from bridge.ui.results import address
 from bridge.ui.settings import settings
 from bridge.ui.widgets import Problems, plain, show_warning
-from bridge.views.tables.run_tables import figure_title
+from bridge.views.tables.run_tables import metric_title
 from bridge.workspace.runs import (
     DAYS_TO_RESTORE,
     SavedRun,
@@ -119,7 +119,7 @@ def _headline(run: SavedRun, split: str) -> str:
     if any(question.leaves_no_range for question in run.origin.questions):
         return "No result until a question is answered"
     span = run.ranges.get(split, {}).get(metric) or [run.figures[split][metric]]
-    return f"{figure_title(split, metric)} {' to '.join(map(METRICS[metric].shown, span))}"
+    return f"{metric_title(split, metric)} {' to '.join(map(METRICS[metric].shown, span))}"
 
 
 def _rename_control(run: SavedRun) -> None:

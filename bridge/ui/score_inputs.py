@@ -10,7 +10,6 @@ import streamlit as st
 from bridge.core import Dataset, Level, TargetKind
 from bridge.core.scores import Kind
 from bridge.datasets.splits import SplitChoice
-from bridge.evaluation.opening import scored_on_named_split
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
 from bridge.evaluation.typed import comma_list, meanings

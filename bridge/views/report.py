@@ -110,7 +110,7 @@ def _result_sections(results: Results, split: str) -> Iterator[Section]:
 
 def _headline(run: Predictions) -> dict[str, str]:
     split, metrics = run.main_split, run_tables.headline_order(run)[:3]
-    return {run_tables.figure_title(split, metric): run_tables.shown_value(run, split, metric) for metric in metrics}
+    return {run_tables.metric_title(split, metric): run_tables.shown_value(run, split, metric) for metric in metrics}
 
 
 def _class_sections(run: Predictions, split: str) -> Iterator[Section]:

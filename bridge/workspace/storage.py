@@ -168,10 +168,10 @@ def _description(run: Predictions, contents: dict[str, bytes]) -> dict[str, Any]
             "task_title": run.task.title,
             "headline_metric": run.headline_metric,
             "figures": {
-                split: {"n": metrics.n} | {metric: metric_value(run, split, metric) for metric in metrics.main}
+                split: {"n": metrics.n} | {metric: metric_value(run, split, metric) for metric in metrics.task.metrics}
                 for split, metrics in by_split.items()
             },
-            "ranges": {split: ranges(run, split, metrics.main) for split, metrics in by_split.items()},
+            "ranges": {split: ranges(run, split, metrics.task.metrics) for split, metrics in by_split.items()},
         },
     }
 

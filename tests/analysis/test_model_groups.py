@@ -8,7 +8,7 @@ import pytest
 from bridge.analysis.across_splits import by_model
 from bridge.core import MissingError
 from bridge.views.tables.comparison_tables import OverSplits
-from tests.runs import make_run, make_unsettled, with_split_in_doubt
+from tests.runs import make_run, make_unsettled, with_split_question
 
 
 def on_split(name, index, signal=2.0, make=make_run, **origin):
@@ -94,7 +94,7 @@ def test_hard_predictions_are_not_ranked_by_their_accuracy_against_an_auc():
 def test_a_model_with_an_unsettled_run_has_no_mean_and_costs_the_others_no_split(warning):
     unsettled = on_split("gcn", 2, make=make_unsettled)
     gcn = [on_split("gcn", i, model=unsettled.origin.model) for i in range(3)]
-    last = unsettled if warning == "recipe" else with_split_in_doubt(gcn[2])
+    last = unsettled if warning == "recipe" else with_split_question(gcn[2])
     sage = [on_split("sage", i) for i in range(3)]
     found = OverSplits.of(named(*gcn[:2], last, *sage))
     assert means(found) == {"sage": pytest.approx(statistics.mean(map(accuracy, sage)))}

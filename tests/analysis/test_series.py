@@ -10,7 +10,7 @@ from bridge.analysis.intervals import interval
 from bridge.analysis.series import leaderboard, over_epochs
 from bridge.core import AmbiguousError, Diagnostic, InputError, MismatchError, MissingError
 from bridge.metrics.by_split import metrics_by_split
-from tests.runs import make_run, make_unsettled, with_logits, with_rows, with_split_in_doubt
+from tests.runs import make_run, make_unsettled, with_logits, with_rows, with_split_question
 
 
 def on_split(index, **changes):
@@ -124,7 +124,7 @@ def test_two_models_form_no_curve_and_are_named_by_what_differs():
 def test_an_unsettled_run_comes_last_with_no_number_even_if_every_reading_would_win():
     runs = {
         "unsettled": make_unsettled(),
-        "elsewhere": with_split_in_doubt(make_run(seed=1, signal=9)),
+        "elsewhere": with_split_question(make_run(seed=1, signal=9)),
         "weak": make_run(signal=0),
     }
     table = leaderboard(runs, "test")

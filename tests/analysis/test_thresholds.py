@@ -7,7 +7,7 @@ from bridge.analysis.calibration import fit_temperature, reliability
 from bridge.analysis.intervals import proportion_interval
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
-from bridge.analysis.thresholds import figures_of, suggest_threshold, with_threshold
+from bridge.analysis.thresholds import suggest_threshold, threshold_metrics, with_threshold
 from bridge.core import InputError, Scores
 from bridge.core.decimals import from_percent
 from bridge.metrics.by_split import metrics_by_split
@@ -111,7 +111,7 @@ def test_a_chosen_threshold_holds_in_the_rows_the_slices_and_the_saved_run_but_n
     assert slices(run, "test", "class")[1].value == (probabilities[labels == 1] > 0.2).mean()
     assert reliability(metrics_by_split(run)["test"]).ece == reliability(metrics_by_split(plain)["test"]).ece
     assert fit_temperature(run) == fit_temperature(plain)
-    flagged, values = probabilities > 0.2, figures_of(metrics_by_split(run)["test"])
+    flagged, values = probabilities > 0.2, threshold_metrics(metrics_by_split(run)["test"])
     for name, outcomes in (("precision", labels[flagged]), ("recall", flagged[labels == 1])):
         assert values[name] == (outcomes.mean(), proportion_interval(outcomes.sum(), len(outcomes)))
 

@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from bridge.cli import evaluate as command
 from bridge.evaluation.results import Results
 from bridge.workspace.runs import list_runs, load_run
-from tests.runs import make_unsettled, with_split_in_doubt
+from tests.runs import make_unsettled, with_split_question
 from tests.views.reading import visible_text
 
 RUN = make_unsettled(2500)
@@ -66,11 +66,11 @@ def test_a_metric_in_doubt_is_null_with_its_range_and_each_answer_has_its_own(ev
 
 
 def test_a_doubtful_split_has_no_value_and_no_range(evaluate):
-    result = evaluate(with_split_in_doubt(RUN), "--json").json
+    result = evaluate(with_split_question(RUN), "--json").json
     for split in result["splits"].values():
         assert (split["accuracy"], split["roc_auc"], split["confusion"], split["ranges"]) == (None, None, None, {})
     assert [answer["ranges"] for question in result["questions"] for answer in question["answers"]] == [{}] * 6
-    assert "0." not in evaluate(with_split_in_doubt(RUN)).out
+    assert "0." not in evaluate(with_split_question(RUN)).out
 
 
 def test_no_health_warning_is_drawn_from_a_reading_that_nobody_chose(evaluate):
@@ -138,7 +138,7 @@ def test_a_figure_also_chooses_among_the_readings_of_a_settled_run(evaluate):
     ("run", "trust"),
     [
         (RUN, "unsettled"),
-        (with_split_in_doubt(RUN), "unsettled"),
+        (with_split_question(RUN), "unsettled"),
         (RUN.candidate_runs[0], "reconstructed"),
         (RUN.candidate_runs[0].with_origin(trust="verified"), "reconstructed"),
         (RUN.candidate_runs[0].with_origin(trust="scored"), "scored"),
@@ -155,7 +155,7 @@ def test_a_mismatch_exits_with_1_and_settles_nothing(evaluate, run, trust):
 )
 def test_only_three_digits_of_a_held_out_value_settle_a_split(evaluate, split, digits, trust):
     stated = f"{split}.accuracy={accuracies(RUN, split)[3]:.{digits}f}"
-    outcome = evaluate(with_split_in_doubt(RUN), "--expect", stated, "--json")
+    outcome = evaluate(with_split_question(RUN), "--expect", stated, "--json")
     assert (outcome.status, outcome.json["trust"]) == (0, trust)
 
 
@@ -168,7 +168,7 @@ def test_no_guess_is_saved_and_nothing_else_is_written(evaluate, flag):
 
 
 @pytest.mark.parametrize(
-    ("run", "floor", "status"), [(RUN, LOW, 0), (RUN, LOW + 0.001, 1), (with_split_in_doubt(RUN), 0.001, 1)]
+    ("run", "floor", "status"), [(RUN, LOW, 0), (RUN, LOW + 0.001, 1), (with_split_question(RUN), 0.001, 1)]
 )
 def test_a_limit_is_met_only_by_the_whole_range(evaluate, run, floor, status):
     assert evaluate(run, "--min", f"test.accuracy={floor:.3f}").status == status
@@ -196,7 +196,7 @@ def test_readings_that_differ_only_at_the_users_threshold_are_asked_about(evalua
     assert evaluate(run, "--threshold", 0.9, "--save-logits", "logits.npy").status == 2
 
 
-@pytest.mark.parametrize("run", [RUN, with_split_in_doubt(RUN), with_split_in_doubt(RUN.candidate_runs[1])])
+@pytest.mark.parametrize("run", [RUN, with_split_question(RUN), with_split_question(RUN.candidate_runs[1])])
 def test_a_saved_run_opens_as_unsettled_as_it_was(evaluate, run):
     printed = evaluate(run, "--save", run.origin.name, "--json").json
     (saved,) = list_runs().runs

@@ -11,7 +11,7 @@ from bridge.evaluation import sweep
 from bridge.workspace.runs import save_run
 from tests.checkpoints.making import plain_recipe
 from tests.checkpoints.unsettled import GRAPH, checkpoint, graph_bytes
-from tests.runs import make_run, make_unsettled, with_split_in_doubt
+from tests.runs import make_run, make_unsettled, with_split_question
 
 DATA = ("--dataset", "graph.npz")
 TRUE_RECIPE = plain_recipe(self_loops=True, mirror_edges=True)
@@ -86,7 +86,7 @@ def test_the_last_epochs_doubt_holds_for_the_earlier_ones(bridge_eval):
 
 
 def test_saved_runs_are_tested_only_if_settled_and_told_how_to_become_so(bridge_eval):
-    save_run(make_unsettled(), "recipe"), save_run(with_split_in_doubt(make_run(signal=9)), "split")
+    save_run(make_unsettled(), "recipe"), save_run(with_split_question(make_run(signal=9)), "split")
     save_run(make_run(signal=1), "a"), save_run(make_run(signal=2), "b")
     found = bridge_eval("compare", "recipe", "split", "a", "b", "--json").json
     assert [row["run"] for row in found["leaderboard"]] == ["b", "a", "recipe", "split"]

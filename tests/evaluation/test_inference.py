@@ -44,7 +44,7 @@ def evaluate(content, graph=GRAPH, split=None, **choices):
 
 
 def messages(run, kind):
-    return " ".join(warning.message for warning in run.origin.warnings if warning.code == kind)
+    return " ".join(str(warning) for warning in run.origin.warnings if warning.code == kind)
 
 
 def asked(run, setting):
@@ -194,7 +194,7 @@ def test_answering_the_questions_in_turn_settles_the_result_at_the_truth():
 def test_a_model_trained_on_another_published_split_has_that_split_named():
     weights, _ = trained_gcn(GRAPH, GRAPH.splits[2]["train"])
     run = evaluate(weights)
-    assert "--split-index 2" in asked(run, "split")
+    assert "nodes of split 2" in asked(run, "split")
     assert np.isnan([metric_value(run, "test", "accuracy"), *metric_range(run, "test", "accuracy")]).all()
     assert asked(evaluate(weights, split=choose_split(GRAPH, 2)), "split") == ""
 

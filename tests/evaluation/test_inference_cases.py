@@ -62,7 +62,7 @@ def test_a_model_trained_on_its_own_split_of_cora_gets_no_figure(shared):
 
 def test_the_wrong_one_of_ten_splits_is_noticed_and_the_right_one_named(shared):
     run = evaluate(shared / "cases/checkpoints/chameleon_filtered_pyg_models_gcn.safetensors", "chameleon_filtered")
-    assert "--split-index 2" in run.origin.questions[0].look_for
+    assert "nodes of split 2" in run.origin.questions[0].look_for
 
 
 @pytest.mark.parametrize(("held_out_accuracy", "is_doubted"), [(0.94, True), (0.85, False)])

@@ -5,8 +5,9 @@ import pytest
 
 from bridge.core import MissingError
 from bridge.datasets import own_graph
+from bridge.io.predictions.answers import ReadContext
 from bridge.io.predictions.layout import Layout
-from bridge.io.predictions.reader import Surroundings, infer_schema, read
+from bridge.io.predictions.reader import infer_schema, read
 from bridge.io.schema import find_ids
 from tests.io.refusals import asks_for
 
@@ -20,7 +21,7 @@ ROWS = table(node_id=[7, 3, 5], y=[1, 0, 1], prob=[0.9, 0.2, 0.4], split=["test"
 
 
 def test_a_schema_gives_each_column_of_a_predictions_file_its_role():
-    schema = infer_schema(ROWS, Layout(), Surroundings())
+    schema = infer_schema(ROWS, Layout(), ReadContext())
     roles = {role: names for role, names in schema.roles.items() if names}
     assert roles == {"ids": ("node_id",), "labels": ("y",), "scores": ("prob",), "split column": ("split",)}
     assert (list(schema.free), schema.task, schema.level, schema.ambiguities) == (["age"], "classification", "node", [])
@@ -28,21 +29,21 @@ def test_a_schema_gives_each_column_of_a_predictions_file_its_role():
 
 def test_every_independent_ambiguity_is_listed_and_keeps_the_file_from_being_read():
     columns = ROWS | table(label=[0, 0, 1], nid=[1, 2, 3], data_split=["val", "val", "test"])
-    schema = infer_schema(columns, Layout(level="node", ids="nid"), Surroundings())
+    schema = infer_schema(columns, Layout(level="node", ids="nid"), ReadContext())
     assert [error.diagnostic.options for error in schema.ambiguities] == [("--labels",), ("--split-column",)]
     with asks_for("--labels"):
         read(schema)
-    outputs = read(infer_schema(columns, Layout(labels="label", ids="nid", split_column="split"), Surroundings()))
+    outputs = read(infer_schema(columns, Layout(labels="label", ids="nid", split_column="split"), ReadContext()))
     assert (outputs.labels.tolist(), outputs.ids.tolist()) == ([0, 0, 1], [1, 2, 3])
 
 
 def test_an_error_that_is_no_ambiguity_is_raised_at_once():
     with pytest.raises(MissingError):
-        infer_schema(ROWS, Layout(labels="truth"), Surroundings())
+        infer_schema(ROWS, Layout(labels="truth"), ReadContext())
 
 
 def test_read_follows_the_schema_and_not_the_names():
-    schema = infer_schema(ROWS, Layout(), Surroundings())
+    schema = infer_schema(ROWS, Layout(), ReadContext())
     schema.assign("ids", "age")
     schema.assign("split column")
     outputs = read(schema)

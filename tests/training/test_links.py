@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.analysis.pairs import pair_structure_of
+from bridge.analysis.structure import pair_structure_of
 from bridge.core import UnsupportedError
 from bridge.datasets.links import split_links
 from bridge.evaluation.trained import train_with_config

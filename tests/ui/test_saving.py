@@ -10,7 +10,7 @@ from bridge.ui import owned, state
 from bridge.workspace.jobs import Job
 from bridge.workspace.runs import deleted_runs, kept_checkpoint, list_runs, load_run, save_run
 from tests.graphs import communities
-from tests.runs import make_run, make_unsettled, with_split_in_doubt
+from tests.runs import make_run, make_unsettled, with_split_question
 from tests.ui.test_present_inputs import checkpoint, graph_file
 from tests.ui.visiting import Visitor
 from tests.workspace.test_jobs import ENDLESS
@@ -138,7 +138,7 @@ def test_the_list_gives_an_unsettled_run_its_range_and_a_doubtful_split_no_numbe
     test = run.splits["test"]
     accuracies = [(candidate.scores.values[test].argmax(1) == run.labels[test]).mean() for candidate in run.candidates]
     save_run(run, "open")
-    save_run(with_split_in_doubt(make_run()), "doubted")
+    save_run(with_split_question(make_run()), "doubted")
     rows = {row.split("**")[1]: row for row in Visitor("runs").words() if row.startswith("**")}
     assert f"Test accuracy {min(accuracies):.3f} to {max(accuracies):.3f}" in rows["open"]
     assert "No result until a question is answered" in rows["doubted"]

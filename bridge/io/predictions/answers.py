@@ -23,7 +23,7 @@ from bridge.io.schema import Schema, find_ids
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ReadContext:
     """What is known from outside the file: its dataset, if it has one, and the split that the user chose."""
 
     task: TargetKind | None = None  # of the dataset's nodes
@@ -38,7 +38,7 @@ class OutputSchema(Schema):
     """It keeps the scores and the labels as they were decoded to be judged, since that is most of the work."""
 
     layout: Layout  # the user's choices, and those that the level implies
-    around: Surroundings
+    around: ReadContext
     is_export: bool  # bridge.export wrote it, so -1 and NaN mean unlabelled
     is_truth_given: bool  # more than a column's name says that it holds the labels
     task: TargetKind = "classification"

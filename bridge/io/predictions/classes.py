@@ -86,8 +86,8 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
             "Give one score column for each class.",
         )
     if outputs.class_names:
-        scores = _in_listed_order(scores, outputs.family.suffixes, listed)
-    if labels is not None and listed and listed == outputs.family.suffixes and not outputs.class_names:
+        scores = _in_listed_order(scores, outputs.score_columns.suffixes, listed)
+    if labels is not None and listed and listed == outputs.score_columns.suffixes and not outputs.class_names:
         scores, labels, listed = _by_named_columns(scores, labels, listed)
     elif labels is not None:
         labels = numbered(labels, listed)
@@ -195,7 +195,7 @@ def _check_no_class_was_dropped(outputs: Outputs, scores: Scores, labels: np.nda
     if len(outputs.dropped_codes) != 1 or outputs.class_names or scores.values.shape[1] < 3:
         return
     (unused,) = np.nonzero(np.bincount(labels[labels >= 0], minlength=scores.n_classes) == 0)
-    is_named = any(suffix and not is_integer(suffix) for suffix in outputs.family.suffixes)
+    is_named = any(suffix and not is_integer(suffix) for suffix in outputs.score_columns.suffixes)
     if len(unused) == 1 and not is_named and len(labels) >= MIN_ROWS and (scores.predicted == unused[0]).mean() >= 0.1:
         (code,) = outputs.dropped_codes
         raise AmbiguousError(
@@ -207,7 +207,7 @@ def _check_no_class_was_dropped(outputs: Outputs, scores: Scores, labels: np.nda
 
 
 def _names_from_columns(outputs: Outputs) -> tuple[str, ...]:
-    suffixes, labels = outputs.family.suffixes, outputs.labels
+    suffixes, labels = outputs.score_columns.suffixes, outputs.labels
     if len(suffixes) < 2 or not all(suffixes) or suffixes == number_names(len(suffixes)):
         return ()
     if suffixes != number_names(len(suffixes) + 1)[1:]:
@@ -229,7 +229,7 @@ def _order_of_text_labels(
         raise MissingError("No row has a label.", "Check the labels, or ignore them.", options=["--labels none"])
     if places_of(words, dataset) is not None and len(dataset) == max(2, outputs.values.shape[1]):
         return dataset, True
-    scored = classes_called("".join(outputs.family.suffixes), words)
+    scored = classes_called("".join(outputs.score_columns.suffixes), words)
     if outputs.values.shape[1] == 1 and len(words) == 2 and len(scored) == 1 and not known_pair(words):
         return (next(word for word in words if word != scored[0]), scored[0]), False
     if outputs.values.shape[1] <= 2 and (pair := known_pair(words)):
@@ -241,7 +241,7 @@ def _order_of_text_labels(
             options=["--missing"],
         )
     if outputs.values.shape[1] == 1 and len(words) == 2:
-        raise _whose_score(outputs.family.columns[0], words)
+        raise _whose_score(outputs.score_columns.columns[0], words)
     raise _order_needed(f"The labels are names ({some(words)}), and the scores do not say which column is which.")
 
 
@@ -257,7 +257,7 @@ def _whose_score(column: str, class_names: tuple[str, ...]) -> AmbiguousError:
 
 def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], labels: np.ndarray | None) -> Scores:
     """A single score is that of class 1, unless its name says otherwise. Where the name is unclear, the labels must."""
-    group = outputs.family
+    group = outputs.score_columns
     suffix, name = "" if group.is_nameless else "".join(group.suffixes), group.columns[0]
     called = classes_called(suffix, class_names) if suffix and suffix != "0" else []
     if len(called) == 1:
@@ -337,7 +337,7 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
 
 def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> list[Diagnostic]:
     """Notice where the file's own predicted classes are not those that its scores give."""
-    hard = outputs.columns.get(outputs.family.hard or "")
+    hard = outputs.columns.get(outputs.score_columns.hard or "")
     if hard is None or scores.kind == "scores" or (hard.dtype.kind == "T" and not listed):
         return []
     try:

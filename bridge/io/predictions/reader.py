@@ -18,7 +18,7 @@ from bridge.io import aliases
 from bridge.io.columns import Table, as_texts, without
 from bridge.io.labels import by_position
 from bridge.io.missing import EMPTY
-from bridge.io.predictions.answers import OutputSchema, Surroundings, infer_answers, of_length
+from bridge.io.predictions.answers import OutputSchema, ReadContext, infer_answers, of_length
 from bridge.io.predictions.fit import MIN_ROWS
 from bridge.io.predictions.items import find_groups, find_items, read_pairs
 from bridge.io.predictions.joins import joined_by_outcome, joined_by_split
@@ -38,7 +38,7 @@ class Outputs:
 
     values: np.ndarray  # (n, k)
     kind: Kind
-    family: ColumnGroup
+    score_columns: ColumnGroup
     class_names: tuple[str, ...]  # as the user or the file lists them, if either does
     labels: np.ndarray | None
     ids: np.ndarray | None
@@ -66,11 +66,11 @@ class Outputs:
         return self.splits[0].get("train", no_rows) if len(self.splits) == 1 else no_rows
 
 
-def read_outputs(arrays: Table, layout: Layout, around: Surroundings) -> Outputs:
+def read_outputs(arrays: Table, layout: Layout, around: ReadContext) -> Outputs:
     return read(infer_schema(arrays, layout, around))
 
 
-def infer_schema(arrays: Table, layout: Layout, around: Surroundings) -> OutputSchema:
+def infer_schema(arrays: Table, layout: Layout, around: ReadContext) -> OutputSchema:
     """The user's `layout` overrules what bridge.export says about the file, and that overrules every guess.
 
     >>> table = {"y": np.array([1, 0]), "prob": np.array([0.9, 0.2]), "id": np.array([7, 3])}
@@ -174,7 +174,7 @@ def read(schema: OutputSchema) -> Outputs:
     return Outputs(
         values=values,
         kind=kind,
-        family=schema.scores,
+        score_columns=schema.scores,
         class_names=layout.class_names or class_names or schema.target_names,
         labels=labels,
         ids=ids,

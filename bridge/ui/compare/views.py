@@ -27,12 +27,11 @@ from bridge.ui.state import cached
 from bridge.ui.widgets import card_grid, choice, csv_button, pinned_choice, plain, text_table, wide_card
 from bridge.ui.wording import on_the_page
 from bridge.views.figures.bars import difference_figure
-from bridge.views.figures.curves import epochs_figure
-from bridge.views.figures.epoch_ranges import add_ranges
+from bridge.views.figures.curves import add_ranges, epochs_figure
 from bridge.views.figures.of_run import overlaid_curves
 from bridge.views.figures.style import SPLIT_COLOURS
 from bridge.views.tables import comparison_tables, run_tables
-from bridge.views.tables.unsettled_runs import next_questions, unsettled_among, unsettled_table
+from bridge.views.tables.question_tables import next_questions, unsettled_among, unsettled_table
 
 MAX_CURVES = 30
 
@@ -137,7 +136,7 @@ def _where_they_differ(a: Predictions, b: Predictions, split: str) -> SliceDiffe
             [part.label for part in parts],
             [part.difference for part in parts],
             [part.n for part in parts],
-            metrics_by_split(a)[split].item_metric,
+            metrics_by_split(a)[split].task.item_metric,
         )
         chart(figure, address.key("differences"), "Differences by slice", lambda mark: address.select(str(mark[0])))
     return next((part for i, part in enumerate(parts) if str(i) == address.selection()), None)
@@ -172,7 +171,7 @@ def _means(found: comparison_tables.OverSplits) -> None:
     text_table(comparison_tables.spread_table(found.summaries))
     *others, last = (METRICS[metric] for metric in found.summaries[found.best].spreads[found.split])
     listed = f"{', '.join(metric.title for metric in others)} and {last.title}"
-    unit = ", in percent" if last.is_share else ""
+    unit = ", in percent" if last.is_fraction else ""
     st.caption(plain(f"{listed}{found.scope}{unit}, as Markdown and as LaTeX:"))
     st.code("\n".join(found.markdown_rows), language=None)
     st.code("\n".join(found.latex_rows), language="latex")

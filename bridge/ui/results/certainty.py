@@ -6,10 +6,10 @@ import streamlit as st
 from bridge.analysis.calibration import fit_temperature, reliability
 from bridge.analysis.thresholds import (
     accepts_threshold,
-    figures_of,
     score_range,
     suggest_threshold,
     takes_threshold,
+    threshold_metrics,
     threshold_scale,
 )
 from bridge.core import Predictions
@@ -77,7 +77,7 @@ def _threshold_card(results: Results, split: str) -> None:
         with controls:
             _threshold_controls(results, f"Predict class {positive} above this {threshold_scale(run.scores)}")
             tiles = st.grid(2, min_column_width=120)
-            for name, (value, interval) in figures_of(metrics).items():
+            for name, (value, interval) in threshold_metrics(metrics).items():
                 with tiles:
                     metric_tile(METRICS[name].title, name, value, interval)
             if metrics.confusion.counts[:, 1].sum() == 0:

@@ -41,7 +41,7 @@ def failures_tab(results: Results, split: str) -> None:
         with card.header_extras:
             feature = slice_input(features(run), key="by", bind="query-params")
         parts = results.analysis(slices, split, feature)
-        csv_button(card, lambda: run_tables.slice_table(parts, metrics_by_split(run)[split].item_metric), "slices")
+        csv_button(card, lambda: run_tables.slice_table(parts, metrics_by_split(run)[split].task.item_metric), "slices")
         figure = slice_bars(run, split, parts)
         chart(figure, address.key("slices"), f"{title} of each slice", address.selector("slice", feature))
     selected_nodes(results, split, kinds=("slice",))

@@ -35,7 +35,7 @@ def overview_tab(results: Results, split: str) -> None:
     with cards.container(border=True, height="stretch"):
         _headline(results, split)
     with (card := cards.card(f"{title} by split", caption="With 95% intervals")):
-        csv_button(card, lambda: run_tables.split_figures(results), "splits")
+        csv_button(card, lambda: run_tables.split_values(results), "splits")
         chart(split_bars(results), address.key("accuracy"), f"{title} of each split", lambda mark: _show(results, mark))
     _TASK_CARDS[run.task.kind](results, split, cards)
     selected_nodes(results, split, lone_node=not TASK_VIEWS[run.task.kind].has_outcomes)
@@ -117,7 +117,7 @@ def _headline(results: Results, split: str) -> None:
     run = results.run
     with st.container(horizontal=True):
         for metric in run_tables.headline_order(run)[:2]:
-            title, value = run_tables.figure_title(split, metric), metrics_by_split(run)[split].value(metric)
+            title, value = run_tables.metric_title(split, metric), metrics_by_split(run)[split].value(metric)
             metric_tile(title, metric, value, results.interval(split, metric))
     text_table(run_tables.split_table(results))
     if remarks := task_tables.remarks(run):

@@ -62,7 +62,7 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
         text = f"<b>{shown(bar.value)}</b>  n={bar.n:,}"
         figure.add_annotation(text=text, xref="paper", x=1, y=place, xanchor="left", showarrow=False, xshift=4)
     figure.update_yaxes(range=[len(bars) - 0.4, -0.5]).update_xaxes(showgrid=True, exponentformat="e")
-    figure.update_xaxes({"range": [0, 1.01]} if metric.is_share else {"rangemode": "tozero"})
+    figure.update_xaxes({"range": [0, 1.01]} if metric.is_fraction else {"rangemode": "tozero"})
     longest = max(len(f"{shown(bar.value)}{bar.n:,}") for bar in bars)
     return legend_on_top(figure.update_layout(margin_r=30 + 8 * longest))
 
@@ -70,7 +70,7 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
 def difference_figure(names: Sequence[str], changes: Sequence[float], counts: Sequence[int], name: str) -> go.Figure:
     """Draw B's gains and losses in a metric, in points if it is a share. Of too many, the largest are drawn."""
     metric, drawn = METRICS[name], _lowest([-abs(change) for change in changes])
-    if metric.is_share:
+    if metric.is_fraction:
         values, meaning, unit = [100 * changes[i] for i in drawn], "in points", " points"
         texts = [f"{value:+.1f}" for value in values]
     else:
@@ -81,7 +81,7 @@ def difference_figure(names: Sequence[str], changes: Sequence[float], counts: Se
     figure = _horizontal_bars(f"{metric.title} of B minus A, {meaning}", ticks, values, colours, 90 + 28 * len(drawn))
     hovers = [f"{literal(names[i])}<br>{text}{unit}<br>n = {counts[i]:,}" for i, text in zip(drawn, texts, strict=True)]
     figure.update_traces(clickable(drawn, hovers), text=texts, textposition="outside", cliponaxis=False)
-    reach = 1.3 * max([float(metric.is_share), *map(abs, values)]) or 1
+    reach = 1.3 * max([float(metric.is_fraction), *map(abs, values)]) or 1
     return figure.update_xaxes(range=[-reach, reach], zeroline=True, zerolinecolor=GREY, exponentformat="e")
 
 

@@ -27,7 +27,7 @@ def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row
     mistakes = confusion.support + confusion.counts.sum(axis=0) - 2 * confusion.counts.diagonal()
     classes = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_DRAWN_CLASSES])
     k, cut = len(classes), np.ix_(classes, classes)
-    counts, fractions = confusion.counts[cut], confusion.row_shares[cut]
+    counts, fractions = confusion.counts[cut], confusion.row_fractions[cut]
     thinned = f" (the {k} most confused of {len(class_names):,})" if k < len(class_names) else ""
     figure = blank_figure(f"Predicted class{thinned}", "True class", height=max(420, 140 + 13 * k))
     percent = {cell: "n/a" if np.isnan(value) else f"{value:.0%}" for cell, value in np.ndenumerate(fractions)}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from bridge.analysis.answers import row_errors
+from bridge.analysis.nodes import row_errors
 from bridge.core import Predictions
 from bridge.metrics.table import amount
 from bridge.views.figures import style

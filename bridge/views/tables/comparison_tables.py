@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.across_splits import SplitSummary, paired_over_splits, summaries
-from bridge.analysis.answers import answers, score_columns
+from bridge.analysis.across_splits import Selection, SplitSummary, paired_over_splits, select_runs, summaries
 from bridge.analysis.comparison import Comparison, Difference
+from bridge.analysis.features import score_columns
 from bridge.analysis.intervals import Interval
-from bridge.analysis.model_groups import Selection, select_runs
-from bridge.analysis.nodes import node_table
+from bridge.analysis.nodes import answers, node_table
 from bridge.analysis.pairing import rows_in
 from bridge.analysis.series import EpochCurve, common_splits
 from bridge.core import Predictions, counted, some

@@ -11,7 +11,7 @@ from bridge.evaluation.expectations import CHOSEN
 from bridge.evaluation.unsettled import OPEN, agreed_model
 from bridge.metrics.by_split import class_metrics
 from bridge.training import options
-from bridge.views.tables.run_tables import figure_title
+from bridge.views.tables.run_tables import metric_title
 
 SOURCE_WORDS = {
     "user": "your choice",
@@ -79,5 +79,5 @@ def alternative_table(run: Predictions) -> pd.DataFrame:
             changes = [f"{SETTINGS[name].title}: {spelled(value)}" for name, value in changes_in(rival, model).items()]
             row = {"Change": "; ".join(changes), "Plausible": spelled(rival["plausible"])}
         losses = {"Train loss": rival.get("train_loss"), "Val loss": rival.get("val_loss")}
-        rows.append(row | losses | {figure_title(split, metric): rival[metric] for metric in JUDGED_METRICS})
+        rows.append(row | losses | {metric_title(split, metric): rival[metric] for metric in JUDGED_METRICS})
     return pd.DataFrame(rows)

@@ -9,9 +9,7 @@ from bridge.core import Option, Predictions, Question
 from bridge.evaluation.unsettled import Range, answer_ranges, ranges
 from bridge.metrics.by_split import metric_value
 from bridge.metrics.table import METRICS
-from bridge.views.tables.run_tables import IN_DOUBT, figure_title, headline_order, shown_range
-
-from bridge.views.tables.run_tables import range_table, shown_value  # noqa: F401  # isort: skip
+from bridge.views.tables.run_tables import IN_DOUBT, headline_order, metric_title, shown_range
 
 
 class Unsettled(NamedTuple):
@@ -39,7 +37,7 @@ def unsettled_among(runs: Mapping[str, Predictions], split: str) -> list[Unsettl
 
 def unsettled_table(runs: Sequence[Unsettled]) -> pd.DataFrame:
     return pd.DataFrame(
-        {"Run": run.name} | {figure_title(run.split, key): run.shown(key) for key in run.values if key in METRICS}
+        {"Run": run.name} | {metric_title(run.split, key): run.shown(key) for key in run.values if key in METRICS}
         for run in runs
     ).fillna("")
 
@@ -71,7 +69,7 @@ def answer_results(run: Predictions, question: Question, option: Option, split: 
     """Write the result that an answer gives, by each metric's title. There is none while the run `lacks_range`."""
     found = answer_ranges(run, question, option, split)
     metrics = [metric for metric in headline_order(run) if metric in found]
-    return {figure_title(split, metric): shown_range(found[metric], metric, digits) for metric in metrics}
+    return {metric_title(split, metric): shown_range(found[metric], metric, digits) for metric in metrics}
 
 
 def answer_table(run: Predictions, question: Question, digits: int = 3) -> pd.DataFrame:

@@ -47,7 +47,7 @@ def value_cells(run: Predictions, split: str, digits: int) -> dict[str, str]:
     return {METRICS[metric].title: shown_value(run, split, metric, digits) for metric in run.task.metrics}
 
 
-def figure_title(split: str, metric: str) -> str:
+def metric_title(split: str, metric: str) -> str:
     """
     >>> figure_title("test", "accuracy"), figure_title("all", "roc_auc"), figure_title("val", "hits_at_10")
     ('Test accuracy', 'ROC AUC', 'Val Hits@10')
@@ -110,7 +110,7 @@ def split_table(results: Results, digits: int = 3, n_intervals: int = 0) -> pd.D
     return table
 
 
-def split_figures(results: Results) -> pd.DataFrame:
+def split_values(results: Results) -> pd.DataFrame:
     """The numbers of `split_table` with all their digits, and their intervals."""
     rows, charted = [], charted_metric(results.run)
     for split, metrics in metrics_by_split(results.run).items():
@@ -126,7 +126,7 @@ def split_figures(results: Results) -> pd.DataFrame:
 
 def interval_table(results: Results) -> pd.DataFrame:
     rows = [
-        (figure_title(split, metric), shown_value(results.run, split, metric), span(found, metric), found.method)
+        (metric_title(split, metric), shown_value(results.run, split, metric), span(found, metric), found.method)
         for split in results.run.splits
         for metric in headline_order(results.run)
         for found in [results.interval(split, metric)]

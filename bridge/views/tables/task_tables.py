@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bridge.analysis.sample_sizes import too_few
-from bridge.analysis.thresholds import figures_of, suggest_threshold, takes_threshold, threshold_rule
+from bridge.analysis.thresholds import suggest_threshold, takes_threshold, threshold_metrics, threshold_rule
 from bridge.core import Predictions, counted
 from bridge.core.splits import on_split
 from bridge.evaluation.results import LABEL_METRICS, Results
@@ -69,7 +68,7 @@ def threshold_table(results: Results, split: str) -> pd.DataFrame:
     rows = []
     for threshold in dict.fromkeys(value for value in named.values() if value is not None):
         reasons = ", ".join(why for why, value in named.items() if value == threshold)
-        estimates = figures_of(class_metrics(run)[split].at(threshold))
+        estimates = threshold_metrics(class_metrics(run)[split].at(threshold))
         cells = {METRICS[name].title: with_span(value, ends, name) for name, (value, ends) in estimates.items()}
         rows.append({"Threshold": f"{threshold} ({reasons})", **cells})
     return pd.DataFrame(rows)
@@ -79,7 +78,7 @@ def _metric_remarks(run: Predictions, split: str, name: str) -> list[str | None]
     metrics = metrics_by_split(run)[split]
     if np.isnan(metrics.value(name)):
         return [f"is undefined: {metrics.why_undefined(name)}"]
-    why = too_few(metrics, name)
+    why = metrics.too_few(name)
     return [_AVERAGES[run.task.kind](metrics, name, run.n_classes), why and f"has no interval, with {why}"]
 
 

@@ -1,1 +1,0 @@
-from bridge.views.figures.curves import add_ranges  # noqa: F401
