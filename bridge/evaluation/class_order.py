@@ -53,11 +53,15 @@ def in_order(run: Run, order: np.ndarray) -> Run:
         return scores.swapped() if is_one_score else replace(scores, values=scores.values[:, order])
 
     labels = np.r_[np.argsort(order), UNLABELLED][run.labels] if run.labels.ndim == 1 else run.labels[:, order]
+    targets, dataset = Targets(run.target_kind, labels, tuple(run.class_names[output] for output in order)), run.dataset
+    if dataset is not None:
+        dataset = replace(dataset, edge_targets=targets) if run.level == "edge" else dataset.with_targets(targets)
     return replace(
         run,
+        dataset=dataset,
         scores=ordered(run.scores),
         labels=labels,
-        class_names=tuple(run.class_names[output] for output in order),
+        class_names=targets.names,
         candidates=tuple(replace(candidate, scores=ordered(candidate.scores)) for candidate in run.candidates),
     )
 
