@@ -25,8 +25,13 @@ COLLECTIONS = {
 FAMILIES = (
     ("feature_norm",),
     ("activation", "gin_activation"),
-    ("self_loops", "mirror_edges", "reverse_edges", "edge_weights", "adjacency_norm", "aggregator", "negative_slope"),
+    ("self_loops",),
+    ("mirror_edges", "reverse_edges", "edge_weights"),
+    ("adjacency_norm", "aggregator"),
+    ("negative_slope",),
     ("propagation", "hops", "alpha"),
+    ("l2_norm",),
+    ("input_activation", "head_activation", "output_activation"),
 )  # the other settings, which say how the layers are wired, form one more
 _ACTIVATION_SHAPES = (
     ("relu", "leaky_relu", "leaky_relu_0.2"),
@@ -92,7 +97,8 @@ class Weights:
 
     def terms(self, comparison: Comparison) -> np.ndarray:
         """Return what the coefficients multiply. Every term changes its sign when the two recipes change places."""
-        differences = np.arcsinh(comparison.differences(self.signs) / self.units)
+        differences = comparison.differences(self.signs) / self.units
+        small, large = np.arcsinh(differences), np.arcsinh(differences / 8)  # the second lets large ones count for more
         context = (comparison.context(self.signs) - self.context_means) / self.context_spreads
         training, hidden = np.split(context.clip(-_FARTHEST, _FARTHEST), [-len(_HIDDEN)])
         family = np.array([comparison.setting in family for family in FAMILIES], dtype=float)
@@ -102,7 +108,7 @@ class Weights:
         ]
         # The factors set how freely each kind of term is fitted, since one penalty holds them all.
         factors = np.concatenate([[1], 0.4 * family, [0.4 * (1 - family.sum())], 0.2 * training])
-        return np.concatenate([np.outer(differences, factors).ravel(), np.outer(shapes, hidden).ravel()])
+        return np.concatenate([np.outer(small, factors).ravel(), np.outer(shapes, hidden).ravel(), large])
 
 
 def evidence_for(comparison: Comparison) -> float:
