@@ -194,7 +194,7 @@ def select_runs(runs: Runs, split: str) -> Selection:
     for model, names in groups.items():
         known_splits = {runs[name].origin.split_index for name in names if not runs[name].is_unsettled}
         for name in [name for name in names if runs[name].is_unsettled]:
-            if runs[name].origin.split_index in known_splits and not runs[name].is_split_in_doubt:
+            if runs[name].origin.split_index in known_splits and not runs[name].has_split_question:
                 selection.left_out["a settled run of the same model and split takes their place"].append(name)
                 names.remove(name)
         if any(runs[name].is_unsettled for name in names):

@@ -155,7 +155,7 @@ def _check_paired(runs: Sequence[Predictions], split: str) -> None:
     for run in runs:
         rows_in(run, split)
         check_same_task(runs[0], run)
-    distinct = {split_key(run, split): run for run in runs if not run.is_split_in_doubt}
+    distinct = {split_key(run, split): run for run in runs if not run.has_split_question}
     for a, b in itertools.combinations(distinct.values(), 2):
         paired_positions(a, b, split)
 

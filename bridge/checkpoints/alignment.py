@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bridge.checkpoints.own_format import TrainingData
-from bridge.core import UNLABELLED, Dataset, Targets, counted, some
-from bridge.core.errors import MismatchError
+from bridge.core import UNLABELLED, Dataset, MismatchError, Targets, counted, some
 from bridge.core.targets import number_names
 from bridge.datasets.fingerprints import column_hashes
 from bridge.datasets.identity import ABSENT, Identity, paired

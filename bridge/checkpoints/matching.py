@@ -15,8 +15,7 @@ from bridge.checkpoints.alignment import (
 )
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, TrainingData, damaged
 from bridge.checkpoints.version_1 import recognised
-from bridge.core import Dataset, Parts, Targets, counted
-from bridge.core.errors import AmbiguousError, MismatchError
+from bridge.core import AmbiguousError, Dataset, MismatchError, Parts, Targets, counted
 from bridge.core.splits import agrees
 from bridge.core.targets import as_numbers
 from bridge.datasets.catalogue import CATALOGUE

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
 from bridge.checkpoints.own_format import OwnCheckpoint, read_own_checkpoint
-from bridge.core import InputError, some
-from bridge.core.errors import MissingError, UnsupportedError
+from bridge.core import InputError, MissingError, UnsupportedError, some
 from bridge.core.validation import as_array
 from bridge.io.migrations import Entries
 from bridge.io.run_names import epoch_in_name

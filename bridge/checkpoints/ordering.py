@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from bridge.checkpoints.layer_types import Layer
-from bridge.core import InputError, some
-from bridge.core.errors import AmbiguousError
+from bridge.core import AmbiguousError, InputError, some
 
 OTHER_ROUTES = (
     "Run it with your own class (--model file.py:factory), or save its outputs and score those: "

@@ -14,10 +14,8 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from bridge.checkpoints.recipe import Choices, parsed
-from bridge.core.dataset import Dataset
-from bridge.core.errors import DamagedError, InputError, newer_version
-from bridge.core.splits import SPLITS, Parts, Split
-from bridge.core.validation import UNLABELLED
+from bridge.core import SPLITS, UNLABELLED, DamagedError, Dataset, InputError, Parts, Split
+from bridge.core.errors import newer_version
 from bridge.datasets.fingerprints import Fingerprints, column_hashes
 from bridge.io.migrations import TRAINED_FORMAT, Entries, checkpoint_from_version_1
 from bridge.models.gcn import GCN

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint
-from bridge.core.dataset import Dataset
+from bridge.core import Dataset
 from bridge.core.predictor import ModelDescription, ModelOutput
 from bridge.models.build import build
 from bridge.models.devices import choose_device, on_device

@@ -8,8 +8,7 @@ from itertools import pairwise
 from bridge.checkpoints.layer_types import LAYER_TYPES, Layer, Library, Weights, aggregator_of
 from bridge.checkpoints.ordering import OTHER_ROUTES, SavedLayer, best_orders, name_words
 from bridge.checkpoints.recipe import Recipe
-from bridge.core import some
-from bridge.core.errors import TooLargeError, UnsupportedError
+from bridge.core import TooLargeError, UnsupportedError, some
 from bridge.models.spec import BlockSpec, LayerSpec, Options, StackSpec
 
 MAX_KEYS, MAX_DEPTH = 2000, 20

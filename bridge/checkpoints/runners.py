@@ -14,8 +14,16 @@ from bridge.checkpoints.predictors import CodePredictor, SpecPredictor
 from bridge.checkpoints.recipe import Choices, Recipe
 from bridge.checkpoints.recognition import recognise
 from bridge.checkpoints.rules import DataPrior, Odds, conventional, layer_odds, relevant
-from bridge.core import Dataset, InputError, counted, some
-from bridge.core.errors import AmbiguousError, MismatchError, MissingError, UnsupportedError
+from bridge.core import (
+    AmbiguousError,
+    Dataset,
+    InputError,
+    MismatchError,
+    MissingError,
+    UnsupportedError,
+    counted,
+    some,
+)
 from bridge.core.predictor import LayerRow
 from bridge.models.build import build
 from bridge.models.inputs import Inputs

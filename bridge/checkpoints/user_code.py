@@ -17,8 +17,7 @@ from bridge.checkpoints.predictors import CodePredictor
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.rules import USUALLY_WITH_LOOPS, DataPrior, Odds
 from bridge.checkpoints.runners import Output, output_widths
-from bridge.core import Dataset, InputError, some
-from bridge.core.errors import MismatchError, MissingError
+from bridge.core import Dataset, InputError, MismatchError, MissingError, some
 from bridge.core.predictor import LayerRow
 from bridge.models.heads import Outputs
 from bridge.models.inputs import Inputs, Style, bind, calling_style, is_given_weights, library_of

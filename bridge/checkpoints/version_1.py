@@ -7,10 +7,9 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from bridge.checkpoints.own_format import OwnCheckpoint, damaged
-from bridge.core.dataset import Dataset
+from bridge.core import UNLABELLED, Dataset, Targets
 from bridge.core.digests import digest_of
-from bridge.core.targets import Targets, as_numbers, as_positions
-from bridge.core.validation import UNLABELLED
+from bridge.core.targets import as_numbers, as_positions
 from bridge.datasets.own_features import named_features
 
 _CODES = (-999, -9999, -99, -9, -1, 0, -100, 99, 999, 9999)

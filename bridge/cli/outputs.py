@@ -11,7 +11,6 @@ from bridge.evaluation.expected_scores import check_directions, failed_limits, p
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
 from bridge.views.tables import model_tables, question_tables, run_tables, task_tables
-from bridge.workspace.runs import save_run
 
 MAX_DETAIL_ROWS = 30
 
@@ -29,6 +28,8 @@ def deliver(
     run, limits = at_threshold(run, options.threshold), [*map(parse_expected, options.min + options.max)]
     results, failures = Results(run), failed_limits(run, limits)
     if options.save is not None:
+        from bridge.workspace.runs import save_run
+
         tell(f"Saved as run {save_run(run, options.save, checkpoint)}.")
     for flag, path, content in files:
         write(flag, path, content)

@@ -18,6 +18,9 @@ class Diagnostic:
     hint: str = ""
     options: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "options", tuple(self.options))
+
     def __str__(self) -> str:
         return self.worded(self.options)
 
@@ -37,7 +40,7 @@ class InputError(ValueError):
     code: ClassVar[str] = "invalid"
 
     def __init__(self, message: str, hint: str = "", *, options: Sequence[str] = ()) -> None:
-        self.diagnostic = Diagnostic(self.code, message, hint, tuple(options))
+        self.diagnostic = Diagnostic(self.code, message, hint, options)
         super().__init__(str(self.diagnostic))
 
     def reworded(self, message: str = "", hint: str = "") -> "InputError":

@@ -102,7 +102,7 @@ class Predictions:
         return self.origin.trust == "unsettled"
 
     @property
-    def is_split_in_doubt(self) -> bool:
+    def has_split_question(self) -> bool:
         return any(question.setting == SPLIT for question in self.origin.questions)
 
     @property

@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bridge.core import Dataset
-from bridge.core.errors import DamagedError, InputError, UnsupportedError
+from bridge.core import DamagedError, Dataset, InputError, UnsupportedError
 from bridge.datasets import demos, geom_gcn
 from bridge.datasets.checksums import CHECKSUMS
 from bridge.datasets.download import Progress, RemoteFile, data_folders, fetch, set_aside

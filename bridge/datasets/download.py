@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bridge.core.errors import DamagedError, UnavailableError
+from bridge.core import DamagedError, UnavailableError
 from bridge.io.home import bridge_home
 
 TIMEOUT_SECONDS = 30

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.core import Dataset
-from bridge.core.errors import MismatchError, MissingError, UnsupportedError
+from bridge.core import Dataset, MismatchError, MissingError, UnsupportedError
 from bridge.core.splits import pick_version
 from bridge.core.targets import as_positions
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph

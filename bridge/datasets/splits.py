@@ -4,8 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.core import SPLITS, UNLABELLED, Dataset, Parts, Split, Targets, some
-from bridge.core.errors import InputError, MismatchError, MissingError, without_reading_options
+from bridge.core import (
+    SPLITS,
+    UNLABELLED,
+    Dataset,
+    InputError,
+    MismatchError,
+    MissingError,
+    Parts,
+    Split,
+    Targets,
+    some,
+)
+from bridge.core.errors import without_reading_options
 from bridge.core.ids import check_no_unused_ids, checked_ids, coded, rows_of
 from bridge.core.splits import pick_version
 from bridge.core.validation import MAX_CLASSES, as_column

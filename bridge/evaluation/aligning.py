@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, Origin, Parts, Run, Scores, Split, counted
-from bridge.core.errors import MismatchError, MissingError
+from bridge.core import UNLABELLED, Dataset, MismatchError, MissingError, Origin, Parts, Run, Scores, Split, counted
 from bridge.core.ids import check_no_unused_ids, rows_of
 from bridge.core.targets import number_names
 from bridge.datasets.class_count import with_classes_for

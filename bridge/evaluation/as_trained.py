@@ -6,12 +6,7 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.matching import Match
-from bridge.core import Diagnostic, InputError, Question, counted
-from bridge.core.dataset import Dataset
-from bridge.core.errors import MismatchError
-from bridge.core.predictions import Origin
-from bridge.core.run import Run
-from bridge.core.scores import Scores
+from bridge.core import Dataset, Diagnostic, InputError, MismatchError, Origin, Question, Run, Scores, counted
 from bridge.evaluation.class_order import in_order
 from bridge.evaluation.on_graph import pairs_on
 from bridge.models.build import Model

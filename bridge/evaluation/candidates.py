@@ -15,11 +15,10 @@ from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe, spelled
 from bridge.checkpoints.runners import Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
-from bridge.core.dataset import Dataset
+from bridge.core import Candidate, Dataset, Scores, Split
 from bridge.core.predictor import ModelDescription
-from bridge.core.questions import JUDGED_METRICS, Candidate
-from bridge.core.scores import Scores
-from bridge.core.splits import BY_INTEREST, Split
+from bridge.core.questions import JUDGED_METRICS
+from bridge.core.splits import BY_INTEREST
 from bridge.metrics.classification import Metrics
 from bridge.models.inputs import Inputs
 

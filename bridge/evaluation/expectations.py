@@ -80,7 +80,7 @@ def _with_choice(run: Predictions, matching: Sequence[Candidate], expected: Sequ
 
 
 def _with_mismatch(run: Predictions, expected: Sequence[ExpectedScore]) -> Predictions:
-    if run.is_split_in_doubt:
+    if run.has_split_question:
         found = "this split does not give that, so your script probably used another"
     elif run.lacks_range:
         found = f"no plausible reading gives that on {run.origin.dataset}, so your script probably used another graph"

@@ -15,9 +15,7 @@ from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import Choices, Recipe, spelled
 from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.user_code import UsersModel
-from bridge.core import Dataset, InputError, Origin, Split
-from bridge.core.errors import UnsupportedError
-from bridge.core.run import Run
+from bridge.core import Dataset, InputError, Origin, Run, Split, UnsupportedError
 from bridge.datasets.class_count import with_classes_for
 from bridge.datasets.splits import SplitChoice, choose_split
 from bridge.evaluation.as_trained import with_match

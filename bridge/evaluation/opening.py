@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bridge.checkpoints.recipe import Choices, parsed
-from bridge.core import Candidate, Dataset, Run
-from bridge.core.errors import AmbiguousError, InputError, MismatchError, MissingError, without_reading_options
+from bridge.core import AmbiguousError, Candidate, Dataset, InputError, MismatchError, MissingError, Run
+from bridge.core.errors import without_reading_options
 from bridge.core.questions import SPLIT
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.scoring import has_one_split, score_file

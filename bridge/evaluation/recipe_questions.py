@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.checkpoints.recipe import question
-from bridge.core import Dataset, Option, Predictions, Question
+from bridge.core import Dataset, Option, Predictions, Question, Run
 from bridge.core.questions import JUDGED_METRICS, TOLERANCE
-from bridge.core.run import Run
 from bridge.metrics.by_split import metrics_by_split
 
 LOADERS = {"pyg": "PyG", "dgl": "DGL"}

@@ -7,11 +7,23 @@ from typing import cast
 from bridge.checkpoints.matching import Match, matched, parts_among
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, damaged, read_own_checkpoint
 from bridge.checkpoints.predictors import SpecPredictor
-from bridge.core import Dataset, Option, Origin, Parts, Question, Split, some
-from bridge.core.errors import InputError, MismatchError, MissingError, UnsupportedError
-from bridge.core.predictor import ModelDescription, ModelOutput, Predictor
+from bridge.core import (
+    Dataset,
+    InputError,
+    MismatchError,
+    MissingError,
+    Option,
+    Origin,
+    Parts,
+    Predictor,
+    Question,
+    Run,
+    Split,
+    UnsupportedError,
+    some,
+)
+from bridge.core.predictor import ModelDescription, ModelOutput
 from bridge.core.questions import SPLIT
-from bridge.core.run import Run
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
 from bridge.datasets.splits import SplitChoice

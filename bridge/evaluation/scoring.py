@@ -6,9 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, Level, Origin, Parts, Run, Scores, Targets, some
-from bridge.core.errors import AmbiguousError, MissingError, TooLargeError, UnsupportedError
-from bridge.core.graph import EdgeTable, Graph, NodeTable
+from bridge.core import (
+    UNLABELLED,
+    AmbiguousError,
+    Dataset,
+    EdgeTable,
+    Graph,
+    Level,
+    MissingError,
+    NodeTable,
+    Origin,
+    Parts,
+    Run,
+    Scores,
+    Targets,
+    TooLargeError,
+    UnsupportedError,
+    some,
+)
 from bridge.core.ids import positions
 from bridge.core.targets import number_names
 from bridge.core.task import LINK_CLASSES, NOUNS

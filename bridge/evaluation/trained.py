@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import torch
 
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, record_of_training
-from bridge.core import Dataset, Origin, counted
-from bridge.core.run import Run
+from bridge.core import Dataset, Origin, Run, counted
 from bridge.datasets.class_count import without_idle_classes
 from bridge.evaluation.as_trained import run_of, stopped_by_hand
 from bridge.evaluation.reloading import TrainedPredictor

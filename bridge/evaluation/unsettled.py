@@ -74,7 +74,7 @@ def with_data_confirmed(run: Predictions) -> Predictions:
 
 def assumptions(run: Predictions) -> list[str]:
     """Describe each reading under which an unsettled run can be looked at."""
-    on_split = [f"as if trained on {run.origin.split}"] if run.is_split_in_doubt else []
+    on_split = [f"as if trained on {run.origin.split}"] if run.has_split_question else []
     if all(question.setting == SPLIT for question in run.origin.questions):
         return on_split
     return [", ".join([candidate.description, *on_split]) for candidate in run.candidates]

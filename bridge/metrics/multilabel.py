@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.core.task import TASKS, Task
+from bridge.core import Task
+from bridge.core.task import TASKS
 from bridge.metrics.base import MIN_CLASS_ROWS, SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import COUNTED_METRICS, Confusion, ratio

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.core import Scores
-from bridge.core.task import TASKS, Task
+from bridge.core import Scores, Task
+from bridge.core.task import TASKS
 from bridge.metrics.base import MIN_SQUARED_ROWS, MIN_UNITS, SplitMetrics
 from bridge.metrics.confusion import ratio
 from bridge.metrics.ranking import macro

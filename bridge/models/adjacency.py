@@ -118,7 +118,7 @@ class Adjacency:
             degrees = (in_count if norm == "sym-in" else in_count.clamp(min=1)), in_count
         else:
             ends = self.targets if norm == "sym-in" else self.sources, self.targets
-            at_source, at_target = (torch.zeros_like(in_count).index_add(0, one, self.weights.double()) for one in ends)
+            at_source, at_target = (torch.zeros_like(in_count).index_add(0, end, self.weights.double()) for end in ends)
             degrees = at_source, at_target
         return torch.where(degrees[0] == 0, 0, degrees[0].rsqrt()), torch.where(degrees[1] == 0, 0, degrees[1].rsqrt())
 

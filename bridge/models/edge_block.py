@@ -125,11 +125,11 @@ class _Sum(torch.autograd.Function):
     """The gradient of a sum over incoming edges is a sum over outgoing ones, which needs no sort at each step."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, incoming: EdgeBlock, coefficients: Tensor | None) -> Tensor:
-        ctx.incoming, ctx.coefficients = incoming, coefficients
-        return incoming.sum(x.detach(), coefficients)
+    def forward(ctx: Any, x: Tensor, block: EdgeBlock, coefficients: Tensor | None) -> Tensor:
+        ctx.block, ctx.coefficients = block, coefficients
+        return block.sum(x.detach(), coefficients)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        back, order = ctx.incoming.outgoing
+        back, order = ctx.block.outgoing
         return back.sum(gradient, None if ctx.coefficients is None else ctx.coefficients[order]), None, None

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.core import Dataset, InputError
-from bridge.core.errors import MissingError
+from bridge.core import Dataset, InputError, MissingError
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.scaling import scaled
 from bridge.models.adjacency import Adjacency, streaming

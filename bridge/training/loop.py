@@ -69,7 +69,7 @@ def run_schedule(model: nn.Module, graph: Any, schedule: Schedule, watcher: Watc
     def attempt(device: torch.device) -> TrainingResult:
         model.zero_grad()
         model.to(device).load_state_dict(first)  # an attempt that filled the GPU may have taken some steps
-        with torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             torch.manual_seed(schedule.seed)
             return run_epochs(model, _WholeGraph(forward_call(model, record, graph), record), schedule, watcher)
 
@@ -129,8 +129,8 @@ def run_epochs(
 
 def _merit(loss: float, metric: float, metric_type: str, best_by: str) -> tuple[float, ...]:
     """Higher is better, and undefined is worst."""
-    figures = np.nan_to_num([-metric if metric_type == "rmse" else metric, -loss], nan=-np.inf).tolist()
-    return tuple(figures if best_by == "metric" else figures[::-1])
+    scores = np.nan_to_num([-metric if metric_type == "rmse" else metric, -loss], nan=-np.inf).tolist()
+    return tuple(scores if best_by == "metric" else scores[::-1])
 
 
 def followed_metric(n_classes: int, val_labels: np.ndarray) -> str:
@@ -150,16 +150,16 @@ def cross_entropy(logits: Tensor, labels: Tensor, n_classes: int, class_weights:
 
 class _WholeGraph:
     def __init__(self, forward: Callable[[], Tensor], dataset: Dataset) -> None:
-        self.forward, self.graph = forward, dataset
+        self.forward, self.dataset = forward, dataset
         self.train, self.val = (labelled_rows(dataset, split) for split in ("train", "val"))
         if not len(self.train) or not len(self.val):
             raise InputError("Training needs labelled nodes in both train and val.", "Check the masks.")
         self.metric_type = followed_metric(dataset.n_classes, dataset.labels[self.val])
 
     def losses(self) -> Iterator[tuple[Tensor, int]]:
-        labels = torch.tensor(self.graph.labels[self.train])
-        yield cross_entropy(self.forward()[self.train], labels, self.graph.n_classes), len(labels)
+        labels = torch.tensor(self.dataset.labels[self.train])
+        yield cross_entropy(self.forward()[self.train], labels, self.dataset.n_classes), len(labels)
 
     def validate(self) -> tuple[float, float]:
-        val = Metrics(logit_scores(as_array(self.forward()[self.val])), self.graph.labels[self.val])
+        val = Metrics(logit_scores(as_array(self.forward()[self.val])), self.dataset.labels[self.val])
         return val.log_loss, val.value(self.metric_type)

@@ -24,8 +24,8 @@ def evaluate_model(
     with modes_kept(model), torch.no_grad():
         logits = forward_call(model.eval(), record, graph)()
     masks = {
-        split: torch.zeros(record.n_nodes, dtype=torch.bool).index_fill(0, torch.tensor(one), True)
-        for split, one in rows.items()
+        split: torch.zeros(record.n_nodes, dtype=torch.bool).index_fill(0, torch.tensor(members), True)
+        for split, members in rows.items()
     }
     return {
         split: {

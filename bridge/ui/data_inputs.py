@@ -17,7 +17,7 @@ from bridge.io.source import Source
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, forget, identity, uploaded, uploads
 from bridge.ui.widgets import Problems, plain
-from bridge.workspace.cache import catalogue_graph
+from bridge.workspace.cache import catalogue_dataset
 
 OWN, NO_DATASET = "Your own graph", "None: the files hold labels"
 AUTOMATIC, OWN_FILE, GENERATED = "Automatic", "Your own split", "Generate one"
@@ -225,7 +225,7 @@ def _catalogue_dataset(entry: Entry) -> Dataset:
 
 @st.cache_resource(max_entries=6, show_spinner="Loading the dataset")
 def _shared_dataset(name: str) -> Dataset:
-    return catalogue_graph(CATALOGUE[name])
+    return catalogue_dataset(CATALOGUE[name])
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the dataset")

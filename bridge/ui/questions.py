@@ -120,8 +120,8 @@ def _ranges(run: Predictions, split: str) -> None:
         with st.container(horizontal=True, gap="medium"):
             for metric in run_tables.headline_order(run)[:2]:
                 title = run_tables.metric_title(split, metric)
-                st.metric(title, question_tables.shown_value(run, split, metric), width="content")
-    text_table(question_tables.range_table(run))
+                st.metric(title, run_tables.shown_value(run, split, metric), width="content")
+    text_table(run_tables.range_table(run))
     st.caption(question_tables.why_unsettled(run))
 
 

@@ -25,7 +25,7 @@ VERSION = 1  # raise this when a demo or the baseline changes
 _SLOW_DEMOS = ("demo-digits", "demo-breast-cancer")  # their data comes with scikit-learn
 
 
-def catalogue_graph(entry: Entry) -> Dataset:
+def catalogue_dataset(entry: Entry) -> Dataset:
     if entry.name not in _SLOW_DEMOS:
         return entry.load()
     path = _folder() / f"{entry.name}.npz"
@@ -84,7 +84,7 @@ def example_predictions() -> bytes:
     from bridge.evaluation.inference import evaluate_checkpoint
     from bridge.training.baseline import train_baseline
 
-    dataset = catalogue_graph(CATALOGUE[_SLOW_DEMOS[0]])
+    dataset = catalogue_dataset(CATALOGUE[_SLOW_DEMOS[0]])
     split = choose_split(dataset)
     run = evaluate_checkpoint(
         Source("demo.pt", stored_baseline(dataset, split) or train_baseline(dataset, split)), dataset

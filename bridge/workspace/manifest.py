@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -27,10 +26,6 @@ Number = Annotated[
     PlainSerializer(lambda value: value if math.isfinite(value) else None),
 ]
 Time = Annotated[datetime, AfterValidator(lambda time: time.astimezone(UTC)), PlainSerializer(datetime.isoformat)]
-
-
-def _with_options_as_tuples(origin: Origin) -> Origin:
-    return replace(origin, warnings=tuple(replace(old, options=tuple(old.options)) for old in origin.warnings))
 
 
 class StoredFile(BaseModel):
@@ -71,7 +66,7 @@ class Manifest(BaseModel):
     level: Level
     task: TargetKind
     saved_at: Time
-    origin: Annotated[Origin, AfterValidator(_with_options_as_tuples)]
+    origin: Origin
     scores: StoredScores
     class_names: tuple[str, ...]
     splits: list[str]

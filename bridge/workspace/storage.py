@@ -80,7 +80,7 @@ def write_run(
         np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
         contents[EDGES] = stream.getvalue()
     record = _description(run, contents) | {"trained_here": checkpoint is not None, "sweep": sweep}
-    if checkpoint := checkpoint_of(run) or checkpoint:
+    if checkpoint := checkpoint or checkpoint_of(run):
         contents[CHECKPOINT] = checkpoint
     draft = _draft_beside(folder)
     try:

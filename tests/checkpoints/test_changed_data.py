@@ -9,8 +9,7 @@ import pytest
 import torch
 
 from bridge import InputError
-from bridge.core import Targets
-from bridge.core.errors import DamagedError
+from bridge.core import DamagedError, Targets
 from bridge.datasets.graph_tables import read_graph
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
@@ -186,7 +185,7 @@ def test_a_class_that_the_data_lacks_can_still_be_predicted(checkpoints):
 def test_it_asks_where_it_cannot_tell_whether_the_nodes_were_in_train(checkpoints):
     rebuilt = other_nodes(NAMED).with_nodes(ids=NAMES)  # the same names, with nothing else in common
     run = evaluated(checkpoints["users"], rebuilt)
-    assert run.is_split_in_doubt
+    assert run.has_split_question
     assert np.isnan(metric_value(run, "test", "accuracy"))
     assert evaluated(checkpoints["users"], rebuilt, choose_split(rebuilt)).origin.trust == "verified"
 

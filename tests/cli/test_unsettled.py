@@ -202,4 +202,4 @@ def test_a_saved_run_opens_as_unsettled_as_it_was(evaluate, run):
     (saved,) = list_runs().runs
     assert json.loads(Results(load_run(saved.id)).as_json()) == printed
     assert np.isnan(saved.figures["test"]["accuracy"])
-    assert saved.ranges["test"].get("accuracy") == (None if run.is_split_in_doubt else (LOW, HIGH))
+    assert saved.ranges["test"].get("accuracy") == (None if run.has_split_question else (LOW, HIGH))

@@ -8,7 +8,7 @@ from bridge.core import Dataset, EdgeTable, Graph, NodeTable, Targets
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import stratified_parts
-from bridge.workspace.cache import catalogue_graph
+from bridge.workspace.cache import catalogue_dataset
 from tests.graphs import communities
 
 GRAPH, SHAPES = communities(), open_dataset("demo-shapes")
@@ -73,5 +73,5 @@ def test_names_within_a_field_count(field, first, second):
 
 @pytest.mark.slow
 def test_the_same_dataset_has_the_same_digest_from_the_cache():
-    built, cached = (catalogue_graph(CATALOGUE["demo-breast-cancer"]) for _ in range(2))
+    built, cached = (catalogue_dataset(CATALOGUE["demo-breast-cancer"]) for _ in range(2))
     assert built.digest == cached.digest

@@ -243,7 +243,7 @@ def test_a_generated_split_that_the_user_asked_for_is_warned_of():
 
 
 def test_an_untrained_model_gets_no_figure_on_an_assumed_split():
-    assert evaluate({key: value * 0 for key, value in gcn()[0].items()}).is_split_in_doubt
+    assert evaluate({key: value * 0 for key, value in gcn()[0].items()}).has_split_question
 
 
 def test_a_single_logit_is_the_score_of_class_one():

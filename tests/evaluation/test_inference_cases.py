@@ -57,7 +57,7 @@ def test_a_lookalike_is_seen_for_what_it_is(name, shared):
 
 
 def test_a_model_trained_on_its_own_split_of_cora_gets_no_figure(shared):
-    assert evaluate(shared / "cases/lookalikes/cora_own_split.pt", "cora").is_split_in_doubt
+    assert evaluate(shared / "cases/lookalikes/cora_own_split.pt", "cora").has_split_question
 
 
 def test_the_wrong_one_of_ten_splits_is_noticed_and_the_right_one_named(shared):
@@ -72,4 +72,4 @@ def test_with_few_labels_a_small_lead_on_train_is_no_proof_of_the_split(shared, 
     wrong[split.parts["train"]] = False
     scores = Scores(np.eye(7)[(cora.labels + wrong) % 7], "logits", 7)
     run = predictions_on(cora, split, scores, Origin("model", "reconstructed"))
-    assert with_split_checked(run, cora, split, is_given=False).is_split_in_doubt == is_doubted
+    assert with_split_checked(run, cora, split, is_given=False).has_split_question == is_doubted

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bridge.core.errors import UnsupportedError
+from bridge.core import UnsupportedError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.reloading import load_predictor
 from bridge.evaluation.trained import train_with_config

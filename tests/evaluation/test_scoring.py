@@ -326,7 +326,7 @@ def test_a_model_that_is_surer_of_train_needs_no_lead_in_accuracy():
     for sureness, is_questioned in ((1, True), (np.where(NODES % 3, 1, 2)[:, None], False)):
         run = score_arrays({"logits": perfect * sureness}, "z.npy", wide)
         assert metrics_by_split(run)["train"].accuracy == metrics_by_split(run)["val"].accuracy
-        assert run.is_split_in_doubt == is_questioned
+        assert run.has_split_question == is_questioned
 
 
 @pytest.mark.parametrize(

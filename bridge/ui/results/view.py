@@ -7,9 +7,8 @@ from typing import Literal
 import streamlit as st
 
 from bridge.analysis.projection import sources
-from bridge.core import Diagnostic
-from bridge.core.predictions import TRUST_MEANINGS, Predictions, Trust
-from bridge.core.run import Run
+from bridge.core import Diagnostic, Predictions, Run
+from bridge.core.predictions import TRUST_MEANINGS, Trust
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source

@@ -9,7 +9,7 @@ from bridge.core import Option, Predictions, Question
 from bridge.evaluation.unsettled import Range, answer_ranges, ranges
 from bridge.metrics.by_split import metric_value
 from bridge.metrics.table import METRICS
-from bridge.views.tables.run_tables import IN_DOUBT, headline_order, metric_title, shown_range
+from bridge.views.tables.run_tables import UNSETTLED, headline_order, metric_title, shown_range
 
 
 class Unsettled(NamedTuple):
@@ -23,7 +23,7 @@ class Unsettled(NamedTuple):
 
     def shown(self, metric: str) -> str:
         lacks_range = any(question.leaves_no_range for question in self.questions)
-        return IN_DOUBT if lacks_range else shown_range(self.ranges.get(metric, [self.values[metric]]), metric)
+        return UNSETTLED if lacks_range else shown_range(self.ranges.get(metric, [self.values[metric]]), metric)
 
 
 def unsettled_among(runs: Mapping[str, Predictions], split: str) -> list[Unsettled]:
@@ -54,7 +54,7 @@ def why_unsettled(run: Predictions) -> str:
             "No result is shown until the graph is known. This model's result depends on the direction of the edges, "
             f"and {run.origin.dataset} does not hold the directions that the libraries give them."
         )
-    if run.is_split_in_doubt:
+    if run.has_split_question:
         return (
             f"No result is shown until the split is known, since a model scores too well on {run.task.noun}s that it "
             "was trained on."

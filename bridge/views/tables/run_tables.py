@@ -14,7 +14,7 @@ from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.metrics.confusion import Confusion
 from bridge.metrics.table import METRICS, number
 
-IN_DOUBT = "unsettled"
+UNSETTLED = "unsettled"
 # The charted metrics whose baseline has a column: its heading, filled in from a split's metrics, and its key in a CSV.
 _BASELINE_HEADINGS = {"accuracy": "Majority class", "rmse": "RMSE of the {0.baseline_answer}"}
 _BASELINE_KEYS = {"accuracy": "majority_accuracy", "rmse": "baseline_rmse"}
@@ -40,7 +40,7 @@ def shown_range(ends: Iterable[float], metric: str, digits: int = 3) -> str:
 def shown_value(run: Predictions, split: str, metric: str, digits: int = 3) -> str:
     """Write a metric's value, or its range where it is in doubt."""
     ends = ranges(run, split, [metric]).get(metric, [metric_value(run, split, metric)])
-    return IN_DOUBT if run.lacks_range else shown_range(ends, metric, digits)
+    return UNSETTLED if run.lacks_range else shown_range(ends, metric, digits)
 
 
 def value_cells(run: Predictions, split: str, digits: int) -> dict[str, str]:
