@@ -4,7 +4,8 @@
 
 Each model of the zoo is measured under its true recipe, and under every other that the search would try from there.
 The weights are those of the logistic regression that best tells the true one, on top of the prior odds.
-Run it after any change to signs.py, evidence.py, or the odds in settings.toml and rules.py. It takes about six seconds for each model.
+Run it after any change to signs.py, evidence.py, or the odds in settings.toml and rules.py. It takes about six
+seconds for each model.
 """
 
 import argparse
