@@ -13,7 +13,7 @@ import numpy as np
 
 from bridge.analysis.comparison import Difference
 from bridge.analysis.features import unused_name
-from bridge.analysis.pairing import check_same_task, paired_positions, refuse_unsettled, relabelled, rows_in
+from bridge.analysis.pairing import check_same_task, paired_positions, relabelled
 from bridge.analysis.series import check_distinct, common_splits, config_without, headline_metric
 from bridge.analysis.significance import resampled_t_p
 from bridge.core import MismatchError, MissingError, Origin, Predictions, some
@@ -66,11 +66,6 @@ class SplitSummary:
         mean = self.spreads[self.split][self.headline_metric].mean
         return -math.inf if math.isnan(mean) else METRICS[self.headline_metric].oriented(mean)
 
-    @property
-    def markdown_header(self) -> str:
-        titles = [METRICS[metric].title for metric in self.spreads[self.split]]
-        return f"| Model | {' | '.join(titles)} |\n|---|{'--:|' * len(titles)}"
-
     def markdown(self, name: str) -> str:
         """Return a table row: the name, then each main metric, in percent if it is a share."""
         plain = re.sub(r"[\\`*_\[\]<>|~&$!:#@]", r"\\\g<0>", " ".join(name.split()))
@@ -94,7 +89,7 @@ def summaries(runs: Runs, groups: Groups, split: str) -> dict[str, SplitSummary]
     """Summarise models that were counted on the same splits, the best first."""
     members = [runs[name] for names in groups.values() for name in names]
     for run in members:
-        check_own_split(run, members[0])
+        _check_own_split(run, members[0])
     found = {
         model: replace(across_splits([runs[name] for name in names], split), headline_metric=headline_metric(members))
         for model, names in groups.items()
@@ -107,25 +102,18 @@ def paired_over_splits(a: Sequence[Predictions], b: Sequence[Predictions], split
     pairs = [(run, other) for run in a for other in b if run.origin.split_index == other.origin.split_index]
     for run, other in pairs:
         paired_positions(run, other, split)
-    values = np.array([[metric_value(run, split, metric) for run in pair] for pair in pairs]).reshape(-1, 2)
-    method = f"corrected resampled t over {len(pairs)} splits"
-    if not pairs:
-        return Difference(math.nan, math.nan, math.nan, method, metric, "split")
+    values = np.array([[metric_value(run, split, metric) for run in pair] for pair in pairs])
     n_train = np.mean([max(len(run.train_nodes) for run in pair) for pair in pairs])
     test_per_train = np.mean([len(run.splits[split]) for run, _ in pairs]) / n_train if n_train else math.nan
     mean_a, mean_b = values.mean(axis=0).tolist()
     p = resampled_t_p(values[:, 1] - values[:, 0], float(test_per_train))
-    return Difference(mean_a, mean_b, p, method, metric, "split")
+    return Difference(mean_a, mean_b, p, f"corrected resampled t over {len(pairs)} splits", metric, "split")
 
 
 def across_splits(runs: Sequence[Predictions], on: str | None = None) -> SplitSummary:
-    """Summarise one run for each published split of a dataset."""
-    if len(runs) < 2:
-        raise _too_few({}, [])
-    refuse_unsettled(*runs)
+    """Summarise one run for each published split of a dataset, as `select_runs` chooses them."""
     for run in runs:
-        check_own_split(run, runs[0])
-        rows_in(run, on or run.main_split)
+        _check_own_split(run, runs[0])
     indices = _distinct_splits(runs)
     for a, b in itertools.combinations(runs, 2):
         if _same_model(a, b):
@@ -147,7 +135,7 @@ def _distinct_splits(runs: Sequence[Predictions]) -> list[Any]:
     return indices
 
 
-def check_own_split(run: Predictions, first: Predictions) -> None:
+def _check_own_split(run: Predictions, first: Predictions) -> None:
     name = run.origin.name
     check_same_task(first, run)
     found = _positions(run, first)

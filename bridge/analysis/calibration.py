@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core import InputError, Predictions
+from bridge.core import Predictions
 from bridge.core.scores import log_softmax, row_blocks
 from bridge.metrics.by_split import class_metrics
 from bridge.metrics.classification import Metrics
@@ -28,8 +28,6 @@ class Reliability:
 
 def reliability(metrics: Metrics, temperature: float = 1.0) -> Reliability:
     """Bin nodes by the probability of their predicted class, after dividing the logits by `temperature`."""
-    if not 0 < temperature < math.inf:
-        raise InputError(f"The temperature is {temperature}.", "Choose a number above 0.")
     if not metrics.scores.has_probabilities or not metrics.n:
         empty = np.full(N_BINS, np.nan)
         return Reliability(empty, empty, np.zeros(N_BINS, dtype=np.int64), math.nan, math.nan)

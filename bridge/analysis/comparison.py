@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.analysis.paired_tests import item_test, paired_test
-from bridge.analysis.pairing import paired_positions, refuse_unsettled
+from bridge.analysis.pairing import paired_positions
 from bridge.analysis.significance import LEVEL, holm
 from bridge.analysis.slices import slices
 from bridge.core import Predictions
+from bridge.core.errors import AmbiguousError
 from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.table import METRICS, amount
 
@@ -79,17 +80,12 @@ class SliceDifference:
 class Comparison:
     """Run b against run a. Rows are those of run a; `rows_in_b` finds the same items in run b."""
 
-    split: str
     differences: dict[str, Difference]  # for each main metric
     fixed: np.ndarray  # b errs less than a; for classes, a is wrong and b is right
     broken: np.ndarray
     both_wrong: np.ndarray  # and equally so
     rows_a: np.ndarray  # the split, paired entry by entry with `rows_b`
     rows_b: np.ndarray
-
-    @property
-    def n(self) -> int:
-        return len(self.rows_a)
 
     def rows_in_b(self, rows: np.ndarray) -> np.ndarray:
         order = np.argsort(self.rows_a)
@@ -98,7 +94,10 @@ class Comparison:
 
 def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
     """Pair two runs by id. Raises InputError unless both are settled, and have the same items and labels."""
-    refuse_unsettled(a, b)
+    for run in (a, b):
+        if run.is_unsettled:
+            message = f"{run.origin.name} is unsettled, so it has no one result to count."
+            raise AmbiguousError(message, "Answer its question first.")
     in_b = paired_positions(a, b, split)
     rows, metrics_a, metrics_b = a.splits[split], metrics_by_split(a)[split], metrics_by_split(b)[split]
     errors_a, errors_b = metrics_a.item_errors, metrics_b.item_errors[in_b]
@@ -107,7 +106,6 @@ def compare(a: Predictions, b: Predictions, split: str) -> Comparison:
         p, method = paired_test(metrics_a, metrics_b, in_b, name)
         differences[name] = Difference(metrics_a.value(name), metrics_b.value(name), p, method, name, a.task.noun)
     return Comparison(
-        split=split,
         differences=differences,
         fixed=rows[errors_b < errors_a],
         broken=rows[errors_b > errors_a],

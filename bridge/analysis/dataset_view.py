@@ -33,7 +33,7 @@ def summarise(dataset: Dataset, parts: Parts) -> DatasetSummary:
     structure = Structure(neighbours, node_classes, np.zeros(0, dtype=np.int64))
     return DatasetSummary(
         n_nodes=dataset.n_nodes,
-        n_edges=neighbours.n_edges,
+        n_edges=len(neighbours.targets) // 2,
         n_features=dataset.n_features,
         n_isolated=int((neighbours.degree == 0).sum()),
         n_unlabelled=int((~targets.labelled).sum()) if targets else len(labels),

@@ -45,10 +45,6 @@ def distance_bins(hops: np.ndarray) -> Bins:
     return Bins(codes, ["in train", "1 hop", *(f"{n} hops" for n in range(2, FAR)), f"{FAR} or more hops", "no path"])
 
 
-def probability_bins(confidence: np.ndarray) -> Bins:
-    return Bins(confidence_bins(confidence), _percent_ranges(N_BINS))
-
-
 def column_bins(values: np.ndarray) -> Bins:
     """Bin a user's column, with blanks in a last bin of their own."""
     numeric = values.dtype.kind in "iuf"
@@ -126,7 +122,7 @@ class Feature:
     counts: bool = False  # whole numbers, held as floats since some are missing
 
 
-def _has_one_target(run: Predictions) -> bool:
+def has_one_target(run: Predictions) -> bool:
     return run.task.kind == "regression" and run.n_classes == 1
 
 
@@ -154,13 +150,13 @@ MEASURED = {
         # Beside a moved threshold, the likelier class is not the predicted one.
         lambda run: run.scores.has_probabilities and run.task.has_classes and run.scores.threshold == 0.5,
         lambda run: run.scores.confidence,
-        probability_bins,
+        lambda confidence: Bins(confidence_bins(confidence), _percent_ranges(N_BINS)),
     ),
 }
 # These are in the item table already, as what was true or predicted.
 _OF_TARGETS = {
-    "true value": Feature(_has_one_target, lambda run: run.labels[:, 0], column_bins),
-    "predicted value": Feature(_has_one_target, lambda run: run.scores.values[:, 0], column_bins),
+    "true value": Feature(has_one_target, lambda run: run.labels[:, 0], column_bins),
+    "predicted value": Feature(has_one_target, lambda run: run.scores.values[:, 0], column_bins),
     "number of labels": Feature(
         lambda run: run.task.kind == "multilabel", lambda run: (run.labels == 1).sum(axis=1), column_bins
     ),

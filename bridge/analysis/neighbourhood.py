@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.analysis.nodes import check_row
 from bridge.analysis.structure import Neighbours, pair_structure_of, structure_of
-from bridge.core import InputError, Predictions
+from bridge.core import Predictions
 
 MAX_NODES = 80
 _OF_A_PAIR = 16  # nodes in each of the three groups around it
@@ -16,17 +15,13 @@ _FIRST_RING = 30  # the places that direct neighbours keep when those two hops a
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
     rows: np.ndarray  # of the run; the first is the centre
-    hops: np.ndarray  # each row's distance from the centre: 0, 1 or 2
     edges: np.ndarray  # (2, k) positions in `rows`: every edge among them, once
-    xy: np.ndarray  # (len(rows), 2)
+    xy: np.ndarray  # (len(rows), 2), as far from the centre as the node is in hops
     n_total: int  # the nodes within reach, with the centre; more than len(rows) if they were thinned
 
 
 def neighbourhood(run: Predictions, row: int, hops: int) -> Neighbourhood:
     """Return the nodes within one or two hops. Too many are thinned by a seeded sample that stays connected."""
-    check_row(run, row)
-    if hops not in (1, 2):
-        raise InputError(f"A neighbourhood of {hops} hops cannot be drawn.", "Choose 1 or 2.")
     neighbours, random = structure_of(run).neighbours, np.random.default_rng(row)
     first = neighbours.of(row)
     outside = np.full(len(run.labels), hops == 2)
@@ -45,7 +40,7 @@ def neighbourhood(run: Predictions, row: int, hops: int) -> Neighbourhood:
     distances = np.repeat([0, 1, 2], [1, len(first), len(kept)])
     angles = _angles(len(first), parents[kept])
     xy = distances[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
-    return Neighbourhood(rows, distances, _edges_among(neighbours, rows), xy, n_total)
+    return Neighbourhood(rows, _edges_among(neighbours, rows), xy, n_total)
 
 
 def _next_ring(neighbours: Neighbours, ring: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +80,6 @@ class PairNeighbourhood:
 
 def pair_neighbourhood(run: Predictions, row: int) -> PairNeighbourhood:
     """Put the pair left and right, their common neighbours between them, and each one's others in a fan beyond it."""
-    check_row(run, row)
     structure, random = pair_structure_of(run), np.random.default_rng(row)
     neighbours, pair = structure.neighbours, structure.ends[:, row]
     first, second = (np.setdiff1d(neighbours.of(node), pair) for node in pair)

@@ -1,8 +1,6 @@
 """Single nodes, pairs or graphs: a table of what was true and what was predicted, and ways to find them."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +8,13 @@ import pandas as pd
 
 from bridge.analysis.features import MEASURED, id_column, own_columns, score_columns
 from bridge.analysis.pairing import rows_in
-from bridge.core import UNLABELLED, InputError, MissingError, Predictions, Scores, TargetKind, some
+from bridge.core import UNLABELLED, MissingError, Predictions, Scores, some
 from bridge.core.validation import labelled_rows, usable_rows
 from bridge.metrics.by_split import class_metrics, metrics_on
 from bridge.metrics.multilabel import MultilabelMetrics
+
+# The columns, and the keys for np.lexsort that put the worst rows first and the unknown last.
+Answers = tuple[dict[str, Any], tuple[np.ndarray, ...]]
 
 
 def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
@@ -23,9 +24,9 @@ def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
     path to train.
     """
     rows = np.asarray(rows, dtype=np.int64)
-    found = answers(run, rows)
+    answered, order = answers(run, rows)
     ids = run.ids[rows] if run.ids.ndim == 1 else run.id_texts(rows)
-    columns = {id_column(run): _plain(ids), "split": _split_names(run, rows), **found.columns}
+    columns = {id_column(run): _plain(ids), "split": _split_names(run, rows), **answered}
     for name, feature in MEASURED.items():
         if name != "confidence" and feature.applies(run):
             values = feature.values(run)[rows]
@@ -33,7 +34,7 @@ def node_table(run: Predictions, rows: np.ndarray) -> pd.DataFrame:
             columns[name] = pd.array(values, dtype="Int64") if feature.counts else values
     columns |= {name: _plain(values[rows]) for name, values in own_columns(run).items()}
     table = pd.DataFrame(columns, index=rows)
-    return table.iloc[np.lexsort((rows, *found.order))]
+    return table.iloc[np.lexsort((rows, *order))]
 
 
 def unlabelled_rows(run: Predictions) -> np.ndarray:
@@ -58,18 +59,12 @@ def find_node(run: Predictions, text: str) -> int:
 
 def class_probabilities(run: Predictions, row: int) -> np.ndarray:
     """Return one row's (n_classes,) probabilities: all NaN if the scores have none, or the file left it out."""
-    check_row(run, row)
     scores = run.scores.take(np.array([row]))
     if run.task.kind == "multilabel" and scores.has_probabilities:
         return np.exp(Scores(scores.values.T, scores.kind, 2).log_probabilities[:, 1])
     if not scores.has_probabilities or scores.predicted[0] < 0:
         return np.full(run.n_classes, np.nan)
     return np.exp(scores.log_probabilities[0])
-
-
-def check_row(run: Predictions, row: int) -> None:
-    if not 0 <= row < len(run.labels):
-        raise InputError(f"There is no row {row}.", f"Choose one from 0 to {len(run.labels) - 1:,}.")
 
 
 def _split_names(run: Predictions, rows: np.ndarray) -> np.ndarray:
@@ -88,14 +83,9 @@ def _plain(values: np.ndarray) -> np.ndarray:
     return values.astype(object) if values.dtype.kind == "T" else values
 
 
-@dataclass(frozen=True, eq=False)
-class Answers:
-    columns: dict[str, Any]
-    order: tuple[np.ndarray, ...]  # keys for np.lexsort, which put the worst rows first and the unknown last
-
-
 def answers(run: Predictions, rows: np.ndarray) -> Answers:
-    return _BY_TASK[run.task.kind](run, rows)
+    describe = {"classification": _classes, "regression": _values, "multilabel": _label_sets}[run.task.kind]
+    return describe(run, rows)
 
 
 def _classes(run: Predictions, rows: np.ndarray) -> Answers:
@@ -115,7 +105,7 @@ def _classes(run: Predictions, rows: np.ndarray) -> Answers:
         if (scores.kind, scores.values.shape[1]) == ("probabilities", 1):
             first = scores.values[:, 0]  # with the user's own digits
         columns |= dict(zip(score_columns(run), (first, scores.values[:, 0]), strict=False))
-    return Answers(columns, (-confidence, right & ~unknown, unknown))
+    return columns, (-confidence, right & ~unknown, unknown)
 
 
 def _values(run: Predictions, rows: np.ndarray) -> Answers:
@@ -123,11 +113,11 @@ def _values(run: Predictions, rows: np.ndarray) -> Answers:
     errors = row_errors(run, rows)
     if run.n_classes == 1:
         columns = {"true": true[:, 0], "predicted": predicted[:, 0], "residual": (true - predicted)[:, 0]}
-        return Answers(columns | {"error": errors}, (-errors,))
+        return columns | {"error": errors}, (-errors,)
     columns = {"error": errors}
     for j, name in enumerate(run.class_names):
         columns |= {f"true {name}": true[:, j], f"predicted {name}": predicted[:, j]}
-    return Answers(columns, (-errors,))
+    return columns, (-errors,)
 
 
 def _label_sets(run: Predictions, rows: np.ndarray) -> Answers:
@@ -142,7 +132,7 @@ def _label_sets(run: Predictions, rows: np.ndarray) -> Answers:
         "right": pd.arrays.BooleanArray(n_wrong == 0, unknown),
         "wrong labels": pd.arrays.IntegerArray(n_wrong, unknown),
     }
-    return Answers(columns, (-n_wrong, unknown))
+    return columns, (-n_wrong, unknown)
 
 
 def row_errors(run: Predictions, rows: np.ndarray) -> np.ndarray:
@@ -158,10 +148,3 @@ def _listed(chosen: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
         ways = ["".join(f", {name}" for bit, name in eight if code >> bit & 1) for code in range(256)]
         texts += np.array(ways, dtype=object)[codes]
     return np.array([text[2:] or "(none)" for text in texts], dtype=object)
-
-
-_BY_TASK: dict[TargetKind, Callable[[Predictions, np.ndarray], Answers]] = {
-    "classification": _classes,
-    "regression": _values,
-    "multilabel": _label_sets,
-}

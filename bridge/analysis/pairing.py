@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bridge.core import AmbiguousError, MismatchError, MissingError, Origin, Predictions, counted, some
+from bridge.core import MismatchError, MissingError, Origin, Predictions, counted, some
 from bridge.core.digests import digest_of
 from bridge.core.ids import coded, positions
 
@@ -33,13 +33,6 @@ def rows_in(run: Predictions, split: str) -> np.ndarray:
     if split not in run.splits:
         raise MissingError(f"{run.origin.name} has no {split} {run.task.noun}s.", f"Choose from {some(run.splits)}.")
     return run.splits[split]
-
-
-def refuse_unsettled(*runs: Predictions) -> None:
-    if names := [run.origin.name for run in runs if run.is_unsettled]:
-        raise AmbiguousError(
-            f"{names[0]} is unsettled, so it has no one result to count.", "Answer its question first."
-        )
 
 
 def check_same_task(a: Predictions, b: Predictions) -> None:

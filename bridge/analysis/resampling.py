@@ -5,7 +5,7 @@ Subtracting two models' influences gives those of the difference between them. R
 such closed form, so they are bootstrapped, with a seed. Row order never matters.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -51,7 +51,7 @@ def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
         if np.isnan(value := label.value(metric)):
             continue
         positive = label.labels == 1
-        moves = _MOVES[metric](label, positive)
+        moves = _label_moves(label, positive, metric)
         n_positive = int(positive.sum())
         # A lone positive shows no spread of its own, so its label's distance from the others stands in.
         moves[positive] = value - mean if n_positive == 1 else moves[positive] * (n_positive / (n_positive - 1)) ** 0.5
@@ -94,9 +94,14 @@ def sorted_auc_moves(ranked: Ranked) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _average_precision_moves(label: Metrics, positive: np.ndarray) -> np.ndarray:
-    """A row changes the precision at each positive that it reaches, and a positive also adds its own."""
+def _label_moves(label: Metrics, positive: np.ndarray, metric: str) -> np.ndarray:
+    if metric == "f1":
+        mentions = label.labels + label.scores.predicted
+        return (2 * (mentions == 2) - label.value("f1") * mentions) / mentions.sum()
     ranked = label.ranked[1]
+    if metric == "roc_auc":
+        return auc_moves(label.scores.ranking[1], positive, ranked)
+    # In average precision, a row changes the precision at each positive that it reaches, and a positive adds its own.
     hits, false_alarms = ranked.counts_at(ranked.positives)
     precision, step = hits / (hits + false_alarms), 1 / (hits + false_alarms)
     reached = np.searchsorted(ranked.positives, label.scores.ranking[1], side="right")
@@ -104,18 +109,6 @@ def _average_precision_moves(label: Metrics, positive: np.ndarray) -> np.ndarray
     own = reached[positive] - 1
     moves[positive] += np.cumsum(step)[own] + precision[own] - ranked.average_precision
     return moves / len(ranked.positives)
-
-
-def _f1_moves(label: Metrics, positive: np.ndarray) -> np.ndarray:
-    mentions = label.labels + label.scores.predicted
-    return (2 * (mentions == 2) - label.value("f1") * mentions) / mentions.sum()
-
-
-_MOVES: dict[str, Callable[[Metrics, np.ndarray], np.ndarray]] = {
-    "roc_auc": lambda label, positive: auc_moves(label.scores.ranking[1], positive, label.ranked[1]),
-    "average_precision": _average_precision_moves,
-    "f1": _f1_moves,
-}
 
 
 def link_weights(metrics: LinkMetrics, *, as_gaps: bool = False) -> Iterator[np.ndarray]:

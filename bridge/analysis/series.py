@@ -37,8 +37,6 @@ def leaderboard(runs: Mapping[str, Predictions], split: str) -> pd.DataFrame:
     The index is the mapping's keys. The columns are name, trust, n, and each main metric with its _low and _high.
     Unsettled runs follow in the order given, with no interval, and with NaN for each metric that is in doubt.
     """
-    if not runs:
-        return pd.DataFrame()
     _check_paired(list(runs.values()), split)
     records: dict[str, dict[str, Any]] = {}
     for name, run in runs.items():

@@ -44,10 +44,6 @@ class Neighbours:
     def degree(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    @property
-    def n_edges(self) -> int:
-        return len(self.targets) // 2
-
     def of(self, row: int) -> np.ndarray:
         return self.targets[self.starts[row] : self.starts[row + 1]]
 

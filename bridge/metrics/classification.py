@@ -9,7 +9,7 @@ from bridge.core import Task
 from bridge.core.task import TASKS
 from bridge.core.threads import in_threads
 from bridge.metrics.base import MIN_CLASS_ROWS, SplitMetrics
-from bridge.metrics.confusion import Confusion, UndefinedConfusion
+from bridge.metrics.confusion import Confusion
 from bridge.metrics.ranking import CURVE_METRICS, Ranked, macro, rank_classes
 from bridge.metrics.table import METRICS
 
@@ -31,7 +31,7 @@ class Metrics(SplitMetrics):
     @cached_property
     def confusion(self) -> Confusion:
         if self.scores.needs_threshold:
-            return UndefinedConfusion.of_labels(self.labels)
+            return Confusion(np.full((2, 2), np.nan), np.bincount(self.labels, minlength=2))
         return Confusion.of(self.labels, self.scores.predicted, n_classes=self.scores.n_classes)
 
     @cached_property

@@ -13,7 +13,8 @@ COUNTED_METRICS = ("precision", "recall", "f1")
 class Confusion:
     """Counts by true class (rows) and predicted class (columns). A ratio over zero nodes is NaN."""
 
-    counts: np.ndarray
+    counts: np.ndarray  # all NaN for scores that need a threshold
+    support: np.ndarray  # the size of each true class, which is known even then
 
     @classmethod
     def of(cls, labels: np.ndarray, predicted: np.ndarray, *, n_classes: int) -> "Confusion":
@@ -22,24 +23,17 @@ class Confusion:
         >>> Confusion.of(np.array([0, 0, 2]), np.array([0, 2, 2]), n_classes=3).counts.tolist()
         [[1, 0, 1], [0, 0, 0], [0, 0, 1]]
         """
-        return cls(np.bincount(labels * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes))
-
-    @property
-    def n(self) -> int:
-        return int(self.support.sum())
-
-    @property
-    def support(self) -> np.ndarray:
-        return self.counts.sum(axis=1)
+        counts = np.bincount(labels * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
+        return cls(counts, counts.sum(axis=1))
 
     @property
     def accuracy(self) -> float:
-        return float(ratio(self.counts.trace(), self.n))
+        return float(ratio(self.counts.trace(), self.support.sum()))
 
     @property
     def majority_accuracy(self) -> float:
         """The accuracy of always answering with the most common class among these nodes."""
-        return float(ratio(self.support.max(), self.n))
+        return float(ratio(self.support.max(), self.support.sum()))
 
     @property
     def precision(self) -> np.ndarray:
@@ -53,16 +47,12 @@ class Confusion:
     def f1(self) -> np.ndarray:
         return ratio(2 * self.counts.diagonal(), self.counts.sum(axis=0) + self.support)
 
-    @property
-    def row_fractions(self) -> np.ndarray:
-        return ratio(self.counts, self.support[:, None])
-
     def macro_average(self, metric: str) -> Macro:
         """Average "precision", "recall" or "f1" as scikit-learn does.
 
         It covers the classes that are true or predicted of some row. Among those, a ratio over no rows counts as 0.
 
-        >>> Confusion(np.array([[2, 0, 0], [2, 0, 0], [0, 0, 0]])).macro_average("precision")
+        >>> Confusion.of(np.array([0, 1]), np.array([0, 0]), n_classes=3).macro_average("precision")
         Macro(value=0.25, n_classes=2)
         """
         occurs = self.counts.sum(axis=0) + self.support > 0
@@ -71,21 +61,6 @@ class Confusion:
     def overall(self, metric: str) -> float:
         """Return "precision", "recall" or "f1": class 1's for two classes, and otherwise the macro average."""
         return float(getattr(self, metric)[1]) if len(self.counts) == 2 else self.macro_average(metric).value
-
-
-@dataclass(frozen=True, eq=False)
-class UndefinedConfusion(Confusion):
-    """Of scores that need a threshold: every count is NaN, and only the size of each class is known."""
-
-    sizes: np.ndarray
-
-    @classmethod
-    def of_labels(cls, labels: np.ndarray) -> "UndefinedConfusion":
-        return cls(np.full((2, 2), np.nan), np.bincount(labels, minlength=2))
-
-    @property
-    def support(self) -> np.ndarray:
-        return self.sizes
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:

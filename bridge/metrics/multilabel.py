@@ -45,7 +45,8 @@ class MultilabelMetrics(SplitMetrics):
     @cached_property
     def pooled(self) -> Confusion:
         """The counts of all labels together."""
-        return Confusion(np.sum([label.confusion.counts for label in self.per_label], axis=0))
+        counts = np.sum([label.confusion.counts for label in self.per_label], axis=0)
+        return Confusion(counts, counts.sum(axis=1))
 
     def by_label(self, metric: str) -> Iterable[float]:
         return (label.value(metric) for label in self.per_label)

@@ -7,7 +7,6 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import log_loss
 
 from bridge.analysis.calibration import fit_temperature, reliability
-from bridge.core import InputError
 from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, with_logits
 
@@ -57,8 +56,3 @@ def test_no_temperature_is_given_where_none_is_best(changes):
 def test_hard_predictions_have_undefined_calibration():
     found = reliability(metrics_by_split(make_run(kind="classes"))["test"])
     assert np.isnan([found.ece, found.log_loss]).all()
-
-
-def test_a_temperature_of_zero_is_refused():
-    with pytest.raises(InputError, match="above 0"):
-        reliability(metrics_by_split(make_run())["test"], 0)

@@ -4,7 +4,6 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from bridge.analysis.neighbourhood import MAX_NODES, neighbourhood
-from bridge.core import InputError
 from tests.runs import make_run
 
 
@@ -20,10 +19,9 @@ def test_a_neighbourhood_is_a_connected_readable_part_of_the_ego_graph(hops, wit
         rows, drawn = found.rows.tolist(), graph.subgraph(found.rows.tolist())
         assert (rows[0], found.n_total) == (row, len(distances))
         assert len(set(rows)) == len(rows) == min(len(distances), MAX_NODES)
-        assert found.hops.tolist() == [distances[row] for row in rows]
         assert sorted(map(sorted, found.rows[found.edges].T.tolist())) == sorted(map(sorted, drawn.edges))
         assert nx.is_connected(drawn)
-        np.testing.assert_allclose(np.linalg.norm(found.xy, axis=1), found.hops)
+        np.testing.assert_allclose(np.linalg.norm(found.xy, axis=1), [distances[row] for row in rows])
         assert pdist(found.xy).min(initial=1) > 0.07
         np.testing.assert_array_equal(neighbourhood(run, row, hops).rows, found.rows)
 
@@ -31,9 +29,3 @@ def test_a_neighbourhood_is_a_connected_readable_part_of_the_ego_graph(hops, wit
 def test_an_isolated_node_stands_alone():
     found = neighbourhood(make_run(edges=np.array([[5], [5]])), 5, 2)
     assert (found.rows.tolist(), found.edges.shape, found.xy.tolist(), found.n_total) == ([5], (2, 0), [[0, 0]], 1)
-
-
-@pytest.mark.parametrize(("row", "hops", "cause"), [(300, 1, "no row 300"), (0, 3, "3 hops")])
-def test_a_view_that_does_not_exist_is_refused(row, hops, cause):
-    with pytest.raises(InputError, match=cause):
-        neighbourhood(make_run(), row, hops)

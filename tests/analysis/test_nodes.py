@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from bridge.analysis.nodes import class_probabilities, find_node, node_table, rows_in_cell
 from bridge.analysis.thresholds import with_threshold
-from bridge.core import InputError, MissingError
+from bridge.core import MissingError
 from bridge.metrics.by_split import metrics_by_split
 from tests.runs import make_run, with_logits
 
@@ -65,5 +65,3 @@ def test_class_probabilities_cover_every_class():
     run = with_logits(make_run(2, 2), [[np.log(3)], [np.nan]])
     np.testing.assert_allclose(class_probabilities(run, 0), [0.25, 0.75])
     assert np.isnan([*class_probabilities(run, 1), *class_probabilities(make_run(kind="classes"), 0)]).all()
-    with pytest.raises(InputError, match="no row -1"):
-        class_probabilities(run, -1)

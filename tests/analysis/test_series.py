@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bridge.analysis.across_splits import Spread, across_splits, by_model
+from bridge.analysis.across_splits import Spread, across_splits, by_model, select_runs
 from bridge.analysis.comparison import compare
 from bridge.analysis.intervals import interval
 from bridge.analysis.series import leaderboard, over_epochs
@@ -31,7 +31,6 @@ def test_the_leaderboard_ranks_by_the_headline_metric():
     assert np.isnan(table.loc["hard", "roc_auc"])
     by_auc = {key: run.with_origin(dataset="tolokers") for key, run in runs.items()}
     assert leaderboard(by_auc, "test").index.tolist() == ["ranker", "plain", "hard"]
-    assert leaderboard({}, "test").empty
 
 
 def test_the_leaderboard_takes_a_file_of_test_rows_but_no_other_data():
@@ -103,10 +102,11 @@ def test_checkpoints_that_form_no_curve_are_refused(epoch, seed, cause):
         over_epochs([make_run(origin={"epoch": 1}), make_run(seed=seed, origin={"epoch": epoch})])
 
 
-@pytest.mark.parametrize("summarise", [across_splits, over_epochs])
-def test_one_run_is_no_series(summarise):
+def test_one_run_is_no_series():
     with pytest.raises(MissingError, match="at least two"):
-        summarise([make_run()])
+        over_epochs([make_run()])
+    with pytest.raises(MissingError, match="at least two"):
+        select_runs({"a": make_run()}, "test")
 
 
 def test_two_models_form_no_curve_and_are_named_by_what_differs():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from bridge.metrics.confusion import Confusion, UndefinedConfusion
+from bridge.metrics.confusion import Confusion, ratio
 from bridge.views.figures.style import BLUE, add_message, blank_figure, label, literal, wrapped
 
 MAX_DRAWN_CLASSES = 50
@@ -22,12 +22,12 @@ _SHADES = [
 
 def confusion_figure(confusion: Confusion, class_names: Sequence[str], *, by_row: bool = False) -> go.Figure:
     """True classes are rows. Each cell's customdata is [true, predicted], which a click returns."""
-    if isinstance(confusion, UndefinedConfusion):
+    if np.isnan(confusion.counts).any():
         return add_message(blank_figure("Predicted class", "True class", height=420), "Choose a threshold first.")
     mistakes = confusion.support + confusion.counts.sum(axis=0) - 2 * confusion.counts.diagonal()
     classes = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_DRAWN_CLASSES])
     k, cut = len(classes), np.ix_(classes, classes)
-    counts, fractions = confusion.counts[cut], confusion.row_fractions[cut]
+    counts, fractions = confusion.counts[cut], ratio(confusion.counts[cut], confusion.support[classes, None])
     thinned = f" (the {k} most confused of {len(class_names):,})" if k < len(class_names) else ""
     figure = blank_figure(f"Predicted class{thinned}", "True class", height=max(420, 140 + 13 * k))
     percent = {cell: "n/a" if np.isnan(value) else f"{value:.0%}" for cell, value in np.ndenumerate(fractions)}

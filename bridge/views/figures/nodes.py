@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from bridge.analysis.features import has_one_target
 from bridge.analysis.nodes import row_errors
 from bridge.core import Predictions
 from bridge.metrics.table import amount
@@ -77,8 +78,7 @@ def _edge_drawing(edges: np.ndarray, xy: np.ndarray) -> go.Figure:
 def map_colourings(run: Predictions) -> list[str]:
     if run.task.has_classes:
         return ["true class"] if run.scores.needs_threshold else ["true class", "predicted class", "mistakes"]
-    has_one_value = run.task.kind == "regression" and run.n_classes == 1
-    return ["error", "true value", "predicted value"] if has_one_value else ["error"]
+    return ["error", "true value", "predicted value"] if has_one_target(run) else ["error"]
 
 
 def map_figure(run: Predictions, rows: np.ndarray, xy: np.ndarray, colour_by: str) -> go.Figure:

@@ -79,7 +79,8 @@ class OverSplits:
 
     @property
     def markdown_rows(self) -> list[str]:
-        header = self.summaries[self.best].markdown_header.splitlines()
+        titles = [METRICS[metric].title for metric in self.summaries[self.best].spreads[self.split]]
+        header = [f"| Model | {' | '.join(titles)} |", f"|---|{'--:|' * len(titles)}"]
         return [*header, *(summary.markdown(model) for model, summary in self.summaries.items())]
 
     @property
@@ -171,8 +172,8 @@ def paired_nodes(a: Predictions, b: Predictions, comparison: Comparison, rows: n
     has_residuals = a.task.kind == "regression"
     table = node_table(a, rows).drop(columns="residual" if has_residuals else "right", errors="ignore")
     b = replace(b, class_names=a.class_names)
-    theirs = answers(b, comparison.rows_in_b(table.index.to_numpy())).columns
-    ours = answers(a, rows[:0]).columns
+    theirs, _ = answers(b, comparison.rows_in_b(table.index.to_numpy()))
+    ours, _ = answers(a, rows[:0])
     paired = dict.fromkeys(("predicted", *score_columns(a), *score_columns(b), "error", "wrong labels"))
     differing = [name for name in paired if name in ours]
     for name in (name for name in paired if name in theirs):

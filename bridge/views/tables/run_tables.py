@@ -49,7 +49,7 @@ def value_cells(run: Predictions, split: str, digits: int) -> dict[str, str]:
 
 def metric_title(split: str, metric: str) -> str:
     """
-    >>> figure_title("test", "accuracy"), figure_title("all", "roc_auc"), figure_title("val", "hits_at_10")
+    >>> metric_title("test", "accuracy"), metric_title("all", "roc_auc"), metric_title("val", "hits_at_10")
     ('Test accuracy', 'ROC AUC', 'Val Hits@10')
     """
     return METRICS[metric].title if split == "all" else f"{split.capitalize()} {METRICS[metric].in_sentence}"

@@ -1,6 +1,6 @@
 """The table and the remarks that a task adds to those of every run: by label, by target, or by rank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ from bridge.analysis.thresholds import suggest_threshold, takes_threshold, thres
 from bridge.core import Predictions, counted
 from bridge.core.splits import on_split
 from bridge.evaluation.results import LABEL_METRICS, Results
+from bridge.metrics.base import SplitMetrics
 from bridge.metrics.by_split import class_metrics, metrics_by_split
-from bridge.metrics.classification import Metrics
 from bridge.metrics.confusion import COUNTED_METRICS
 from bridge.metrics.links import RANK_METRICS, LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
@@ -44,8 +44,8 @@ def remarks(run: Predictions) -> list[str]:
     """Say why a main metric is undefined, what its average covers, or why it has no interval."""
     lines = []
     for name in run.task.metrics:
-        by_split = {split: _metric_remarks(run, split, name) for split in run.splits}
-        for remark in dict.fromkeys(remark for found in by_split.values() for remark in found if remark):
+        by_split = {split: list(_metric_remarks(metrics, name)) for split, metrics in metrics_by_split(run).items()}
+        for remark in dict.fromkeys(remark for found in by_split.values() for remark in found):
             splits = [split for split, found in by_split.items() if remark in found]
             where = f" on {' and '.join(splits)}" if len(splits) < len(run.splits) else ""
             lines.append(f"{METRICS[name].title}{where} {remark}.")
@@ -74,30 +74,22 @@ def threshold_table(results: Results, split: str) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _metric_remarks(run: Predictions, split: str, name: str) -> list[str | None]:
-    metrics = metrics_by_split(run)[split]
+def _metric_remarks(metrics: SplitMetrics, name: str) -> Iterator[str]:
     if np.isnan(metrics.value(name)):
-        return [f"is undefined: {metrics.why_undefined(name)}"]
-    why = metrics.too_few(name)
-    return [_AVERAGES[run.task.kind](metrics, name, run.n_classes), why and f"has no interval, with {why}"]
-
-
-def _class_average(metrics: Metrics, name: str, k: int) -> str | None:
-    is_averaged = name == "roc_auc" and k > 2
-    return f"is the one-vs-rest mean over {len(metrics.ranked)} of {k} classes" if is_averaged else None
-
-
-def _label_average(metrics: MultilabelMetrics, name: str, k: int) -> str | None:
-    n_defined = metrics.macro_average(name).n_classes
-    return f"is the mean over {n_defined} of {k} labels" if name == "roc_auc" or n_defined < k else None
-
-
-def _target_average(metrics: RegressionMetrics, name: str, k: int) -> str | None:
-    by_name = {
-        "rmse": f"pools the {k} targets, so the largest counts most",
-        "r2": f"is the mean over {macro(metrics.r2_by_target).n_classes} of {k} targets",
-    }
-    return by_name.get(name) if k > 1 else None
+        yield f"is undefined: {metrics.why_undefined(name)}"
+        return
+    k = metrics.scores.n_classes
+    if isinstance(metrics, MultilabelMetrics):
+        if (n_defined := metrics.macro_average(name).n_classes) < k or name == "roc_auc":
+            yield f"is the mean over {n_defined} of {k} labels"
+    elif name == "roc_auc" and k > 2:
+        yield f"is the one-vs-rest mean over {len(metrics.ranked)} of {k} classes"
+    elif name == "rmse" and k > 1:
+        yield f"pools the {k} targets, so the largest counts most"
+    elif isinstance(metrics, RegressionMetrics) and name == "r2" and k > 1:
+        yield f"is the mean over {macro(metrics.r2_by_target).n_classes} of {k} targets"
+    if why := metrics.too_few(name):
+        yield f"has no interval, with {why}"
 
 
 def _label_details(run: Predictions, split: str, metrics: MultilabelMetrics) -> Details:
@@ -150,7 +142,5 @@ def _rank_details(run: Predictions, split: str, metrics: LinkMetrics) -> Details
 
 
 # Each function takes the metrics of its own task.
-_AVERAGES: dict[str, Callable[[Any, str, int], str | None]]
-_AVERAGES = {"classification": _class_average, "multilabel": _label_average, "regression": _target_average}
 _DETAILS: dict[str, Callable[[Predictions, str, Any], Details | None]]
 _DETAILS = {"links": _rank_details, "multilabel": _label_details, "regression": _target_details}
