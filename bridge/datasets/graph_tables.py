@@ -100,12 +100,10 @@ def _edges_and_nodes(tables: Sequence[Table], sources: Sequence[Source]) -> tupl
 def _unnamed_ends(table: Table, nodes: Table | None = None) -> tuple[str, ...]:
     """Find two columns that name nodes, as Sender and Recipient do. In a table of nodes, some column never repeats."""
     columns = [name for name, values in table.items() if values.ndim == 1 and values.dtype.kind in "iT"]
-    columns = [name for name in columns if not (_NEVER_ENDS.matches(name) or aliases.FEATURE_COLUMN.fullmatch(name))][
-        :8
-    ]
+    columns = [name for name in columns if not (_NEVER_ENDS.matches(name) or aliases.FEATURE_COLUMN.fullmatch(name))]
     if nodes:
         listings = [ids for ids in possible_node_ids(nodes).values() if len(ids) > 2]
-        ends = [name for name in columns if any((positions(table[name], ids) >= 0).mean() > 0.5 for ids in listings)]
+        ends = [end for end in columns[:8] if any((positions(table[end], ids) >= 0).mean() > 0.5 for ids in listings)]
         return tuple(ends) if len(ends) == 2 else ()
     if len(ends := [name for name in list(table)[:2] if name in columns]) < 2:
         return ()
@@ -143,28 +141,17 @@ def _with_header_as_edge(table: Table, others: Sequence[Table]) -> Table:
     is_named = positions(cells, ends) >= 0
     has_node_ids = len(coded(first)[0]) == len(first) and not (positions(second, first) >= 0).any()
     names_nodes = is_named.all() or (is_named.any() and not is_usual and not has_node_ids)
-    if not (is_listed or names_nodes or _are_shaped_alike(headers[:2], first, second)):
+    if not (is_listed or names_nodes or all(map(_is_shaped_alike, headers[:2], (first, second)))):
         return table
-    columns = (_with_first_cell(header, values) for header, values in table.items())
-    return {f"column {i}": column for i, column in enumerate(columns)}
+    # A number in the first row would have kept it from being read as a header, so above numbers it is blank.
+    top = {name: np.array([name], first.dtype) if table[name].dtype.kind == "T" else [np.nan] for name in table}
+    return {f"column {i}": np.concatenate([top[name], table[name]]) for i, name in enumerate(table)}
 
 
-def _are_shaped_alike(cells: list[str], *columns: np.ndarray) -> bool:
-    """Say whether each cell is like those below it but for its digits, as u17 is like u4."""
-
-    def shape(cell: str) -> str:
-        return re.sub(r"\d+", "0", cell)
-
-    return all(
-        "0" in shape(cell) and {shape(below) for below in column[:100].tolist()} == {shape(cell)}
-        for cell, column in zip(cells, columns, strict=True)
-    )
-
-
-def _with_first_cell(cell: str, column: np.ndarray) -> np.ndarray:
-    if column.dtype.kind == "T":
-        return np.concatenate([np.array([cell], dtype=column.dtype), column])
-    return np.r_[np.nan, column]  # a number in the first row would have kept it from being read as a header
+def _is_shaped_alike(cell: str, column: np.ndarray) -> bool:
+    """Say whether a cell is like those below it but for its digits, as u17 is like u4."""
+    shape, *below = (re.sub(r"\d+", "0", text) for text in (cell, *column[:100].tolist()))
+    return "0" in shape and set(below) == {shape}
 
 
 def _starts_with_counts(edges: Table, n_listed: int | None, file_name: str) -> bool:

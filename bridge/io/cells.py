@@ -86,11 +86,8 @@ def _ungrouped(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     signs = [_open_sign(column) for column in columns]
     if not any(signs):
         return columns
-    sample = pa.chunked_array(
-        [chunk for column, sign in zip(columns, signs, strict=True) if not sign for chunk in column[:_SAMPLE].chunks],
-        columns[0].type,
-    )
-    used = [sign for sign in ".," if pc.any(pc.match_substring_regex(sample, rf"^-?\d+[{sign}]\d+$")).as_py()]
+    samples = [column[:_SAMPLE] for column, sign in zip(columns, signs, strict=True) if not sign]
+    used = [sign for sign in ".," if any(_any_match(sample, rf"^-?\d+[{sign}]\d+$") for sample in samples)]
     if len(used) != 1:
         return columns
     return [
@@ -104,11 +101,14 @@ def _open_sign(cells: pa.ChunkedArray) -> str:
     first = cells[:_SAMPLE]
     for sign in ",.":
         pattern = rf"(?i)^(-?\d{{1,3}}|-?[1-9]\d{{0,2}}([{sign}]\d{{3}})+|{'|'.join(map(re.escape, _BLANKS))})$"
-        if pc.any(pc.match_substring(first, sign)).as_py() and all(
-            pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (first, cells)
-        ):
+        all_fit = (pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (first, cells))
+        if pc.any(pc.match_substring(first, sign)).as_py() and all(all_fit):
             return sign
     return ""
+
+
+def _any_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def _is_number(cell: str) -> bool:
@@ -150,9 +150,7 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray:
 
 
 def _typed(cells: pa.ChunkedArray) -> np.ndarray:
-    if any(pc.any(pc.starts_with(cells, prefix)).as_py() for prefix in ("0x", "0X")):
-        return _text(cells)
-    if _is_padded(cells):
+    if _are_codes(cells):
         return _text(cells)
     with contextlib.suppress(pa.ArrowInvalid):
         return _cast(cells, pa.int64())
@@ -163,7 +161,7 @@ def _typed(cells: pa.ChunkedArray) -> np.ndarray:
     has_word = any(_WORD.match(cell) and cell.lower() not in _BLANKS for cell in cells[:_SAMPLE].to_pylist())
     if has_word and not pc.any(pc.match_substring(cells, "(")).as_py():
         return _text(cells)  # one plain word rules out all that follows
-    if pc.any(pc.match_substring_regex(cells, _PRINTED)).as_py():
+    if _any_match(cells, _PRINTED):
         cells = pc.replace_substring_regex(cells, _PRINTED, r"\1")
     if pc.any(pc.starts_with(cells, "[")).as_py():
         return _lists(cells)
@@ -175,13 +173,16 @@ def _typed(cells: pa.ChunkedArray) -> np.ndarray:
     if _open_sign(plain) == ",":
         return _text(cells)  # 999 and 1,000: thousands or decimals?
     plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), r"[\s\x{a0}]+%$", "%")
-    if pc.all(pc.or_(blank, pc.match_substring_regex(plain, _NUMBER))).as_py():
-        return _floats(pc.if_else(blank, None, plain))
-    return _text(cells)
+    if not pc.all(pc.or_(blank, pc.match_substring_regex(plain, _NUMBER))).as_py():
+        return _text(cells)
+    values = pc.utf8_rtrim(pc.if_else(blank, None, plain), "%").cast(pa.float64()).to_numpy()
+    return np.where(pc.ends_with(plain, "%").to_numpy(), values / 100, values)
 
 
-def _is_padded(cells: pa.ChunkedArray) -> bool:
-    """Codes such as 003831 keep their zeros. Two digits are more likely a class or a month."""
+def _are_codes(cells: pa.ChunkedArray) -> bool:
+    """Codes such as 003831 and 0x1F keep their spelling. Two digits are more likely a class or a month."""
+    if any(pc.any(pc.starts_with(cells, prefix)).as_py() for prefix in ("0x", "0X")):
+        return True
     if not (pc.all(pc.utf8_is_digit(cells[:_SAMPLE])).as_py() and pc.all(pc.utf8_is_digit(cells)).as_py()):
         return False
     return bool(pc.any(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 2))).as_py())
@@ -191,7 +192,7 @@ def _without_thousands(cells: pa.ChunkedArray, blank: pa.ChunkedArray) -> pa.Chu
     """Remove separators of thousands where the column leaves no doubt, as with 1,234.5 or 1.234,5 or 1 234."""
     for separator, fraction in ((",", r"\.\d+"), (r"\.", r",\d+"), (r"['\x{a0}\x{202f}]", r"([.,]\d+)?")):
         grouped = rf"^-?[1-9]\d{{0,2}}({separator}\d{{3}})+"
-        if pc.any(pc.match_substring_regex(cells, f"{grouped}{fraction}$")).as_py():
+        if _any_match(cells, f"{grouped}{fraction}$"):
             fits = pc.match_substring_regex(cells, rf"({grouped}|^-?\d+)({fraction})?$")
             if pc.all(pc.or_(fits, blank)).as_py():
                 return pc.replace_substring_regex(cells, separator, "")
@@ -211,12 +212,6 @@ def _lists(cells: pa.ChunkedArray) -> np.ndarray:
     return _text(cells)
 
 
-def _floats(cells: pa.ChunkedArray) -> np.ndarray:
-    percent = pc.ends_with(cells, "%").fill_null(False).to_numpy()
-    values = pc.utf8_rtrim(cells, "%").cast(pa.float64()).to_numpy()
-    return np.where(percent, values / 100, values)
-
-
 def _text(cells: pa.ChunkedArray) -> np.ndarray:
     texts, step = np.empty(len(cells), dtype=np.dtypes.StringDType()), 2**14
     for start in range(0, len(cells), step):  # the way leads through Python's strings, which are large
@@ -231,7 +226,7 @@ def without_totals(columns: dict[str, np.ndarray], file_name: str) -> tuple[dict
         return columns, 0
     flat = [column for column in columns.values() if column.ndim == 1]
     numeric = [column for column in flat if column.dtype.kind in "if"]
-    titles = _titled_rows(next((column for column in flat if column.dtype.kind == "T"), None))
+    titles = next((_titled_rows(column) for column in flat if column.dtype.kind == "T"), {})
     is_data = np.ones(n_rows, dtype=bool)
     is_data[list(titles)] = False
     totals = [row for row in titles if _n_summaries(numeric, row, is_data, rounding=1e-3)]
@@ -252,10 +247,8 @@ def without_totals(columns: dict[str, np.ndarray], file_name: str) -> tuple[dict
     return {name: _typed_again(np.delete(column, totals, axis=0)) for name, column in columns.items()}, len(totals)
 
 
-def _titled_rows(first_text: np.ndarray | None) -> dict[int, str]:
+def _titled_rows(first_text: np.ndarray) -> dict[int, str]:
     """Find a title such as Total in the first row or the last few. A word that repeats is data."""
-    if first_text is None:
-        return {}
     rows = {0, *range(max(0, len(first_text) - _MOST_ROWS), len(first_text))}
     titles = {row: str(first_text[row]) for row in rows if first_text[row].lower().rstrip(":") in _TOTALS}
     return {row: title for row, title in titles.items() if (first_text == title).sum() == 1}

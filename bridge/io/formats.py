@@ -69,20 +69,15 @@ def _plain(array: np.ndarray, name: str, source: Source) -> np.ndarray:
 
 
 def read_numpy(source: Source) -> dict[str, np.ndarray]:
-    with source.parsing("a NumPy file"):
+    with source.parsing("a NumPy file"), source.open() as stream:
         if source.read(2) != b"PK":
             source.check_unpacked(_declared_bytes(source.open(), source, "its array"))
-            return {UNNAMED: _read_array(source.open())}
+            return {UNNAMED: npy.read_array(stream, allow_pickle=False)}
         with source.open_archive() as archive:
             members = {member.removesuffix(".npy"): member for member in archive.namelist()}
             source.check_width(len(members))
             source.check_unpacked(sum(_declared_bytes(archive.open(m), source, repr(n)) for n, m in members.items()))
-            return {name: _read_array(archive.open(member)) for name, member in members.items()}
-
-
-def _read_array(stream: IO[bytes]) -> np.ndarray:
-    with stream:
-        return npy.read_array(stream, allow_pickle=False)
+            return {name: npy.read_array(archive.open(member), allow_pickle=False) for name, member in members.items()}
 
 
 def _declared_bytes(stream: IO[bytes], source: Source, what: str) -> int:

@@ -97,10 +97,9 @@ def by_name(labels: np.ndarray, class_names: tuple[str, ...], what: str) -> np.n
     loose = loose if len(loose) == len(exact) else {}
     numbers, unknown = [], []
     for word in map(as_text, distinct.tolist()):
-        blank = word.lower() in _BLANK_UNLESS_A_CLASS
         number = exact.get(word, UNLABELLED if word.lower() in _BLANK else loose.get(loosely(word), UNLABELLED))
         numbers.append(number)
-        if number == UNLABELLED and not blank:
+        if number == UNLABELLED and word.lower() not in _BLANK_UNLESS_A_CLASS:
             unknown.append(word)
     if unknown:
         raise MismatchError(

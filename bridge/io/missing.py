@@ -79,11 +79,8 @@ def without_missing_labels(
 
 def _is_listed(values: np.ndarray, missing: tuple[str, ...]) -> np.ndarray:
     """Mark the numbers that the user gave as codes. float32 holds -999.9 only roughly."""
-    marked = np.zeros(values.shape, dtype=bool)
-    for code in filter(is_number, missing):
-        number = float(code.replace(",", "."))
-        marked |= (values == number) | (values == float(np.float32(number)))
-    return marked
+    numbers = np.array([float(code.replace(",", ".")) for code in filter(is_number, missing)])
+    return np.isin(values, [*numbers, *numbers.astype(np.float32).tolist()])
 
 
 def _missing_words(words: set[str]) -> list[str]:

@@ -70,16 +70,13 @@ def progress_of(names: Sequence[str], epochs: Sequence[int | None]) -> Progress 
     (Progress(unit='epoch', numbers=[10, 5]), None)
     """
     known = [epoch_in_name(name) if epoch is None else epoch for name, epoch in zip(names, epochs, strict=True)]
-    candidates: list[tuple[Literal["epoch", "step"], Sequence[int | None]]] = [
-        ("epoch", known),
-        ("step", [_last(_STEP, name) for name in names]),
-        ("epoch", _counter(names) if None in known else [None]),
+    steps = [_last(_STEP, name) for name in names]
+    candidates = [
+        Progress("epoch", [epoch for epoch in known if epoch is not None]),
+        Progress("step", [step for step in steps if step is not None]),
+        Progress("epoch", _counter(names) if None in known else []),
     ]
-    complete = [
-        Progress(unit, [number for number in numbers if number is not None])
-        for unit, numbers in candidates
-        if None not in numbers
-    ]
+    complete = [progress for progress in candidates if len(progress.numbers) == len(names)]
     return max(complete, key=lambda progress: len(set(progress.numbers)), default=None)
 
 
@@ -115,15 +112,15 @@ def _last(pattern: re.Pattern[str], name: str) -> int | None:
 
 
 def _splits_in(name: str) -> list[re.Match[str]]:
-    def gives_sizes(match: re.Match[str]) -> bool:
+    found = []
+    for match in _SPLIT.finditer(name):
         sizes = _SIZES.match(name, match.start("number"))
-        return sizes is not None and sum(map(int, sizes.groups("0"))) == 100
-
-    def is_a_count(match: re.Match[str]) -> bool:
-        """In 10fold_3 and 5-fold_64, the word belongs to the number before it."""
-        return bool(re.search(r"(?:^|[_/ ])\d+-?$", name[: match.start()])) and match[0].lower().startswith("fold")
-
-    return [match for match in _SPLIT.finditer(name) if not gives_sizes(match) and not is_a_count(match)]
+        gives_sizes = sizes and sum(map(int, sizes.groups("0"))) == 100
+        # In 10fold_3 and 5-fold_64, the word belongs to the number before it.
+        is_a_count = re.search(r"(?:^|[_/ ])\d+-?$", name[: match.start()]) and match[0].lower().startswith("fold")
+        if not gives_sizes and not is_a_count:
+            found.append(match)
+    return found
 
 
 def _without_suffix(name: str) -> str:
@@ -131,18 +128,18 @@ def _without_suffix(name: str) -> str:
     return re.sub(f"(?:{suffixes})+$", "", name, flags=re.I)
 
 
-def _counter(names: Sequence[str]) -> Sequence[int | None]:
+def _counter(names: Sequence[str]) -> list[int]:
     """Return the one whole number in which the names differ, unless a word gives it another meaning."""
     names = [_without_suffix(name) for name in names]
     if len({_ANY_NUMBER.sub("#", name) for name in names}) > 1:
-        return [None]
+        return []
     counters = []
     for column in zip(*map(_ANY_NUMBER.finditer, names), strict=True):
         texts, before = [match[0] for match in column], names[0][: column[0].start()]
         if len(set(texts)) == 1 or _OF_A_RESULT.search(before):
             continue
         if _OF_A_TRAINING.search(before):
-            return [None]
+            return []
         if all(text.isdecimal() and len(text) <= _MAX_EPOCH_DIGITS for text in texts):
             counters.append([int(text) for text in texts])
-    return counters[0] if len(counters) == 1 else [None]
+    return counters[0] if len(counters) == 1 else []

@@ -49,7 +49,8 @@ def find_split_columns(
         return (), None
     if wanted:
         name = chosen(table, wanted)
-        return ((name,), None) if not has_meanings and _is_mask_column(name, table[name]) else ((), name)
+        is_mask_column = split_named(name) and (table[name].dtype.kind != "T" or _are_ticks(table[name]))
+        return ((name,), None) if is_mask_column and not has_meanings else ((), name)
     masks = tuple(filter(split_named, table))
     column = None if masks else _split_column(table)
     if has_meanings and column is None:
@@ -122,10 +123,6 @@ def _could_be_split(name: str, values: np.ndarray, n_rows: int) -> bool:
         return values.ndim == 1 and counts.max() == 1 and bool(words & SPLIT_WORDS.keys() or "holdout" in words)
     are_folds = words & {"fold", "kfold"} and len(counts) > 2 and counts.min() >= 0.8 * counts.max()
     return 1 < len(counts) <= _FEW_WORDS + 2 and not are_folds
-
-
-def _is_mask_column(name: str, values: np.ndarray) -> bool:
-    return bool(split_named(name)) and (values.dtype.kind != "T" or _are_ticks(values))
 
 
 def _are_ticks(words: np.ndarray) -> bool:

@@ -93,12 +93,8 @@ def _delimiter(lines: list[str]) -> str:
     likely = [delimiter for delimiter, rows in found.items() if len(rows) >= 0.8 * most]
     # A sign that is in every row but not in the header, as in a column of tags, is not the delimiter.
     best = min(likely, key=lambda delimiter: (delimiter == " ", found[delimiter][0]))
-    one_name_above_commas = best == "," and "," not in lines[0] and all(line.count(",") <= 1 for line in lines)
-    if (
-        one_name_above_commas
-        and re.fullmatch(r"\w+\n", lines[0])
-        and re.fullmatch(r"-?\d+(,\d+)?(e.*)?\n", lines[1], re.I)
-    ):
+    is_name_above_number = re.fullmatch(r"\w+\n-?\d+(,\d+)?((?i:e).*)?\n", "".join(lines[:2]))
+    if best == "," and is_name_above_number and all(line.count(",") <= 1 for line in lines):
         return "\t"  # a single column with decimal commas
     return best
 

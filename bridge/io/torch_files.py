@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from bridge.core import DamagedError, TooLargeError, UnsupportedError, some
+from bridge.core.validation import as_array
 from bridge.io.formats import UNNAMED
 from bridge.io.source import Source
 
@@ -78,16 +80,9 @@ _NUMPY_GLOBALS: dict[str, Any] = {
 
 def load_entries(source: Source) -> dict[tuple[str, ...], Any]:
     """Return every tensor and plain value in the file, by its path of keys, attributes and positions."""
-    tree: object
-    if source.suffix == ".safetensors":
-        import safetensors.torch
-
-        with source.parsing("a safetensors file"):
-            tree = dict(sorted(safetensors.torch.load(source.read()).items()))
-    else:
-        with source.parsing("a PyTorch file"):
-            tree = _unpickle(source)
-    with source.parsing("a PyTorch file"):
+    is_pickle = source.suffix != ".safetensors"
+    with source.parsing("a PyTorch file" if is_pickle else "a safetensors file"):
+        tree = _unpickle(source) if is_pickle else dict(sorted(safetensors.torch.load(source.read()).items()))
         entries = dict(_leaves(tree, source))
         tensors = {path: value for path, value in entries.items() if isinstance(value, torch.Tensor | np.ndarray)}
         # An expanded or sparse tensor is tiny in the file and huge once it is used.
@@ -102,10 +97,8 @@ def read_torch(source: Source) -> dict[str, np.ndarray]:
     for path, value in load_entries(source).items():
         name = ".".join(part for part in path if part not in ("_store", "_mapping")) or UNNAMED  # PyG's Data
         with source.parsing("a PyTorch file"):
-            if isinstance(value, torch.Tensor):
-                value = (value.float() if value.is_floating_point() and value.itemsize < 4 else value).numpy()
-            if isinstance(value, np.ndarray | list) and not np.asarray(value).dtype.hasobject:
-                arrays[name] = np.asarray(value)
+            if isinstance(value, torch.Tensor | np.ndarray | list) and not (array := as_array(value)).dtype.hasobject:
+                arrays[name] = array
     return arrays
 
 
@@ -119,10 +112,7 @@ def _unpickle(source: Source) -> object:
     if source.read(2) == b"PK":
         with source.open_archive() as archive:
             if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                raise UnsupportedError(
-                    f"{source.name} is a TorchScript archive, which holds code, and no file is ever executed.",
-                    "Save the weights with torch.save(model.state_dict(), path).",
-                )
+                raise _needs_code(source, "is a TorchScript archive, which holds code")
             with archive.open(next(name for name in archive.namelist() if name.endswith("data.pkl"))) as stream:
                 named = _named_globals(stream, source)
             if archive.testzip():  # torch reads a tensor with changed bytes without complaint
@@ -141,11 +131,13 @@ def _unpickle(source: Source) -> object:
     except Exception as error:
         if not (foreign := sorted(name for name in named if name.split(".")[0] not in _PLAIN_MODULES)):
             raise
-        raise UnsupportedError(
-            f"{source.name} is damaged or truncated, or holds objects that need their own code ({some(foreign)}), and "
-            "no file is ever executed.",
-            "Save only tensors: torch.save(model.state_dict(), path).",
-        ) from error
+        cause = f"is damaged or truncated, or holds objects that need their own code ({some(foreign)})"
+        raise _needs_code(source, cause) from error
+
+
+def _needs_code(source: Source, cause: str) -> UnsupportedError:
+    hint = "Save only the weights or other tensors: torch.save(model.state_dict(), path)."
+    return UnsupportedError(f"{source.name} {cause}, and no file is ever executed.", hint)
 
 
 def _load_allowing(allowed: dict[str, Any], source: Source) -> object:
@@ -174,10 +166,7 @@ def _named_globals(stream: IO[bytes], source: Source) -> set[str]:
             module, _, name = str(argument).partition(" ")
             named.add(f"{_RENAMED_MODULES.get(module, module)}.{name}")
     if calls := sorted(name for name in named if name.split(".")[0] in ("os", "posix", "nt", "sys", "subprocess")):
-        raise UnsupportedError(
-            f"{source.name} asks to run {some(calls)}, and no file is ever executed.",
-            "Save only tensors: torch.save(model.state_dict(), path).",
-        )
+        raise _needs_code(source, f"asks to run {some(calls)}")
     if allocators := sorted(named & _ALLOCATORS):
         raise UnsupportedError(
             f"{source.name} uses {some(allocators)}, whose size cannot be checked before it is loaded.",
@@ -204,11 +193,7 @@ def _leaves(tree: object, source: Source) -> Iterator[tuple[tuple[str, ...], Any
             if "_modules" in children and not any(map(children.get, ("_modules", "_parameters", "_buffers"))):
                 yield path, getattr(stands_for, "__name__", "")  # a module with no weights, such as act=torch.nn.ELU()
             elif "_modules" in children:
-                raise UnsupportedError(
-                    f"{source.name} holds a whole pickled model, which needs its class's code, and no file is ever "
-                    "executed.",
-                    "Save the weights instead: torch.save(model.state_dict(), path).",
-                )
+                raise _needs_code(source, "holds a whole pickled model, which needs its class's code")
             children = {**children, **node} if isinstance(node, dict) else children
             n_seen += len(children)
             if n_seen > MAX_ENTRIES:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,8 @@ def _arrow_columns(table: pa.Table, source: Source) -> dict[str, np.ndarray]:
     if len(set(table.column_names)) < table.num_columns:
         raise InputError(f"{source.name} has several columns of the same name.", "Rename or remove one.")
     index_name = "level_0" if "index" in table.column_names else "index"
-    columns: dict[str, np.ndarray] = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        columns |= _arrays(index_name if name == "__index_level_0__" else name, column, source)
+    names = [index_name if name == "__index_level_0__" else name for name in table.column_names]
+    columns = dict(_arrays(zip(names, table.columns, strict=True), source))
     for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
         # pandas keeps an evenly spaced index only as a description, which outlives a later filter
         if isinstance(index, dict) and len(range(index["start"], index["stop"], index["step"])) == table.num_rows:
@@ -78,10 +77,7 @@ def read_json(source: Source) -> dict[str, np.ndarray]:
             raise source.empty()
         lists = list(_named_lists(whole, source))
         source.check_width(len(lists))
-        columns: dict[str, np.ndarray] = {}
-        for name, cells in lists:
-            columns |= _arrays(name, _column(cells), source)
-        return columns
+        return dict(_arrays(((name, _column(cells)) for name, cells in lists), source))
 
 
 def _documents(text: str, file_name: str) -> Iterator[Any]:
@@ -121,20 +117,22 @@ def _column(cells: list[Any]) -> pa.ChunkedArray:
         return pa.chunked_array([["" if cell is None else str(cell) for cell in cells]])
 
 
-def _arrays(name: str, column: pa.ChunkedArray, source: Source) -> dict[str, np.ndarray]:
-    """Convert a typed column. Lists become (n, k), and records one array for each field."""
-    if isinstance(column.type, pa.BaseExtensionType):
-        column = pa.chunked_array([chunk.storage for chunk in column.chunks])
-    if pa.types.is_struct(column.type):
-        parts = zip(column.type, column.flatten(), strict=True)
-        return dict(item for field, part in parts for item in _arrays(f"{name}.{field.name}", part, source).items())
-    if pa.types.is_nested(column.type):
-        if not pa.types.is_map(column.type) and (matrix := _matrix(column, source)) is not None:
-            return {name: matrix}
-        return {name: np.array([str(cell) for cell in column.to_pylist()], dtype=np.dtypes.StringDType())}
-    if _is_numeric(column.type) or (pa.types.is_boolean(column.type) and not column.null_count):
-        return {name: column.to_numpy()}
-    return {name: typed(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")))}
+def _arrays(columns: Iterable[tuple[str, pa.ChunkedArray]], source: Source) -> Iterator[tuple[str, np.ndarray]]:
+    """Convert typed columns. Lists become (n, k), and records one array for each field."""
+    for name, column in columns:
+        if isinstance(column.type, pa.BaseExtensionType):
+            column = pa.chunked_array([chunk.storage for chunk in column.chunks])
+        if pa.types.is_struct(column.type):
+            names = [f"{name}.{field.name}" for field in column.type]
+            yield from _arrays(zip(names, column.flatten(), strict=True), source)
+        elif pa.types.is_nested(column.type):
+            if pa.types.is_map(column.type) or (values := _matrix(column, source)) is None:
+                values = np.array([str(cell) for cell in column.to_pylist()], dtype=np.dtypes.StringDType())
+            yield name, values
+        elif _is_numeric(column.type) or (pa.types.is_boolean(column.type) and not column.null_count):
+            yield name, column.to_numpy()
+        else:
+            yield name, typed(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")))
 
 
 def _matrix(column: pa.ChunkedArray, source: Source) -> np.ndarray | None:
@@ -143,7 +141,7 @@ def _matrix(column: pa.ChunkedArray, source: Source) -> np.ndarray | None:
     width, given = int(lengths.max()), lengths > 0
     if not width or (lengths[given] != width).any() or pa.types.is_struct(flat.type):
         return None
-    values = _arrays("", flat, source)[""]
+    values = dict(_arrays([("", flat)], source))[""]
     values = values.reshape(-1, width, *values.shape[1:])
     if given.all() or values.dtype.kind == "T":
         return values if given.all() else None

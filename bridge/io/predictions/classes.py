@@ -33,7 +33,7 @@ from bridge.io.labels import (
     places_of,
 )
 from bridge.io.missing import without_missing_labels
-from bridge.io.predictions.fit import CLEAR, MIN_ROWS, class_fit, order_fits, order_is_refuted, rise
+from bridge.io.predictions.fit import CLEAR, MIN_ROWS, class_fit, order_fits, order_is_refuted
 from bridge.io.predictions.reader import Outputs
 
 _ORDER_HINT = "List the classes in column order. For a single score, the class that it is the score of comes last."
@@ -87,11 +87,11 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
         )
     if outputs.class_names:
         scores = _in_listed_order(scores, outputs.score_columns.suffixes, listed)
-    if labels is not None and listed and listed == outputs.score_columns.suffixes and not outputs.class_names:
-        scores, labels, listed = _by_named_columns(scores, labels, listed)
-    elif labels is not None:
-        labels = numbered(labels, listed)
     if labels is not None:
+        if listed and listed == outputs.score_columns.suffixes and not outputs.class_names:
+            scores, labels, listed = _by_named_columns(scores, labels, listed)
+        else:
+            labels = numbered(labels, listed)
         _check_labels_have_columns(scores, labels)
     if scores.values.shape[1] == 1:
         scores = _oriented(scores, outputs, listed or dataset_classes, dataset_labels if labels is None else labels)
@@ -267,7 +267,7 @@ def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], la
     is_named = not all(map(is_integer, class_names)) and not known_pair(class_names)
     if labels is None or outputs.class_names or suffix == "1" or not (suffix or group.guessed or is_named):
         return scores
-    found = rise(scores, labels)
+    found = class_fit(scores, labels)[1, 1]  # standard errors by which the score is higher in class 1
     if suffix == "0" and found < -CLEAR:
         return scores.swapped()
     if group.may_be_summary and not group.is_called_a_probability and scores.kind == "scores" and found < CLEAR:

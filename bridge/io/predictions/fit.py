@@ -35,11 +35,6 @@ def class_fit(scores: Scores, labels: np.ndarray) -> np.ndarray:
     return fit
 
 
-def rise(scores: Scores, labels: np.ndarray) -> float:
-    """For two classes, by how many standard errors the score is higher in class 1."""
-    return float(class_fit(scores, labels)[1, 1])
-
-
 def order_fits(scores: Scores, labels: np.ndarray) -> bool:
     """For an order that was only assumed: no other fits better, or only by what chance allows."""
     return _lead_of_best_order(scores, labels) <= min(2.0, np.sqrt(len(_sample(scores, labels))) / 10)

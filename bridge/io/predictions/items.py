@@ -30,7 +30,8 @@ def find_items(table: Table, layout: Layout, n_nodes: int | None = None) -> Layo
     has_node_ids = layout.ids not in (None, NONE) or aliases.NODE_IDS.find(table)
     if layout.level == "edge" or layout.pairs or (layout.level is None and not has_node_ids):
         pairs = tuple(chosen(table, name) for name in layout.pairs)
-        pairs = pairs or _usual_pair_columns(table, layout) or _other_pair_columns(table, layout, n_nodes)
+        free = without(table, layout.labels, *layout.scores, *layout.targets)
+        pairs = pairs or _usual_pair_columns(table, free, layout) or _other_pair_columns(free, layout, n_nodes)
         if pairs or layout.level:  # with no pair columns, the rows are numbered
             layout = _with_labels(without(table, *pairs), layout, aliases.PAIR_LABELS)
             return replace(layout, level="edge", pairs=pairs, ids=NONE)
@@ -87,12 +88,11 @@ def find_groups(table: Table, layout: Layout, labels: np.ndarray | None) -> str 
     )
 
 
-def _usual_pair_columns(table: Table, layout: Layout) -> tuple[str, ...]:
+def _usual_pair_columns(table: Table, free: Table, layout: Layout) -> tuple[str, ...]:
     """Where the level is open, names are not enough: a classifier's file may have a source and a target too."""
     is_open = layout.level is None
     if (whole := (aliases.PAIRS if is_open else aliases.PAIRS_OR_EDGES).find(table)) and table[whole].ndim == 2:
         return (whole,)
-    free = without(table, layout.labels, *layout.scores, *layout.targets)
     firsts, seconds = (
         [name for name in free if names.matches(name) or names.matches(_end_key(name))]
         for names in (aliases.FIRST_END, aliases.SECOND_END)
@@ -118,16 +118,10 @@ def _look_like_pairs(table: Table, source: str, target: str, layout: Layout) -> 
     return _distinct_pair_fraction(first, second) > 0.1
 
 
-def _other_pair_columns(table: Table, layout: Layout, n_nodes: int | None) -> tuple[str, ...]:
+def _other_pair_columns(free: Table, layout: Layout, n_nodes: int | None) -> tuple[str, ...]:
     """Find ends under headers that a table of nodes could have too, such as the row and col of a grid."""
-    taken = (
-        layout.labels,
-        layout.split_column,
-        *layout.scores,
-        *layout.targets,
-        *filter(aliases.LABELS.matches, table),
-    )
-    ids = {name: values for name, values in without(table, *taken).items() if values.size and _could_be_ids(values)}
+    free = without(free, layout.split_column, *filter(aliases.LABELS.matches, free))
+    ids = {name: values for name, values in free.items() if values.size and _could_be_ids(values)}
     found = _named_ends(ids)
     if layout.level is None and found:
         if len(ids[found[0][0]]) == n_nodes or any(map(aliases.ROW_IDS.matches, ids)):

@@ -16,7 +16,9 @@ def match_classes(
     """Renumber as the dataset does, whose `labels`, one for each of the file's rows, and `class_names` are given."""
     _check_class_count(file.scores, labels, len(class_names), file_name, dataset)
     by_name = places_of(file.class_names, class_names) if file.class_names else None
-    places = _places(file, class_names) if by_name is None else by_name
+    places = np.full(file.scores.n_classes, -1)  # the dataset's number for each class whose name matches
+    if len(file.class_names) == len(class_names) and not all(map(is_integer, file.class_names)):  # 1, 2 is not 0, 1
+        places = matched_places(file.class_names, class_names)
     target = filled_in_order(places) if by_name is None else by_name  # the dataset's number for each class
     notes, warnings, seen = [], [], {}
     if file.labels is not None:
@@ -46,13 +48,6 @@ def match_classes(
     if class_names == number_names(len(file.class_names)):  # the dataset has no names of its own
         class_names = tuple(file.class_names[i] for i in np.argsort(target)) if by_name is None else class_names
     return Classified(_renumbered(file.scores, target, len(class_names)), labels, class_names, warnings, tuple(notes))
-
-
-def _places(file: Classified, class_names: tuple[str, ...]) -> np.ndarray:
-    """Return the dataset's number for each class whose name matches, and otherwise -1. 1, 2, 3 is not 0, 1, 2."""
-    if len(file.class_names) != len(class_names) or all(map(is_integer, file.class_names)):
-        return np.full(file.scores.n_classes, -1)
-    return matched_places(file.class_names, class_names)
 
 
 def _check_class_count(scores: Scores, labels: np.ndarray, n_classes: int, file_name: str, dataset: str) -> None:

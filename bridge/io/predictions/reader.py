@@ -74,7 +74,7 @@ def infer_schema(arrays: Table, layout: Layout, around: ReadContext) -> OutputSc
     """The user's `layout` overrules what bridge.export says about the file, and that overrules every guess.
 
     >>> table = {"y": np.array([1, 0]), "prob": np.array([0.9, 0.2]), "id": np.array([7, 3])}
-    >>> schema = infer_schema(table, Layout(), Surroundings())
+    >>> schema = infer_schema(table, Layout(), ReadContext())
     >>> schema.names("ids", "labels", "scores"), schema.decision.kind, schema.ambiguities
     (('id', 'y', 'prob'), 'probabilities', [])
     """
@@ -137,15 +137,12 @@ def _infer_splits(schema: OutputSchema) -> None:
 
 def _infer_extras(schema: OutputSchema) -> None:
     free, are_nodes = schema.free, schema.level == "node"
+    n_rows = len(schema.decision.values)
     edges, embeddings = aliases.EDGES.find(free), aliases.EMBEDDINGS.find(free)
     if edges and free[edges].ndim == 2 and (are_nodes or schema.layout.pairs):
         schema.assign("edges", edges)
     # Beside pairs or graphs, embeddings of another length are the nodes'.
-    if (
-        embeddings
-        and free[embeddings].ndim == 2
-        and (are_nodes or len(free[embeddings]) == len(schema.decision.values))
-    ):
+    if embeddings and free[embeddings].ndim == 2 and (are_nodes or len(free[embeddings]) == n_rows):
         schema.assign("embeddings", embeddings)
     schema.assign("class names", aliases.CLASS_NAMES.find(free))
 
@@ -163,7 +160,12 @@ def read(schema: OutputSchema) -> Outputs:
         has_graph = schema.around.n_nodes is not None or bool(aliases.EDGES.find(without(table, *layout.pairs)))
         ids = of_length(n_rows, layout.pairs[0], read_pairs(table, layout.pairs, has_graph=has_graph))
     splits = schema.splits(row_ids, layout.split_values)
-    edges, node_ids = _read_edges(schema, ids, row_ids)
+    edges = node_ids = None
+    if name := schema.name("edges"):
+        node_ids = nodes_named(table[name], ids, name) if ids is not None and layout.pairs else None
+        edges = edge_rows(table[name], row_ids if node_ids is None else node_ids, name)
+        if ids is None:
+            _check_rows_are_nodes(schema, edges, n_rows)
     columns, unused = schema.other_columns(n_rows)
     class_names = schema.texts("class names")
     if not layout.class_names and schema.task == "classification":
@@ -197,21 +199,11 @@ def read(schema: OutputSchema) -> Outputs:
     )
 
 
-def _read_edges(
-    schema: OutputSchema, ids: np.ndarray | None, row_ids: np.ndarray
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Return the edges and, where the rows are pairs, the ids of the nodes that they number."""
-    if not (name := schema.name("edges")):
-        return None, None
-    if ids is not None and schema.layout.pairs:
-        node_ids = nodes_named(schema.table[name], ids, name)
-        return edge_rows(schema.table[name], node_ids, name), node_ids
-    edges = edge_rows(schema.table[name], row_ids, name)
-    is_open = ids is None and not (schema.layout.level or schema.is_export or schema.around.n_nodes)
-    if is_open and edges.shape[1] == len(row_ids) >= MIN_ROWS and edges.max() + 1 < 0.95 * len(row_ids):
+def _check_rows_are_nodes(schema: OutputSchema, edges: np.ndarray, n_rows: int) -> None:
+    is_open = not (schema.layout.level or schema.is_export or schema.around.n_nodes)
+    if is_open and edges.shape[1] == n_rows >= MIN_ROWS and edges.max() + 1 < 0.95 * n_rows:
         message = "There are as many rows as edges, so the rows could be nodes or edges."
         raise AmbiguousError(message, "Say which.", options=["--level node", "--level edge"])
-    return edges, None
 
 
 def _split_ambiguity(schema: OutputSchema, splits: FoundSplits, n_rows: int) -> AmbiguousError | None:
