@@ -16,7 +16,7 @@ def with_classes_for(dataset: Dataset, widths: Collection[int], given: Parts | N
     if not dataset.class_names or dataset.n_classes in widths:
         return dataset
     used = without_idle_classes(dataset, given)
-    candidates = (_by_position(dataset), used, _by_position(used))
+    candidates = (by_position(dataset), used, by_position(used))
     fitting = {*widths, 2} if 1 in widths else set(widths)
     if dataset.n_classes in fitting and candidates[0].n_classes not in widths:
         return dataset
@@ -42,6 +42,6 @@ def without_idle_classes(dataset: Dataset, given: Parts | None = None) -> Datase
     return dataset.with_targets(Targets("classification", numbers[dataset.labels], class_names))
 
 
-def _by_position(dataset: Dataset) -> Dataset:
+def by_position(dataset: Dataset) -> Dataset:
     targets = dataset.targets
     return dataset.with_targets(as_positions(targets)) if targets and targets.could_be_positions else dataset

@@ -10,8 +10,8 @@ import numpy as np
 
 from bridge.core import Dataset, MismatchError, MissingError, UnsupportedError
 from bridge.core.splits import pick_version
-from bridge.core.targets import as_positions
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
+from bridge.datasets.class_count import by_position
 from bridge.datasets.download import Progress
 from bridge.datasets.geom_gcn import left_by_library, read_geom_gcn
 from bridge.datasets.graph_tables import read_graph
@@ -34,19 +34,14 @@ def load_dataset(
     Where any is negative, all are first shifted to start at 0, as by PyG's NormalizeFeatures.
     `graph.ndata` holds the tensors feat, label, train_mask, val_mask and test_mask.
     """
-    dataset = _with_labels_as_stored(one_graph(open_dataset(str(name_or_path))))
+    dataset = one_graph(open_dataset(str(name_or_path)))
+    # Labels such as 1, 2 and 3 stay the places of a model's outputs. Codes such as 10, 20 and 30 cannot be that.
+    if (as_stored := by_position(dataset)).n_classes <= 2 * dataset.n_classes:
+        dataset = as_stored
     if row_normalise and dataset.features is not None:
         dataset = dataset.with_nodes(features=scaled(dataset.features, "row"))
     pick_version(dataset.splits or ({},), split_index, dataset.name)
     return replace(_with_loops(dataset) if self_loops else dataset, split_index=split_index)
-
-
-def _with_labels_as_stored(dataset: Dataset) -> Dataset:
-    """Labels such as 1, 2 and 3 stay the places of a model's outputs. Codes such as 10, 20 and 30 cannot be that."""
-    targets = dataset.targets
-    if targets and targets.could_be_positions and max(map(int, targets.names)) < 2 * dataset.n_classes:
-        return dataset.with_targets(as_positions(targets))
-    return dataset
 
 
 def _with_loops(dataset: Dataset) -> Dataset:

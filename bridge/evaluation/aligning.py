@@ -15,7 +15,7 @@ from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.split_checks import replacement_warnings, with_split_checked
 from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.labels import classes_called
-from bridge.io.predictions.classes import classify
+from bridge.io.predictions.classes import Classified, classify
 from bridge.io.predictions.fit import echoes_scores
 from bridge.io.predictions.matching import match_classes
 from bridge.io.predictions.reader import Outputs
@@ -41,10 +41,8 @@ def aligned_with(dataset: Dataset, outputs: Outputs, name: str, choice: SplitCho
                 "To count the file's, leave the split on automatic. To count the dataset's, ignore the file's.",
                 options=["--split-index", "--split-column none"],
             )
-        run, whole = (
-            _score_on(dataset, outputs, name, rows, own),
-            own.parts if own.index is None else dataset.splits[own.index],
-        )
+        run = _score_on(dataset, outputs, name, rows, own)
+        whole = own.parts if own.index is None else dataset.splits[own.index]
         return replace(run, train_nodes=whole.get("train", run.train_nodes))
     if not resolved.is_given:
         check_split_is_clear(outputs, choice)
@@ -102,15 +100,11 @@ def _scored(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, spl
     notes, warnings = list(outputs.notes), list(outputs.warnings)
     if outputs.task == "classification":
         classified = classify(outputs, dataset.class_names, dataset.labels[rows])
-        column, labels = outputs.label_column, classified.labels
-        if (
-            column
-            and labels is not None
-            and _differ(labels, dataset.labels[rows])
-            and echoes_scores(column, classified.scores, labels, {})
-        ):
+        if _labels_only_echo(outputs.label_column, classified, dataset.labels[rows]):
             classified = replace(classified, labels=None)
-            notes.append(f"{column} only repeats the predictions, so the labels of {dataset.name} were used")
+            notes.append(
+                f"{outputs.label_column} only repeats the predictions, so the labels of {dataset.name} were used"
+            )
         matched = match_classes(classified, dataset.labels[rows], dataset.class_names, name, dataset.name)
         notes, warnings = [*notes, *matched.notes], [*warnings, *classified.warnings, *matched.warnings]
         scores, class_names = matched.scores, matched.class_names
@@ -130,11 +124,14 @@ def _scored(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, spl
     return replace(run, class_names=class_names, columns=dataset.nodes.columns | columns)
 
 
-def _differ(theirs: np.ndarray, ours: np.ndarray) -> bool:
-    """Say whether two sets of labels differ by more than their numbering."""
+def _labels_only_echo(column: str | None, classified: Classified, ours: np.ndarray) -> bool:
+    """Say whether a file's labels repeat its predictions, and differ from `ours` by more than their numbering."""
+    if not column or (theirs := classified.labels) is None:
+        return False
     both = (theirs != UNLABELLED) & (ours != UNLABELLED)
     n_pairs = len(np.unique(theirs[both] * (ours.max() + 1) + ours[both]))
-    return n_pairs > min(len(np.unique(theirs[both])), len(np.unique(ours[both])))
+    differ = n_pairs > min(len(np.unique(theirs[both])), len(np.unique(ours[both])))
+    return differ and echoes_scores(column, classified.scores, theirs, {})
 
 
 def _graph_rows(outputs: Outputs, name: str, dataset: Dataset) -> np.ndarray:
@@ -165,9 +162,8 @@ def _among_datasets(dataset: Dataset, own: Split, rows: np.ndarray, likeliest: i
         ):
             description = f"{own.description}, which equals {known.description}"
             return Split({part: known.parts[part] for part in parts}, description, "own", i)
-    return Split(
-        parts, f"{own.description}, in place of that of {dataset.name}" if dataset.splits else own.description, "own"
-    )
+    in_place = f", in place of that of {dataset.name}" if dataset.splits else ""
+    return Split(parts, own.description + in_place, "own")
 
 
 def _spread(values: np.ndarray, rows: np.ndarray, n_nodes: int) -> np.ndarray:

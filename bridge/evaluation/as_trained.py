@@ -35,7 +35,7 @@ def run_of(model: Model, prepared: Prepared, dataset: Dataset, origin: Origin, d
         ids=problem.ids,
         class_names=targets.names,
         origin=origin,
-        train_nodes=problem.parts.get("train", np.zeros(0, dtype=np.int64)),
+        train_nodes=problem.parts.get("train", _NO_ROWS),
         edges=dataset.edges.index if problem.level == "node" else None,
         embeddings=embeddings,
         columns=problem.columns,
@@ -100,9 +100,7 @@ def _without_seen(run: Run, match: Match) -> Run:
     """On other data, the few items that the model learnt from, or was chosen by, are held out of val and test."""
     train, val = (match.seen.get(name, _NO_ROWS) for name in ("train", "val"))
     barred: dict[str, np.ndarray] = {"train": _NO_ROWS, "val": train}
-    splits = {
-        name: np.setdiff1d(rows, barred.get(name, np.concatenate([train, val]))) for name, rows in run.splits.items()
-    }
+    splits = {name: np.setdiff1d(rows, barred.get(name, np.r_[train, val])) for name, rows in run.splits.items()}
     if not (n_seen := sum(len(run.splits[name]) - len(rows) for name, rows in splits.items())):
         return run
     if not len(splits[run.main_split]):

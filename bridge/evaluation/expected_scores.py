@@ -43,11 +43,8 @@ class ExpectedScore:
             )
 
     def is_reproduced(self, run: Predictions) -> bool:
-        return self.agrees(self.measured(run))
-
-    def agrees(self, value: float) -> bool:
         noise = FLOAT_NOISE * (self.value if METRICS[self.metric].lower_is_better else 1)
-        return abs(value - self.value) <= 0.5 * 10**-self.decimals + noise
+        return abs(self.measured(run) - self.value) <= 0.5 * 10**-self.decimals + noise
 
     def to_three_digits(self) -> "ExpectedScore":
         """Read 0.77 as 0.770, which Python prints so."""
@@ -114,19 +111,17 @@ def check_directions(floors: Sequence[ExpectedScore], ceilings: Sequence[Expecte
 
 def failed_limits(run: Predictions, limits: Sequence[ExpectedScore]) -> list[str]:
     """Describe each limit that is not met. An unsettled run meets one only if its whole range does."""
-    return [_failure(run, limit) for limit in limits if not _is_met(run, limit)]
+    return [failure for limit in limits if (failure := _failure(run, limit))]
 
 
-def _is_met(run: Predictions, limit: ExpectedScore) -> bool:
-    oriented = METRICS[limit.metric].oriented
-    return all(oriented(end) >= oriented(limit.value) for end in limit.span(run))
-
-
-def _failure(run: Predictions, limit: ExpectedScore) -> str:
+def _failure(run: Predictions, limit: ExpectedScore) -> str | None:
+    oriented, span = METRICS[limit.metric].oriented, limit.span(run)
+    if all(oriented(end) >= oriented(limit.value) for end in span):
+        return None
     fails = "is not within" if METRICS[limit.metric].lower_is_better else "does not reach"
     if run.lacks_range:
         return f"{limit.name} is unsettled and has no range, so it {fails} {limit.value}."
-    low, high = map(limit.shown, limit.span(run))
+    low, high = map(limit.shown, span)
     if low == high:
         return f"{limit.name} is {low}, which {fails} {limit.value}."
     return f"{limit.name} is unsettled, from {low} to {high}, and the worse end {fails} {limit.value}."

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from bridge.analysis.features import unused_name
-from bridge.core import Dataset, MissingError, Origin, Parts, Predictions, Run, Scores, Split, Targets, counted
+from bridge.core import Dataset, MissingError, Origin, Parts, Run, Scores, Split, Targets, counted
 from bridge.core.ids import coded, positions, rows_of
 from bridge.core.validation import check_cells, check_finite, labelled_rows
+
+_TEXT = np.dtypes.StringDType()
 
 
 def predictions_on(
@@ -53,9 +54,8 @@ def _counted_rows(
         if len(kept := wanted[present[wanted]]):
             splits[name] = kept
         if 0 < len(kept) < len(wanted):
-            notes.append(
-                f"{len(kept):,} of the {len(wanted):,} {'labelled' if name == 'all' else name} nodes are in the file"
-            )
+            which = "labelled" if name == "all" else name
+            notes.append(f"{len(kept):,} of the {len(wanted):,} {which} nodes are in the file")
     if not splits:
         raise MissingError(f"{file_name} has no labelled row in any split.", "Check the labels, the ids and the split.")
     scored, what = np.flatnonzero(in_split & labelled & present), f"The scores of {file_name}"
@@ -74,10 +74,6 @@ def _counted_rows(
     return splits, notes
 
 
-AnyRun = TypeVar("AnyRun", bound=Predictions)
-_TEXT = np.dtypes.StringDType()
-
-
 def pair_columns_in(dataset: Dataset, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     """Find two columns that both repeat the names of nodes. Numbers could be anything, so they need usual headers."""
     if dataset.ids.dtype.kind != "T":
@@ -87,7 +83,7 @@ def pair_columns_in(dataset: Dataset, arrays: Mapping[str, np.ndarray]) -> tuple
     return ends if len(ends) == 2 and all(len(texts[name]) < len(arrays[name]) for name in ends) else ()
 
 
-def pairs_on(dataset: Dataset, run: AnyRun) -> AnyRun:
+def pairs_on(dataset: Dataset, run: Run) -> Run:
     """Give the run the graph's edges, and a column for each of its nodes' own. No score, label or split changes."""
     if run.ids.ndim == 1:
         raise MissingError(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bridge.checkpoints.recipe import Choices, parsed
 from bridge.core import AmbiguousError, Candidate, Dataset, InputError, MismatchError, MissingError, Run
@@ -24,6 +24,9 @@ from bridge.io.run_names import (
     split_in_name,
 )
 from bridge.io.source import Source
+
+if TYPE_CHECKING:
+    from bridge.checkpoints.opening import Checkpoint
 
 Factory = Callable[..., Any] | None
 _SCORE_ALONE = "To choose, score it alone, and save the run."
@@ -45,9 +48,8 @@ def open_run(
         run = score_file(source, dataset, layout=layout, split=split) if layout else _as_it_is(source, dataset, split)
         return run.with_origin(epoch=epoch_in_name(source.name))
     if dataset is None:
-        raise MissingError(
-            f"{source.name} is a checkpoint, so it needs a dataset.", "Choose one.", options=["--dataset"]
-        )
+        message = f"{source.name} is a checkpoint, so it needs a dataset."
+        raise MissingError(message, "Choose one.", options=["--dataset"])
     from bridge.evaluation.inference import evaluate_checkpoint
 
     choices = choices if choices and takes_recipe(source) else None
@@ -60,7 +62,7 @@ def open_split_run(
 ) -> Run:
     """Open a file on the split that it was trained on, which it must carry or name."""
     run = open_run(source, dataset, AUTOMATIC_SPLIT, factory, choices=choices, first_split=first_split)
-    if split_in_name(source.name) is not None or checkpoint_has_split(source, dataset):
+    if split_in_name(source.name) is not None or _has_saved_split(source, dataset):
         return run
     if run.origin.model is None and (len(dataset.splits) < 2 or has_one_split(source, dataset)):
         return run
@@ -91,14 +93,18 @@ def holds_weights(source: Source) -> bool:
     return has_weights(load_entries(source))
 
 
-def takes_recipe(source: Source) -> bool:
-    """Predictions have no recipe, and a checkpoint that was trained here holds its own."""
+def _checkpoint_in(source: Source) -> "Checkpoint | None":
     if not holds_weights(source):
-        return False
+        return None
     from bridge.checkpoints.opening import open_checkpoint
 
-    checkpoint = open_checkpoint(source)
-    return not (checkpoint.own or checkpoint.trained)
+    return open_checkpoint(source)
+
+
+def takes_recipe(source: Source) -> bool:
+    """Predictions have no recipe, and a checkpoint that was trained here holds its own."""
+    checkpoint = _checkpoint_in(source)
+    return checkpoint is not None and not checkpoint.own
 
 
 def check_recipe_is_taken(sources: Iterable[Source], choices: Choices) -> None:
@@ -116,13 +122,10 @@ def check_recipe_is_taken(sources: Iterable[Source], choices: Choices) -> None:
     )
 
 
-def checkpoint_has_split(source: Source, dataset: Dataset) -> bool:
-    if not holds_weights(source):
+def _has_saved_split(source: Source, dataset: Dataset) -> bool:
+    if (checkpoint := _checkpoint_in(source)) is None:
         return False
-    from bridge.checkpoints.opening import open_checkpoint
-
-    checkpoint = open_checkpoint(source)
-    if checkpoint.own or checkpoint.trained:
+    if checkpoint.own:
         return True
     return not dataset.is_graph_set and saved_parts(checkpoint.splits, dataset) is not None
 
@@ -165,23 +168,16 @@ def open_epoch_runs(
     """Open the files of one training. Early weights say little of their recipe or split, so the last speaks for all."""
     if not sources:
         return []
-    progress = progress_of([source.name for source in sources], [_saved_epoch(source) for source in sources])
+    epochs = [checkpoint.epoch if checkpoint else None for checkpoint in map(_checkpoint_in, sources)]
+    progress = progress_of([source.name for source in sources], epochs)
     last = sources[progress.numbers.index(max(progress.numbers)) if progress else -1]
     latest = open_run(last, dataset, split, factory, choices=choices)
     return [latest if source is last else _earlier(source, latest, dataset, split, factory) for source in sources]
 
 
-def _saved_epoch(source: Source) -> int | None:
-    if not holds_weights(source):
-        return None
-    from bridge.checkpoints.opening import open_checkpoint
-
-    return open_checkpoint(source).epoch
-
-
 def _earlier(source: Source, latest: Run, dataset: Dataset | None, split: SplitChoice, factory: Factory) -> Run:
     is_open = split.is_automatic and split_in_name(source.name) is None
-    if is_open and dataset and latest.origin.split_index and not checkpoint_has_split(source, dataset):
+    if is_open and dataset and latest.origin.split_index and not _has_saved_split(source, dataset):
         split = SplitChoice(latest.origin.split_index)
 
     def read_as(model: dict[str, Any] | None) -> Run:

@@ -7,28 +7,14 @@ from typing import cast
 from bridge.checkpoints.matching import Match, matched, parts_among
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, damaged, read_own_checkpoint
 from bridge.checkpoints.predictors import SpecPredictor
-from bridge.core import (
-    Dataset,
-    InputError,
-    MismatchError,
-    MissingError,
-    Option,
-    Origin,
-    Parts,
-    Predictor,
-    Question,
-    Run,
-    Split,
-    UnsupportedError,
-    some,
-)
+from bridge.core import Dataset, InputError, MismatchError, MissingError, Origin, Parts, Predictor, Run, Split, some
+from bridge.core.errors import newer_version
 from bridge.core.predictor import ModelDescription, ModelOutput
-from bridge.core.questions import SPLIT
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.as_trained import run_of, stopped_by_hand, with_match
-from bridge.evaluation.split_checks import split_question
+from bridge.evaluation.split_checks import edge_split_question, split_question
 from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries
@@ -78,8 +64,8 @@ def evaluate_trained(own: OwnCheckpoint, source: Source, dataset: Dataset, split
     run = replace(run.with_origin(device=device_words), predictor=TrainedPredictor(own, source))
     run = stopped_by_hand(run, "in training") if own.metadata.stopped_by_hand else run
     match = replace(match, seen=_seen_items(match, prepared.problem))
-    question = _split_question(dataset, prepared.config, match.why_unknown)
-    return with_match(run, match, question, is_split_given=split is not None)
+    ask = edge_split_question if run.level == "edge" else split_question
+    return with_match(run, match, ask(dataset, match.why_unknown), is_split_given=split is not None)
 
 
 def _prepared(
@@ -107,8 +93,7 @@ def _config(metadata: Metadata, file_name: str, dataset: Dataset) -> TrainConfig
     """A field that came after the checkpoint was saved takes its default."""
     stored = metadata.config or {}
     if unknown := sorted(stored.keys() - OPTIONS.keys()):
-        message = f"{file_name} was saved by a newer bridge-eval, with {some(unknown)}."
-        raise UnsupportedError(message, "Upgrade to open it.")
+        raise newer_version(f"{file_name}, whose plan has {some(unknown)},")
     if lacking := sorted(FIRST_FIELDS - stored.keys()):
         raise damaged(file_name, f"its plan lacks {some(lacking)}")
     try:
@@ -161,10 +146,3 @@ def _seen_items(match: Match, problem: Problem) -> Parts:
         return match.seen
     now, then = (pair_keys(pairs, match.dataset.n_nodes) for pairs in (problem.pairs, match.own.pairs))
     return parts_among(now, then, match.seen)
-
-
-def _split_question(dataset: Dataset, config: TrainConfig, look_for: str) -> Question:
-    if config.training_task.level != "edge":
-        return split_question(dataset, look_for)
-    option = Option("0", "Yes: generate a split of its edges", "--split-index 0")
-    return Question(SPLIT, f"Are the edges of {dataset.name} all new to the model?", look_for, (option,))

@@ -39,16 +39,15 @@ class Results:
         return [*self.run.origin.warnings, *checks]
 
     def interval(self, split: str, metric: str) -> Interval:
-        return self._once((split, metric), lambda: interval(metrics_by_split(self.run)[split], metric))
+        if (split, metric) not in self._kept:
+            self._kept[split, metric] = interval(metrics_by_split(self.run)[split], metric)
+        return self._kept[split, metric]
 
     def analysis(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Return function(run, *arguments), which a page asks for again at each redraw."""
-        return self._once((function, arguments), lambda: function(self.run, *arguments))
-
-    def _once(self, key: Any, compute: Callable[[], Any]) -> Any:
-        if key not in self._kept:
-            self._kept[key] = compute()
-        return self._kept[key]
+        if (function, arguments) not in self._kept:
+            self._kept[function, arguments] = function(self.run, *arguments)
+        return self._kept[function, arguments]
 
     def as_json(self) -> str:
         origin = self.run.origin

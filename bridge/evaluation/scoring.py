@@ -69,9 +69,8 @@ def score_arrays(
     try:
         outputs = _read(arrays, name, dataset, layout, split)
         if dataset is None:
-            return _score_alone(outputs, name, split).with_origin(
-                plain_rows=_are_plain_rows(arrays, outputs, name, layout)
-            )
+            run = _score_alone(outputs, name, split)
+            return run.with_origin(plain_rows=_are_plain_rows(arrays, outputs, name, layout))
         if outputs.level == "edge":
             return pairs_on(dataset, replace(_score_alone(outputs, name, split), dataset=dataset))
         return aligned_with(dataset, outputs, name, split)
@@ -139,9 +138,8 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Run:
     """The file's rows stand in for the nodes of a dataset that has no splits."""
     _check_has_labels(outputs, name)
     if (outputs.level == "edge" and choice.file) or (outputs.groups is not None and choice.seed is not None):
-        raise UnsupportedError(
-            f"Such a split cannot be laid over the pairs of {name}.", "Add a split column to the file."
-        )
+        message = f"Such a split cannot be laid over the pairs of {name}."
+        raise UnsupportedError(message, "Add a split column to the file.")
     check_split_is_clear(outputs, choice)
     classified, are_links = _answers(outputs)
     scores, labels = classified.scores, classified.labels
@@ -151,9 +149,8 @@ def _score_alone(outputs: Outputs, name: str, choice: SplitChoice) -> Run:
     rows = Dataset(name, Graph.of(nodes, EdgeTable(np.zeros((2, 0), dtype=np.int64))), targets)
     resolved = resolve_split(rows, name, choice, file_splits(outputs.splits, name))
     notes, warnings = (*outputs.notes, *resolved.notes), (*outputs.warnings, *classified.warnings)
-    origin = Origin(
-        name, "scored", notes=notes, warnings=warnings, named_links=are_links and targets.names != LINK_CLASSES
-    )
+    named_links = are_links and targets.names != LINK_CLASSES
+    origin = Origin(name, "scored", notes=notes, warnings=warnings, named_links=named_links)
     run = predictions_on(rows, resolved.split, scores, origin, outputs.embeddings, np.ones(len(labels), dtype=bool))
     if outputs.label_column and echoes_scores(outputs.label_column, scores, labels, run.splits):
         raise AmbiguousError(

@@ -3,7 +3,8 @@
 all | cell:TRUE:PREDICTED | slice:POSITION:FEATURE | bin:TENTH:TEMPERATURE | lasso:SOURCE:X,Y,X,Y,...
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from bridge.analysis.calibration import N_BINS, confidence_bins
 from bridge.analysis.nodes import rows_in_cell
 from bridge.analysis.projection import project, rows_in_polygon
 from bridge.analysis.slices import slices
+from bridge.core import Predictions
 from bridge.core.scores import log_softmax
 from bridge.evaluation.results import Results
 from bridge.metrics.by_split import class_metrics
@@ -27,11 +29,24 @@ class Selection:
 
 def resolve(results: Results, split: str, text: str) -> Selection | None:
     """Return None for a text that selects nothing in this run, as an edited address may."""
-    kind, _, rest = text.partition(":")
-    try:
-        return _KINDS[kind](results, split, rest)
-    except (ValueError, LookupError):
-        return None
+    run = results.run
+    with suppress(ValueError, LookupError):
+        match text.split(":", 2):
+            case ["all", *_]:
+                return Selection("all", run.splits[split])
+            case ["cell", true, predicted] if true.isdecimal() and predicted.isdecimal():
+                title = f"true {run.class_names[int(true)]}, predicted {run.class_names[int(predicted)]}"
+                return Selection(title, rows_in_cell(run, split, int(true), int(predicted)))
+            case ["slice", position, feature] if position.isdecimal():
+                chosen = results.analysis(slices, split, feature)[int(position)]
+                return Selection(f"{feature}: {chosen.label}", chosen.rows)
+            case ["bin", tenth, temperature]:
+                return _bin(run, split, float(tenth), float(temperature))
+            case ["lasso", source, numbers]:
+                corners = [float(number) for number in numbers.split(",")[: 2 * MAX_CORNERS]]
+                rows = rows_in_polygon(results.analysis(project, split, source), corners[::2], corners[1::2])
+                return Selection("inside the lasso", rows)
+    return None
 
 
 def lasso_text(source: str, xs: Sequence[float], ys: Sequence[float]) -> str:
@@ -39,47 +54,11 @@ def lasso_text(source: str, xs: Sequence[float], ys: Sequence[float]) -> str:
     return f"lasso:{source}:" + ",".join(f"{x:.5g},{y:.5g}" for x, y in zip(xs[::step], ys[::step], strict=True))
 
 
-def _position(text: str) -> int:
-    if not text.isdecimal():
-        raise ValueError(text)
-    return int(text)
-
-
-def _cell(results: Results, split: str, rest: str) -> Selection:
-    run, (true, predicted) = results.run, map(_position, rest.split(":"))
-    title = f"true {run.class_names[true]}, predicted {run.class_names[predicted]}"
-    return Selection(title, rows_in_cell(run, split, true, predicted))
-
-
-def _slice(results: Results, split: str, rest: str) -> Selection:
-    position, _, feature = rest.partition(":")
-    chosen = results.analysis(slices, split, feature)[_position(position)]
-    return Selection(f"{feature}: {chosen.label}", chosen.rows)
-
-
-def _bin(results: Results, split: str, rest: str) -> Selection:
-    tenth, temperature = map(float, rest.split(":"))
-    scores = class_metrics(results.run)[split].scores
+def _bin(run: Predictions, split: str, tenth: float, temperature: float) -> Selection | None:
+    scores = class_metrics(run)[split].scores
     if not (temperature > 0 and scores.has_probabilities):
-        raise ValueError(rest)
+        return None
     confidence = np.exp(log_softmax(scores.log_probabilities / temperature).max(axis=1))
-    title = f"confidence {tenth / N_BINS:.1f} to {(tenth + 1) / N_BINS:.1f}" + (
-        "" if temperature == 1 else " after scaling"
-    )
-    return Selection(title, results.run.splits[split][confidence_bins(confidence) == tenth])
-
-
-def _lasso(results: Results, split: str, rest: str) -> Selection:
-    source, _, numbers = rest.partition(":")
-    corners = [float(number) for number in numbers.split(",")[: 2 * MAX_CORNERS]]
-    rows = rows_in_polygon(results.analysis(project, split, source), corners[::2], corners[1::2])
-    return Selection("inside the lasso", rows)
-
-
-_KINDS: dict[str, Callable[[Results, str, str], Selection]] = {
-    "all": lambda results, split, _: Selection("all", results.run.splits[split]),
-    "cell": _cell,
-    "slice": _slice,
-    "bin": _bin,
-    "lasso": _lasso,
-}
+    scaling = "" if temperature == 1 else " after scaling"
+    title = f"confidence {tenth / N_BINS:.1f} to {(tenth + 1) / N_BINS:.1f}{scaling}"
+    return Selection(title, run.splits[split][confidence_bins(confidence) == tenth])

@@ -40,7 +40,7 @@ def with_split_checked(
         evidence, likelier = _leak_evidence(run, dataset, split, z_scores)
     if is_given:
         options = ["--splits FILE"] if likelier is None else [f"--split-index {likelier}", "--splits FILE"]
-        warning = Diagnostic("split", evidence, "Give the split that it was trained on.", tuple(options))
+        warning = Diagnostic("split", evidence, "Give the split that it was trained on.", options)
         return run.with_warnings([warning]) if evidence else run
     if has_other_masks:
         evidence = evidence or f"The checkpoint holds masks that are not a split of {dataset.name}."
@@ -61,6 +61,11 @@ def split_question(dataset: Dataset, look_for: str) -> Question:
     ]
     own = Option(OWN_SPLIT, "A split of its own", "--splits FILE")
     return Question(SPLIT, "Which split did your script train on?", look_for, (*options, own))
+
+
+def edge_split_question(dataset: Dataset, look_for: str) -> Question:
+    option = Option("0", "Yes: generate a split of its edges", "--split-index 0")
+    return Question(SPLIT, f"Are the edges of {dataset.name} all new to the model?", look_for, (option,))
 
 
 def replacement_warnings(run: Run, own_train: np.ndarray) -> list[Diagnostic]:
@@ -94,9 +99,9 @@ def _leak_evidence(run: Run, dataset: Dataset, split: Split, z_scores: np.ndarra
         best = int(z_scores.argmax())
         fits = f"The model fits the training nodes of split {best} markedly better than those of split {split.index}"
         return f"{fits}, so it was probably trained on that one.", best
-    return (
-        _no_accuracy_gap(run, dataset, split) or _no_confidence_gap(run, dataset, split)
-    ) if run.task.has_classes else "", None
+    if not run.task.has_classes:
+        return "", None
+    return _no_accuracy_gap(run, dataset, split) or _no_confidence_gap(run, dataset, split), None
 
 
 def _holds_other_nodes(run: Run, dataset: Dataset, split: Split) -> str:
@@ -150,10 +155,8 @@ def _no_confidence_gap(run: Run, dataset: Dataset, split: Split) -> str:
     """A split that the user gave is usually right, so it is questioned only by the keener of the two tests."""
     if split.source != "own" or split.index is not None or "train" not in run.splits or len(run.splits) < 2:
         return ""
-    if (
-        not dataset.can_overfit(len(run.splits["train"]))
-        or not _confidence_z_scores(run, [run.splits["train"]])[0] < MIN_Z
-    ):
+    train = run.splits["train"]
+    if not (dataset.can_overfit(len(train)) and _confidence_z_scores(run, [train])[0] < MIN_Z):
         return ""
     return (
         f"The model is no surer of the train nodes of {split.description} than of the others, so it does not look "

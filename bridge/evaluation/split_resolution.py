@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
 
 import numpy as np
 
@@ -18,13 +17,8 @@ from bridge.io.splits import find_splits
 class ResolvedSplit:
     split: Split
     is_own: bool = False  # the split is one that the file holds
-    named_by: Literal["user", "file name", "arguments"] | None = None
+    is_given: bool = False  # by the user or the file's name. It then stands, and a sign of a leak is only a warning.
     notes: tuple[str, ...] = ()
-
-    @property
-    def is_given(self) -> bool:
-        """A given split stands, so a sign of a leak is a warning. Any other is asked about."""
-        return self.named_by in ("user", "file name")
 
 
 def resolve_split(
@@ -36,7 +30,7 @@ def resolve_split(
     saved arguments (`saved_index`), else 0. On another split, gcn_split3.pt would be tested on its training nodes.
     """
     if choice.replaces_own:
-        return ResolvedSplit(choice.on(dataset), named_by="user")
+        return ResolvedSplit(choice.on(dataset), is_given=True)
 
     def at(index: int) -> Split:
         if not own:
@@ -48,14 +42,13 @@ def resolve_split(
 
     n_splits, number = len(own or dataset.splits), split_in_name(file_name)
     if choice.index is not None:
-        return ResolvedSplit(at(choice.index), bool(own), "user")
+        return ResolvedSplit(at(choice.index), bool(own), is_given=True)
     if n_splits > 1 and number is not None:
         index = number - choice.first_number
         note = f"the names count the splits from {choice.first_number}, so this is split {index}"
-        return ResolvedSplit(at(index), bool(own), "file name", (note,) if choice.first_number else ())
-    if saved_index is not None and 0 <= saved_index < n_splits:
-        return ResolvedSplit(at(saved_index), bool(own), "arguments")
-    return ResolvedSplit(at(0), bool(own))
+        return ResolvedSplit(at(index), bool(own), is_given=True, notes=(note,) if choice.first_number else ())
+    index = saved_index if saved_index is not None and 0 <= saved_index < n_splits else 0
+    return ResolvedSplit(at(index), bool(own))
 
 
 def first_split_number(names: Iterable[str], dataset: Dataset | None) -> int:

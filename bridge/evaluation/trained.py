@@ -74,6 +74,5 @@ def train_with_config(
     )
     own = OwnCheckpoint(metadata, model.named_weights(), problem.split.parts, prepared.statistics, problem.pairs, data)
     source = Source(run.origin.name, checkpoint := own.as_bytes())
-    return Trained(
-        checkpoint, replace(run.with_origin(device=device_words), predictor=TrainedPredictor(own, source)), curves
-    )
+    run = replace(run.with_origin(device=device_words), predictor=TrainedPredictor(own, source))
+    return Trained(checkpoint, run, curves)

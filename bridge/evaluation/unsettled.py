@@ -19,9 +19,8 @@ def ranges(run: Predictions, split: str, metrics: Iterable[str]) -> dict[str, Ra
     """Return the range of each metric that is unsettled. There are none while the run `lacks_range`."""
     if not run.is_unsettled:
         return {}
-    spans = {
-        metric: metric_range(run, split, metric) for metric in metrics if math.isnan(metric_value(run, split, metric))
-    }
+    in_doubt = (metric for metric in metrics if math.isnan(metric_value(run, split, metric)))
+    spans = {metric: metric_range(run, split, metric) for metric in in_doubt}
     return {metric: span for metric, span in spans.items() if not math.isnan(span[0])}
 
 

@@ -7,16 +7,15 @@ if TYPE_CHECKING:
     from bridge.core.task import get_metric_type
     from bridge.metrics.evaluate import evaluate_metrics
     from bridge.training.curves import TrainingResult
-    from bridge.training.loop import train
-    from bridge.training.model_metrics import evaluate_model
+    from bridge.training.own_model import evaluate_model, train
 
 __all__ = ["TrainingResult", "evaluate_metrics", "evaluate_model", "get_metric_type", "train"]
 _HOMES = {
     "TrainingResult": "bridge.training.curves",
     "evaluate_metrics": "bridge.metrics.evaluate",
-    "evaluate_model": "bridge.training.model_metrics",
+    "evaluate_model": "bridge.training.own_model",
     "get_metric_type": "bridge.core.task",
-    "train": "bridge.training.loop",
+    "train": "bridge.training.own_model",
 }
 
 

@@ -10,7 +10,8 @@ from bridge.core import Dataset, InputError, Split
 from bridge.datasets.class_count import without_idle_classes
 from bridge.models.gcn import GCN
 from bridge.models.inputs import Inputs
-from bridge.training.loop import Schedule, Watcher, run_schedule
+from bridge.training.loop import Schedule, Watcher
+from bridge.training.own_model import run_schedule
 
 WIDTH, DROPOUT = 64, 0.5
 SCHEDULE = Schedule()

@@ -42,8 +42,8 @@ def _lacks_features(config: TrainConfig, dataset: Dataset) -> bool:
 
 
 def _with_made_features(config: TrainConfig) -> TrainConfig:
-    is_links = config.training_task.items == "links"
-    return replace(config, features=("id",) if is_links else ("constant", "degree", "pagerank", "standardise"))
+    steps = ("id",) if config.task == "link" else ("constant", "degree", "pagerank", "standardise")
+    return replace(config, features=steps)
 
 
 def with_changes(config: TrainConfig, dataset: Dataset, changes: Mapping[str, Any]) -> TrainConfig:
@@ -94,10 +94,8 @@ def choices_for(name: str, config: TrainConfig, dataset: Dataset) -> dict[str, s
 def checked(config: TrainConfig, dataset: Dataset) -> TrainConfig:
     """Refuse a config that cannot work here. Return it with the fields that do not apply at their defaults."""
     _allowed_task(dataset, config.task)
-    if has_own_splits(config, dataset) and config.split_index >= len(dataset.splits):
-        message = (
-            f"{dataset.name} has {counted(len(dataset.splits), 'split')}, so there is no split {config.split_index}."
-        )
+    if has_own_splits(config, dataset) and config.split_index >= (n_splits := len(dataset.splits)):
+        message = f"{dataset.name} has {counted(n_splits, 'split')}, so there is no split {config.split_index}."
         raise MissingError(message, "Choose one that it has, counting from 0.", options=["--split-index"])
     config = TrainConfig(**{name: getattr(config, name) for name in applicable(config, dataset)})
     for name, value in [*(("features", step) for step in config.features), ("head", config.head)]:
@@ -153,7 +151,7 @@ def in_play(config: TrainConfig) -> list[str]:
         "statistic": isinstance(task.measure, Mapping),
         "as_numbers": task.labels is not None,
         "class_weights": task.labels is not None,
-        "own_features": task.items != "graph pairs",
+        "own_features": config.task != "isomorphism",
         "edge_weights": passes_messages and level != "graph",
         "structure": passes_messages,
         "sampling": passes_messages and level != "graph",

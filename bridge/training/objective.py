@@ -13,7 +13,7 @@ from bridge.core import InputError, MissingError, TooLargeError, counted, some
 from bridge.core.scores import logit_scores
 from bridge.datasets.links import link_keys, pairs_of, random_non_links
 from bridge.metrics.classification import Metrics
-from bridge.metrics.ranking import macro
+from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.models.build import Model
 from bridge.models.heads import Batch
 from bridge.training.loop import followed_metric
@@ -32,14 +32,12 @@ def check_trainable(problem: Problem) -> None:
         )
     for first, second in combinations(problem.parts, 2):
         if n := len(np.intersect1d(problem.parts[first], problem.parts[second])):
-            raise InputError(
-                f"{first} and {second} share {counted(n, problem.level)}.", "Put each in only one of them."
-            )
+            message = f"{first} and {second} share {counted(n, problem.level)}."
+            raise InputError(message, "Put each in only one of them.")
     targets, seen = problem.targets, problem.targets.values[problem.parts["train"]]
     if not problem.task.has_classes and (absent := np.isnan(seen).all(axis=0)).any():
-        raise MissingError(
-            f"Nothing in train has a value for {some(np.array(targets.names)[absent])}.", "Leave that out."
-        )
+        names = np.array(targets.names)[absent]
+        raise MissingError(f"Nothing in train has a value for {some(names)}.", "Leave that out.")
     if (np.nanmin(seen, axis=0) == np.nanmax(seen, axis=0)).all():
         message = f"Every {problem.level} in train has the same target, so there is nothing to learn."
         raise InputError(message, "Choose another task.", options=["--task"])
@@ -53,11 +51,10 @@ def check_step_size(prepared: Prepared) -> None:
     n_nodes: float = prepared.graph.n_nodes
     if problem.level == "graph":
         n_nodes *= n_items / len(problem.ids)
-    elif not is_whole:
-        reach = (
-            1 + config.walk_length if config.sampling == "subgraphs" else math.prod(1 + n for n in config.layer_fanouts)
-        )
-        n_nodes = min(n_nodes, 2 * n_items * reach)
+    elif config.sampling == "subgraphs":
+        n_nodes = min(n_nodes, 2 * n_items * (1 + config.walk_length))
+    elif config.sampling == "neighbours":
+        n_nodes = min(n_nodes, 2 * n_items * math.prod(1 + n for n in config.layer_fanouts))
     mean_degree = prepared.graph.edges.index.shape[1] / prepared.graph.n_nodes
     attention = config.attention_heads * mean_degree if config.model == "gat" else 0
     cells = n_nodes * config.depth * (config.width + attention)
@@ -127,12 +124,8 @@ class ConfigObjective:
     def _metric(self, outputs: np.ndarray, targets: np.ndarray) -> float:
         if self.scale is not None:
             return float(np.sqrt(np.nanmean(((outputs - targets) * self.scale[1]) ** 2)))
-        if self.task.has_classes:
-            return Metrics(logit_scores(outputs), targets).value(self.metric_type)
-        columns = zip(outputs.T, targets.T, ~np.isnan(targets.T), strict=True)
-        return macro(
-            Metrics(logit_scores(z[known]), y[known].astype(np.int64)).roc_auc for z, y, known in columns
-        ).value
+        metrics = Metrics if self.task.has_classes else MultilabelMetrics
+        return metrics(logit_scores(outputs), targets).value(self.metric_type)
 
     def _balancing_weights(self) -> np.ndarray:
         """Return a weight for each class, or for the positives of each of several labels."""

@@ -59,47 +59,41 @@ def build_problem(
     dataset: Dataset, config: TrainConfig, split: Split | None = None, pairs: np.ndarray | None = None
 ) -> Problem:
     """Take a checked config. `split`, and for links its `pairs`, replace the ones that the config would give."""
-    build = _BUILDERS[config.training_task.items]
-    return build(dataset, config, _visible_graph(dataset, config), split, pairs)
+    graph, level = _visible_graph(dataset, config), config.training_task.level
+    if config.task == "link":
+        return _on_links(dataset, graph, config.split_index, split, pairs)
+    if config.task == "isomorphism":
+        return _on_graph_pairs(dataset, graph, split or choose_split(dataset, config.split_index))
+    targets = given_targets(config, dataset)
+    if measure := config.measure:
+        targets = regression_targets(measure.compute(GraphStatistics(graph)), measure.name)
+    assert targets is not None, "a checked config's task suits the dataset"
+    if level == "graph":
+        split = split or choose_split(dataset, config.split_index)
+        return Problem(level, targets, dataset.ids, split, graph, columns=_sizes(graph))
+    if level == "edge":
+        pairs = dataset.edges.index
+        split = split or _generated(targets, config.split_index, pair_keys(pairs, dataset.n_nodes))
+        return Problem(level, targets, dataset.ids[pairs.T], split, graph, pairs)
+    if split is None and has_own_splits(config, dataset):
+        split = _with_val(choose_split(dataset, config.split_index), targets)
+    split = split or _generated(targets, config.split_index, np.arange(dataset.n_nodes))
+    return Problem(level, targets, dataset.ids, split, graph, columns=dataset.nodes.columns)
 
 
 def _visible_graph(dataset: Dataset, config: TrainConfig) -> Graph:
     nodes = dataset.nodes if uses_own_features(config, dataset) else replace(dataset.nodes, features=None)
     if dataset.is_graph_set:
         return Graph.of(nodes, EdgeTable(dataset.edges.index))
-    edges, weights = dataset.graph.directed_edges(dataset.edges.undirected or config.training_task.items == "links")
+    edges, weights = dataset.graph.directed_edges(dataset.edges.undirected or config.task == "link")
     return Graph.of(nodes, EdgeTable(edges, weights if config.edge_weights else None))
 
 
-def _targets(dataset: Dataset, config: TrainConfig, graph: Graph) -> Targets:
-    if measure := config.measure:
-        return regression_targets(measure.compute(GraphStatistics(graph)), measure.name)
-    targets = given_targets(config, dataset)
-    assert targets is not None, "a checked config's task suits the dataset"
-    return targets
-
-
-def _on_nodes(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
-    targets = _targets(dataset, config, graph)
-    if split is None and has_own_splits(config, dataset):
-        split = _with_val(choose_split(dataset, config.split_index), targets)
-    split = split or _generated(targets, config.split_index, np.arange(dataset.n_nodes))
-    return Problem("node", targets, dataset.ids, split, graph, columns=dataset.nodes.columns)
-
-
-def _on_edges(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
-    targets, pairs = _targets(dataset, config, graph), dataset.edges.index
-    split = split or _generated(targets, config.split_index, pair_keys(pairs, dataset.n_nodes))
-    return Problem("edge", targets, dataset.ids[pairs.T], split, graph, pairs)
-
-
-def _on_links(
-    dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, pairs: np.ndarray | None
-) -> Problem:
+def _on_links(dataset: Dataset, graph: Graph, seed: int, split: Split | None, pairs: np.ndarray | None) -> Problem:
     edges, weights, n_nodes = graph.edges.index, graph.edges.weights, graph.n_nodes
     if split is None or pairs is None:
-        pairs, parts = split_links(edges, n_nodes, config.split_index)
-        words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {config.split_index}"
+        pairs, parts = split_links(edges, n_nodes, seed)
+        words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {seed}"
         split = Split(parts, words, "generated")
     keys = pair_keys(pairs, n_nodes)
     targets = Targets("classification", np.isin(keys, link_keys(edges, n_nodes)).astype(np.int64), LINK_CLASSES)
@@ -111,30 +105,14 @@ def _on_links(
     return Problem("edge", targets, dataset.ids[pairs.T], split, graph, pairs, notes=tuple(notes), is_links=True)
 
 
-def _on_graphs(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
-    split = split or choose_split(dataset, config.split_index)
-    return Problem("graph", _targets(dataset, config, graph), dataset.ids, split, graph, columns=_sizes(graph))
-
-
-def _on_graph_pairs(dataset: Dataset, config: TrainConfig, graph: Graph, split: Split | None, _: object) -> Problem:
-    split = split or choose_split(dataset, config.split_index)
+def _on_graph_pairs(dataset: Dataset, graph: Graph, split: Split) -> Problem:
     graph, is_isomorphic, source = graph_pairs(graph)
     targets = Targets("classification", is_isomorphic, ("different", "isomorphic"))
     n_left = dataset.n_graphs - len(source) // 2
-    notes = (
-        (f"{counted(n_left, 'graph')} left out, with over {MAX_NODES} nodes or nothing to rewire",) if n_left else ()
-    )
+    note = f"{counted(n_left, 'graph')} left out, with over {MAX_NODES} nodes or nothing to rewire"
+    notes = (note,) if n_left else ()
     columns = {name: values[::2] for name, values in _sizes(graph).items()} | {"graph": source}
     return Problem("graph", targets, np.arange(len(source)), split, graph, source=source, columns=columns, notes=notes)
-
-
-_BUILDERS = {
-    "nodes": _on_nodes,
-    "edges": _on_edges,
-    "links": _on_links,
-    "graphs": _on_graphs,
-    "graph pairs": _on_graph_pairs,
-}
 
 
 def _sizes(graphs: Graph) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Cut batches from a graph: whole graphs of a set, sampled neighbourhoods, or sampled subgraphs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -34,13 +35,14 @@ class Sampler:
         if self._whole is None:
             nodes = np.arange(len(self.features))
             self._whole = self._batch(nodes, [self._adjacency(nodes, np.arange(len(self.sources)))] * self.depth)
-        return Batch(self._whole.x, self._whole.nodes, self._whole.adjacencies, self._tensor(ends))
+        return replace(self._whole, ends=self._tensor(ends))
 
     def graphs(self, graphs: np.ndarray, *, virtual: bool) -> Batch:
         starts, sizes = (self._graph_sizes.cumsum() - self._graph_sizes)[graphs], self._graph_sizes[graphs] - virtual
         nodes = self._by_graph[_ranges(starts, sizes)]
         nodes = np.r_[nodes, self._by_graph[starts + sizes]] if virtual else nodes
-        return self._batch(nodes, [self._adjacency(nodes, self._into(nodes))] * self.depth, sizes=sizes)
+        batch = self._batch(nodes, [self._adjacency(nodes, self._into(nodes))] * self.depth)
+        return replace(batch, sizes=self._tensor(sizes))
 
     def neighbours(self, ends: np.ndarray, fanouts: Sequence[int], random: np.random.Generator) -> Batch:
         """Work back from the last layer. Each node that a layer must compute draws up to its fan-out of its edges."""
@@ -82,16 +84,9 @@ class Sampler:
         scale = None if weights is None else self._tensor(weights.astype(np.float32))
         return Adjacency(self._tensor(sources), self._tensor(targets), len(nodes), scale)
 
-    def _batch(
-        self,
-        nodes: np.ndarray,
-        adjacencies: list[Adjacency],
-        ends: np.ndarray | None = None,
-        sizes: np.ndarray | None = None,
-    ) -> Batch:
+    def _batch(self, nodes: np.ndarray, adjacencies: list[Adjacency], ends: np.ndarray | None = None) -> Batch:
         rows = None if ends is None else self._tensor(self._rows(ends, nodes))
-        x = self._tensor(self.features[nodes])
-        return Batch(x, self._tensor(nodes), adjacencies, rows, None if sizes is None else self._tensor(sizes))
+        return Batch(self._tensor(self.features[nodes]), self._tensor(nodes), adjacencies, rows)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, device=self.device)

@@ -12,13 +12,6 @@ from bridge.core import Dataset, Level, Targets
 if TYPE_CHECKING:
     from bridge.datasets.topology import GraphStatistics
 
-_LEVELS: dict[str, Level] = {
-    "nodes": "node",
-    "edges": "edge",
-    "links": "edge",
-    "graphs": "graph",
-    "graph pairs": "graph",
-}
 Settings = dict[str, Any]  # values for fields of TrainConfig
 
 
@@ -33,18 +26,14 @@ class Measure:
 
 @dataclass(frozen=True)
 class TrainingTask:
-    """The targets are the dataset's `labels`, or a `measure`, or else they are made with the items."""
+    """The targets are the dataset's `labels`, or a `measure`, or else `build_problem` makes them with the pairs."""
 
     title: str
-    items: str  # what is predicted for; problems.py has a builder for each
+    level: Level
     defaults: Settings
     labels: Callable[[Dataset], Targets | None] | None = None
     measure: Measure | Mapping[str, Measure] | None = None  # of several, `TrainConfig.statistic` chooses one
     name_suffix: str = "{task}"  # ends the default name of a run
-
-    @property
-    def level(self) -> Level:
-        return _LEVELS[self.items]
 
     def suits(self, dataset: Dataset) -> bool:
         has_targets = self.labels is None or self.labels(dataset) is not None
@@ -66,34 +55,34 @@ _STRUCTURAL: Settings = {"own_features": False, "dropout": 0.0}
 _DOT: Settings = {"head": "dot", "dropout": 0.0}
 
 TRAINING_TASKS = {  # the most natural for a dataset comes first
-    "edge": TrainingTask("Edge labels", "edges", _DEEP, labels=attrgetter("edge_targets"), name_suffix="edges"),
-    "node": TrainingTask("Node labels", "nodes", _DEEP, labels=attrgetter("targets"), name_suffix=""),
+    "edge": TrainingTask("Edge labels", "edge", _DEEP, labels=attrgetter("edge_targets"), name_suffix="edges"),
+    "node": TrainingTask("Node labels", "node", _DEEP, labels=attrgetter("targets"), name_suffix=""),
     "graph": TrainingTask(
-        "Graph labels", "graphs", _SUMMING | {"best_by": "loss"}, labels=attrgetter("targets"), name_suffix=""
+        "Graph labels", "graph", _SUMMING | {"best_by": "loss"}, labels=attrgetter("targets"), name_suffix=""
     ),
-    "link": TrainingTask("Link prediction", "links", _DOT, name_suffix="links"),
+    "link": TrainingTask("Link prediction", "edge", _DOT, name_suffix="links"),
     "clustering": TrainingTask(
         "A node's clustering coefficient",
-        "nodes",
+        "node",
         _DEEP | _STRUCTURAL | {"features": "degree,pagerank,centrality,standardise"},
         measure=Measure("clustering coefficient", attrgetter("clustering"), giveaway="clustering"),
     ),
     "pagerank": TrainingTask(
         "A node's PageRank",
-        "nodes",
+        "node",
         _DEEP | _STRUCTURAL | {"features": "degree,standardise", "norm": "none", "model": "gcn"},
         measure=Measure("PageRank", attrgetter("pagerank"), giveaway="pagerank"),
     ),
     "statistic": TrainingTask(
         "A graph statistic",
-        "graphs",
+        "graph",
         _SUMMING | _STRUCTURAL | {"features": "constant,centrality"},
         measure=GRAPH_MEASURES,
         name_suffix="{statistic}",
     ),
     "isomorphism": TrainingTask(
         "Whether two graphs are isomorphic",
-        "graph pairs",
+        "graph",
         _SUMMING | _STRUCTURAL | {"features": "constant,cycles", "epochs": 30},
     ),
 }

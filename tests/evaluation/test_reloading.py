@@ -130,7 +130,7 @@ def with_plan(record, **changes):
         (lambda record: with_plan(record, width=10**9), "damaged.*width"),
         (lambda record: with_plan(record, width=2048, depth=100), "parameters, and the limit"),
         (lambda record: with_plan(record, width=2048), "weights do not fit"),
-        (lambda record: with_plan(record, colour="red"), "newer bridge-eval, with colour"),
+        (lambda record: with_plan(record, colour="red"), "has colour, was saved by a newer bridge-eval"),
         (lambda record: record["state_dict"].popitem(), "weights do not fit"),
         (lambda record: record["state_dict"]["head.bias"].fill_(torch.nan), "not all finite"),
         (lambda record: record["statistics"].clear(), "statistics do not fit"),

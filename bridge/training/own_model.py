@@ -1,0 +1,148 @@
+"""Train or evaluate a node classifier that the user has in memory, on the whole graph."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bridge.core import Dataset, InputError, some
+from bridge.core.scores import logit_scores
+from bridge.core.task import TASKS
+from bridge.core.validation import as_array
+from bridge.datasets.class_count import by_position
+from bridge.datasets.libraries import from_library
+from bridge.metrics.classification import Metrics
+from bridge.metrics.evaluate import evaluate_metrics
+from bridge.models.devices import choose_device, on_device
+from bridge.models.inputs import Inputs, bind, library_of
+from bridge.models.known_graphs import adjacency_of
+from bridge.training.curves import TrainingResult, Watcher
+from bridge.training.loop import Schedule, followed_metric, run_epochs
+
+
+def evaluate_model(
+    model: nn.Module, graph: Any, splits: Sequence[str] = ("train", "val", "test")
+) -> dict[str, dict[str, float]]:
+    """Return {split: {"accuracy": ..., "roc_auc": ...}}, from one pass in evaluation mode on the model's device.
+
+    `graph` is a DGLGraph, a PyG Data or a graph from `load_dataset`. It is used as it is: add self-loops and scale
+    the features first, if the model was trained that way.
+    """
+    record = _as_graph(graph)
+    rows = {split: _labelled_rows(record, split) for split in ([splits] if isinstance(splits, str) else splits)}
+    with _modes_kept(model), torch.no_grad():
+        logits = _forward_call(model.eval(), record, graph)()
+    masks = {split: np.isin(np.arange(record.n_nodes), members) for split, members in rows.items()}
+    metrics = TASKS["classification"].metrics
+    return {
+        split: {metric: evaluate_metrics(logits, record.labels, mask, metric) for metric in metrics}
+        for split, mask in masks.items()
+    }
+
+
+def train(
+    model: nn.Module,
+    graph: Any,
+    *,
+    epochs: int = 200,
+    lr: float = 0.01,
+    weight_decay: float = 5e-4,
+    seed: int = 0,
+    device: str = "auto",
+) -> TrainingResult:
+    """Train with Adam on the train mask, and leave the model at its best validation epoch, on the device it was on.
+
+    `graph` is a DGLGraph, a PyG Data or a graph from `load_dataset`, and is used as it is. `seed` fixes dropout;
+    call torch.manual_seed before building the model to fix its first weights too.
+    """
+    return run_schedule(model, graph, Schedule(epochs, lr, weight_decay, seed, device))
+
+
+def run_schedule(model: nn.Module, graph: Any, schedule: Schedule, watcher: Watcher | None = None) -> TrainingResult:
+    if schedule.epochs < 1:
+        raise InputError(f"epochs is {schedule.epochs}.", "Give 1 or more.")
+    record, home, first = _as_graph(graph), next(model.parameters()).device, copy.deepcopy(model.state_dict())
+    cpu_only = schedule.device == "auto" and library_of(model) == "dgl"  # PyPI's DGL has no CUDA build
+
+    def attempt(device: torch.device) -> TrainingResult:
+        model.zero_grad()
+        model.to(device).load_state_dict(first)  # an attempt that filled the GPU may have taken some steps
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            torch.manual_seed(schedule.seed)
+            return run_epochs(model, _WholeGraph(_forward_call(model, record, graph), record), schedule, watcher)
+
+    try:
+        with _modes_kept(model):
+            result, device_words = on_device(attempt, choose_device("cpu" if cpu_only else schedule.device))
+    finally:
+        model.to(home)
+    result.device = device_words
+    return result
+
+
+class _WholeGraph:
+    def __init__(self, forward: Callable[[], Tensor], dataset: Dataset) -> None:
+        self.forward, self.dataset = forward, dataset
+        self.train, self.val = (_labelled_rows(dataset, split) for split in ("train", "val"))
+        if not len(self.train) or not len(self.val):
+            raise InputError("Training needs labelled nodes in both train and val.", "Check the masks.")
+        self.metric_type = followed_metric(dataset.n_classes, dataset.labels[self.val])
+
+    def losses(self) -> Iterator[tuple[Tensor, int]]:
+        logits, n_classes = self.forward()[self.train].reshape(len(self.train), -1), self.dataset.n_classes
+        if logits.shape[1] == 1 and n_classes == 2:
+            logits = F.pad(logits, (1, 0))
+        if logits.shape[1] < n_classes:
+            message = f"The model has {logits.shape[1]} outputs, but there are {n_classes} classes."
+            raise InputError(message, "Give it one each.")
+        labels = torch.tensor(self.dataset.labels[self.train], device=logits.device)
+        yield F.cross_entropy(logits, labels), len(labels)
+
+    def validate(self) -> tuple[float, float]:
+        val = Metrics(logit_scores(as_array(self.forward()[self.val])), self.dataset.labels[self.val])
+        return val.log_loss, val.value(self.metric_type)
+
+
+def _as_graph(graph: Any) -> Dataset:
+    if isinstance(graph, Dataset):
+        return graph
+    converted = from_library(graph, "the graph")
+    if len(converted.splits) > 1:
+        hint = "Keep one, such as train_mask[:, 0], in each."
+        raise InputError(f"The graph's masks hold {len(converted.splits)} splits.", hint)
+    # The user's own loss takes each label for the place of an output, whatever gaps that leaves.
+    return by_position(converted)
+
+
+def _labelled_rows(dataset: Dataset, split: str) -> np.ndarray:
+    dataset.check_has_classes()
+    parts = dataset.splits[dataset.split_index] if dataset.splits else {}
+    if split not in parts:
+        raise InputError(f"The graph has no {split}_mask. Its splits are: {some(parts) or 'none'}.", "Add the mask.")
+    return parts[split][dataset.labels[parts[split]] >= 0]
+
+
+def _forward_call(model: nn.Module, dataset: Dataset, original: Any) -> Callable[[], Tensor]:
+    """Bind the graph as it is, with no added loops or scaling, on the model's device."""
+    weight = next(model.parameters(), torch.zeros(0))
+    inputs = Inputs(dataset, weight.device)
+    features = inputs.features("none").to(weight.dtype)
+    if library_of(model) == "bridge":
+        return bind(model, adjacency_of(original, features), features)
+    return bind(model, inputs.adjacency(mirror=dataset.edges.undirected, weighted=True), features, original)
+
+
+@contextmanager
+def _modes_kept(model: nn.Module) -> Iterator[None]:
+    """Leave each part of the model in the mode, training or evaluation, in which it came."""
+    modes = {part: part.training for part in model.modules()}
+    try:
+        yield
+    finally:
+        for part, training in modes.items():
+            part.training = training
