@@ -99,8 +99,9 @@ def _with_leak_counted(run: Run, match: Match) -> Run:
 def _without_seen(run: Run, match: Match) -> Run:
     """On other data, the few items that the model learnt from, or was chosen by, are held out of val and test."""
     train, val = (match.seen.get(name, _NO_ROWS) for name in ("train", "val"))
+    seen = np.concatenate([train, val])
     barred: dict[str, np.ndarray] = {"train": _NO_ROWS, "val": train}
-    splits = {name: np.setdiff1d(rows, barred.get(name, np.r_[train, val])) for name, rows in run.splits.items()}
+    splits = {name: np.setdiff1d(rows, barred.get(name, seen)) for name, rows in run.splits.items()}
     if not (n_seen := sum(len(run.splits[name]) - len(rows) for name, rows in splits.items())):
         return run
     if not len(splits[run.main_split]):

@@ -60,7 +60,7 @@ def test_deleting_the_hidden_links_changes_no_feature_no_virtual_edge_and_no_ste
     np.testing.assert_array_equal(both[0].features, both[1].features)
     np.testing.assert_array_equal(both[0].graph.edges.index, both[1].graph.edges.index)
     for prepared in both:
-        network = prepared.network()
+        network = prepared.model()
         objective = ConfigObjective(prepared, network, torch.device("cpu"))
         losses.append(run_epochs(network, objective, Schedule(epochs=3)).train_loss)
     assert losses[0] == losses[1]
