@@ -1,8 +1,8 @@
 """bridge-eval sweep"""
 
 from argparse import Namespace
+from collections import Counter
 from functools import partial
-from itertools import count
 
 import pandas as pd
 
@@ -15,19 +15,24 @@ from bridge.io.home import bridge_home
 from bridge.views.tables.comparison_tables import leaderboard_row
 from bridge.views.tables.question_tables import Unsettled
 from bridge.workspace.cluster import on_ray
-from bridge.workspace.sweep import in_this_process, sweep
+from bridge.workspace.sweep import EVALUATED, FAILED, in_this_process, sweep
 
 
 def run(options: Namespace) -> int:
     inputs = [options.dataset, options.edges, options.splits, options.recipe, str(bridge_home())]
-    files, numbers = files_in(options.files, inputs), count(1)
+    files = files_in(options.files, inputs)
     setting = shared_setting(options, files)
     if setting.dataset:
         setting.split.on(setting.dataset)  # a split that it lacks is refused now, and not for each file
     workers = partial(on_ray, options.ray) if options.ray else in_this_process
-    found = sweep(files, setting, workers, lambda name, fate: tell(f"[{next(numbers)}/{len(files)}] {name}: {fate}"))
-    summaries, failures = dict(found.summaries), dict(found.failures)
-    for name, summary in found.summaries.items():
+    results, fates = {}, Counter[str]()
+    for name, fate, result in sweep(files, setting, workers):
+        results[name] = result
+        fates[fate] += 1
+        tell(f"[{len(results)}/{len(files)}] {name}: {fate}")
+    failures = {name: result for name in files if isinstance(result := results[name], str)}
+    summaries = {name: result for name in files if not isinstance(result := results[name], str)}
+    for name, summary in summaries.copy().items():
         if options.on and options.on not in summary["figures"]:
             failures[name] = f"It has no {options.on} rows to be ranked on. Choose from {some(summary['figures'])}."
             del summaries[name]
@@ -46,8 +51,8 @@ def run(options: Namespace) -> int:
         say_warnings(warnings)
     for name, message in failures.items():
         tell(f"bridge-eval: {name} failed. {message}")
-    n_skipped = len(found.summaries) - found.n_evaluated
-    tell(f"{found.n_evaluated:,} evaluated, {n_skipped:,} already done, {len(failures):,} failed.")
+    n_skipped = len(files) - fates[EVALUATED] - fates[FAILED]
+    tell(f"{fates[EVALUATED]:,} evaluated, {n_skipped:,} already done, {len(failures):,} failed.")
     return int(bool(failures))
 
 

@@ -119,8 +119,7 @@ def with_printed_scores(results: Results, typed: dict[str, str]) -> Results:
 
 
 def answers_about(source: Source) -> Answers:
-    answers: Answers = st.session_state.setdefault(f"answers:{source.digest}", Answers())
-    return answers
+    return st.session_state.setdefault(f"answers:{source.digest}", Answers())
 
 
 def recipe_input(source: Source, problems: Problems) -> Choices:
@@ -226,5 +225,4 @@ def _keep(dataset: Dataset, split: Split, content: bytes) -> None:
 
 
 def _baselines() -> dict[tuple[str, ...], Source]:
-    baselines: dict[tuple[str, ...], Source] = st.session_state.setdefault("baselines", {})
-    return baselines
+    return st.session_state.setdefault("baselines", {})

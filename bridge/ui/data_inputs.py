@@ -156,8 +156,7 @@ def _set_split(box: str, owner: str, chosen: str | None, answer_about: str | Non
 
 
 def _split_choices(box: str) -> dict[str, str | None]:
-    choices: dict[str, str | None] = st.session_state.setdefault(f"split_choices:{box}", {})
-    return choices
+    return st.session_state.setdefault(f"split_choices:{box}", {})
 
 
 def _split_file(box: str, owner: str, problems: Problems, *, counts: bool) -> list[Source]:

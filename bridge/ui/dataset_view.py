@@ -1,5 +1,7 @@
 """A dataset's sizes, classes, degrees and homophily."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -22,9 +24,7 @@ def dataset_view(dataset: Dataset, split: Split) -> None:
         st.caption(plain(f"Split: {split.description}."))
     else:
         st.caption("There are no labels. The Train page can still learn from the structure.")
-    tiles = st.grid(3, min_column_width=150)
-    for title, value, help in _tiles(dataset, summary):
-        tiles.metric(title, value, help=help, border=True)
+    _tiles(dataset, summary)
     cards = card_grid()
     if summary.class_names:
         counts, names = summary.class_counts, summary.class_names
@@ -43,22 +43,20 @@ def dataset_view(dataset: Dataset, split: Split) -> None:
             chart(figure, "sizes", "Histogram of the graphs' sizes")
 
 
-def _tiles(dataset: Dataset, summary: DatasetSummary) -> list[tuple[str, str, str | None]]:
+def _tiles(dataset: Dataset, summary: DatasetSummary) -> None:
+    tile = partial(st.grid(3, min_column_width=150).metric, border=True)
     is_set, unlabelled = dataset.is_graph_set, f"{summary.n_unlabelled:,} have no label."
-    tiles: list[tuple[str, str, str | None]] = [("Graphs", f"{len(dataset.labels):,}", unlabelled)] if is_set else []
-    tiles += [
-        ("Nodes", f"{summary.n_nodes:,}", None if is_set else unlabelled),
-        ("Distinct edges", f"{summary.n_edges:,}", "Undirected, without loops or repeats."),
-        ("Features", f"{summary.n_features:,}", None),
-    ]
+    if is_set:
+        tile("Graphs", f"{len(dataset.labels):,}", help=unlabelled)
+    tile("Nodes", f"{summary.n_nodes:,}", help=None if is_set else unlabelled)
+    tile("Distinct edges", f"{summary.n_edges:,}", help="Undirected, without loops or repeats.")
+    tile("Features", f"{summary.n_features:,}")
     if targets := dataset.targets:
-        tiles.append((_TARGET_TITLES[targets.kind], f"{len(targets.names):,}", None))
+        tile(_TARGET_TITLES[targets.kind], f"{len(targets.names):,}")
     if summary.class_names and not is_set:
-        tiles += [
-            ("Edge homophily", number(summary.edge_homophily), "The share of edges that join one class."),
-            ("Adjusted homophily", number(summary.adjusted_homophily), "The same beyond chance: 0 for random edges."),
-        ]
-    return tiles
+        tile("Edge homophily", number(summary.edge_homophily), help="The share of edges that join one class.")
+        help = "The same beyond chance: 0 for random edges."
+        tile("Adjusted homophily", number(summary.adjusted_homophily), help=help)
 
 
 def catalogue_table() -> None:

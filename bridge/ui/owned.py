@@ -2,32 +2,16 @@
 
 import weakref
 from dataclasses import dataclass
-from functools import cached_property
 
 from bridge.core import Dataset, Predictions, UnavailableError
-from bridge.evaluation.results import Results
-from bridge.io.home import file_stem
 from bridge.io.source import Source
-from bridge.training.curves import TrainingResult
-from bridge.training.options import TrainConfig
 from bridge.ui.data_inputs import dataset_arguments
 from bridge.ui.state import browser_state
-from bridge.workspace.jobs import Job
+from bridge.workspace.jobs import Job, TrainedModel
 from bridge.workspace.runs import run_ids, save_run
 
 MAX_TRAININGS = 10  # for one browser; the oldest that is saved makes room for the next
 WHO_SEES_IT = "Everyone who can open this dashboard sees saved runs, with their graph and labels."
-
-
-@dataclass(frozen=True, eq=False)
-class TrainedModel:
-    """What a job gave on one split."""
-
-    name: str
-    config: TrainConfig
-    results: Results
-    checkpoint: Source
-    curves: TrainingResult
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +22,7 @@ class Training:
 
     @property
     def models(self) -> list[TrainedModel]:
-        return [] if self.job.running else self._models
-
-    @cached_property
-    def _models(self) -> list[TrainedModel]:
-        return [
-            TrainedModel(
-                name, config, Results(trained.run), Source(f"{file_stem(name)}.pt", trained.checkpoint), trained.curves
-            )
-            for (config, name), trained in zip(self.job.steps, self.job.results, strict=False)
-        ]
+        return [] if self.job.running else self.job.models
 
     def is_on(self, dataset: Dataset | None) -> bool:
         return dataset is not None and self.job.dataset.digest == dataset.digest
@@ -73,8 +48,7 @@ class Training:
 
 def trainings() -> list[Training]:
     """The oldest first."""
-    kept: list[Training] = browser_state().setdefault("trainings", [])
-    return kept
+    return browser_state().setdefault("trainings", [])
 
 
 def start_training(job: Job) -> None:
@@ -118,5 +92,4 @@ def save(run: Predictions, name: str, checkpoint: Source | None) -> str:
 
 def saved_here() -> dict[str, str | None]:
     """The ids of the runs that this browser saved, each with the digest of any checkpoint that it keeps."""
-    saved: dict[str, str | None] = browser_state().setdefault("saved_here", {})
-    return saved
+    return browser_state().setdefault("saved_here", {})

@@ -37,11 +37,8 @@ def saved_results(run_id: str, name: str, saved_at: datetime) -> Results:
 
 
 def open_saved(run_id: str | None) -> None:
-    address.reset()
-    if run_id:
-        st.query_params["run"] = run_id
-    else:
-        st.query_params.pop("run", None)
+    address.update(run=run_id, threshold=None, threshold_of=None)
+    address.clear()
 
 
 def run_rows(runs: list[SavedRun]) -> None:

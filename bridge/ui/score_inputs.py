@@ -8,7 +8,6 @@ import numpy as np
 import streamlit as st
 
 from bridge.core import Dataset, Level, TargetKind
-from bridge.core.scores import Kind
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.results import Results
 from bridge.evaluation.scoring import score_arrays
@@ -74,56 +73,39 @@ def open_columns(source: Source) -> None:
 
 def layout_input(source: Source, arrays: Arrays, problems: Problems) -> Layout | None:
     with st.expander("Columns", expanded=st.session_state.get("columns_opened_for") == source.digest):
-        return _layout(source, list(arrays), problems)
+        return problems.attempt(_layout, source, list(arrays))
 
 
 def _box(owner: str, name: str) -> dict[str, Any]:
     return {"key": f"layout:{name}:{owner}", "placeholder": "automatic", "persist_state": "session"}
 
 
-def _layout(source: Source, names: list[str], problems: Problems) -> Layout | None:
+def _layout(source: Source, names: list[str]) -> Layout:
     """Draw the controls that overrule how a file is read."""
     sheet = st.session_state.get(_box(source.digest, "sheet")["key"])
     box = partial(_box, f"{source.digest}:{sheet}")
-    task = st.selectbox("Task", get_args(TargetKind), index=None, **box("task"))
-    level = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
-    scores = st.multiselect("Scores, in class order", names, **box("scores"))
-    kinds: list[Kind] = ["logits", "probabilities", "scores", "classes"]
+    given: dict[str, Any] = {"sheet": sheet}
+    given["task"] = st.selectbox("Task", get_args(TargetKind), index=None, **box("task"))
+    given["level"] = st.selectbox("Level", get_args(Level), index=None, help="What a row is.", **box("level"))
+    given["scores"] = tuple(st.multiselect("Scores, in class order", names, **box("scores")))
+    kinds = ["logits", "probabilities", "scores", "classes"]
     help = "Scores are on a scale of their own, such as points."
-    kind = st.selectbox("The scores are", kinds, index=None, help=help, **box("kind"))
-    labels, ids, split_column = (
-        st.selectbox(label, [*names, NONE], index=None, **box(label)) for label in ("Labels", "Ids", "Split column")
-    )
-    targets, pairs, groups = [], [], None
-    if task != "classification":
-        targets = st.multiselect("Several targets", names, help="In the order of the scores.", **box("targets"))
-    if level in (None, "edge"):
-        pairs = st.multiselect("Pair columns", names, max_selections=2, **box("pairs"))
+    given["kind"] = st.selectbox("The scores are", kinds, index=None, help=help, **box("kind"))
+    for role, label in {"labels": "Labels", "ids": "Ids", "split_column": "Split column"}.items():
+        given[role] = st.selectbox(label, [*names, NONE], index=None, **box(label))
+    if given["task"] != "classification":
+        help = "In the order of the scores."
+        given["targets"] = tuple(st.multiselect("Several targets", names, help=help, **box("targets")))
+    if given["level"] in (None, "edge"):
+        given["pairs"] = tuple(st.multiselect("Pair columns", names, max_selections=2, **box("pairs")))
         help = "Each true pair is ranked among the negatives of its own group."
-        groups = st.selectbox("Ranking groups", [*names, NONE], index=None, help=help, **box("groups"))
+        given["groups"] = st.selectbox("Ranking groups", [*names, NONE], index=None, help=help, **box("groups"))
     values = st.text_input("Split values", help="Such as 0=train, 1=val, 2=test.", **box("values"))
     help = "In column order, with commas between. For a single score, the positive class comes last."
-    class_names = comma_list(st.text_input("Class names", help=help, **box("classes")))
+    given["class_names"] = comma_list(st.text_input("Class names", help=help, **box("classes")))
     help = "The labels that mean unlabelled, such as -999. Type empty for blank cells alone, or none to count all."
-    missing = comma_list(st.text_input("Missing labels", help=help, **box("missing")))
-    if (split_values := problems.attempt(meanings, values)) is None:
-        return None
-    return Layout(
-        scores=tuple(scores),
-        labels=labels,
-        ids=ids,
-        split_column=split_column,
-        split_values=split_values,
-        kind=kind,
-        class_names=class_names,
-        sheet=sheet,
-        task=task,
-        level=level,
-        targets=tuple(targets),
-        pairs=tuple(pairs),
-        groups=groups,
-        missing=missing,
-    )
+    given["missing"] = comma_list(st.text_input("Missing labels", help=help, **box("missing")))
+    return Layout(**given, split_values=meanings(values))
 
 
 def file_results(

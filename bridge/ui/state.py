@@ -49,7 +49,7 @@ def uploads(
     problems: Problems,
     *,
     several: bool = False,
-    on_upload: Callable[[], None] | None = None,
+    on_upload: Callable[[], None] = lambda: None,
     help: str | None = None,
 ) -> list[Source]:
     """An upload box whose files outlast a visit to another page, which Streamlit's own do not.
@@ -63,13 +63,11 @@ def uploads(
     def keep() -> None:
         given = st.session_state[key]
         st.session_state[slot] = [(file.name, file.getvalue()) for file in (given if several else [given]) if file]
-        if on_upload:
-            on_upload()
+        on_upload()
 
     def remove() -> None:
         del st.session_state[slot]
-        if on_upload:
-            on_upload()
+        on_upload()
 
     # The readers judge the type, since their refusals say more than the box's would.
     formats = f"{help or ''} Opens {', '.join(suffixes)}.".strip()
@@ -93,8 +91,7 @@ def browser_state() -> dict[str, Any]:
     """As `st.session_state`, for all tabs and past a reload. A browser that takes no cookie has only its session."""
     cookie = st.context.cookies.get(COOKIE)
     if not isinstance(cookie, str) or not cookie:
-        state: dict[str, Any] = st.session_state.setdefault("browser_state", {})
-        return state
+        return st.session_state.setdefault("browser_state", {})
     now = time.time()
     for other, (last_visit, _) in _states.copy().items():
         if now - last_visit > DAYS_KEPT * 24 * 3600:

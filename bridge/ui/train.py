@@ -20,12 +20,12 @@ from bridge.training.curves import TrainingResult
 from bridge.training.options import OPTIONS, TrainConfig, parsed, spelled
 from bridge.ui.charts import live_lines
 from bridge.ui.compare.inputs import ACROSS_SPLITS
-from bridge.ui.owned import WHO_SEES_IT, TrainedModel, Training, discard, save, start_training, trainings
+from bridge.ui.owned import WHO_SEES_IT, Training, discard, save, start_training, trainings
 from bridge.ui.results.view import results_view
 from bridge.ui.state import DAYS_KEPT
 from bridge.ui.widgets import Problems, download_button, plain, show_error, show_warning
 from bridge.ui.wording import TRAINING_CONTROLS
-from bridge.workspace.jobs import Job
+from bridge.workspace.jobs import Job, TrainedModel
 
 _AT_THE_FRONT = ("model", "head", "pooling")
 _SECTION_TITLES = {"Task": "", "Augmentation": "Augmentation", "Model": "Layers", "Training": "Training"}

@@ -4,46 +4,49 @@ import atexit
 import copy
 import logging
 import threading
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 from bridge.core import Dataset, Diagnostic, InputError, UnavailableError
+from bridge.evaluation.results import Results
+from bridge.io.home import file_stem
+from bridge.io.source import Source
 from bridge.training.config import TrainConfig, checked
 from bridge.training.curves import TrainingResult
 from bridge.workspace.runs import save_run
-
-if TYPE_CHECKING:
-    from bridge.evaluation.trained import Trained
 
 MAX_JOBS = 2
 _places = threading.BoundedSemaphore(MAX_JOBS)
 
 
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    """What a job gave on one split."""
+
+    name: str
+    config: TrainConfig
+    results: Results
+    checkpoint: Source
+    curves: TrainingResult
+
+
 class Job:
     """Train a config on its split, and on the following ones up to `n_splits`. Each is a run of its own.
 
-    `config`, `name` and `curves` are those of the latest, and `results` has each one that ended. Once `running` is
-    false again, there are `results`, or an `error`, or both. Nothing is written to disk unless `save` is set.
+    `config`, `name` and `curves` are those of the latest, and `models` has each one that ended. Once `running` is
+    false again, there are `models`, or an `error`, or both. Nothing is written to disk unless `save` is set.
     """
 
     def __init__(
-        self,
-        dataset: Dataset,
-        config: TrainConfig,
-        name: str,
-        device: str = "auto",
-        *,
-        save: bool = False,
-        n_splits: int = 1,
+        self, dataset: Dataset, config: TrainConfig, name: str, *, save: bool = False, n_splits: int = 1
     ) -> None:
         configs = [replace(config, split_index=config.split_index + i) for i in range(n_splits)]
         self.steps = [(step, f"{name}, split {step.split_index}" if n_splits > 1 else name) for step in configs]
         self.title = f"{name}, {n_splits} splits" if n_splits > 1 else name
-        self.dataset, self.device, self.save = dataset, device, save
+        self.dataset, self.save = dataset, save
         self.config, self.name = self.steps[0]
-        self.run_ids: dict[int, str] = {}  # by position in `results`; saved here, so that the owner need not stay
+        self.run_ids: dict[int, str] = {}  # by position in `models`; saved here, so that the owner need not stay
         self.why_unsaved: Diagnostic | None = None
-        self.results: list[Trained] = []
+        self.models: list[TrainedModel] = []
         self.error: Diagnostic | None = None
         self.curves = TrainingResult("")  # a snapshot, which training does not change; empty before the first epoch
         self._stop = threading.Event()
@@ -51,8 +54,6 @@ class Job:
 
     def start(self) -> None:
         """Raise InputError at once if the config cannot work, or if the server is training all that it may."""
-        if self._thread.ident is not None:
-            return
         checked(self.steps[-1][0], self.dataset)
         if not _places.acquire(blocking=False):
             raise UnavailableError(
@@ -105,12 +106,13 @@ class Job:
         from bridge.evaluation.trained import train_with_config  # torch takes seconds, which no page should wait
 
         self.curves = TrainingResult("")
-        trained = train_with_config(self.dataset, self.config, device=self.device, watcher=self._watch, stop=self._stop)
+        trained = train_with_config(self.dataset, self.config, watcher=self._watch, stop=self._stop)
         self._watch(trained.curves)
-        trained = replace(trained, run=trained.run.with_origin(name=self.name))
+        run = trained.run.with_origin(name=self.name)
         if self.save:
             try:
-                self.run_ids[len(self.results)] = save_run(trained.run, self.name, trained.checkpoint)
+                self.run_ids[len(self.models)] = save_run(run, self.name, trained.checkpoint)
             except InputError as error:
                 self.why_unsaved = error.diagnostic
-        self.results.append(trained)
+        checkpoint = Source(f"{file_stem(self.name)}.pt", trained.checkpoint)
+        self.models.append(TrainedModel(self.name, self.config, Results(run), checkpoint, trained.curves))

@@ -6,27 +6,16 @@ A deleted run moves to runs/.deleted/TIME-ID, and stays there for DAYS_TO_RESTOR
 import contextlib
 import json
 import secrets
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bridge.analysis.series import training_key
-from bridge.core import (
-    AmbiguousError,
-    Diagnostic,
-    InputError,
-    MissingError,
-    Origin,
-    Predictions,
-    Run,
-    UnavailableError,
-    some,
-)
+from bridge.core import AmbiguousError, Diagnostic, InputError, MissingError, Origin, Predictions, Run, some
 from bridge.core.task import TASKS
 from bridge.io.home import bridge_home
 from bridge.workspace.manifest import MANIFEST, RunSummary, read_manifest, reporting_damage, write_manifest
-from bridge.workspace.storage import CHECKPOINT, drop_unused_graphs, locked, read_run, remove_run, write_run
+from bridge.workspace.storage import CHECKPOINT, erase, locked, read_run, reporting_failure, write_run
 
 DAYS_TO_RESTORE = 30
 _TIME = "%Y%m%dT%H%M%S.%f"  # in UTC
@@ -41,10 +30,6 @@ class SavedRun(RunSummary):
     @property
     def name(self) -> str:
         return self.origin.name
-
-    @property
-    def split_index(self) -> int | None:
-        return self.origin.split_index
 
     @property
     def unusual_task(self) -> str:
@@ -115,7 +100,7 @@ def find_run(id_or_name: str) -> str:
 def rename_run(run_id: str, name: str) -> None:
     """The run keeps its version, so that an older bridge-eval on the same folder still opens it."""
     folder = _folder(run_id)
-    with _reporting_failure("renamed"), locked(folder):
+    with reporting_failure("renamed"), locked(folder):
         read_manifest(folder)  # refuses one that is damaged or newer
         record = json.loads((folder / MANIFEST).read_bytes())
         record["origin"]["name"] = _checked_name(name)
@@ -125,7 +110,7 @@ def rename_run(run_id: str, name: str) -> None:
 def delete_run(run_id: str) -> None:
     """Take a run off the list, whether or not it can be read. `restore_run` undoes this."""
     folder = _folder(run_id)
-    with _reporting_failure("deleted"), locked(folder):
+    with reporting_failure("deleted"), locked(folder):
         _trash().mkdir(exist_ok=True)
         folder.rename(_trash() / f"{datetime.now(UTC).strftime(_TIME)}-{run_id}")
 
@@ -144,26 +129,20 @@ def deleted_runs() -> list[Deleted]:
 def restore_run(run_id: str) -> None:
     """Bring a deleted run back whole, under its id, so that links to it work again."""
     folder = _deleted(run_id).folder
-    with _reporting_failure("restored"):
+    with reporting_failure("restored"):
         folder.rename(bridge_home() / "runs" / run_id)
 
 
 def erase_run(run_id: str) -> None:
     """Remove a deleted run from the disk, for good."""
-    _erase(_deleted(run_id))
+    erase(_deleted(run_id).folder)
 
 
 def erase_expired_runs() -> None:
     for run in deleted_runs():
         if datetime.now(UTC) - run.deleted_at > timedelta(days=DAYS_TO_RESTORE):
             with contextlib.suppress(InputError):  # it stays listed, and is tried again
-                _erase(run)
-
-
-def _erase(run: Deleted) -> None:
-    with _reporting_failure("erased"):
-        remove_run(run.folder)
-    drop_unused_graphs()
+                erase(run.folder)
 
 
 def _trash() -> Path:
@@ -182,16 +161,6 @@ def _name_in(folder: Path, run_id: str) -> str:
         return read_manifest(folder).origin.name
     except InputError:
         return f"Damaged run {run_id}"
-
-
-@contextlib.contextmanager
-def _reporting_failure(done: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnavailableError(
-            f"The run could not be {done} ({error.strerror}).", "Check who may write to it."
-        ) from error
 
 
 def _folders() -> dict[str, Path]:

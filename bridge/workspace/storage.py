@@ -16,6 +16,7 @@ import os
 import shutil
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -83,7 +84,9 @@ def write_run(
     if checkpoint := checkpoint or checkpoint_of(run):
         contents[CHECKPOINT] = checkpoint
     draft = _draft_beside(folder)
-    try:
+    hint = "Free some space, or set BRIDGE_HOME to a writable folder."
+    with reporting_failure("saved", hint), contextlib.ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, draft, ignore_errors=True)
         draft.mkdir(parents=True)
         _drop_abandoned_drafts(folder.parent)
         for name, content in contents.items():
@@ -92,15 +95,8 @@ def write_run(
         with locked(folder):
             if {file.name for file in folder.glob("*")} - {MANIFEST, ARRAYS, EDGES, CHECKPOINT, ".DS_Store"}:
                 raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
-            remove_run(folder)
+            _remove(folder)
             draft.rename(folder)
-    except OSError as error:
-        raise UnavailableError(
-            f"The run could not be saved ({error.strerror}).",
-            "Free some space, or set BRIDGE_HOME to a writable folder.",
-        ) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def read_run(folder: Path) -> Run:
@@ -128,7 +124,7 @@ def read_run(folder: Path) -> Run:
         )
 
 
-def remove_run(folder: Path) -> None:
+def _remove(folder: Path) -> None:
     """Take a folder out of sight in one step, so that a kill leaves no half-deleted run."""
     with contextlib.suppress(FileNotFoundError):
         hidden = folder.rename(_draft_beside(folder))
@@ -142,7 +138,18 @@ def locked(folder: Path) -> FileLock:
     return FileLock(folder.with_name(".lock"), mode=0o666)
 
 
-def drop_unused_graphs() -> None:
+@contextlib.contextmanager
+def reporting_failure(done: str, hint: str = "Check who may write to it.") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(f"The run could not be {done} ({error.strerror}).", hint) from error
+
+
+def erase(folder: Path) -> None:
+    """Remove a run for good, and every stored graph that no run needs any more."""
+    with reporting_failure("erased"):
+        _remove(folder)
     for stored in (bridge_home() / "graphs").glob("*.npy"):
         with contextlib.suppress(OSError):
             if stored.stat().st_nlink == 1:

@@ -1,7 +1,7 @@
 """Evaluate many files into the workspace. A run's id is the key of its content, so none is evaluated twice."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from bridge.core import InputError, Predictions
@@ -13,13 +13,7 @@ from bridge.workspace.storage import write_run
 
 Outcome = tuple[Predictions, Summary] | str  # or why the file failed
 Workers = Callable[[Setting, Sequence[Source]], Iterator[tuple[Source, Outcome]]]
-
-
-@dataclass
-class Sweep:
-    summaries: dict[str, Summary] = field(default_factory=dict)  # by the file's name, each with its run's `id`
-    failures: dict[str, str] = field(default_factory=dict)
-    n_evaluated: int = 0
+EVALUATED, FAILED = "evaluated", "failed"
 
 
 def attempt(setting: Setting, source: Source) -> Outcome:
@@ -35,45 +29,25 @@ def in_this_process(setting: Setting, sources: Sequence[Source]) -> Iterator[tup
     return ((source, attempt(setting, source)) for source in sources)
 
 
-def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers, report: Callable[[str, str], None]) -> Sweep:
-    """Save each run as it ends, and keep only its summary in memory. `report` hears of each file and its fate."""
-    found, waiting, copies = Sweep(), dict[str, Source](), dict[str, list[str]]()
-    keys: dict[str, str] = {}
-
-    def record(name: str, result: Summary | str, fate: str) -> None:
-        if isinstance(result, str):
-            found.failures[name] = result
-        else:
-            found.summaries[name] = result
-        report(name, "failed" if isinstance(result, str) else fate)
-
+def sweep(files: Mapping[str, Path], setting: Setting, workers: Workers) -> Iterator[tuple[str, str, Summary | str]]:
+    """Save each run as it ends. Yield each file's name, its fate, and its run's summary or else why it failed."""
+    waiting: dict[str, list[Source]] = {}  # the files that are the same, by their key
     for name, path in files.items():
         try:
-            key = keys[name] = setting.key(source := _readable(name, path))
+            key = setting.key(source := _readable(name, path))
         except InputError as error:
-            record(name, str(error), "failed")
+            yield name, FAILED, str(error)
             continue
-        try:
-            summary = _saved_summary(key)
-        except InputError:  # a run that is absent or damaged is evaluated again
-            summary = {}
-        if summary:
-            record(name, summary, "already done")
+        if summary := _saved_summary(key):
+            yield name, "already done", summary
         else:
-            waiting.setdefault(key, source)
-            copies.setdefault(key, []).append(name)
-    for source, outcome in workers(setting, list(waiting.values())) if waiting else ():
-        first, *others = copies[key := keys[source.name]]
-        if not isinstance(outcome, str) and _has_changed(source, files[first]):
-            outcome = f"{source.name} changed while it was being evaluated. Sweep again once it is written."
-        result = outcome if isinstance(outcome, str) else _save(key, outcome[0].with_origin(name=first), outcome[1])
-        found.n_evaluated += not isinstance(result, str)
-        record(first, result, "evaluated")
-        for name in others:
-            record(name, result, f"the same as {first}")
-    found.summaries = {name: found.summaries[name] for name in files if name in found.summaries}
-    found.failures = {name: found.failures[name] for name in files if name in found.failures}
-    return found
+            waiting.setdefault(key, []).append(source)
+    keys = {copies[0].name: key for key, copies in waiting.items()}
+    for source, outcome in workers(setting, [copies[0] for copies in waiting.values()]) if waiting else ():
+        result = outcome if isinstance(outcome, str) else _save(keys[source.name], source, files[source.name], *outcome)
+        for copy in waiting[keys[source.name]]:
+            fate = EVALUATED if copy is source else f"the same as {source.name}"
+            yield copy.name, FAILED if isinstance(result, str) else fate, result
 
 
 def _readable(name: str, path: Path) -> Source:
@@ -90,13 +64,18 @@ def _has_changed(source: Source, path: Path) -> bool:
         return True
 
 
-def _save(key: str, run: Predictions, summary: Summary) -> Summary:
+def _save(key: str, source: Source, path: Path, run: Predictions, summary: Summary) -> Summary | str:
     """A workspace that cannot be written is no fault of one file, so it ends the sweep."""
-    write_run(run, bridge_home() / "runs" / key, sweep=summary)
-    return _saved_summary(key)
+    if _has_changed(source, path):
+        return f"{source.name} changed while it was being evaluated. Sweep again once it is written."
+    write_run(run.with_origin(name=source.name), bridge_home() / "runs" / key, sweep=summary)
+    return _saved_summary(key) or "Its run was deleted or damaged as soon as it was saved. Sweep again."
 
 
-def _saved_summary(key: str) -> Summary:
-    manifest = read_manifest(bridge_home() / "runs" / key)
+def _saved_summary(key: str) -> Summary | None:
+    try:
+        manifest = read_manifest(bridge_home() / "runs" / key)
+    except InputError:  # a run that is absent or damaged is evaluated again
+        return None
     known = {"id": key, "split_keys": manifest.summary.split_keys, "questions": manifest.origin.questions}
-    return dict(manifest.sweep) | known if manifest.sweep else {}
+    return dict(manifest.sweep) | known if manifest.sweep else None

@@ -225,7 +225,7 @@ def test_the_masks_in_a_checkpoint_outrank_its_name(bridge_eval, graph):
     masks = {f"{name}_mask": torch.tensor(PARTS[0] == part) for part, name in enumerate(("train", "val", "test"))}
     torch.save({"model": GCN(3, 8, 3, 1, 0.0).state_dict(), **masks}, "gcn_fold1.pt")
     bridge_eval("sweep", "gcn_fold1.pt", "--dataset", graph)
-    assert [run.split_index for run in list_runs().runs] == [0]
+    assert [run.origin.split_index for run in list_runs().runs] == [0]
 
 
 def test_a_name_picks_among_the_splits_that_the_file_holds(bridge_eval):

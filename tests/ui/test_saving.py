@@ -101,7 +101,7 @@ def test_the_splits_of_a_training_are_saved_in_one_go(trainer):
     assert (trainer.says("Not saved: 2 of the 2 splits"), list_runs().runs) == (True, [])
     trainer.click("Save 2 runs")
     saved = list_runs().runs
-    assert {(run.name, run.split_index) for run in saved} == {("m, split 0", 0), ("m, split 1", 1)}
+    assert {(run.name, run.origin.split_index) for run in saved} == {("m, split 0", 0), ("m, split 1", 1)}
     assert len({kept_checkpoint(run.id).read_bytes() for run in saved}) == 2
     assert "Compare the 2 splits" in [link.proto.label for link in trainer.app.get("page_link")]
 

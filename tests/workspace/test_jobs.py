@@ -35,8 +35,8 @@ def test_jobs_are_bounded_and_a_stopped_one_keeps_its_model_and_frees_its_place(
         for job in jobs:
             job.stop()
             job.wait()
-    assert (jobs[0].running, jobs[0].error, jobs[0].results[0].run.origin.name) == (False, None, "mine")
-    assert jobs[0].curves == jobs[0].results[0].curves
+    assert (jobs[0].running, jobs[0].error, jobs[0].models[0].results.run.origin.name) == (False, None, "mine")
+    assert jobs[0].curves == jobs[0].models[0].curves
     late.start()
     late.wait()
     assert len(late.curves.val_loss) == 2
@@ -69,7 +69,7 @@ def test_a_job_keeps_every_split_and_writes_nothing_unless_asked(bridge_home):
     job = Job(open_dataset("demo-mines"), TrainConfig(width=4, epochs=2), "m", n_splits=2)
     job.start()
     job.wait()
-    assert [trained.run.origin.split_index for trained in job.results] == [0, 1]
+    assert [model.results.run.origin.split_index for model in job.models] == [0, 1]
     assert not (bridge_home / "runs").exists()
 
 
@@ -77,5 +77,5 @@ def test_a_failure_is_kept_as_a_diagnostic():
     job = Job(communities().with_classes(labels=np.zeros(90, int)), ENDLESS, "mine")
     job.start()
     job.wait()
-    assert job.results == []
+    assert job.models == []
     assert "nothing to learn" in job.error.message

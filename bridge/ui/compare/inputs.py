@@ -117,7 +117,7 @@ def _can_compare(runs: list[SavedRun], mode: str) -> bool:
     if mode == OVER_EPOCHS:
         progress = progress_of([run.name for run in runs], [run.origin.epoch for run in runs])
         return progress is not None and len(set(progress.numbers)) > 1
-    return len({run.split_index for run in runs} if mode == ACROSS_SPLITS else runs) > 1
+    return len({run.origin.split_index for run in runs} if mode == ACROSS_SPLITS else runs) > 1
 
 
 def _titles(groups: list[str]) -> dict[str, str]:
@@ -133,7 +133,7 @@ def _group(run: SavedRun, mode: str) -> str:
         dataset += f", {run.unusual_task}"
     if mode == ACROSS_SPLITS:
         return dataset
-    number = "" if run.split_index is None else f", split {run.split_index}"
+    number = "" if run.origin.split_index is None else f", split {run.origin.split_index}"
     code = run.split_keys[split]
     if mode == OVER_EPOCHS:
         has_epoch = progress_of([run.name], [run.origin.epoch]) is not None
@@ -232,7 +232,7 @@ def _train_demo() -> None:
         job = Job(dataset, config, default_name(config, dataset), save=True, n_splits=len(dataset.splits))
         job.start()
         while job.running:
-            bar.progress((i + len(job.results) / len(job.steps)) / len(DEMO_MODELS), plain(f"Training {job.name}"))
+            bar.progress((i + len(job.models) / len(job.steps)) / len(DEMO_MODELS), plain(f"Training {job.name}"))
             job.wait(0.3)
         if failure := job.error or job.why_unsaved:
             raise InputError(failure.message, failure.hint, options=failure.options)

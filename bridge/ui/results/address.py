@@ -11,6 +11,15 @@ from bridge.analysis.thresholds import accepts_threshold
 from bridge.core import Predictions
 
 
+def update(**values: str | None) -> None:
+    """Put values in the address. None takes one out."""
+    for name, value in values.items():
+        if value is None:
+            st.query_params.pop(name, None)
+        elif st.query_params.get(name) != value:
+            st.query_params[name] = value
+
+
 def follow(page: str, results: object) -> None:
     """Drop a selection that was made in other results. One that came with a link is kept."""
     before = st.session_state.get("selected_in")
@@ -24,8 +33,7 @@ def selection() -> str:
 
 
 def select(text: str) -> None:
-    st.query_params["select"] = text
-    st.query_params.pop("node", None)
+    update(select=text, node=None)
 
 
 def selector(kind: str, detail: object) -> Callable[[list[Any]], None]:
@@ -58,27 +66,15 @@ def keep_threshold(owner: Hashable) -> None:
     code = hashlib.sha256(repr(owner).encode()).hexdigest()[:8]
     if "threshold" in st.query_params:
         kept[st.query_params.get("threshold_of", code)] = st.query_params["threshold"]
-    wanted = {"threshold": kept.get(code), "threshold_of": code if code in kept else None}
-    for name, value in wanted.items():
-        if value is None:
-            st.query_params.pop(name, None)
-        elif st.query_params.get(name) != value:
-            st.query_params[name] = value
+    update(threshold=kept.get(code), threshold_of=code if code in kept else None)
 
 
 def set_threshold(chosen: float) -> None:
     st.query_params["threshold"] = repr(chosen)
 
 
-def reset() -> None:
-    for name in ("threshold", "threshold_of"):
-        st.query_params.pop(name, None)
-    clear()
-
-
 def clear() -> None:
-    for name in ("select", "node"):
-        st.query_params.pop(name, None)
+    update(select=None, node=None)
     st.session_state["clearings"] = st.session_state.get("clearings", 0) + 1
 
 
