@@ -11,12 +11,9 @@ from bridge.core import UNLABELLED, Dataset, Parts
 
 @dataclass(frozen=True, eq=False)
 class DatasetSummary:
-    n_nodes: int
     n_edges: int  # undirected, with no loops or repeats
-    n_features: int
     n_isolated: int
     n_unlabelled: int  # nodes, or the graphs of a set
-    class_names: tuple[str, ...]
     class_counts: dict[str, np.ndarray]  # for each split, its (n_classes,) labelled items
     degree_histogram: dict[str, int]  # nodes in each range of degrees, such as "3 to 4", in rising order
     mean_degree: float
@@ -32,12 +29,9 @@ def summarise(dataset: Dataset, parts: Parts) -> DatasetSummary:
     node_classes = np.full(dataset.n_nodes, UNLABELLED) if dataset.is_graph_set else labels
     structure = Structure(neighbours, node_classes, np.zeros(0, dtype=np.int64))
     return DatasetSummary(
-        n_nodes=dataset.n_nodes,
         n_edges=len(neighbours.targets) // 2,
-        n_features=dataset.n_features,
         n_isolated=int((neighbours.degree == 0).sum()),
         n_unlabelled=int((~targets.labelled).sum()) if targets else len(labels),
-        class_names=dataset.class_names,
         class_counts={
             split: np.bincount(labels[rows][labels[rows] != UNLABELLED], minlength=dataset.n_classes)
             for split, rows in parts.items()

@@ -9,8 +9,7 @@ import numpy as np
 from bridge.checkpoints.own_format import TrainingData
 from bridge.core import UNLABELLED, Dataset, MismatchError, Targets, counted, some
 from bridge.core.targets import number_names
-from bridge.datasets.fingerprints import column_hashes
-from bridge.datasets.identity import ABSENT, Identity, paired
+from bridge.datasets.fingerprints import ABSENT, Identity, column_hashes, paired
 from bridge.io import aliases
 from bridge.io.labels import places_of
 

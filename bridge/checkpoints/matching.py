@@ -20,8 +20,7 @@ from bridge.core.splits import agrees
 from bridge.core.targets import as_numbers
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.class_count import without_idle_classes
-from bridge.datasets.fingerprints import Fingerprints
-from bridge.datasets.identity import ABSENT, identify
+from bridge.datasets.fingerprints import ABSENT, Fingerprints, identify
 from bridge.datasets.links import pair_keys
 from bridge.models.architecture import NODE_EMBEDDINGS
 

@@ -12,8 +12,8 @@ from bridge.cli.inputs import optional_dataset, recipe_choices, split_choice
 from bridge.cli.terminal import say
 from bridge.core import Option, Question, counted, some
 from bridge.core.questions import SPLIT
+from bridge.datasets.splits import first_split_number
 from bridge.evaluation.opening import check_recipe_is_taken
-from bridge.evaluation.split_resolution import first_split_number
 from bridge.evaluation.sweep import Setting
 from bridge.io.source import Source
 from bridge.views.tables.question_tables import Unsettled, next_questions, unsettled_table

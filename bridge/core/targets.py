@@ -23,6 +23,11 @@ class Targets:
         return labelled_rows(self.values)
 
     @property
+    def strata(self) -> np.ndarray:
+        """The classes or, where there are none, one stratum of all the labelled items."""
+        return self.values if self.kind == "classification" else np.where(self.labelled, 0, UNLABELLED)
+
+    @property
     def are_numbered(self) -> bool:
         """Whether these are classes whose names are whole numbers."""
         return self.kind == "classification" and all(map(is_integer, self.names))

@@ -8,12 +8,11 @@ from bridge.core import UNLABELLED, Dataset, MismatchError, MissingError, Origin
 from bridge.core.ids import check_no_unused_ids, rows_of
 from bridge.core.targets import number_names
 from bridge.datasets.class_count import with_classes_for
-from bridge.datasets.splits import SplitChoice, choose_split, file_splits
+from bridge.datasets.splits import SplitChoice, choose_split, file_splits, resolve_split
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.split_checks import replacement_warnings, with_split_checked
-from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import Classified, classify
 from bridge.io.predictions.fit import echoes_scores

@@ -17,7 +17,7 @@ from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.user_code import UsersModel
 from bridge.core import Dataset, InputError, Origin, Run, Split, UnsupportedError
 from bridge.datasets.class_count import with_classes_for
-from bridge.datasets.splits import SplitChoice, choose_split
+from bridge.datasets.splits import SplitChoice, checkpoint_splits, choose_split, resolve_split, saved_parts
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.candidates import Inferred, infer_candidates
 from bridge.evaluation.class_order import in_models_order
@@ -25,7 +25,6 @@ from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.recipe_questions import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_trained
 from bridge.evaluation.split_checks import split_question, with_split_checked
-from bridge.evaluation.split_resolution import checkpoint_splits, resolve_split, saved_parts
 from bridge.io.source import Source
 from bridge.models.devices import choose_device, on_device
 from bridge.models.inputs import Inputs

@@ -11,9 +11,8 @@ from bridge.checkpoints.recipe import Choices, parsed
 from bridge.core import AmbiguousError, Candidate, Dataset, InputError, MismatchError, MissingError, Run
 from bridge.core.errors import without_reading_options
 from bridge.core.questions import SPLIT
-from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice, saved_parts
 from bridge.evaluation.scoring import has_one_split, score_file
-from bridge.evaluation.split_resolution import saved_parts
 from bridge.io.predictions.layout import Layout
 from bridge.io.run_names import (
     CHECKPOINT_SUFFIXES,

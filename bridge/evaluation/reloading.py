@@ -12,10 +12,9 @@ from bridge.core.errors import newer_version
 from bridge.core.predictor import ModelDescription, ModelOutput
 from bridge.core.splits import agrees
 from bridge.datasets.links import pair_keys
-from bridge.datasets.splits import SplitChoice
+from bridge.datasets.splits import SplitChoice, resolve_split
 from bridge.evaluation.as_trained import run_of, stopped_by_hand, with_match
 from bridge.evaluation.split_checks import edge_split_question, split_question
-from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries
 from bridge.models.devices import choose_device, on_device

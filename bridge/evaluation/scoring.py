@@ -28,19 +28,17 @@ from bridge.core.ids import positions
 from bridge.core.targets import number_names
 from bridge.core.task import LINK_CLASSES, NOUNS
 from bridge.datasets.catalogue import one_graph
-from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice, file_splits, read_split
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice, file_splits, read_split, resolve_split
 from bridge.evaluation.aligning import aligned_with, check_split_is_clear
 from bridge.evaluation.file_targets import target_names
 from bridge.evaluation.on_graph import pair_columns_in, pairs_on, predictions_on
 from bridge.evaluation.split_checks import replacement_warnings
-from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.formats import ARRAY_SUFFIXES, NamedArrays, read_arrays
 from bridge.io.labels import two_values
 from bridge.io.predictions.answers import ReadContext
-from bridge.io.predictions.classes import Classified, classify
+from bridge.io.predictions.classes import Classified, classify, classify_pairs
 from bridge.io.predictions.fit import echoes_scores
 from bridge.io.predictions.layout import Layout
-from bridge.io.predictions.link_classes import classify_pairs
 from bridge.io.predictions.reader import Outputs, read_outputs
 from bridge.io.source import Source
 

@@ -10,7 +10,7 @@ from bridge.core.targets import regression_targets
 from bridge.core.task import LINK_CLASSES, TASKS
 from bridge.datasets.isomorphism import MAX_NODES, graph_pairs
 from bridge.datasets.links import link_keys, pair_keys, split_links
-from bridge.datasets.splits import choose_split, strata_of, stratified_parts
+from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.datasets.topology import GraphStatistics
 from bridge.training.config import given_targets, has_own_splits, uses_own_features
 from bridge.training.options import TrainConfig
@@ -123,7 +123,7 @@ def _sizes(graphs: Graph) -> dict[str, np.ndarray]:
 
 def _generated(targets: Targets, seed: int, groups: np.ndarray) -> Split:
     """Items of one group, such as the two directions of an edge, stay together: each would give the other away."""
-    strata, (_, group_of) = strata_of(targets), np.unique(groups, return_inverse=True)
+    strata, (_, group_of) = targets.strata, np.unique(groups, return_inverse=True)
     by_group = np.full(group_of.max(initial=0) + 1, -1)
     np.maximum.at(by_group, group_of, strata)
     if by_group.max() < 0:
@@ -136,7 +136,7 @@ def _generated(targets: Targets, seed: int, groups: np.ndarray) -> Split:
 
 def _with_val(split: Split, targets: Targets) -> Split:
     """Early stopping must never look at test, so a split with no val gives it a fifth of train."""
-    strata, nothing = strata_of(targets), np.zeros(0, dtype=np.int64)
+    strata, nothing = targets.strata, np.zeros(0, dtype=np.int64)
     train, val = (split.parts.get(name, nothing) for name in ("train", "val"))
     if (strata[val] >= 0).any() or not (strata[train] >= 0).any():
         return split

@@ -26,8 +26,8 @@ def dataset_view(dataset: Dataset, split: Split) -> None:
         st.caption("There are no labels. The Train page can still learn from the structure.")
     _tiles(dataset, summary)
     cards = card_grid()
-    if summary.class_names:
-        counts, names = summary.class_counts, summary.class_names
+    if dataset.class_names:
+        counts, names = summary.class_counts, dataset.class_names
         caption = ", ".join(f"{part.sum():,} in {name}" for name, part in counts.items())
         with (card := cards.card("Class balance", caption=caption)):
             csv_button(card, lambda: pd.DataFrame({"class": names, **counts}), "class-balance")
@@ -38,7 +38,7 @@ def dataset_view(dataset: Dataset, split: Split) -> None:
         degrees = summary.degree_histogram
         chart(histogram_figure(list(degrees), list(degrees.values()), "Degree"), "degrees", "Histogram of degrees")
     if sizes := summary.size_histogram:
-        with cards.card("Sizes", caption=f"Mean {summary.n_nodes / sum(sizes.values()):,.1f} nodes"):
+        with cards.card("Sizes", caption=f"Mean {dataset.n_nodes / sum(sizes.values()):,.1f} nodes"):
             figure = histogram_figure(list(sizes), list(sizes.values()), "Nodes").update_yaxes(title="Graphs")
             chart(figure, "sizes", "Histogram of the graphs' sizes")
 
@@ -48,12 +48,12 @@ def _tiles(dataset: Dataset, summary: DatasetSummary) -> None:
     is_set, unlabelled = dataset.is_graph_set, f"{summary.n_unlabelled:,} have no label."
     if is_set:
         tile("Graphs", f"{len(dataset.labels):,}", help=unlabelled)
-    tile("Nodes", f"{summary.n_nodes:,}", help=None if is_set else unlabelled)
+    tile("Nodes", f"{dataset.n_nodes:,}", help=None if is_set else unlabelled)
     tile("Distinct edges", f"{summary.n_edges:,}", help="Undirected, without loops or repeats.")
-    tile("Features", f"{summary.n_features:,}")
+    tile("Features", f"{dataset.n_features:,}")
     if targets := dataset.targets:
         tile(_TARGET_TITLES[targets.kind], f"{len(targets.names):,}")
-    if summary.class_names and not is_set:
+    if dataset.class_names and not is_set:
         tile("Edge homophily", number(summary.edge_homophily), help="The share of edges that join one class.")
         help = "The same beyond chance: 0 for random edges."
         tile("Adjusted homophily", number(summary.adjusted_homophily), help=help)

@@ -98,7 +98,7 @@ def test_a_dataset_summary_counts_the_simple_graph():
         ),
         {"val": np.r_[:30]},
     )
-    assert (summary.n_nodes, summary.n_features, summary.n_unlabelled) == (60, 4, (labels < 0).sum())
+    assert summary.n_unlabelled == (labels < 0).sum()
     assert (summary.n_edges, summary.n_isolated) == (graph.number_of_edges(), nx.number_of_isolates(graph))
     assert summary.class_counts["val"].tolist() == [(labels[:30] == c).sum() for c in range(4)]
     assert summary.degree_histogram["3 to 4"] == sum(nx.degree_histogram(graph)[3:5])

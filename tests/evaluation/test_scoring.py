@@ -13,10 +13,9 @@ import pytest
 from bridge.core import Dataset, EdgeTable, Graph, InputError, MismatchError, NodeTable
 from bridge.core.targets import class_targets
 from bridge.datasets.loading import open_dataset
-from bridge.datasets.splits import SplitChoice, file_splits
+from bridge.datasets.splits import SplitChoice, file_splits, resolve_split
 from bridge.evaluation.opening import open_split_run
 from bridge.evaluation.scoring import score_arrays, score_file
-from bridge.evaluation.split_resolution import resolve_split
 from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split

@@ -14,10 +14,9 @@ from bridge.core import Dataset, InputError, Predictions, some
 from bridge.core.questions import SPLIT
 from bridge.core.splits import main_split
 from bridge.datasets.catalogue import CATALOGUE
-from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
+from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice, first_split_number
 from bridge.evaluation.opening import in_natural_order, open_epoch_runs, open_run, open_split_run
 from bridge.evaluation.results import Results
-from bridge.evaluation.split_resolution import first_split_number
 from bridge.io.formats import SUFFIXES
 from bridge.io.run_names import CHECKPOINT_SUFFIXES, model_in_name, progress_of, without_numbers
 from bridge.io.source import Source

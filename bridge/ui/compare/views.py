@@ -11,7 +11,7 @@ import streamlit as st
 
 from bridge.analysis.comparison import Comparison, SliceDifference, compare, slice_differences
 from bridge.analysis.features import features
-from bridge.analysis.series import EpochCurve, leaderboard, over_epochs
+from bridge.analysis.series import leaderboard, over_epochs
 from bridge.core import Predictions, Question, counted, some
 from bridge.core.splits import main_split
 from bridge.evaluation.results import Results
@@ -27,9 +27,8 @@ from bridge.ui.state import cached
 from bridge.ui.widgets import card_grid, choice, csv_button, pinned_choice, plain, text_table, wide_card
 from bridge.ui.wording import on_the_page
 from bridge.views.figures.bars import difference_figure
-from bridge.views.figures.curves import add_ranges, epochs_figure
+from bridge.views.figures.curves import epochs_figure
 from bridge.views.figures.of_run import overlaid_curves
-from bridge.views.figures.style import SPLIT_COLOURS
 from bridge.views.tables import comparison_tables, run_tables
 from bridge.views.tables.question_tables import next_questions, unsettled_among, unsettled_table
 
@@ -194,15 +193,8 @@ def epochs_view(chosen: Chosen) -> None:
         csv_button(card, lambda: table, "epochs")
         st.write(plain(sentence))
         _warnings(chosen.runs)
-        _curve(curve)
+        chart(epochs_figure(curve), "epochs", f"The headline metric at each {curve.unit}")
         text_table(comparison_tables.epoch_text_table(curve))
-
-
-def _curve(curve: EpochCurve) -> None:
-    values = {split: series.tolist() for split, series in curve.values.items()}
-    figure = epochs_figure(curve.epochs.tolist(), values, SPLIT_COLOURS, METRICS[curve.metric].title, curve.best_epoch)
-    figure = add_ranges(figure.update_xaxes(title_text=curve.unit.capitalize()), curve.epochs, curve.spans)
-    chart(figure, "epochs", f"The headline metric at each {curve.unit}")
 
 
 def _unsettled_card(chosen: Chosen, split: str, *, with_table: bool = True, can_pick_split: bool = True) -> None:

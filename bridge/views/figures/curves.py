@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
+from bridge.analysis.series import EpochCurve
 from bridge.metrics.ranking import Curve
+from bridge.metrics.table import METRICS
 from bridge.views.figures import style
-from bridge.views.figures.style import BLUE, GREY, add_diagonal, blank_figure, clickable, label, literal
+from bridge.views.figures.style import GREY, SPLIT_COLOURS, add_diagonal, blank_figure, clickable, label, literal
 
 CurveKind = Literal["roc", "precision_recall"]
 _AXES = {"roc": ("False positive rate", "True positive rate"), "precision_recall": ("Recall", "Precision")}
@@ -59,25 +61,13 @@ def reliability_figure(confidence: np.ndarray, accuracy: np.ndarray, counts: np.
     return add_diagonal(figure.update_xaxes(range=[0, 1.04]).update_yaxes(range=[-0.04, 1.04]))
 
 
-def epochs_figure(
-    epochs: Sequence[int],
-    curves: Mapping[str, Sequence[float]],
-    colours: Mapping[str, str],
-    y_title: str,
-    best: int | None = None,
-) -> go.Figure:
-    figure = blank_figure("Epoch", y_title, height=320)
-    for name, values in curves.items():
-        mode = "lines+markers" if len(epochs) <= 40 else "lines"
-        figure.add_scatter(x=list(epochs), y=list(values), mode=mode, name=name, line_color=colours.get(name, BLUE))
-    if best is not None:
-        figure.add_vline(best, line={"color": GREY, "dash": "dot"}, annotation_text="best on val")
-    return style.legend_on_top(figure)
-
-
-def add_ranges(figure: go.Figure, epochs: np.ndarray, spans: Mapping[str, np.ndarray]) -> go.Figure:
-    """Shade, for each split, from the lowest to the highest value that each epoch may have: (n_epochs, 2)."""
-    for split, ends in spans.items():
+def epochs_figure(curve: EpochCurve) -> go.Figure:
+    """Draw a line for each split, and shade from the lowest to the highest value that an unsettled epoch may have."""
+    figure = blank_figure(curve.unit.capitalize(), METRICS[curve.metric].title, height=320)
+    epochs, mode = curve.epochs, "lines+markers" if len(curve.epochs) <= 40 else "lines"
+    for split, values in curve.values.items():
+        figure.add_scatter(x=epochs.tolist(), y=values.tolist(), mode=mode, name=split, line_color=SPLIT_COLOURS[split])
+    for split, ends in curve.spans.items():
         known = ~np.isnan(ends).any(axis=1)
         if (ends[known, 0] < ends[known, 1]).any():
             figure.add_scatter(
@@ -85,10 +75,12 @@ def add_ranges(figure: go.Figure, epochs: np.ndarray, spans: Mapping[str, np.nda
                 y=[*ends[known, 0].tolist(), *ends[known, 1][::-1].tolist()],
                 mode="lines",
                 fill="toself",
-                fillcolor=style.SPLIT_COLOURS.get(split, BLUE),
+                fillcolor=SPLIT_COLOURS[split],
                 line_width=0,
                 opacity=0.25,
                 name=f"{split}, range",
                 hoverinfo="skip",
             )
-    return figure
+    if curve.best_epoch is not None:
+        figure.add_vline(curve.best_epoch, line={"color": GREY, "dash": "dot"}, annotation_text="best on val")
+    return style.legend_on_top(figure)
