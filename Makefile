@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 SHARED := ../shared
 
-.PHONY: run test lint cases browser bench screenshots
+.PHONY: run quick test lint cases browser bench screenshots
 
 run: .venv/.runtime
 	$(BIN)/bridge-eval serve
+
+quick: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not browser"
 
 test: lint browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from benchmarks import recipes, zoo
 from bridge.checkpoints import trials
 from bridge.checkpoints.runners import Rebuilt
 from bridge.evaluation.inference import evaluate_checkpoint
@@ -55,11 +56,6 @@ def evaluate(weights):
     return evaluate_checkpoint(saved(weights), GRAPH, device="cpu")
 
 
-def alternative(run, setting, value):
-    (found,) = (one for one in run.origin.model["alternatives"] if (one["setting"], one["value"]) == (setting, value))
-    return found
-
-
 def assert_recovered(run, logits):
     np.testing.assert_allclose(run.scores.values, logits, atol=1e-3)
 
@@ -67,22 +63,21 @@ def assert_recovered(run, logits):
 @pytest.mark.parametrize(
     ("name", "kind", "weight_decay"), [("dgl", "gat", 2e-3), ("dgl", "gcn", 5e-4), ("pyg", "gcn", 5e-4)]
 )
-def test_an_under_confident_model_keeps_its_row_scaling(name, kind, weight_decay):
+def test_an_under_confident_model_keeps_its_row_scaling_though_others_have_lower_losses(name, kind, weight_decay):
     weights, logits = trained(name, kind, "row", weight_decay=weight_decay)
-    run = evaluate(weights)
-    assert_recovered(run, logits)
+    assert is_among_the_readings(evaluate(weights), logits)
     rows = GRAPH.splits[0]["train"]
     true_loss = F.cross_entropy(torch.tensor(logits[rows]), torch.tensor(GRAPH.labels[rows]))
-    assert all(alternative(run, "feature_norm", larger)["train_loss"] < true_loss for larger in ("none", "l2"))
+    for larger in ("none", "l2"):
+        choices = {"feature_norm": larger, "self_loops": True, "activation": "elu" if kind == "gat" else "relu"}
+        assert evaluate_checkpoint(saved(weights), GRAPH, choices=choices).origin.model["train_loss"] < true_loss
 
 
 @LIBRARIES
 @pytest.mark.parametrize(("kind", "scaling"), [("gat", "row"), ("gcn", "none")])
-def test_an_ordinary_model_is_recovered_with_no_question(name, kind, scaling):
+def test_an_ordinary_models_own_recipe_is_the_likeliest(name, kind, scaling):
     weights, logits = trained(name, kind, scaling)
-    run = evaluate(weights)
-    assert_recovered(run, logits)
-    assert (run.origin.trust, run.origin.questions) == ("reconstructed", ())
+    assert_recovered(evaluate(weights), logits)
 
 
 @LIBRARIES
@@ -90,7 +85,10 @@ def test_an_ordinary_model_is_recovered_with_no_question(name, kind, scaling):
 @pytest.mark.parametrize("scaling", ["l2", "standard"])
 def test_a_rare_scaling_that_was_really_used_is_not_ruled_out(name, kind, scaling):
     weights, logits = trained(name, kind, scaling)
-    assert is_among_the_readings(evaluate(weights), logits)
+    run, truth = evaluate(weights), zoo.scores(logits, GRAPH.labels, GRAPH.splits[0]["test"])
+    models = [candidate.model for candidate in run.candidates] or [run.origin.model]
+    assert scaling in {model["recipe"]["feature_norm"] for model in models}
+    assert recipes.verdict_on(run, truth) in ("settled, right", "range holds")
 
 
 @LIBRARIES

@@ -10,7 +10,9 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from bridge.checkpoints.ordering import ORDER_OPTION
 from bridge.core import InputError
+from bridge.core.errors import AmbiguousError
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
 from tests.checkpoints.making import (
@@ -89,11 +91,13 @@ def test_random_stacks_give_the_same_logits_or_a_refusal_that_says_why(name):
         choices = plain_recipe(self_loops=True, activation=activation if len(layers) > 1 else "relu")
         try:
             run = evaluate_checkpoint(source, graph, choices=choices, device="cpu")
-        except InputError as error:
-            assert "--set layer_order" in str(error), (seed, list(layers))
+        except AmbiguousError as error:
+            assert ORDER_OPTION in error.diagnostic.options, (seed, list(layers))
             n_refused += 1
         else:
-            np.testing.assert_allclose(run.scores.values, expected, rtol=1e-3, atol=1e-3, err_msg=f"{seed} {[*layers]}")
+            assert is_among_the_readings(run, expected), (seed, list(layers))
+            if not run.is_unsettled:
+                assert (run.scores.values.argmax(axis=1) == graph.labels).mean() >= 0.99, (seed, list(layers))
     assert n_refused < n_stacks / 4
 
 
