@@ -85,6 +85,8 @@ def scripts(n_models: int) -> list[zoo.Script]:
         *map(zoo.random_script, range(n_models // 2)),
         *map(_with_habit, [*map(zoo.random_script, range(n_models // 2, n_models)), *many_labels]),
         *(zoo.random_script(seed, twist) for seed, twist in enumerate(twists, start=10_000)),
+        # Logits of length 1 look under-trained by most signs, so the regression needs many to learn better.
+        *(_with_habit(zoo.random_script(seed, "normalize=True")) for seed in range(30_000, 30_000 + n_models // 12)),
     ]
 
 

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 import torch
-from bridge.datasets.row_order import RowOrder
 
 from benchmarks.graphs import SIZES, model_outputs, skewed_graph
 from bridge.analysis import calibration, comparison, neighbourhood, nodes, projection, series, slices, thresholds
@@ -25,6 +24,7 @@ from bridge.core.targets import class_targets
 from bridge.core.task import LINK_CLASSES
 from bridge.datasets.augmentation import DERIVED, STRUCTURE, with_derived
 from bridge.datasets.catalogue import CATALOGUE
+from bridge.datasets.fingerprints import Fingerprints
 from bridge.datasets.links import split_links
 from bridge.datasets.loading import read_dataset
 from bridge.datasets.splits import generated_split, read_split
@@ -240,14 +240,14 @@ case(
     "Mirror edges",
     lambda one: partial(one.graph.with_edges(index=one.graph.edges.index[:, ::3]).graph.directed_edges, True),
 )
-case("Identify a graph in any order", lambda sample: partial(RowOrder.of, sample.graph))
+case("Identify a graph in any order", lambda sample: partial(Fingerprints.of, sample.graph))
 case("Split links", lambda sample: partial(split_links, sample.graph.edges.index, sample.n, 0))
 case("Summarise a dataset", lambda sample: partial(summarise, sample.graph, sample.graph.splits[0]))
 
 KINDS = ("classes", "two classes", "links", "labels", "values")
 on_run(
     "Intervals",
-    lambda run: [interval(one, name) for one in metrics_by_split(run).values() for name in one.main],
+    lambda run: [interval(one, name) for one in metrics_by_split(run).values() for name in one.task.metrics],
     *KINDS,
 )
 on_run("Health checks", health_checks, *KINDS)

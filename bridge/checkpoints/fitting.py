@@ -11,7 +11,7 @@ from bridge.checkpoints.rules import USUAL
 from bridge.checkpoints.trials import Fit, Trials
 from bridge.core import InputError
 
-PLAUSIBLE = -3.7  # the log-odds against the likeliest recipe, down to which a rival stays plausible
+PLAUSIBLE = -4.0  # the log-odds against the likeliest recipe, down to which a rival stays plausible
 MAX_STEPS = 6
 MAX_COMBINED = 8  # recipes that join the changes of two plausible rivals
 UNLISTED_ODDS = 0.01  # of a value that the priors do not list
