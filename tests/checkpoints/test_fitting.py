@@ -14,6 +14,8 @@ from bridge.checkpoints.runners import Rebuilt
 from bridge.evaluation.inference import evaluate_checkpoint
 from tests.checkpoints.making import N_CLASSES, apply, is_among_the_readings, library, saved, word_graph
 
+pytestmark = pytest.mark.slow
+
 GRAPH = word_graph()
 SCALINGS = {
     "none": lambda x: x,
@@ -92,9 +94,10 @@ def test_a_rare_scaling_that_was_really_used_is_not_ruled_out(name, kind, scalin
 
 
 @LIBRARIES
-def test_a_barely_trained_model_is_not_ruled_out(name):
+def test_a_barely_trained_model_gets_a_range_that_holds(name):
     weights, logits = trained(name, "gat", "row", epochs=20)
-    assert is_among_the_readings(evaluate(weights), logits)
+    truth = zoo.scores(logits, GRAPH.labels, GRAPH.splits[0]["test"])
+    assert recipes.verdict_on(evaluate(weights), truth) == "range holds"
 
 
 def test_a_graph_too_large_for_gradients_is_judged_by_its_outputs(monkeypatch):

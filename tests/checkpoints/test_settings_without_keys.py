@@ -14,6 +14,8 @@ library("dgl"), library("pyg")
 
 from benchmarks import recipes, zoo  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 PLAIN = zoo.Script(
     seed=7,
     dataset="directed measurements",

@@ -30,7 +30,7 @@ def test_a_reproduced_value_verifies_the_result(cora_gcn, printed):
 
 @pytest.mark.parametrize("printed", ["0.781", "0.8"])
 def test_a_mismatch_fails_and_never_overrules_a_flag(cora_gcn, printed):
-    assert cora_gcn("--self-loops").json["splits"]["test"]["accuracy"] == 0.781
+    assert cora_gcn("--self-loops", "--l2-norm", "none").json["splits"]["test"]["accuracy"] == 0.781
     outcome = cora_gcn("--no-self-loops", "--expect", f"test.accuracy={printed}")
     assert outcome.status == 1
     assert (outcome.json["splits"]["test"]["accuracy"], outcome.json["trust"]) == (0.773, "reconstructed")

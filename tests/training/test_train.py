@@ -12,6 +12,8 @@ from bridge.datasets import load_dataset
 from bridge.models import GCN
 from bridge.training import evaluate_model, train
 
+pytestmark = pytest.mark.slow
+
 
 def planted(n_classes=3, n=150, seed=0):
     """Nodes of one class are joined, and their features are a noisy hint."""

@@ -57,12 +57,13 @@ def test_display_options_never_repeat_inference(cora, monkeypatch):
 
 
 def test_a_setting_can_be_changed_and_reset(cora):
+    labelled(cora.selectbox, "L2 normalisation").set_value("none").run()
     assert accuracy(labelled(cora.selectbox, "Self-loops").set_value("yes").run()) == "0.781"
     assert accuracy(labelled(cora.button, "Reset").click().run()) == "0.773"
 
 
 def test_a_recipe_file_can_be_given_back(cora):
-    recipe = recipe_file({"self_loops": True, "feature_norm": "row"}).encode()
+    recipe = recipe_file({"self_loops": True, "feature_norm": "row", "l2_norm": "none"}).encode()
     assert accuracy(labelled(cora.file_uploader, "Recipe file").upload("recipe.json", recipe).run()) == "0.781"
 
 
