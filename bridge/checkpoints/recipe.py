@@ -43,6 +43,8 @@ class Recipe:
     head_activation: bool = True
     output_activation: bool = False
     gin_activation: str = "relu"
+    pooling: str = "sum"
+    link_decoder: str = "none"
     layer_order: tuple[str, ...] = ()
     weights_key: str = ""
 
