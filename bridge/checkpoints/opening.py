@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
+from bridge.checkpoints.folding import folded
 from bridge.checkpoints.own_format import OwnCheckpoint, read_own_checkpoint
-from bridge.core import InputError, MissingError, UnsupportedError, some
+from bridge.checkpoints.state_dicts import NOT_THE_MODEL, choose_weights, without_wrappers
+from bridge.core import InputError, UnsupportedError, some
 from bridge.core.validation import as_array
 from bridge.io.migrations import Entries
 from bridge.io.run_names import epoch_in_name
@@ -19,8 +19,8 @@ from bridge.io.source import Source
 from bridge.io.splits import split_named
 from bridge.io.torch_files import load_entries
 
-_WRAPPERS = ("module", "_orig_mod")  # of DataParallel and torch.compile
-_NOT_THE_MODEL = re.compile(r"optim|^opt$|sched|scaler|rng|callbacks|^loops$")
+__all__ = ["Checkpoint", "open_checkpoint", "without_wrappers"]
+
 _LOSS_BUFFER = re.compile(r"(^|\.)(criterion|loss(_?(fn|fcn|func|function|module))?)\.(pos_)?weight$")
 _SETTINGS_ENTRY = re.compile(r"args|^opts?$|options|conf|cfg|param|setting|flags", re.I)
 _OF_ANOTHER_MODULE = re.compile(r"^(act|activation|norm|aggr|loss)_(kwargs|args|params)$")
@@ -30,7 +30,8 @@ _CONFIG_WRAPPERS = ("_content", "_val", "value")  # of OmegaConf and of Weights 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     name: str
-    weights: dict[str, Tensor]  # without the wrappers' prefixes
+    weights: dict[str, Tensor]  # plain: without the wrappers' prefixes, and with weight_norm and the like folded
+    stored: dict[str, Tensor] = field(default_factory=dict)  # the same unfolded, as the user's own class takes them
     hyperparameters: dict[str, Any] = field(default_factory=dict)
     splits: dict[str, np.ndarray] = field(default_factory=dict)  # masks or indices saved beside the weights
     epoch: int | None = None
@@ -38,6 +39,7 @@ class Checkpoint:
     entry: str = ""  # where in the file the weights are
     other_entries: tuple[str, ...] = ()  # other weights for the same model, such as an average
     joined_entries: tuple[str, ...] = ()  # entries that were taken for parts of one model
+    inner_copies: dict[str, Tensor] = field(default_factory=dict)  # averages that were in the model's own state_dict
     notes: tuple[str, ...] = ()
 
     @property
@@ -54,20 +56,16 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
                 f"{source.name} is the model that a saved run keeps, which does not say what it was trained on.",
                 "Open that run, or give the checkpoint that it was made from.",
             )
-        return Checkpoint(source.name, own.weights, splits=own.parts, epoch=own.metadata.epoch, own=own)
-    groups = _state_dicts(entries)
-    entry, others, stored = _choose(groups, weights_key, source.name)
-    weights = {without_wrappers(key): value for key, value in stored.items()}
-    if len(weights) < len(stored):
-        raise InputError(
-            f"{source.name} holds the same layer twice, wrapped and not.", "Save model.state_dict() alone."
-        )
+        return Checkpoint(source.name, own.weights, own.weights, splits=own.parts, epoch=own.metadata.epoch, own=own)
+    chosen = choose_weights(entries, weights_key, source.name)
+    losses = [key for key in chosen.weights if _LOSS_BUFFER.search(key)]
+    stored = {key: value for key, value in chosen.weights.items() if key not in losses}
+    weights = folded(stored)
     if bad := [
         key for key, value in weights.items() if value.is_floating_point() and not value.float().isfinite().all()
     ]:
         raise InputError(f"{source.name} has NaN or infinite weights in {some(bad)}.", "Choose an earlier epoch.")
-    losses = [key for key in weights if _LOSS_BUFFER.search(key)]
-    outside = {path: value for path, value in entries.items() if not any(map(_NOT_THE_MODEL.search, path))}
+    outside = {path: value for path, value in entries.items() if not any(map(NOT_THE_MODEL.search, path))}
     splits = {
         ".".join(path[-2:] if path[-1] in ("mask", "idx") else path[-1:]): as_array(value)
         for path, value in outside.items()
@@ -75,72 +73,23 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
     }
     return Checkpoint(
         name=source.name,
-        weights={key: value for key, value in weights.items() if key not in losses},
+        weights=weights,
+        stored=stored,
         hyperparameters=_hyperparameters(entries),
         splits=splits,
         epoch=_epoch(outside, source.name),
-        entry=entry,
-        other_entries=others,
-        joined_entries=() if stored is groups.get(entry) else tuple(groups),
+        entry=chosen.entry,
+        other_entries=chosen.others,
+        joined_entries=chosen.joined,
+        inner_copies=chosen.inner_copies,
         notes=(f"{some(losses)} belongs to the loss, and was left out",) if losses else (),
     )
-
-
-def without_wrappers(key: str) -> str:
-    """Drop the wrappers' names, wherever they stand.
-
-    >>> without_wrappers("model._orig_mod.module.conv1.bias")
-    'model.conv1.bias'
-    """
-    return ".".join(part for part in key.split(".") if part not in _WRAPPERS)
 
 
 def _holds_rows(value: Any) -> bool:
     """Tell a mask or a list of nodes from a count or a list of losses."""
     array = as_array(value) if isinstance(value, Tensor) else np.asarray(value)
     return array.ndim > 0 and array.size > 0 and array.dtype.kind in "biu"
-
-
-def _state_dicts(entries: Entries) -> dict[str, dict[str, Tensor]]:
-    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    for path, value in entries.items():
-        if path and isinstance(value, torch.Tensor) and not any(map(_NOT_THE_MODEL.search, path[:-1])):
-            groups[".".join(path[:-1])][path[-1]] = value
-    layered = {name: group for name, group in groups.items() if _has_layers(group)}
-    with_matrices = {name: group for name, group in groups.items() if any(t.ndim > 1 for t in group.values())}
-    parameters = {name: group for name, group in with_matrices.items() if not any(map(is_output, group))}
-    return layered or parameters or with_matrices
-
-
-def _has_layers(group: dict[str, Tensor]) -> bool:
-    """A vector called weight, with no bias beside it, weighs the classes or the samples."""
-    if any("." in key and not is_output(key) for key in group):
-        return True
-    return "weight" in group and ("bias" in group or (group["weight"].ndim > 1 and not any(map(is_output, group))))
-
-
-def _choose(
-    groups: dict[str, dict[str, Tensor]], wanted: str, file_name: str
-) -> tuple[str, tuple[str, ...], dict[str, Tensor]]:
-    if not groups:
-        raise MissingError(
-            f"{file_name} holds no model weights.",
-            "Save them with torch.save(model.state_dict(), path). If it holds a model's outputs, score it instead.",
-            options=["bridge-eval score"],
-        )
-    if wanted:
-        if wanted not in groups:
-            raise MissingError(
-                f"{file_name} has no weights under {wanted!r}.", f"Choose from {some(map(repr, groups))}."
-            )
-        return wanted, (), groups[wanted]
-    shapes = [{without_wrappers(key): value.shape for key, value in group.items()} for group in groups.values()]
-    if any(other != shapes[0] for other in shapes):  # parts of one model, such as an encoder and a classifier
-        return "", (), {f"{name}.{key}".lstrip("."): t for name, group in groups.items() for key, t in group.items()}
-    entry = next((name for name in USUAL_ENTRIES if name in groups), next(iter(groups)))
-    first = list(groups[entry].values())
-    others = tuple(name for name, group in groups.items() if not all(map(torch.equal, group.values(), first)))
-    return entry, others, groups[entry]
 
 
 def _hyperparameters(entries: Entries) -> dict[str, Any]:
@@ -150,7 +99,7 @@ def _hyperparameters(entries: Entries) -> dict[str, Any]:
         tuple(part for part in path if part not in _CONFIG_WRAPPERS): value
         for path, value in entries.items()
         if np.isscalar(value)
-        and not any(_NOT_THE_MODEL.search(part) and part != "opt" for part in path[:-1])
+        and not any(NOT_THE_MODEL.search(part) and part != "opt" for part in path[:-1])
         and path[:1] not in optimisers
     }
     found: dict[str, list[tuple[int, Any]]] = defaultdict(list)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from bridge.checkpoints.assembly import preprocessing_of
+from bridge.checkpoints.averages import without_counters
 from bridge.checkpoints.layer_types import norm_of
 from bridge.checkpoints.opening import Checkpoint, without_wrappers
 from bridge.checkpoints.predictors import CodePredictor
@@ -166,16 +167,22 @@ class UsersModel:
 
 
 def _load(model: nn.Module, checkpoint: Checkpoint) -> None:
-    """Load every weight. The checkpoint's keys may all carry a prefix, such as Lightning's `model.`."""
-    keys, weights = {without_wrappers(key): key for key in model.state_dict()}, checkpoint.weights
-    while weights.keys() != keys.keys() and len({key.partition(".")[0] for key in weights}) == 1 and "" not in weights:
-        weights = {key.partition(".")[2]: value for key, value in weights.items()}
-    if weights.keys() != keys.keys():
-        missing, extra = keys.keys() - checkpoint.weights.keys(), checkpoint.weights.keys() - keys.keys()
-        raise MismatchError(
-            f"{checkpoint.name} does not fit the model. Missing: {some(sorted(missing)) or 'nothing'}. Left over: "
-            f"{some(sorted(extra)) or 'nothing'}.",
-            "Build the model with the arguments that it was trained with.",
-        )
-    with _users_code(f"Loading {checkpoint.name} into the model"):
-        model.load_state_dict({keys[key]: value for key, value in weights.items()})
+    """Load every weight. The checkpoint's keys may all carry a prefix, such as Lightning's `model.`.
+
+    The class may or may not apply weight_norm itself, and may hold the average of its weights as a module.
+    """
+    state = model.state_dict()
+    keys = {without_wrappers(key): key for key in without_counters(state, "")}
+    for weights in (checkpoint.stored, checkpoint.stored | checkpoint.inner_copies, checkpoint.weights):
+        while weights.keys() != keys.keys() and len({k.partition(".")[0] for k in weights}) == 1 and "" not in weights:
+            weights = {key.partition(".")[2]: value for key, value in weights.items()}
+        if weights.keys() == keys.keys():
+            with _users_code(f"Loading {checkpoint.name} into the model"):
+                model.load_state_dict(state | {keys[key]: value for key, value in weights.items()})
+            return
+    missing, extra = keys.keys() - checkpoint.stored.keys(), checkpoint.stored.keys() - keys.keys()
+    raise MismatchError(
+        f"{checkpoint.name} does not fit the model. Missing: {some(sorted(missing)) or 'nothing'}. Left over: "
+        f"{some(sorted(extra)) or 'nothing'}.",
+        "Build the model with the arguments that it was trained with.",
+    )
