@@ -3,40 +3,67 @@
 from dataclasses import replace
 from typing import cast
 
-from bridge.checkpoints.layer_types import Layer, norm_of
-from bridge.checkpoints.ordering import Order
+from bridge.checkpoints.hand_written import GCN_PROPAGATIONS, with_convolutions
+from bridge.checkpoints.joins import jumps, without_norms
+from bridge.checkpoints.layer_types import Layer, Order, norm_of
 from bridge.checkpoints.recipe import Recipe
 from bridge.core.predictor import LayerRow
-from bridge.models.spec import BlockSpec, Join, LayerSpec, ModelSpec, Preprocessing, StackSpec, layer_row
+from bridge.models.spec import (
+    STACK_INPUT,
+    BlockSpec,
+    Join,
+    LayerSpec,
+    ModelSpec,
+    Preprocessing,
+    StackSpec,
+    hop_spec,
+    layer_row,
+)
 
 _LIBRARIES = {"dgl": "DGL ", "pyg": "PyG ", "torch": ""}
 
 
+def as_read(order: Order, recipe: Recipe) -> Order:
+    """Where several layers have the same keys, take those that the recipe names."""
+    if recipe.propagation in GCN_PROPAGATIONS and all(layer.role != "graph" for layer in order):
+        return with_convolutions(order, recipe.propagation)
+    return tuple(layer.read_as(recipe.layer_type) for layer in order)
+
+
 def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> ModelSpec:
-    weighted = [layer for layer in order if layer.role != "norm"]
-    blocks, graph_blocks = [BlockSpec(order[0].spec(recipe))] if order[0].role == "norm" else [], []
+    order = as_read(order, recipe)
+    weighted = without_norms(order)
+    blocks = [BlockSpec(order[0].spec(recipe))] if order[0].role == "norm" else []
     if recipe.propagation == "sgc" and not any(layer.type == "SGConv" for layer in order):
         blocks.insert(0, _propagation(recipe, alpha=0.0))
-    for layer, following in zip(order, [*order[1:], None], strict=True):
-        if layer.role == "norm":
-            continue
-        is_graph, is_hidden = layer.role == "graph", layer is not weighted[-1]
+    outputs = {-1: len(blocks) - 1 if blocks else STACK_INPUT}  # the block that gives each layer's output
+    (head, joins), activations, embeddings_before = jumps(order), activations_after(weighted, recipe), 0
+    initial = next((place - 1 for place, layer in enumerate(weighted) if layer.takes_initial), None)
+    for place, layer in enumerate(weighted):
+        following = order[order.index(layer) + 1 :]
+        is_plain, is_hidden = layer.role == "graph" and not layer.stands_alone, layer is not weighted[-1]
         block = BlockSpec(
-            layer.spec(recipe),
-            self_loops=is_graph and (layer.adds_loops if recipe.self_loops == "per-layer" else recipe.self_loops),
-            norm=following.spec(recipe) if following and following.role == "norm" else None,
+            _spec_in_place(layer, weighted, recipe),
+            self_loops=layer.role == "graph" and _loops(recipe, layer.adds_loops),
+            norm=following[0].spec(recipe) if following and following[0].role == "norm" else None,
             norm_first=recipe.norm_position == "before-activation",
-            activation=_activation_after(layer, weighted, recipe),
-            residual=is_graph and is_hidden and layer.n_in == layer.n_out and recipe.residual,
-            l2_norm=recipe.l2_norm if is_graph and (is_hidden or recipe.l2_norm == "layers") else "none",
+            activation=activations[place],
+            residual=is_plain and is_hidden and layer.n_in == layer.n_out and recipe.residual,
+            l2_norm=recipe.l2_norm if is_plain and (is_hidden or recipe.l2_norm == "layers") else "none",
+            initial=outputs[initial] if layer.takes_initial and initial is not None else None,
         )
-        if is_graph:
-            graph_blocks.append(len(blocks))
+        # The widths outrank a saved hyperparameter that does not fit them.
+        jk = recipe.jk if recipe.jk in joins else next(iter(joins), "none")
+        if place == head and jk != "none":
+            inputs, join = tuple(outputs[source] for source in joins[jk]), cast(Join, jk.partition("-")[0])
+            if recipe.jk_propagation:
+                loops = _loops(recipe, per_layer=False)
+                blocks.append(BlockSpec(hop_spec("none"), self_loops=loops, inputs=inputs, join=join))
+            else:
+                block = replace(block, inputs=inputs, join=join)
+        embeddings_before = len(blocks) if place and not layer.is_usually_last else embeddings_before
+        outputs[place] = len(blocks)
         blocks.append(block)
-    if recipe.jk != "none" and can_jump(order):
-        head = graph_blocks[-1] + 1
-        blocks[head] = replace(blocks[head], inputs=tuple(graph_blocks), join=cast(Join, recipe.jk))
-    embeddings_before = len(blocks) - 1 if len(weighted) > 1 else 0
     if recipe.propagation == "appnp":
         blocks.append(_propagation(recipe, recipe.alpha))
     encoder = StackSpec(tuple(blocks), embeddings_before=embeddings_before)
@@ -48,33 +75,49 @@ def preprocessing_of(recipe: Recipe, *, drop_loops: bool) -> Preprocessing:
     return Preprocessing(recipe.feature_norm, recipe.mirror_edges, reverse, recipe.edge_weights, drop_loops)
 
 
+def _loops(recipe: Recipe, per_layer: bool) -> bool | str:
+    return per_layer if recipe.self_loops == "per-layer" else recipe.self_loops
+
+
 def _propagation(recipe: Recipe, alpha: float) -> BlockSpec:
-    layer = LayerSpec("appnp", options={"hops": recipe.hops, "alpha": alpha, "norm": norm_of(recipe, "sym-in")})
-    return BlockSpec(layer, self_loops=True if recipe.self_loops == "per-layer" else recipe.self_loops)
+    return BlockSpec(hop_spec(norm_of(recipe, "sym-in"), recipe.hops, alpha), self_loops=_loops(recipe, per_layer=True))
 
 
-def can_jump(order: Order) -> bool:
-    """Jumping knowledge needs several graph layers of one width, and a head after them."""
-    weighted = [layer for layer in order if layer.role != "norm"]
-    widths = [layer.n_out for layer in weighted if layer.role == "graph"]
-    return len(widths) > 1 and len(set(widths)) == 1 and weighted[-1].role == "linear"
+def _spec_in_place(layer: Layer, weighted: list[Layer], recipe: Recipe) -> LayerSpec:
+    """A recipe describes the hidden layers. The last has one head, and only the output's activation."""
+    place = weighted.index(layer)
+    is_last_graph_layer = all(other.role != "graph" for other in weighted[place + 1 :])
+    if layer is weighted[-1] or (is_last_graph_layer and layer.n_in == recipe.heads * layer.n_out):
+        recipe = replace(recipe, heads=1)
+    if layer is weighted[-1] and not recipe.output_activation:
+        recipe = replace(recipe, arma_activation="none")
+    spec, depth = layer.spec(recipe), sum(other.takes_initial for other in weighted[: place + 1])
+    return replace(spec, options=spec.options | {"depth": depth}) if layer.takes_initial else spec
 
 
-def _activation_after(layer: Layer, weighted: list[Layer], recipe: Recipe) -> str:
-    roles = [other.role for other in weighted]
-    i = weighted.index(layer)
-    is_encoder = roles[i + 1 : i + 2] == ["graph"] and "graph" not in roles[: i + 1]
-    is_last_graph_layer = layer.role == "graph" and "graph" not in roles[i + 1 :]
-    if layer is weighted[-1]:
-        return recipe.activation if recipe.output_activation else "none"
-    if is_encoder and not recipe.input_activation:
-        return "none"
-    return "none" if is_last_graph_layer and not recipe.head_activation else recipe.activation
+def activations_after(weighted: list[Layer], recipe: Recipe) -> list[str]:
+    """Name the activation after each layer that is not a norm."""
+    graph = [place for place, layer in enumerate(weighted) if layer.role == "graph"]
+    last = len(weighted) - 1 - bool(len(weighted) > 1 and weighted[-1].is_usually_last)  # which gives the logits
+
+    def setting_at(place: int) -> bool | str:
+        if place == len(weighted) - 1:
+            return recipe.output_activation
+        if place == last or weighted[place].stands_alone:
+            return False
+        if graph and place < graph[0] <= last:  # "no" speaks of the last of these alone, and a name of all
+            return recipe.input_activation or place + 1 < graph[0]
+        if graph and place == graph[-1]:
+            return recipe.head_activation if place + 1 == last else bool(recipe.head_activation)
+        return (recipe.head_activation or True) if graph and place > graph[-1] else True
+
+    settings = map(setting_at, range(len(weighted)))
+    return [value if isinstance(value, str) else recipe.activation if value else "none" for value in settings]
 
 
 def _summary(order: Order, recipe: Recipe) -> tuple[LayerRow, ...]:
-    weighted = [layer for layer in order if layer.role != "norm"]
-    then = ["none" if layer.role == "norm" else _activation_after(layer, weighted, recipe) for layer in order]
+    activations = iter(activations_after(without_norms(order), recipe))
+    then = ["none" if layer.role == "norm" else next(activations) for layer in order]
     for i in range(1, len(order)):
         if order[i].role == "norm" and recipe.norm_position == "before-activation":
             then[i - 1], then[i] = "none", then[i - 1]

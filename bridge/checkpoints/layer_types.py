@@ -1,8 +1,9 @@
-"""The layer types that are recognised: for each, its keys, its widths and how to build it."""
+"""What a recognised layer is, and the common types: for each, its keys, its widths and how to build it."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from torch import Tensor
 
@@ -12,8 +13,14 @@ from bridge.models.spec import LayerSpec, Options, SubSpecs, linear_spec, same_k
 Weights = Mapping[str, Tensor]
 Library = Literal["dgl", "pyg", "torch"]
 PROJECTED_RESIDUAL = "projected residual"
-_WEIGHTED = frozenset({"edge_weights"})
-_CONVOLUTION = _WEIGHTED | {"adjacency_norm"}
+Odds = dict[Any, float]
+ANY_WIDTH = 0  # of a layer that has no matrix, until its place is known
+WEIGHTED = frozenset({"edge_weights"})
+CONVOLUTION = WEIGHTED | {"adjacency_norm"}
+GRAPH_WORDS = re.compile(r"conv|^s?gcn?s?$|graph|gnn|^sg")
+_ADD_LOOPS = ("GCNConv", "GATConv", "GATv2Conv", "SGConv", "GCN2Conv", "AGNNConv", "GPR-GNN")  # in PyG
+_ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
+_ORDINALS |= {"one": "1", "two": "2", "three": "3", "four": "4"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,13 @@ class Layer:
     aggregator: str = ""  # its default
     settings: frozenset[str] = field(default_factory=frozenset)  # those that only some layers heed
     module: str = ""  # its place in the state_dict
+    conventions: Mapping[str, Any] = field(default_factory=dict)  # the settings that scripts usually give it
+    odds: Mapping[str, Odds] = field(default_factory=dict)  # where they differ from other layers'; 0 rules a value out
+    lookalikes: Mapping[str, "Layer"] = field(default_factory=dict)  # by `layer_type`, with the same keys and widths
+    stands_alone: bool = False  # no activation follows it, and no connection passes by it
+    takes_initial: bool = False  # it is also given what the first layer of its kind was given
+    is_usually_last: bool | None = None  # for a layer of any width, which no width puts in its place
+    node_weights: Tensor | None = None  # a row for each node, which it sends along that node's edges
 
     def spec(self, recipe: Recipe) -> LayerSpec:
         spec = self.make_spec(recipe)
@@ -43,7 +57,36 @@ class Layer:
 
     @property
     def adds_loops(self) -> bool:
-        return self.library == "pyg" and self.type in ("GCNConv", "GATConv", "GATv2Conv", "SGConv")
+        return self.library == "pyg" and self.type in _ADD_LOOPS
+
+    def read_as(self, layer_type: str) -> "Layer":
+        if (other := self.lookalikes.get(layer_type)) is None:
+            return self
+        return replace(other, module=self.module, variant=self.variant, n_in=self.n_in, n_out=self.n_out)
+
+
+Order = tuple[Layer, ...]
+
+
+def one_of(lookalikes: Mapping[str, Layer], odds: Odds) -> Layer:
+    """Of several layers with the same keys, return the likeliest, which knows the others."""
+    usual = max(odds, key=odds.__getitem__)
+    layer, against = lookalikes[usual], {name: value / odds[usual] for name, value in odds.items()}
+    conventions = {**layer.conventions, "layer_type": usual}
+    return replace(layer, conventions=conventions, odds={**layer.odds, "layer_type": against}, lookalikes=lookalikes)
+
+
+def name_words(name: str) -> list[str]:
+    """Split a name into words and numbers.
+
+    >>> name_words("blocks.10.graphConv_first")
+    ['blocks', '10', 'graph', 'conv', '1']
+    """
+    return [_ORDINALS.get(word.lower(), word.lower()) for word in re.findall(r"\d{1,9}|[A-Z]?[a-z]+|[A-Z]+", name)]
+
+
+def child(weights: Weights, name: str) -> Weights:
+    return {key.removeprefix(f"{name}."): value for key, value in weights.items() if key.startswith(f"{name}.")}
 
 
 def fits(weights: Weights, required: Mapping[str, tuple[int, ...]], optional: Mapping[str, tuple[int, ...]]) -> bool:
@@ -52,13 +95,13 @@ def fits(weights: Weights, required: Mapping[str, tuple[int, ...]], optional: Ma
     return required.keys() <= weights.keys() and all(shapes.get(key) == t.shape for key, t in weights.items())
 
 
-def _shape(weights: Weights, ndim: int, *keys: str) -> tuple[int, ...]:
+def shape_of(weights: Weights, ndim: int, *keys: str) -> tuple[int, ...]:
     """The shape under the first of the keys that is there. Negative sides, which nothing fits, stand for none."""
     shape = next((tuple(weights[key].shape) for key in keys if key in weights), ())
     return shape if len(shape) == ndim and all(shape) else (-1,) * ndim
 
 
-def _linear(weights: Weights, module: str | None) -> LayerSpec | None:
+def optional_linear(weights: Weights, module: str | None) -> LayerSpec | None:
     return linear_spec(module) if module and f"{module}.weight" in weights else None
 
 
@@ -66,7 +109,7 @@ def norm_of(recipe: Recipe, symmetric: str) -> str:
     return symmetric if recipe.adjacency_norm == "sym" else recipe.adjacency_norm
 
 
-def _convolution(weight: str, bias: str, norm: str, hops: int = 1) -> LayerSpec:
+def convolution_spec(weight: str, bias: str, norm: str, hops: int = 1) -> LayerSpec:
     options: Options = {"norm": norm, "hops": hops, "transposed": weight != "weight"}  # a Linear's is (out, in)
     return LayerSpec("graph_conv", "", {"weight": weight, "bias": bias}, options)
 
@@ -75,48 +118,49 @@ def matrix(name: str, w: Weights) -> list[Layer]:
     """torch's Linear stores (out, in). DGL's GraphConv, and GCNConv before PyG 2, store (in, out)."""
 
     def spec(recipe: Recipe) -> LayerSpec:
-        return _convolution("weight", "bias", recipe.adjacency_norm)
+        return convolution_spec("weight", "bias", recipe.adjacency_norm)
 
-    a, b = _shape(w, 2, "weight")
+    a, b = shape_of(w, 2, "weight")
     found = []
     if fits(w, {"weight": (a, b)}, {"bias": (a,)}):
         found.append(Layer(name, "Linear", "torch", b, a, lambda _: linear_spec(""), "linear", "linear"))
     if fits(w, {"weight": (a, b)}, {"bias": (b,)}):
-        found.append(Layer(name, "GraphConv", "dgl", a, b, spec, variant="graphconv", settings=_CONVOLUTION))
+        found.append(Layer(name, "GraphConv", "dgl", a, b, spec, variant="graphconv", settings=CONVOLUTION))
     return found
 
 
 def pyg_gcn(name: str, w: Weights) -> list[Layer]:
-    n_out, n_in = _shape(w, 2, "lin.weight")
+    n_out, n_in = shape_of(w, 2, "lin.weight")
     if not fits(w, {"lin.weight": (n_out, n_in)}, {"bias": (n_out,)}):
         return []
 
     def spec(recipe: Recipe) -> LayerSpec:
-        return _convolution("lin.weight", "bias", norm_of(recipe, "sym-in"))
+        return convolution_spec("lin.weight", "bias", norm_of(recipe, "sym-in"))
 
-    return [Layer(name, "GCNConv", "pyg", n_in, n_out, spec, variant="gcn", settings=_CONVOLUTION)]
+    return [Layer(name, "GCNConv", "pyg", n_in, n_out, spec, variant="gcn", settings=CONVOLUTION)]
 
 
 def sgc(name: str, w: Weights) -> list[Layer]:
     """One Linear in a module of its own. Whether it propagates is for the recipe to say."""
     inner = "fc" if "fc.weight" in w else "lin"
-    n_out, n_in = _shape(w, 2, f"{inner}.weight")
+    n_out, n_in = shape_of(w, 2, f"{inner}.weight")
     if not fits(w, {f"{inner}.weight": (n_out, n_in)}, {f"{inner}.bias": (n_out,)}):
         return []
 
     def spec(recipe: Recipe) -> LayerSpec:
         norm = norm_of(recipe, "sym-sg" if inner == "fc" else "sym-in")
-        return _convolution(f"{inner}.weight", f"{inner}.bias", norm, recipe.hops if recipe.propagation == "sgc" else 0)
+        hops = recipe.hops if recipe.propagation == "sgc" else 0
+        return convolution_spec(f"{inner}.weight", f"{inner}.bias", norm, hops)
 
     library: Library = "dgl" if inner == "fc" else "pyg"
     return [
-        Layer(name, "SGConv", library, n_in, n_out, spec, variant="sgc", settings=_CONVOLUTION | {"propagation"}),
+        Layer(name, "SGConv", library, n_in, n_out, spec, variant="sgc", settings=CONVOLUTION | {"propagation"}),
         Layer(name, "Linear", "torch", n_in, n_out, lambda _: linear_spec(inner), "linear", "linear"),
     ]
 
 
 def dgl_sage(name: str, w: Weights) -> list[Layer]:
-    n_out, n_in = _shape(w, 2, "fc_neigh.weight")
+    n_out, n_in = shape_of(w, 2, "fc_neigh.weight")
     optional = {"bias": (n_out,), "fc_neigh.bias": (n_out,), "fc_pool.weight": (n_in, n_in), "fc_pool.bias": (n_in,)}
     if "fc_self.weight" in w:
         optional |= {"fc_self.weight": (n_out, n_in), "fc_self.bias": (n_out,)}
@@ -124,27 +168,44 @@ def dgl_sage(name: str, w: Weights) -> list[Layer]:
         return []
     kind = "pool" if "fc_pool.weight" in w else "mean" if "fc_self.weight" in w else "gcn"
     parts: SubSpecs = {
-        "neighbours": _linear(w, "fc_neigh"),
-        "own": _linear(w, "fc_self"),
-        "pool": _linear(w, "fc_pool"),
+        "neighbours": optional_linear(w, "fc_neigh"),
+        "own": optional_linear(w, "fc_self"),
+        "pool": optional_linear(w, "fc_pool"),
     }
     spec = LayerSpec("sage", "", same_keys("bias"), {"aggregator": "max" if kind == "pool" else kind}, parts)
     return [
-        Layer(name, "SAGEConv", "dgl", n_in, n_out, lambda _: spec, detail=kind, aggregator=kind, settings=_WEIGHTED)
+        Layer(name, "SAGEConv", "dgl", n_in, n_out, lambda _: spec, detail=kind, aggregator=kind, settings=WEIGHTED)
     ]
 
 
 def pyg_sage(name: str, w: Weights) -> list[Layer]:
-    n_out, n_in = _shape(w, 2, "lin_l.weight")
+    n_out, n_in = shape_of(w, 2, "lin_l.weight")
     optional = {"lin_l.bias": (n_out,), "lin_r.weight": (n_out, n_in), "lin.weight": (n_in, n_in)}
     if not fits(w, {"lin_l.weight": (n_out, n_in)}, optional | ({"lin.bias": (n_in,)} if "lin.weight" in w else {})):
         return []
 
     def spec(recipe: Recipe) -> LayerSpec:
-        parts: SubSpecs = {"neighbours": _linear(w, "lin_l"), "own": _linear(w, "lin_r"), "pool": _linear(w, "lin")}
+        parts: SubSpecs = {
+            "neighbours": optional_linear(w, "lin_l"),
+            "own": optional_linear(w, "lin_r"),
+            "pool": optional_linear(w, "lin"),
+        }
         return LayerSpec("sage", options={"aggregator": aggregator_of(recipe, "mean"), "weighted": False}, parts=parts)
 
     return [Layer(name, "SAGEConv", "pyg", n_in, n_out, spec, aggregator="mean", settings=frozenset({"aggregator"}))]
+
+
+def pyg_graph_conv(name: str, w: Weights) -> list[Layer]:
+    n_out, n_in = shape_of(w, 2, "lin_rel.weight")
+    if not fits(w, dict.fromkeys(["lin_rel.weight", "lin_root.weight"], (n_out, n_in)), {"lin_rel.bias": (n_out,)}):
+        return []
+
+    def spec(recipe: Recipe) -> LayerSpec:
+        parts: SubSpecs = {"neighbours": linear_spec("lin_rel"), "own": linear_spec("lin_root")}
+        return LayerSpec("sage", options={"aggregator": aggregator_of(recipe, "sum")}, parts=parts)
+
+    layer = Layer(name, "GraphConv", "pyg", n_in, n_out, spec, aggregator="sum", settings=WEIGHTED | {"aggregator"})
+    return [replace(layer, conventions={"self_loops": False}, odds={"aggregator": {"mean": 0.3}})]
 
 
 def aggregator_of(recipe: Recipe, default: str) -> str:
@@ -162,7 +223,7 @@ class Attention:
     target: str | None = None
 
     def __call__(self, name: str, w: Weights) -> list[Layer]:
-        (_, heads, width), (_, n_in) = _shape(w, 3, self.vectors[0]), _shape(w, 2, f"{self.source}.weight")
+        (_, heads, width), (_, n_in) = shape_of(w, 3, self.vectors[0]), shape_of(w, 2, f"{self.source}.weight")
         wide, skip = heads * width, "res_fc" if self.library == "dgl" else "res"
         linears = [self.source, *([self.target] if self.target else [])]
         required = dict.fromkeys(self.vectors, (1, heads, width)) | {f"{key}.weight": (wide, n_in) for key in linears}
@@ -171,12 +232,16 @@ class Attention:
             added = wide if concat or self.library == "dgl" else width
             optional = {f"{key}.bias": (wide,) for key in linears} | {"bias": (added,), f"{skip}.weight": (added, n_in)}
             if fits(w, required, optional | ({f"{skip}.bias": (added,)} if f"{skip}.weight" in w else {})):
-                found.append(self._layer(name, w, n_in, concat, _linear(w, skip)))
+                found.append(self._layer(name, w, n_in, concat, optional_linear(w, skip)))
         return found
 
     def _layer(self, name: str, w: Weights, n_in: int, concat: bool, skip: LayerSpec | None) -> Layer:
         (_, heads, width), weighted = w[self.vectors[0]].shape, (self.library, self.type) == ("dgl", "GATConv")
-        parts: SubSpecs = {"source": _linear(w, self.source), "target": _linear(w, self.target), "residual": skip}
+        parts: SubSpecs = {
+            "source": optional_linear(w, self.source),
+            "target": optional_linear(w, self.target),
+            "residual": skip,
+        }
         # DGL's residual has no weights where the input is as wide as all the heads or, in early versions, as one.
         may_add_input = self.library == "dgl" and skip is None and n_in in (heads * width, width)
 
@@ -193,7 +258,7 @@ class Attention:
 
 
 def batch_norm(name: str, w: Weights) -> list[Layer]:
-    (n,) = _shape(w, 1, "running_mean")
+    (n,) = shape_of(w, 1, "running_mean")
     optional = {"weight": (n,), "bias": (n,), "num_batches_tracked": ()}
     if not fits(w, {"running_mean": (n,), "running_var": (n,)}, optional):
         return []
@@ -202,7 +267,7 @@ def batch_norm(name: str, w: Weights) -> list[Layer]:
 
 
 def layer_norm(name: str, w: Weights) -> list[Layer]:
-    (n,) = _shape(w, 1, "weight")
+    (n,) = shape_of(w, 1, "weight")
     if not fits(w, {"weight": (n,), "bias": (n,)}, {}):
         return []
 
@@ -212,12 +277,13 @@ def layer_norm(name: str, w: Weights) -> list[Layer]:
     return [Layer(name, "LayerNorm", "torch", n, n, spec, "norm", settings=frozenset({"layer_norm"}))]
 
 
-LAYER_TYPES: tuple[Callable[[str, Weights], list[Layer]], ...] = (
+COMMON_TYPES: tuple[Callable[[str, Weights], list[Layer]], ...] = (
     matrix,
     pyg_gcn,
     sgc,
     dgl_sage,
     pyg_sage,
+    pyg_graph_conv,
     Attention("GATConv", "dgl", ("attn_l", "attn_r"), "fc"),
     Attention("GATConv", "dgl", ("attn_l", "attn_r"), "fc_src", "fc_dst"),
     Attention("GATv2Conv", "dgl", ("attn",), "fc_src", "fc_dst"),

@@ -14,7 +14,6 @@ from bridge.core.errors import newer_version
 from bridge.io.migrations import recipe_from_version_1
 
 FORMAT, VERSION = "bridge-eval recipe", 2
-MAX_HOPS = 100
 SettingSource = Literal["user", "checkpoint", "inferred", "convention"]
 Choices = Mapping[str, Any]  # some settings, by name
 
@@ -29,20 +28,26 @@ class Recipe:
     residual: bool | str = False
     attention_residual: bool = False
     negative_slope: float = 0.2
+    heads: int = 1
     jk: str = "none"
+    jk_propagation: bool = False
     propagation: str = "none"
     hops: int = 2
     alpha: float = 0.1
+    theta: float = 0.5
+    lambda_max: float = 0.0
     l2_norm: str = "none"
     mirror_edges: bool = False
     reverse_edges: bool = False
     edge_weights: bool = True
     norm_position: str = "before-activation"
     layer_norm: str = "node"
-    input_activation: bool = True
-    head_activation: bool = True
-    output_activation: bool = False
+    input_activation: bool | str = True
+    head_activation: bool | str = True
+    output_activation: bool | str = False
     gin_activation: str = "relu"
+    arma_activation: str = "relu"
+    layer_type: str = "usual"
     pooling: str = "sum"
     link_decoder: str = "none"
     layer_order: tuple[str, ...] = ()
@@ -59,6 +64,8 @@ class Setting:
     pattern: str = "{}"  # words an answer
     odds: Mapping[str, float] = field(default_factory=dict)
     saved_as: str = ""
+    least: int = 0  # of a number
+    most: int = 1
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -72,7 +79,9 @@ def _read_settings() -> dict[str, Setting]:
     tables = tomllib.loads(Path(__file__).with_name("settings.toml").read_text(encoding="utf-8"))
     for table in tables.values():
         if other := table.pop("answers_as", None):
-            table["answers"] = tables[other]["answers"]
+            own, pattern = table.get("answers", {}), table.pop("pattern")
+            borrowed = {value: pattern.format(words) for value, words in tables[other]["answers"].items()}
+            table["answers"] = own | {value: words for value, words in borrowed.items() if not own or value != "none"}
     return {name: Setting(**table) for name, table in tables.items()}
 
 
@@ -105,12 +114,12 @@ def parsed(name: str, value: Any) -> Any:
         return options[word]
     if name == "weights_key":
         return text
-    kind, most = (int, MAX_HOPS) if name == "hops" else (float, 1)
+    kind, least, most = type(getattr(Recipe, name)), SETTINGS[name].least, SETTINGS[name].most
     with suppress(ValueError):
-        if 0 <= kind(text) <= most:
+        if least <= kind(text) <= most:
             return kind(text)
     number = "whole number" if kind is int else "number"
-    raise InputError(f"{name} cannot be {text[:40]!r}.", f"Give a {number} from 0 to {most}.")
+    raise InputError(f"{name} cannot be {text[:40]!r}.", f"Give a {number} from {least} to {most:,}.")
 
 
 def _loose(word: str) -> str:

@@ -2,19 +2,26 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from bridge.checkpoints.layer_types import LAYER_TYPES, Layer, Library, Weights, aggregator_of
-from bridge.checkpoints.ordering import OTHER_ROUTES, SavedLayer, best_orders, name_words
+from bridge.checkpoints.attention_types import ATTENTION_TYPES
+from bridge.checkpoints.compound_types import COMPOUND_TYPES
+from bridge.checkpoints.filter_types import FILTER_TYPES, hand_written_gcnii, stacked_types
+from bridge.checkpoints.hand_written import HAND_WRITTEN_TYPES, OWN_MATRIX_ODDS, gat_heads
+from bridge.checkpoints.layer_types import COMMON_TYPES, GRAPH_WORDS, Layer, Library, Weights, aggregator_of, name_words
+from bridge.checkpoints.ordering import OTHER_ROUTES, SavedLayer, best_orders
 from bridge.checkpoints.recipe import Recipe
 from bridge.core import TooLargeError, UnsupportedError, some
 from bridge.models.spec import BlockSpec, LayerSpec, Options, StackSpec
 
+LAYER_TYPES = (*COMMON_TYPES, *FILTER_TYPES, *ATTENTION_TYPES, *COMPOUND_TYPES)
 MAX_KEYS, MAX_DEPTH = 2000, 20
 # Parts of graph layers that we do not know. Read as Linears, they would give a model that ignores the graph.
-_GRAPH_LAYER_PARTS = re.compile(r"lin_(rel|root|l|r|key|query|edge)|fc_(neigh|self)")
-_GRAPH_WORDS = re.compile(r"conv|^s?gcn?s?$|graph|gnn|^sg")
+_GRAPH_LAYER_PARTS = re.compile(
+    r"lin_(rel|root|l|r|key|query|edge)|fc_(neigh|self|src)|attn_(fc|key|linear_u)|att_l|feed_forward_module|edge_lin|mlpA"
+)
 _LINEAR_WORDS = re.compile(r"^(lin|fc|dense|mlp|proj|head|class|clf|cls|readout|predict|embed|decoder$|encoder$)")
 
 
@@ -29,15 +36,17 @@ def recognise(weights: Weights, file_name: str) -> list[SavedLayer]:
             raise UnsupportedError(message, OTHER_ROUTES)
         hint = f"{OTHER_ROUTES} If these are a model's outputs, score the file instead."
         raise UnsupportedError(message, hint, options=["bridge-eval score"])
-    return [_by_likelihood(module, modules) for module in modules]
+    return _with_gcnii([_by_likelihood(module, modules) for module in modules], weights)
 
 
 def _modules(name: str, weights: Weights) -> tuple[list[SavedLayer], list[str]]:
     """Read a module as one layer if it is one, and otherwise read its children."""
-    if candidates := [layer for read in (*LAYER_TYPES, _gin) for layer in read(name or "model", weights)]:
-        if len(candidates) == 1:
-            candidates = [replace(candidates[0], variant="")]
-        return [SavedLayer(tuple(replace(layer, module=name) for layer in candidates))], []
+
+    def layers(*types: Callable[[str, Weights], list[Layer]]) -> list[Layer]:
+        return [layer for read in types for layer in read(name or "model", weights)]
+
+    if candidates := layers(*LAYER_TYPES, _gin) or layers(*HAND_WRITTEN_TYPES):
+        return [_saved_layer(name, candidates, layers(stacked_types))], []
     children: dict[str, dict] = defaultdict(dict)
     for key, value in weights.items():
         child, _, rest = key.partition(".")
@@ -45,8 +54,45 @@ def _modules(name: str, weights: Weights) -> tuple[list[SavedLayer], list[str]]:
     if any("" in keys or _GRAPH_LAYER_PARTS.fullmatch(child) for child, keys in children.items()):
         own = [key for key in weights if "." not in key or _GRAPH_LAYER_PARTS.fullmatch(key.partition(".")[0])]
         return [], [f"{name}.{key}".lstrip(".") for key in own]
-    found = [_modules(f"{name}.{child}".lstrip("."), keys) for child, keys in children.items()]
+    heads = gat_heads(name, children)
+    rest = {child: keys for child, keys in children.items() if not any(child in group for group in heads)}
+    found = [_modules(f"{name}.{child}".lstrip("."), keys) for child, keys in rest.items()]
+    found += [([_saved_layer(name, candidates)], []) for candidates in heads.values()]
     return [module for modules, _ in found for module in modules], [key for _, keys in found for key in keys]
+
+
+def _saved_layer(module: str, candidates: Sequence[Layer], stacked: Sequence[Layer] = ()) -> SavedLayer:
+    if len(candidates) == 1:
+        candidates = [replace(candidates[0], variant="")]
+    if re.search(r"(^|\.)(gcs?|graph_?convolution)[._]?\d*$", module, re.I):  # as pygcn names its layers
+        candidates = [replace(layer, odds=OWN_MATRIX_ODDS) if _is_matrix(layer) else layer for layer in candidates]
+    placed = [tuple(replace(layer, module=module) for layer in layers) for layers in (candidates, stacked)]
+    return SavedLayer(placed[0], stacked=placed[1])
+
+
+def _is_matrix(layer: Layer) -> bool:
+    return (layer.library, layer.type) == ("dgl", "GraphConv")
+
+
+def _with_gcnii(modules: list[SavedLayer], weights: Weights) -> list[SavedLayer]:
+    """Between Linears, square matrices with no bias are how GCNII's authors store its layers."""
+    graph = [module for module in modules if any(layer.role == "graph" for layer in module.likely or module.candidates)]
+    shapes = {weights[f"{module.name}.weight"].shape if f"{module.name}.weight" in weights else () for module in graph}
+    are_square = len(shapes) == 1 and len(set(shapes.pop())) == 1 and 1 < len(graph) < len(modules)
+    if not are_square or any(f"{module.name}.bias" in weights for module in graph):
+        return modules
+
+    def doubted(layer: Layer) -> Layer:
+        lookalikes = {"gcnii": hand_written_gcnii(layer.name, layer.n_in)}
+        return replace(layer, lookalikes=lookalikes, odds={**layer.odds, "layer_type": {"gcnii": 3.0}})
+
+    def with_doubts(module: SavedLayer) -> SavedLayer:
+        changed = {layer: doubted(layer) if _is_matrix(layer) else layer for layer in module.candidates}
+        return replace(
+            module, candidates=tuple(changed.values()), likely=tuple(map(changed.__getitem__, module.likely))
+        )
+
+    return [with_doubts(module) if module in graph else module for module in modules]
 
 
 def _by_likelihood(module: SavedLayer, modules: list[SavedLayer]) -> SavedLayer:
@@ -61,7 +107,7 @@ def _by_likelihood(module: SavedLayer, modules: list[SavedLayer]) -> SavedLayer:
         if re.sub(r"\d+", "", other.name) == re.sub(r"\d+", "", module.name)
         and len({r.role for r in other.candidates}) == 1
     }
-    if any(map(_GRAPH_WORDS.search, words)):
+    if any(map(GRAPH_WORDS.search, words)):
         role = "graph"
     elif any(map(_LINEAR_WORDS.search, words)) or len(modules) == 1:  # a lone Linear is tried with propagation anyway
         role = "linear"

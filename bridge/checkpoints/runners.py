@@ -7,13 +7,22 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from bridge.checkpoints.assembly import assemble
+from bridge.checkpoints.assembly import as_read, assemble
+from bridge.checkpoints.joins import jumps
 from bridge.checkpoints.opening import Checkpoint
-from bridge.checkpoints.ordering import ORDER_OPTION, OTHER_ROUTES, Order, SavedLayer, best_orders, orders_named
+from bridge.checkpoints.ordering import (
+    ORDER_OPTION,
+    OTHER_ROUTES,
+    Order,
+    SavedLayer,
+    best_orders,
+    orders_named,
+    tags_of,
+)
 from bridge.checkpoints.predictors import CodePredictor, SpecPredictor
 from bridge.checkpoints.recipe import Choices, Recipe
 from bridge.checkpoints.recognition import recognise
-from bridge.checkpoints.rules import DataPrior, Odds, conventional, layer_odds, relevant
+from bridge.checkpoints.rules import DataPrior, Odds, conventional, is_shown_undirected, layer_odds, relevant
 from bridge.core import (
     AmbiguousError,
     Dataset,
@@ -81,16 +90,20 @@ class Rebuilt:
             hint = f"{cause.hint} If only one of {parts} is the model, choose it."
             raise type(error)(cause.message, hint, options=[*cause.options, "--set weights_key=NAME"]) from error
         self._weights = {key: weight.float() for key, weight in checkpoint.weights.items()}
-        self._orders = {tuple(layer.tag for layer in order): order for order in (*best, *rivals)}
+        self._orders = {tags_of(order): order for order in (*best, *rivals)}
         self.starts = [conventional(order, dataset) for order in best]
         self.rivals = [conventional(order, dataset) for order in rivals]
         self.adds_loops = all(layer.adds_loops for layer in best[0] if layer.role == "graph")
+        self._is_undirected = is_shown_undirected(best[0], dataset)
         _check_aggregator(best[0], fixed.get("aggregator", "per-layer"))
+        _check_shown_by_keys(best[0], fixed)
 
     def relevant(self, recipe: Recipe) -> list[str]:
         return relevant(self._orders[recipe.layer_order], recipe, self.dataset)
 
     def odds(self, name: str, recipe: Recipe) -> Odds:
+        if name == "mirror_edges" and self._is_undirected:
+            return {}
         return layer_odds(name, recipe, self._orders[recipe.layer_order], self._prior)
 
     def spec(self, recipe: Recipe) -> ModelSpec:
@@ -121,11 +134,12 @@ class Rebuilt:
         return list(self.spec(recipe).summary)
 
     def notes(self, recipe: Recipe) -> list[str]:
-        order = self._orders[recipe.layer_order]
+        order = as_read(self._orders[recipe.layer_order], recipe)
         deaf = [layer.name for layer in order if layer.role == "graph" and "edge_weights" not in layer.settings]
+        notes = ["its weights for each node show that its graph was undirected"] if self._is_undirected else []
         if not deaf or self.dataset.edges.weights is None:
-            return []
-        return [f"edge weights are not used by {some(deaf)}, whose type takes none"]
+            return notes
+        return [*notes, f"edge weights are not used by {some(deaf)}, whose type takes none"]
 
 
 def _orders(checkpoint: Checkpoint, dataset: Dataset, given: tuple[str, ...]) -> tuple[list[Order], list[Order]]:
@@ -141,7 +155,7 @@ def _orders(checkpoint: Checkpoint, dataset: Dataset, given: tuple[str, ...]) ->
         examples = " or ".join(",".join(order) for order in sorted(names)[:2])
         raise AmbiguousError(
             f"The names and shapes in {checkpoint.name} leave its order open: {examples}.",
-            "Give the order.",
+            f"{OTHER_ROUTES} Or give the order.",
             options=[ORDER_OPTION],
         )
     return best, rivals
@@ -155,6 +169,14 @@ def _check_aggregator(order: Order, wanted: str) -> None:
         raise MismatchError(
             f"These weights cannot have the aggregator {wanted}.", f"Choose from {some(sorted(possible))}."
         )
+
+
+def _check_shown_by_keys(order: Order, fixed: Choices) -> None:
+    lookalikes = {name for layer in order for name in layer.lookalikes}
+    for name, possible in (("jk", set(jumps(order)[1])), ("layer_type", lookalikes and {"usual", *lookalikes})):
+        if possible and name in fixed and fixed[name] not in possible:
+            message = f"These weights cannot have {name}={fixed[name]}."
+            raise MismatchError(message, f"Choose from {some(sorted(possible))}.")
 
 
 def output_widths(dataset: Dataset) -> set[int]:

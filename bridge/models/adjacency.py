@@ -89,6 +89,33 @@ class Adjacency:
     def reversed(self) -> "Adjacency":
         return Adjacency(self.targets, self.sources, self.n_nodes)
 
+    @cached_property
+    def without_loops(self) -> "Adjacency":
+        targets = torch.repeat_interleave(self.in_degree)
+        kept = self.sources != targets
+        weights = None if self.weights is None else self.weights[kept]
+        return Adjacency(self.sources[kept], targets[kept], self.n_nodes, weights, self.budget)
+
+    @cached_property
+    def distinct(self) -> "Adjacency":
+        """Each edge once, with no weight."""
+        pairs = torch.unique(torch.repeat_interleave(self.in_degree) * self.n_nodes + self.sources)
+        return Adjacency(pairs % self.n_nodes, pairs // self.n_nodes, self.n_nodes, None, self.budget)
+
+    @property
+    def unweighted(self) -> "Adjacency":
+        return self if self.weights is None else self._unweighted
+
+    @cached_property
+    def _unweighted(self) -> "Adjacency":
+        return Adjacency(self.sources, self.targets, self.n_nodes, None, self.budget)
+
+    def strengths(self, ends: Tensor) -> Tensor:
+        """Sum the weights of the edges at each node, in float64. `ends` are their sources or their targets."""
+        if self.weights is None:
+            return torch.bincount(ends, minlength=self.n_nodes).double()
+        return ends.new_zeros(self.n_nodes, dtype=torch.float64).index_add(0, ends, self.weights.double())
+
     def normalised(self, norm: str, dtype: torch.dtype) -> Tensor | None:
         """Return each edge's coefficient. The libraries agree unless the graph is directed or weighted."""
         if norm == "none":
@@ -112,14 +139,18 @@ class Adjacency:
         if norm in ("row", "column"):
             ones = torch.ones_like(in_count)
             return (ones, 1 / in_count) if norm == "row" else (1 / out_count, ones)
+        if norm in ("row-sum", "column-sum"):  # the same by the sums of the weights
+            sums, ones = self.strengths(self.targets if norm == "row-sum" else self.sources), torch.ones_like(in_count)
+            shares = torch.where(sums == 0, 0, 1 / sums)
+            return (ones, shares) if norm == "row-sum" else (shares, ones)
         if norm == "sym":  # DGL's GraphConv
             degrees = out_count, in_count
+        elif norm == "sym-out":  # PyG's Laplacian
+            degrees = (sums := self.strengths(self.sources)), sums
         elif self.weights is None:  # PyG's GCNConv is "sym-in", and DGL's SGConv is "sym-sg"
             degrees = (in_count if norm == "sym-in" else in_count.clamp(min=1)), in_count
         else:
-            ends = self.targets if norm == "sym-in" else self.sources, self.targets
-            at_source, at_target = (torch.zeros_like(in_count).index_add(0, end, self.weights.double()) for end in ends)
-            degrees = at_source, at_target
+            degrees = self.strengths(self.targets if norm == "sym-in" else self.sources), self.strengths(self.targets)
         return torch.where(degrees[0] == 0, 0, degrees[0].rsqrt()), torch.where(degrees[1] == 0, 0, degrees[1].rsqrt())
 
     def _with_loops(self, dropped: Tensor) -> "Adjacency":

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from bridge.models.attention import ATTENTION
+from bridge.models.filters import FILTERS
 from bridge.models.heads import HEADS, Batch, Outputs
 from bridge.models.layers import LAYERS, Dropout, Generators
 from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, StackSpec
 from bridge.models.stack import Block, Stack
 
-MODULES = LAYERS | HEADS
+MODULES = LAYERS | FILTERS | ATTENTION | HEADS
 
 
 class Model(nn.Module):

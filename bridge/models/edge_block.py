@@ -82,6 +82,15 @@ class EdgeBlock:
             most = most.scatter_reduce(0, self.targets[part, None].expand_as(messages), messages, "amax")
         return most.masked_fill(self.in_degree[:, None] == 0, 0)
 
+    def dot(self, x: Tensor, own: Tensor) -> Tensor:
+        """Give each edge the dot products of its source's (heads, width) row of x and its target's row of `own`."""
+        rows, sources = self.reach(x)
+        products = (
+            rows.index_select(0, sources[part]) * own.index_select(0, self.targets[part])
+            for part in self.edge_parts(own[0].numel())
+        )
+        return torch.cat([product.sum(dim=-1) for product in products])
+
     def softmax(self, scores: Tensor) -> Tensor:
         """Normalise (edges, heads) scores over each node's incoming edges."""
         index, blank = self.targets[:, None].expand_as(scores), scores.new_zeros(len(self.in_degree), scores.shape[1])

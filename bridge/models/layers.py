@@ -7,24 +7,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bridge.core import MismatchError
 from bridge.models.adjacency import Adjacency
 from bridge.models.edge_block import EdgeBlock
 
 NORM_EPSILON = 1e-5
 
 
-def _parameter(tensor: Tensor | None) -> nn.Parameter | None:
+def parameter(tensor: Tensor | None) -> nn.Parameter | None:
     return None if tensor is None else nn.Parameter(tensor)
 
 
-def _plus(x: Tensor, bias: Tensor | None) -> Tensor:
+def plus(x: Tensor, bias: Tensor | None) -> Tensor:
     return x if bias is None else x + bias
 
 
 class Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(weight), _parameter(bias)
+        self.weight, self.bias = nn.Parameter(weight), parameter(bias)
 
     def forward(self, adjacency: Adjacency | None, x: Tensor) -> Tensor:
         return self.of_rows(x) if adjacency is None else adjacency.by_rows(self.of_rows, x)
@@ -40,7 +41,7 @@ class GraphConv(nn.Module):
         self, weight: Tensor, bias: Tensor | None, norm: str = "sym", hops: int = 1, transposed: bool = False
     ) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(weight.T if transposed else weight), _parameter(bias)
+        self.weight, self.bias = nn.Parameter(weight.T if transposed else weight), parameter(bias)
         self.norm, self.hops = norm, hops
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ class GraphConv(nn.Module):
 
         def receive(block: EdgeBlock) -> Tensor:
             got = block.sum(sent, block.of_edges(coefficients)) if self.hops else block.own(sent)
-            return _plus(got, self.bias) if early else F.linear(got, self.weight.T, self.bias)
+            return plus(got, self.bias) if early else F.linear(got, self.weight.T, self.bias)
 
         return adjacency.by_blocks(receive)
 
@@ -70,7 +71,7 @@ class SageConv(nn.Module):
         weighted: bool = True,
     ) -> None:
         super().__init__()
-        self.neighbours, self.own, self.pool, self.bias = neighbours, own, pool, _parameter(bias)
+        self.neighbours, self.own, self.pool, self.bias = neighbours, own, pool, parameter(bias)
         self.aggregator, self.weighted = aggregator, weighted
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
@@ -88,7 +89,7 @@ class SageConv(nn.Module):
                 got = (block.sum(sent, weights) + block.own(sent)) / (block.in_degree[:, None] + 1)
             else:
                 got = block.aggregate(sent, self.aggregator, weights)
-            out = _plus(_plus(got if early else F.linear(got, weight), self.neighbours.bias), self.bias)
+            out = plus(plus(got if early else F.linear(got, weight), self.neighbours.bias), self.bias)
             return out if self.own is None else out + self.own.of_rows(block.own(x))
 
         sent = adjacency.by_rows(send, x) if early or self.pool else x
@@ -129,7 +130,7 @@ class GatConv(nn.Module):
     ) -> None:
         super().__init__()
         self.source, self.target, self.residual = source, target, residual
-        self.attention, self.bias = nn.Parameter(attention), _parameter(bias)
+        self.attention, self.bias = nn.Parameter(attention), parameter(bias)
         self.concat, self.weighted = concat, weighted
         self.negative_slope, self.adds_input = negative_slope, adds_input
 
@@ -155,6 +156,9 @@ class GatConv(nn.Module):
         (at_source, sources), at_target = block.reach(at_source), (own * self.attention[1]).sum(-1)
         # The gradient of index_select is summed in a fixed order on a CPU, and that of [] is not.
         scores = at_source.index_select(0, sources) + at_target.index_select(0, block.targets)
+        return self._activated(scores)
+
+    def _activated(self, scores: Tensor) -> Tensor:
         return F.leaky_relu(scores, self.negative_slope)
 
     def _v2_scores(self, block: EdgeBlock, sent: Tensor, own: Tensor) -> Tensor:
@@ -172,7 +176,7 @@ class Norm(nn.Module):
 
     def __init__(self, weight: Tensor | None, bias: Tensor | None, over: str, statistics: Tensor | None = None) -> None:
         super().__init__()
-        self.weight, self.bias, self.over = _parameter(weight), _parameter(bias), over
+        self.weight, self.bias, self.over = parameter(weight), parameter(bias), over
         self.statistics: Tensor | None
         self.register_buffer("statistics", statistics)
 
@@ -197,7 +201,7 @@ class Norm(nn.Module):
         else:
             variance, mean = torch.var_mean(x, dim=0, correction=0, keepdim=True)
             x = (x - mean) * (variance + NORM_EPSILON).rsqrt()
-        return _plus(x if weight is None else x * weight, bias)
+        return plus(x if weight is None else x * weight, bias)
 
 
 class Appnp(nn.Module):
@@ -215,6 +219,35 @@ class Appnp(nn.Module):
 
     def _hop(self, x: Tensor, z: Tensor, coefficients: Tensor | None, block: EdgeBlock) -> Tensor:
         return (1 - self.alpha) * block.sum(z, block.of_edges(coefficients)) + self.alpha * block.own(x)
+
+
+class AdjacencyLinear(nn.Module):
+    """A Linear on each node's row of the adjacency matrix, as in LINKX. Its weight has a row for each node."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, transposed: bool = False) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(weight.T.contiguous() if transposed else weight), parameter(bias)
+
+    def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
+        if len(self.weight) != adjacency.n_nodes:
+            raise MismatchError(
+                f"This LINKX has weights for each of {len(self.weight):,} nodes, but the graph has {len(x):,}.",
+                "Choose the dataset that it was trained on.",
+            )
+        table = self.weight.to(x.device)  # a streamed graph is not where the weights are
+        return adjacency.by_blocks(lambda block: plus(block.sum(table, block.of_edges(adjacency.weights)), self.bias))
+
+
+class Compound(nn.Module):
+    """A stack of blocks that counts as one layer."""
+
+    def __init__(self, body: nn.Module, adds_input: bool = False, weighted: bool = True) -> None:
+        super().__init__()
+        self.body, self.adds_input, self.weighted = body, adds_input, weighted
+
+    def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
+        out = self.body(adjacency if self.weighted else adjacency.unweighted, x)
+        return out + x if self.adds_input else out
 
 
 class Generators:
@@ -250,4 +283,6 @@ LAYERS: dict[str, Callable[..., nn.Module]] = {
     "gat": GatConv,
     "norm": Norm,
     "appnp": Appnp,
+    "adjacency_linear": AdjacencyLinear,
+    "compound": Compound,
 }

@@ -9,6 +9,7 @@ from typing import Literal
 from bridge.core.predictor import LayerRow
 
 Join = Literal["sum", "max", "cat"]
+STACK_INPUT = -1  # among the numbers of blocks, what the first block is given
 Options = dict[str, bool | int | float | str]
 
 
@@ -38,6 +39,7 @@ class BlockSpec:
     frozen: bool = False  # training leaves its weights alone
     inputs: tuple[int, ...] = ()  # the earlier blocks whose outputs it is given, if not just the one before
     join: Join = "sum"  # of those
+    initial: int | None = None  # an earlier block whose output its layer is given too, as GCNII's x0
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,16 @@ SubSpecs = dict[str, LayerSpec | StackSpec | None]
 
 def linear_spec(module: str) -> LayerSpec:
     return LayerSpec("linear", module, same_keys("weight", "bias"))
+
+
+def compound_spec(*blocks: BlockSpec, adds_input: bool = False, weighted: bool = True) -> LayerSpec:
+    options: Options = {"adds_input": adds_input, "weighted": weighted}
+    return LayerSpec("compound", options=options, parts={"body": StackSpec(blocks)})
+
+
+def hop_spec(norm: str, hops: int = 1, alpha: float = 0.0) -> LayerSpec:
+    """Propagation with no weights. With no hops, it passes its input on."""
+    return LayerSpec("appnp", options={"hops": hops, "alpha": alpha, "norm": norm})
 
 
 def same_keys(*names: str) -> dict[str, str | tuple[str, ...]]:

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
 from bridge.models.layers import Dropout
-from bridge.models.spec import BlockSpec, Join, StackSpec
+from bridge.models.spec import STACK_INPUT, BlockSpec, Join, StackSpec
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
@@ -38,9 +38,9 @@ class Block(nn.Module):
         super().__init__()
         self.spec, self.dropout, self.layer, self.norm = spec, Dropout(spec.dropout), layer, norm
 
-    def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
+    def forward(self, adjacency: Adjacency, x: Tensor, *initial: Tensor) -> Tensor:
         spec = self.spec
-        h = self.layer(with_loops(adjacency, spec.self_loops), self.dropout(x))
+        h = self.layer(with_loops(adjacency, spec.self_loops), self.dropout(x), *initial)
         if self.norm is not None and not self.norm.is_by_row:
             return self._finish(h, x)
         if not self.norm and (spec.activation, spec.residual, spec.l2_norm) == ("none", False, "none"):
@@ -81,12 +81,12 @@ class Stack(nn.Module):
         x = x if self.input is None else self.input(None, x)
         if self.node_embeddings is not None and nodes is not None:
             x = x + self.node_embeddings.index_select(0, nodes)
-        reused = {i for spec in self.spec.blocks for i in spec.inputs}
-        embeddings, kept = None, dict[int, Tensor]()
+        reused = {i for spec in self.spec.blocks for i in (*spec.inputs, spec.initial)}
+        embeddings, kept = None, {STACK_INPUT: x} if STACK_INPUT in reused else {}
         for i, (spec, block, adjacency) in enumerate(zip(self.spec.blocks, self.blocks, cycle(adjacencies))):
             x = _JOINS[spec.join]([kept[j] for j in spec.inputs]) if spec.inputs else x
             embeddings = x if 0 < i == self.spec.embeddings_before else embeddings
-            x = block(adjacency, x[: adjacency.n_nodes])
+            x = block(adjacency, x[: adjacency.n_nodes], *([] if spec.initial is None else [kept[spec.initial]]))
             if i in reused:
                 kept[i] = x
         return x, embeddings

@@ -134,9 +134,13 @@ def test_layers_are_ordered_by_number_and_not_by_spelling():
 @pytest.mark.parametrize(
     ("name", "make", "key"),
     [
-        ("pyg", lambda m: m.GraphConv(10, 3), "conv.lin_rel.weight"),
-        ("pyg", lambda m: m.TransformerConv(10, 3), "conv.lin_key.weight"),
-        ("pyg", lambda m: m.ChebConv(10, 3, 2), "conv.bias"),
+        ("pyg", lambda m: m.ResGatedGraphConv(10, 3), "conv.lin_key.weight"),
+        ("pyg", lambda m: m.TransformerConv(10, 3, edge_dim=2), "conv.lin_key.weight"),
+        ("pyg", lambda m: m.MixHopConv(10, 1), "conv.bias"),
+        ("pyg", lambda m: m.SuperGATConv(10, 3), "conv.att_l"),
+        ("pyg", lambda m: m.FAConv(10), "conv.att_l"),
+        ("pyg", lambda m: m.FeaStConv(10, 3), "conv.bias"),
+        ("pyg", lambda m: m.GatedGraphConv(10, 2), "conv.weight"),
         ("pyg", lambda m: m.GATConv(10, 3, edge_dim=2), "conv.att_edge"),
         ("pyg", lambda m: m.RGCNConv(10, 3, 2), "conv.root"),
         ("dgl", lambda m: m.SAGEConv(10, 3, "lstm"), "conv.fc_neigh.weight"),
@@ -144,7 +148,9 @@ def test_layers_are_ordered_by_number_and_not_by_spelling():
     ],
 )
 def test_an_unknown_layer_is_refused_by_its_keys_with_the_other_routes(name, make, key):
-    with pytest.raises(InputError, match=rf"no known layer: .*{key}.*--model file\.py:factory.*bridge\.export"):
+    with pytest.raises(
+        InputError, match=rf"no known layer: .*{key}.*--script train\.py.*--model file\.py:factory.*bridge\.export"
+    ):
         evaluate(nn.ModuleDict({"conv": make(library(name))}).state_dict())
 
 

@@ -20,6 +20,11 @@ LAYOUTS = {
     "SAGEConv pool": (lambda a, b: {"fc_neigh.weight": (b, a), "fc_self.weight": (b, a), "fc_pool.weight": (a, a)}, {}),
     "GATConv": (lambda a, b: attention(a, b, ["attn_l", "attn_r"], "fc", "res_fc"), {"self_loops": "extra"}),
     "GATv2Conv": (lambda a, b: attention(a, b, ["att"], "lin_l", "lin_r"), {}),
+    "ChebConv": (lambda a, b: {"bias": (b,)} | {f"lins.{i}.weight": (b, a) for i in range(3)}, {}),
+    "TAGConv": (lambda a, b: {"bias": (b,)} | {f"lins.{i}.weight": (b, a) for i in range(4)}, {}),
+    "ARMAConv": (lambda a, b: {"init_weight": (1, a, b), "weight": (1, 1, b, b), "root_weight": (1, 1, a, b)}, {}),
+    "TransformerConv": (lambda a, b: {f"lin_{x}.weight": (b, a) for x in ("key", "query", "value", "skip")}, {}),
+    "GAT by hand": (lambda a, b: {"W": (a, b), "a": (2 * b, 1)}, {"self_loops": True}),
     "GINConv": (lambda a, b: {"eps": (1,), "apply_func.weight": (b, a), "apply_func.bias": (b,)}, {}),
 }
 

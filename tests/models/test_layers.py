@@ -10,6 +10,7 @@ import pytest
 import torch
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, normalize
 from torch import nn
+from torch.nn import functional as F
 
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.models import adjacency
@@ -19,6 +20,9 @@ from tests.checkpoints.making import N_FEATURES, apply, library, plain_recipe, r
 
 ANY_DEGREE = {"allow_zero_in_degree": True}
 LOOPS, SGC, SLOPE = {"self_loops": True}, {"propagation": "sgc"}, {"negative_slope": 0.7}
+
+CHEB, TAG, NO_ROOT = ({"layer_type": name} for name in ("cheb", "tag", "no-root"))
+ENDS_IN_RELU = {"output_activation": True}
 
 
 def network(n_in, n_out):
@@ -65,6 +69,25 @@ LAYERS = {
     "pyg GINConv": (lambda m, a, b: m.GINConv(network(a, b), train_eps=True), {}),
     "pyg GINConv MLP": (lambda m, a, b: m.GINConv(m.MLP([a, 7, 7, b])), {}),
     "pyg SGConv": (lambda m, a, b: m.SGConv(a, b, K=2), SGC | LOOPS),
+    "pyg GraphConv": (lambda m, a, b: m.GraphConv(a, b), {}),
+    "pyg GraphConv max": (lambda m, a, b: m.GraphConv(a, b, "max", bias=False), {"aggregator": "max"}),
+    "pyg ChebConv": (lambda m, a, b: m.ChebConv(a, b, 4), CHEB),
+    "pyg ChebConv of one term": (lambda m, a, b: m.ChebConv(a, b, 1), CHEB),
+    "pyg ChebConv rw": (lambda m, a, b: m.ChebConv(a, b, 2, "rw", bias=False), CHEB | {"adjacency_norm": "column"}),
+    "pyg ChebConv unnormalised": (lambda m, a, b: m.ChebConv(a, b, 3, None), CHEB | {"adjacency_norm": "none"}),
+    "pyg TAGConv": (lambda m, a, b: m.TAGConv(a, b), {}),
+    "pyg TAGConv raw": (lambda m, a, b: m.TAGConv(a, b, 1, normalize=False), TAG | {"adjacency_norm": "none"}),
+    "pyg ARMAConv": (lambda m, a, b: m.ARMAConv(a, b), ENDS_IN_RELU | {"hops": 1}),
+    "pyg ARMAConv deep": (lambda m, a, b: m.ARMAConv(a, b, 2, 3, act=None, bias=False), {"arma_activation": "none"}),
+    "pyg ARMAConv shared": (lambda m, a, b: m.ARMAConv(a, b, 3, 3, True, None if b == OUT else F.relu), {"hops": 3}),
+    "pyg TransformerConv": (lambda m, a, b: m.TransformerConv(a, b), {}),
+    "pyg TransformerConv heads": (lambda m, a, b: m.TransformerConv(a, 3, b // 3, beta=True), {"heads": 4}),
+    "pyg TransformerConv averaged": (lambda m, a, b: m.TransformerConv(a, b, 2, concat=False, bias=False), {}),
+    "pyg TransformerConv rootless": (lambda m, a, b: m.TransformerConv(a, b, root_weight=False), NO_ROOT),
+    "dgl TAGConv": (lambda m, a, b: m.TAGConv(a, b), {}),
+    "dgl TAGConv no bias": (lambda m, a, b: m.TAGConv(a, b, 1, bias=False), {}),
+    "dgl ChebConv": (lambda m, a, b: m.ChebConv(a, b, 3), ENDS_IN_RELU),
+    "dgl ChebConv plain": (lambda m, a, b: m.ChebConv(a, b, 2, None, bias=False), {}),
 }
 GRAPHS = {
     "undirected": random_graph(1),
@@ -87,6 +110,7 @@ def logits_here(weights, graph, settings):
 
 @pytest.mark.parametrize("graph_name", GRAPHS)
 @pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.filterwarnings("ignore:lambda_max is not provided")
 def test_a_widening_and_a_narrowing_layer_equal_the_real_ones(name, graph_name):
     (make, settings), graph, module = LAYERS[name], GRAPHS[graph_name], library(name.split()[0])
     model = randomised(nn.ModuleDict({"conv1": make(module, N_FEATURES, 12), "conv2": make(module, 12, OUT)}))
@@ -138,6 +162,9 @@ def test_propagation_around_a_linear_equals_pygs_appnp(propagation, hops, alpha)
         ("GraphSAGE", {"jk": "last"}, {}),
         ("GCN", {"jk": "max"}, LOOPS | {"jk": "max"}),
         ("GraphSAGE", {"jk": "max", "norm": "batch_norm"}, {"jk": "max"}),
+        ("GCN", {"jk": "cat"}, LOOPS | {"jk": "cat"}),
+        ("GAT", {"jk": "cat", "heads": 2, "norm": "batch_norm"}, LOOPS | {"jk": "cat"}),
+        ("GIN", {"jk": "cat"}, {"jk": "cat"}),
         ("GAT", {"heads": 2, "v2": True}, LOOPS),
         ("GIN", {}, {}),
     ],

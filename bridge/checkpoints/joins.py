@@ -1,0 +1,43 @@
+"""Which layers' outputs jumping knowledge joins. A concatenation shows in the widths, and a max or a sum does not."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from bridge.checkpoints.layer_types import Layer, Order
+
+Sources = tuple[int, ...]  # places among the layers that are not norms, where -1 stands for the features
+
+
+def without_norms(order: Sequence[Layer]) -> list[Layer]:
+    return [layer for layer in order if layer.role != "norm"]
+
+
+def concatenations(before: Sequence[Layer], width: int) -> dict[str, Sources]:
+    """Return the values of `jk` that make this width of the outputs of graph layers that have just run."""
+    layers = without_norms(before)
+    graph = [i for i, layer in enumerate(layers) if layer.role == "graph"]
+    if len(graph) < 2 or graph[-1] != len(layers) - 1:
+        return {}
+    start = graph[0] - 1
+    widths = {i: layers[i].n_out for i in graph} | {start: layers[graph[0]].n_in}
+    ways = {"cat": tuple(graph), "cat-input": (start, *graph), "cat-ends": (start, graph[-1])}
+    fitting = {name: sources for name, sources in ways.items() if sum(widths[i] for i in sources) == width}
+    return {} if fitting.keys() == {"cat-ends"} else fitting  # alone, it could as well be many another model
+
+
+def concatenating_layer(order: Sequence[Layer]) -> int | None:
+    """Return the place, among the layers that are not norms, of the one that is wider than the one before it."""
+    pairs = enumerate(pairwise(without_norms(order)), 1)
+    return next((place for place, (before, layer) in pairs if before.n_out != layer.n_in), None)
+
+
+def jumps(order: Order) -> tuple[int, dict[str, Sources]]:
+    """Return the place of the layer that may be given several outputs, and each way to join them, the usual first."""
+    layers = without_norms(order)
+    if (place := concatenating_layer(order)) is not None:
+        return place, concatenations(layers[:place], layers[place].n_in)
+    graph = tuple(i for i, layer in enumerate(layers) if layer.role == "graph")
+    are_alike = len({layers[i].n_out for i in graph}) == 1 and not any(layers[i].stands_alone for i in graph)
+    if len(graph) > 1 and are_alike and layers[-1].role == "linear":
+        return graph[-1] + 1, {"none": (), "max": graph, "sum": graph}
+    return 0, {}
