@@ -143,7 +143,7 @@ class _Mlp:
     def blocks(self, recipe: Recipe) -> list[BlockSpec]:
         linears = [linear_spec(f"{self.module}.lins.{i}") for i in range(len(self.widths) - 1)]
         hidden = [
-            BlockSpec(linear, norm and norm.spec(recipe), "relu", norm_first=False)
+            BlockSpec(linear, norm.spec(recipe) if norm else None, "relu", norm_first=False)
             for linear, norm in zip(linears, self.norms, strict=False)
         ]
         return [*hidden, BlockSpec(linears[-1])]

@@ -55,8 +55,8 @@ def _modules(name: str, weights: Weights) -> tuple[list[SavedLayer], list[str]]:
         own = [key for key in weights if "." not in key or _GRAPH_LAYER_PARTS.fullmatch(key.partition(".")[0])]
         return [], [f"{name}.{key}".lstrip(".") for key in own]
     heads = gat_heads(name, children)
-    rest = {child: keys for child, keys in children.items() if not any(child in group for group in heads)}
-    found = [_modules(f"{name}.{child}".lstrip("."), keys) for child, keys in rest.items()]
+    others = [child for child in children if not any(child in group for group in heads)]
+    found = [_modules(f"{name}.{child}".lstrip("."), children[child]) for child in others]
     found += [([_saved_layer(name, candidates)], []) for candidates in heads.values()]
     return [module for modules, _ in found for module in modules], [key for _, keys in found for key in keys]
 

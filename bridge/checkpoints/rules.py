@@ -49,7 +49,8 @@ def conventional(order: Order, dataset: Dataset) -> Recipe:
         if name in layer.conventions
     }
     mixed = "per-layer" if any(layer.adds_loops for layer in order) else True
-    return replace(usual, **own | {"self_loops": loops.pop() if len(loops) == 1 else mixed})
+    own["self_loops"] = loops.pop() if len(loops) == 1 else mixed
+    return replace(usual, **own)
 
 
 def is_shown_undirected(order: Sequence[Layer], dataset: Dataset) -> bool:
