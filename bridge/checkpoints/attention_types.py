@@ -3,7 +3,17 @@
 import re
 from dataclasses import replace
 
-from bridge.checkpoints.layer_types import ANY_WIDTH, Layer, Weights, fits, one_of, optional_linear, shape_of
+from bridge.checkpoints.layer_types import (
+    ANY_WIDTH,
+    SELDOM_WITH_LOOPS,
+    Layer,
+    Odds,
+    Weights,
+    fits,
+    one_of,
+    optional_linear,
+    shape_of,
+)
 from bridge.checkpoints.recipe import Recipe
 from bridge.core import MismatchError
 from bridge.models.spec import LayerSpec, Options, SubSpecs, linear_spec, same_keys
@@ -32,7 +42,8 @@ def transformer(name: str, w: Weights) -> list[Layer]:
             options: Options = {"heads": checked_heads(recipe, name, wide) if concat else wide // n_out}
             return LayerSpec("transformer", "", {}, options | {"concat": concat}, parts)
 
-        found = Layer(name, "TransformerConv", "pyg", n_in, n_out, spec, odds={"activation": {"elu": 0.3}})
+        odds = SELDOM_WITH_LOOPS | {"activation": {"elu": 0.3}}
+        found = Layer(name, "TransformerConv", "pyg", n_in, n_out, spec, odds=odds)
         return replace(found, settings=frozenset({"heads"})) if concat else replace(found, detail="heads averaged")
 
     usual = layer(linear_spec("lin_skip"))
@@ -46,7 +57,8 @@ def agnn(name: str, w: Weights) -> list[Layer]:
     if not fits(w, {"beta": (1,)}, {}) or re.search("act|swish|norm", name.lower()):
         return []
     layer = Layer(name, "AGNNConv", "torch", ANY_WIDTH, ANY_WIDTH, lambda _: LayerSpec("agnn", "", same_keys("beta")))
-    return [replace(layer, conventions={"self_loops": True}, stands_alone=True, is_usually_last=False)]
+    odds: dict[str, Odds] = {"input_activation": {False: 0.05}, "self_loops": {False: 0.1}}
+    return [replace(layer, conventions={"self_loops": True}, odds=odds, stands_alone=True, is_usually_last=False)]
 
 
 ATTENTION_TYPES = (transformer, agnn)

@@ -8,6 +8,7 @@ from torch import Tensor
 from bridge.checkpoints.layer_types import (
     ANY_WIDTH,
     CONVOLUTION,
+    SELDOM_WITH_LOOPS,
     WEIGHTED,
     Layer,
     Library,
@@ -49,6 +50,7 @@ def pyg_polynomial(name: str, w: Weights) -> list[Layer]:
         return _polynomial(keys, "bias", len(keys), norm=norm_of(recipe, "sym-in"))
 
     tag = Layer(name, "TAGConv", "pyg", n_in, n_out, tag_spec, detail=f"K={len(keys) - 1}", settings=CONVOLUTION)
+    tag = replace(tag, odds=SELDOM_WITH_LOOPS)
     cheb = Layer(name, "ChebConv", "pyg", n_in, n_out, cheb_spec, detail=f"K={len(keys)}")
     cheb = replace(
         cheb, settings=CONVOLUTION | {"lambda_max"}, odds={"adjacency_norm": {"column": 0.03, "none": 0.01, "row": 0}}
@@ -156,6 +158,7 @@ def arma(name: str, w: Weights) -> list[Layer]:
             odds={
                 "hops": {1: 0.02, 2: 0.1, 3: 0.02 if one_step else 0.15, 4: 0.005 if one_step else 0.05, 5: 0.005},
                 "output_activation": {True: 1.0},
+                **SELDOM_WITH_LOOPS,
             },
         )
     ]
@@ -190,6 +193,7 @@ def _gcnii(name: str, title: str, library: Library, width: int, keys: dict[str, 
         return LayerSpec("gcn2", "", keys, {"alpha": recipe.alpha, "theta": recipe.theta, "norm": norm})
 
     odds: dict[str, Odds] = {"alpha": {0.05: 0.02, 0.15: 0.02, 0.5: 0.15}, "jk": {"max": 0.01, "sum": 0.005}}
+    odds |= {"input_activation": {False: 0.02}, "head_activation": {False: 0.02}, "self_loops": {False: 0.05}}
     layer = Layer(name, title, library, width, width, spec, settings=CONVOLUTION | {"alpha", "theta"}, odds=odds)
     return replace(layer, conventions={"self_loops": True}, takes_initial=True)
 

@@ -17,6 +17,7 @@ Odds = dict[Any, float]
 ANY_WIDTH = 0  # of a layer that has no matrix, until its place is known
 WEIGHTED = frozenset({"edge_weights"})
 CONVOLUTION = WEIGHTED | {"adjacency_norm"}
+SELDOM_WITH_LOOPS: dict[str, Odds] = {"self_loops": {True: 0.05}}  # PyG's layers with a weight for the node itself
 GRAPH_WORDS = re.compile(r"conv|^s?gcn?s?$|graph|gnn|^sg")
 _ADD_LOOPS = ("GCNConv", "GATConv", "GATv2Conv", "SGConv", "GCN2Conv", "AGNNConv", "GPR-GNN")  # in PyG
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
@@ -205,7 +206,7 @@ def pyg_graph_conv(name: str, w: Weights) -> list[Layer]:
         return LayerSpec("sage", options={"aggregator": aggregator_of(recipe, "sum")}, parts=parts)
 
     layer = Layer(name, "GraphConv", "pyg", n_in, n_out, spec, aggregator="sum", settings=WEIGHTED | {"aggregator"})
-    return [replace(layer, conventions={"self_loops": False}, odds={"aggregator": {"mean": 0.3}})]
+    return [replace(layer, conventions={"self_loops": False}, odds=SELDOM_WITH_LOOPS | {"aggregator": {"mean": 0.3}})]
 
 
 def aggregator_of(recipe: Recipe, default: str) -> str:

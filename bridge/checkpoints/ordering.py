@@ -62,7 +62,7 @@ def best_orders(
     ranked = ranked or orders([module.candidates for module in modules])
     best = [order for order in ranked if _departures(order) == _departures(ranked[0])]
     rivals = [order for order in (*others[:2], *ranked) if tags_of(order) not in map(tags_of, best)]
-    return best, rivals[:MAX_RIVALS]
+    return best, [order for order in rivals if order[0].is_usually_last is None][:MAX_RIVALS]
 
 
 def orders_named(modules: Sequence[SavedLayer], tags: Sequence[str], n_in: int, n_out: Collection[int]) -> list[Order]:

@@ -50,6 +50,7 @@ class Recipe:
     layer_type: str = "usual"
     pooling: str = "sum"
     link_decoder: str = "none"
+    decoder_activation: str = "relu"
     layer_order: tuple[str, ...] = ()
     weights_key: str = ""
 

@@ -209,6 +209,8 @@ def _usual_odds(name: str, recipe: Recipe, order: Order, data: DataPrior) -> Odd
         return {}  # the keys show it
     if name == "adjacency_norm" and ("dgl", "GraphConv") not in kinds:  # the others have no option but normalize
         return {"none": 0.03 if ("pyg", "GCNConv") in kinds else 0.002, "row": 0.01}
+    if name == "adjacency_norm":  # these keys are also those of a GCN by hand, which counts edge weights as degrees
+        return {"row-sum": 0.03, "sym-in": 0.05} | odds
     if name == "l2_norm" and ("pyg", "SAGEConv") in kinds:
         return {"layers": 0.04, "hidden": 0.01}
     return odds
