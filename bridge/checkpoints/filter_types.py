@@ -192,7 +192,9 @@ def _gcnii(name: str, title: str, library: Library, width: int, keys: dict[str, 
         norm = norm_of(recipe, "sym-sg" if library == "dgl" else "sym-in")
         return LayerSpec("gcn2", "", keys, {"alpha": recipe.alpha, "theta": recipe.theta, "norm": norm})
 
-    odds: dict[str, Odds] = {"alpha": {0.05: 0.02, 0.15: 0.02, 0.5: 0.15}, "jk": {"max": 0.01, "sum": 0.005}}
+    # Alpha is tuned for each graph, and the signs tell its values apart less well than they claim to.
+    odds: dict[str, Odds] = {"alpha": {0.05: 0.02, 0.15: 0.02, 0.2: 0.6, 0.3: 0.1, 0.5: 0.4}}
+    odds |= {"jk": {"max": 0.01, "sum": 0.005}}
     odds |= {"input_activation": {False: 0.02}, "head_activation": {False: 0.02}, "self_loops": {False: 0.05}}
     layer = Layer(name, title, library, width, width, spec, settings=CONVOLUTION | {"alpha", "theta"}, odds=odds)
     return replace(layer, conventions={"self_loops": True}, takes_initial=True)

@@ -185,7 +185,9 @@ class Norm(nn.Module):
         """Whether a block of nodes can be done without the others."""
         return self.over == "node" or (self.over == "stored" and not self.training)
 
-    def forward(self, _: Adjacency | None, x: Tensor) -> Tensor:
+    def forward(self, adjacency: Adjacency | None, x: Tensor) -> Tensor:
+        if adjacency is not None and self.is_by_row:
+            return adjacency.by_rows(partial(self.forward, None), x)
         # A streamed graph is not where the weights are.
         weight, bias, statistics = (
             t if t is None else t.to(x.device) for t in (self.weight, self.bias, self.statistics)

@@ -1,5 +1,7 @@
 """Whole models of published classes, read from their state_dicts, against real layers or slow formulas."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -7,13 +9,18 @@ from torch import nn
 from torch.nn import functional as F
 
 from bridge.checkpoints.opening import open_checkpoint
+from bridge.checkpoints.own_format import Metadata
+from bridge.checkpoints.recipe import with_choices
 from bridge.checkpoints.rules import DataPrior
 from bridge.checkpoints.runners import Rebuilt
-from bridge.core import MismatchError, UnsupportedError
+from bridge.core import InputError, MismatchError, UnsupportedError
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.models import inputs
+from bridge.models.adjacency import Budget
 from tests.checkpoints.making import N_CLASSES, N_FEATURES, apply, edges_of, library, plain_recipe, randomised, saved
 from tests.models import published
 from tests.models.published import Net, by_rows, counts, symmetric
+from tests.models.test_blocks import Watch
 from tests.models.test_layers import GRAPHS, LOOPS, logits_here
 
 WIDTHS = N_FEATURES, 8, N_CLASSES
@@ -205,6 +212,30 @@ def test_a_model_with_one_more_weight_is_refused_and_never_run_without_it(name):
     for module in {key.rpartition(".")[0] for key in weights}:
         with pytest.raises(UnsupportedError, match=r"--script train\.py"):
             Rebuilt(open_checkpoint(saved(weights | {f"{module}.gate": torch.ones(5)})), graph, {})
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_weight_of_another_shape_is_refused(name):
+    graph, generator = GRAPHS["directed"], random.Random(0)
+    weights = MODELS[name][0](graph).state_dict()
+    for key in generator.sample(sorted(weights), 4):
+        shape = generator.choice([(0, 7), (13, 17), (2, 5, 7), (2, 2, 1, 7)])
+        with pytest.raises(InputError):
+            Rebuilt(open_checkpoint(saved(weights | {key: torch.ones(shape)})), graph, {})
+
+
+# LINKX takes its table back from the device, which "meta" cannot give.
+@pytest.mark.parametrize("name", [name for name in MODELS if "LINKX" not in name])
+def test_a_model_keeps_its_spec_when_it_is_saved_and_streams_to_another_device(name, monkeypatch):
+    (make, settings), graph = MODELS[name], GRAPHS["directed"]
+    runner = Rebuilt(open_checkpoint(saved(make(graph).state_dict())), graph, settings)
+    recipe = with_choices(runner.starts[0], settings)
+    stored = Metadata(spec=runner.spec(recipe), target_names=()).model_dump_json(exclude_defaults=True)
+    assert Metadata.model_validate_json(stored).spec == runner.spec(recipe)
+    monkeypatch.setattr(inputs, "streaming", lambda device: Budget(16, 40, device))
+    with torch.no_grad(), Watch():
+        logits = runner.run(recipe, inputs.Inputs(graph, torch.device("meta"), streamed=True)).logits
+    assert (logits.device.type, logits.shape) == ("cpu", (graph.n_nodes, N_CLASSES))
 
 
 def evaluate(model, graph=GRAPHS["directed"], **settings):
