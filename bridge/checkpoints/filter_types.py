@@ -116,7 +116,8 @@ def learnt_propagation(name: str, w: Weights) -> list[Layer]:
             return LayerSpec("learnt_propagation", "", {"coefficients": key}, options)
 
         found = Layer(name, title, "pyg", ANY_WIDTH, ANY_WIDTH, spec, detail=f"K={n - 1}", settings=CONVOLUTION)
-        return replace(found, conventions={"self_loops": True}, stands_alone=True, is_usually_last=True)
+        odds: dict[str, Odds] = {"adjacency_norm": {"none": 0, "row": 0.003}, "self_loops": {False: 0.02}}
+        return replace(found, conventions={"self_loops": True}, odds=odds, stands_alone=True, is_usually_last=True)
 
     lookalikes = {
         "gpr": layer("GPR-GNN", "gpr", "sym-in"),
@@ -124,7 +125,7 @@ def learnt_propagation(name: str, w: Weights) -> list[Layer]:
         "chebnetii": layer("ChebNetII", "chebnetii", "sym-out"),
     }
     # GPR-GNN starts its numbers at a sum of 1, and the others start each at 1 and never let it fall far below 0.
-    others = 0.01 if w[key].min() < -0.3 else 0.1 if w[key].max() < 0.9 else 1.0
+    others = 0.003 if w[key].min() < -0.3 else 0.02 if w[key].float().mean() < 0.8 else 1.0
     return [one_of(lookalikes, {"gpr": 1.0, "bernnet": others, "chebnetii": others})]
 
 
