@@ -25,8 +25,7 @@ _LIBRARIES = {"dgl": "DGL ", "pyg": "PyG ", "torch": ""}
 
 def as_read(order: Order, recipe: Recipe) -> Order:
     """Where several layers have the same keys, take those that the recipe names."""
-    if recipe.propagation in GCN_PROPAGATIONS and all(layer.role != "graph" for layer in order):
-        return with_convolutions(order, recipe.propagation)
+    order = with_convolutions(order, recipe.propagation) if recipe.propagation in GCN_PROPAGATIONS else order
     return tuple(layer.read_as(recipe.layer_type) for layer in order)
 
 

@@ -60,7 +60,13 @@ def _is_named_as_graph_layer(name: str) -> bool:
 
 
 def _possible_convolutions(order: Order) -> tuple[list[Layer], float]:
-    """The Linears around which `forward` may multiply by the adjacency, and the odds that it does."""
+    """The Linears around which `forward` may multiply by the adjacency, and the odds that it does.
+
+    SGConv is one such Linear too, but a real SGC has only one.
+    """
+    if graph_layers := [layer for layer in order if layer.role == "graph"]:
+        are_all_sgc = len(graph_layers) > 1 and all(layer.type == "SGConv" for layer in graph_layers)
+        return (graph_layers, 1.5) if are_all_sgc else ([], 0)
     linears = [layer for layer in order if layer.type == "Linear"]
     named = [layer for layer in linears if _is_named_as_graph_layer(layer.name)]
     wrapped = [layer for layer in linears if re.search(r"\d\.[A-Za-z]+$", layer.name)]
@@ -72,7 +78,7 @@ def convolution_odds(order: Order) -> Odds:
 
 
 def with_convolutions(order: Order, propagation: str) -> Order:
-    """Read a model of Linears as a GCN."""
+    """Read a model of Linears as a GCN. Any other model stays as it is."""
 
     def convolution(linear: Layer) -> Layer:
         def spec(recipe: Recipe) -> LayerSpec:

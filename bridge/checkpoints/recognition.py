@@ -20,7 +20,8 @@ LAYER_TYPES = (*COMMON_TYPES, *FILTER_TYPES, *ATTENTION_TYPES, *COMPOUND_TYPES)
 MAX_KEYS, MAX_DEPTH = 2000, 20
 # Parts of graph layers that we do not know. Read as Linears, they would give a model that ignores the graph.
 _GRAPH_LAYER_PARTS = re.compile(
-    r"lin_(rel|root|l|r|key|query|edge)|fc_(neigh|self|src)|attn_(fc|key|linear_u)|att_l|feed_forward_module|edge_lin|mlpA"
+    r"lin_(rel|root|l|r|key|query|edge)|fc_(neigh|self|src)|"
+    r"attn_(fc|key|linear_u)|att_l|feed_forward_module|edge_lin|mlpA"
 )
 _LINEAR_WORDS = re.compile(r"^(lin|fc|dense|mlp|proj|head|class|clf|cls|readout|predict|embed|decoder$|encoder$)")
 

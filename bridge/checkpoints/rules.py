@@ -204,7 +204,8 @@ def _usual_odds(name: str, recipe: Recipe, order: Order, data: DataPrior) -> Odd
     if name == "propagation":
         if not graph_layers:
             return {"appnp": 0.7, "sgc": 0.7 if len(order) == 1 else 0.05} | convolution_odds(order)
-        return {"none": 0.2} if recipe.propagation == "none" or any(kind == "SGConv" for _, kind in kinds) else {}
+        is_optional = recipe.propagation == "none" or any(kind == "SGConv" for _, kind in kinds)
+        return {"none": 0.2} | convolution_odds(order) if is_optional else {}
     if name == "aggregator" and not any(name in layer.settings for layer in order):
         return {}  # the keys show it
     if name == "adjacency_norm" and ("dgl", "GraphConv") not in kinds:  # the others have no option but normalize

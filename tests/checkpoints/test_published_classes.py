@@ -63,6 +63,7 @@ CLASSES = {
     "LINKX": lambda: stock(pyg.models.LINKX(GRAPH.n_nodes, *WIDTHS, 1)),
     "pygcn": lambda: gcn("pygcn", by_rows(counts(GRAPH, True))),
     "a GCN of Linears": lambda: gcn("linear first", symmetric(counts(GRAPH, True))),
+    "a GCN with SGConv's keys": lambda: gcn("as SGConv", symmetric(counts(GRAPH, True))),
     "pyGAT": lambda: published.pygat(N_IN, 4, N_OUT, "sparse"),
     "jk=cat": lambda: stock(pyg.GCN(N_IN, WIDTH, 2, N_OUT, jk="cat")),
     "DGL's JKNet by max": lambda: published.jknet(*WIDTHS, "max"),

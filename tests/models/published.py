@@ -145,6 +145,7 @@ def gcn_layer(n_in, n_out, matrix, style):
         "renamed": Net(lambda net, _, x: matrix @ (x @ net.W) + net.b, W=glorot(n_in, n_out), b=bias),
         "bias apart": Net(lambda net, _, x: matrix @ net.dense(x) + net.bias, dense=linear, bias=bias),
         "linear first": Net(lambda net, _, x: matrix @ net.linear(x), linear=linear),
+        "as SGConv": Net(lambda net, _, x: matrix @ net.lin(x), lin=linear),
         "linear last": Net(lambda net, _, x: net.linear(matrix @ x), linear=linear),
     }[style]
 

@@ -118,6 +118,7 @@ MODELS = {
     ),
     "a GCN with its bias apart": (lambda graph: gcn("bias apart", counts(graph)), {"adjacency_norm": "none"}),
     "a GCN of Linears": (lambda graph: gcn("linear first", symmetric(counts(graph))), {"propagation": "gcn"}),
+    "a GCN with SGConv's keys": (lambda graph: gcn("as SGConv", symmetric(counts(graph))), {"propagation": "gcn"}),
     "a GCN that propagates first": (
         lambda graph: gcn("linear last", by_rows(counts(graph))),
         {"propagation": "gcn-first", "adjacency_norm": "row"},
