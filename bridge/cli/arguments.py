@@ -1,12 +1,22 @@
 """The commands and their flags."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, _ArgumentGroup
-from collections.abc import Iterable
+from argparse import REMAINDER, SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, _ArgumentGroup
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import takewhile
 
+from bridge.capture.messages import TIMEOUT_SECONDS
 from bridge.checkpoints.recipe import SETTINGS, Recipe, spelled
 from bridge.evaluation.typed import comma_list
 from bridge.training.options import OPTIONS, flag_of
+
+
+def parse(arguments: Sequence[str]) -> Namespace:
+    """Where there is a script, whatever follows -- is its own."""
+    ours = list(takewhile(lambda word: word != "--", arguments))
+    if ours[:1] == ["run"] or not any(word.partition("=")[0] == "--script" for word in ours):
+        return parser().parse_args(arguments)
+    return parser().parse_args(ours, Namespace(script_arguments=list(arguments[len(ours) + 1 :])))
 
 
 def parser() -> ArgumentParser:
@@ -17,6 +27,7 @@ def parser() -> ArgumentParser:
         ("serve", "open the dashboard", _serve),
         ("score", "score a file of predictions", _score),
         ("evaluate", "run a checkpoint on a dataset, and score it", _evaluate),
+        ("run", "run your training script, and save what it evaluates", _run),
         ("train", "train a model for nodes, edges or graphs, and score it", _train),
         ("compare", "rank runs, and test whether they differ", _compare),
         ("sweep", "evaluate many files into the workspace, and rank them", _sweep),
@@ -34,11 +45,12 @@ def _serve(command: ArgumentParser) -> None:
     add("--checkpoints", metavar="FOLDER", help="offer the checkpoints in this folder")
     add("--dataset", action="append", default=[], metavar="PATH", help="offer this graph too; repeatable")
     _model(command)
+    _script(command)
 
 
 def _score(command: ArgumentParser) -> None:
     command.add_argument("file", metavar="FILE", help="logits, probabilities, classes or values, as arrays or a table")
-    _data(command, required=False)
+    _data(command)
     _outputs(command)
     add = command.add_argument_group("reading", "Recognised by default. The column none ignores a role.").add_argument
     add_list = partial(add, type=comma_list, metavar="A,B")
@@ -62,7 +74,8 @@ def _score(command: ArgumentParser) -> None:
 
 def _evaluate(command: ArgumentParser) -> None:
     command.add_argument("checkpoint", metavar="CHECKPOINT")
-    _data(command, required=True)
+    _script(command)
+    _data(command)
     _outputs(command)
     _model(command)
     add = command.add_argument
@@ -76,6 +89,12 @@ def _evaluate(command: ArgumentParser) -> None:
         metavar = None if isinstance(getattr(Recipe, name), bool) else "VALUE"
         text, choices = f"{setting.title}. {setting.help}", map(spelled, setting.choices)
         _setting(group, f"--{name.replace('_', '-')}", metavar, text, choices)
+
+
+def _run(command: ArgumentParser) -> None:
+    command.add_argument("--save", metavar="NAME", help="the name of the saved run; default: the script's")
+    command.add_argument("script", metavar="SCRIPT")
+    command.add_argument("script_arguments", nargs=REMAINDER, metavar="ARGUMENT", help="passed on to the script")
 
 
 def _train(command: ArgumentParser) -> None:
@@ -115,7 +134,8 @@ def _sweep(command: ArgumentParser) -> None:
 
 
 def _ranking(command: ArgumentParser) -> None:
-    _data(command, required=False)
+    _script(command)
+    _data(command)
     _recipe(command, "For every checkpoint that is rebuilt from its weights.")
     command.add_argument("--on", choices=["train", "val", "test", "all"], help="the split to rank on; default: test")
     command.add_argument("--json", action="store_true", help="print one JSON object")
@@ -129,8 +149,8 @@ def _recipe(command: ArgumentParser, description: str) -> _ArgumentGroup:
     return group
 
 
-def _data(command: ArgumentParser, *, required: bool) -> None:
-    command.add_argument("--dataset", required=required, metavar="NAME_OR_PATH", help="a name, a graph or a node table")
+def _data(command: ArgumentParser) -> None:
+    command.add_argument("--dataset", metavar="NAME_OR_PATH", help="a name, a graph or a node table")
     command.add_argument("--edges", metavar="FILE", help="the edge table that goes with a node table")
     command.add_argument("--split-index", type=int, metavar="N", help="which of several splits, from 0")
     add = command.add_mutually_exclusive_group().add_argument
@@ -147,6 +167,13 @@ def _outputs(command: ArgumentParser) -> None:
     add("--threshold", type=float, metavar="T", help=threshold)
     add("--min", action="append", default=[], metavar="test.accuracy=0.8", help="exit with status 1 below this")
     add("--max", action="append", default=[], metavar="test.rmse=0.5", help="exit with status 1 above this error")
+
+
+def _script(command: ArgumentParser) -> None:
+    add = command.add_argument_group("script", "Its own arguments come last, after --.").add_argument
+    add("--script", metavar="FILE.py", help="take the model, its data and its split from the script that trains it")
+    timeout = f"how long it may print nothing and call no model; default: {TIMEOUT_SECONDS}"
+    add("--script-timeout", type=float, metavar="SECONDS", help=timeout)
 
 
 def _model(command: ArgumentParser) -> None:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from bridge.analysis.comparison import Difference, compare
 from bridge.analysis.series import leaderboard, over_epochs
-from bridge.cli.inputs import split_choice
+from bridge.cli.inputs import optional_script, split_choice
 from bridge.cli.rankings import range_record, say_unsettled, say_warnings, shared_setting
 from bridge.cli.terminal import say
 from bridge.core import InputError, MissingError, Predictions
 from bridge.core.splits import main_split, on_split
-from bridge.evaluation.opening import absolute, open_epoch_runs, open_run, open_split_run, short_names
+from bridge.evaluation.opening import absolute, open_epoch_runs, open_split_run, short_names
 from bridge.evaluation.results import Results, strict_json, warning_record
 from bridge.evaluation.unsettled import ranges
 from bridge.io.source import Source
@@ -52,21 +52,24 @@ def run(options: Namespace) -> int:
 def _files(options: Namespace) -> dict[str, Predictions]:
     split = split_choice(options)
     paths = {reference: path for reference in options.runs if (path := absolute(reference)).is_file()}
-    if not paths and (options.dataset or not split.is_automatic):
+    if not paths and (options.dataset or options.script or not split.is_automatic):
         message = f"There is no file {options.runs[0]!r}, and saved runs keep their own dataset and split."
         raise MissingError(message, "Check the paths, or leave those flags out.")
     if options.across == "splits" and not split.is_automatic:
         raise InputError("Across splits, each file is counted on its own split.", "Leave out the choice of one.")
     names = short_names(paths.values())
     files = {reference: Source(names[path], path) for reference, path in paths.items()}
-    setting = shared_setting(options, {name: path for path, name in names.items()})
-    dataset, choices = setting.dataset, setting.choices
-    if options.across == "epochs":
-        return dict(zip(files, open_epoch_runs(list(files.values()), dataset, split, choices=choices), strict=True))
-    how: dict[str, Any] = {"choices": choices, "first_split": setting.first_split}
-    if options.across == "splits" and dataset:
-        return {reference: open_split_run(source, dataset, **how) for reference, source in files.items()}
-    return {reference: open_run(source, dataset, split, **how) for reference, source in files.items()}
+    with optional_script(options) as script:
+        setting = shared_setting(options, {name: path for path, name in names.items()}, script)
+        dataset, choices = setting.dataset, setting.choices
+        if options.across == "epochs" and not script:
+            return dict(zip(files, open_epoch_runs(list(files.values()), dataset, split, choices=choices), strict=True))
+        if options.across == "splits" and dataset:
+            return {
+                reference: open_split_run(source, dataset, choices=choices, first_split=setting.first_split)
+                for reference, source in files.items()
+            }
+        return {reference: setting.open(source) for reference, source in files.items()}
 
 
 def _saved(reference: str) -> Predictions:

@@ -13,7 +13,7 @@ from bridge.core import InputError, UnavailableError
 from bridge.io.home import bridge_home, write_atomically
 from bridge.io.source import Source
 
-_INPUTS = ("file", "checkpoint", "dataset", "edges", "splits", "recipe")
+_INPUTS = ("file", "checkpoint", "dataset", "edges", "splits", "recipe", "script")
 _NEW_FILE = "Choose a new file."
 _MAX_RECIPE_BYTES = 2**20
 _REPORT_START, _REPORT_END = b"<!doctype html>", b'<p class="quiet">Made with bridge-eval.</p>'

@@ -3,16 +3,17 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from bridge.checkpoints.recipe import recipe_file
+from bridge.checkpoints.recipe import Choices, recipe_file
 from bridge.checkpoints.user_code import load_factory
 from bridge.cli.destinations import logits_file
-from bridge.cli.inputs import recipe_choices, required_dataset, split_choice
+from bridge.cli.inputs import optional_dataset, optional_script, recipe_choices, split_choice
 from bridge.cli.outputs import check_outputs, deliver
-from bridge.core import AmbiguousError, Predictions, UnsupportedError
+from bridge.core import AmbiguousError, Predictions, Run, UnsupportedError
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.expected_scores import parse_expected
 from bridge.evaluation.inference import evaluate_checkpoint
-from bridge.evaluation.opening import absolute, short_names
+from bridge.evaluation.opening import absolute, no_dataset, short_names
+from bridge.evaluation.scripted import evaluate_with_script
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
 from bridge.views.tables.question_tables import expect_hint
@@ -22,13 +23,22 @@ def run(options: Namespace) -> int:
     check_outputs(options)
     expected, path = [parse_expected(text) for text in options.expect], absolute(options.checkpoint)
     source, choices = replace(Source.at(options.checkpoint), name=short_names([path])[path]), recipe_choices(options)
-    dataset = required_dataset(options)
-    split = split_choice(options).unless_automatic(dataset)
-    factory = load_factory(options.model) if options.model is not None else None
-    evaluated = evaluate_checkpoint(source, dataset, split, choices=choices, factory=factory, device=options.device)
+    with optional_script(options) as script:
+        if script:
+            evaluated = evaluate_with_script(source, script, split_choice(options), choices=choices)
+        else:
+            evaluated = _rebuilt(source, choices, options)
     checked = at_threshold(with_expectations(evaluated, expected), options.threshold)
     paths = {"--save-logits": options.save_logits, "--save-recipe": options.save_recipe}
     return deliver(checked, options, [(flag, name, _content(checked, flag)) for flag, name in paths.items() if name])
+
+
+def _rebuilt(source: Source, choices: Choices, options: Namespace) -> Run:
+    if (dataset := optional_dataset(options)) is None:
+        raise no_dataset(source)
+    split = split_choice(options).unless_automatic(dataset)
+    factory = load_factory(options.model) if options.model is not None else None
+    return evaluate_checkpoint(source, dataset, split, choices=choices, factory=factory, device=options.device)
 
 
 def _content(run: Predictions, flag: str) -> bytes:

@@ -4,7 +4,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,13 +18,16 @@ from bridge.evaluation.sweep import Setting
 from bridge.io.source import Source
 from bridge.views.tables.question_tables import Unsettled, next_questions, unsettled_table
 
+if TYPE_CHECKING:
+    from bridge.capture.captured import CapturedScript
 
-def shared_setting(options: Namespace, files: Mapping[str, Path]) -> Setting:
+
+def shared_setting(options: Namespace, files: Mapping[str, Path], script: "CapturedScript | None") -> Setting:
     """What cannot be used is refused once, and not for each file."""
     choices = recipe_choices(options)
     check_recipe_is_taken((Source(name, path) for name, path in files.items() if path.stat().st_size), choices)
     dataset = optional_dataset(options)
-    return Setting(dataset, split_choice(options), choices, first_split_number(files, dataset))
+    return Setting(dataset, split_choice(options), choices, first_split_number(files, dataset), script)
 
 
 def range_record(ranges: Mapping[str, object], questions: Sequence[Question]) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class InputError(ValueError):
     """Input that cannot be used. Its text names the cause and the cure."""
 
     code: ClassVar[str] = "invalid"
+    last_lines: tuple[str, ...] = ()  # that a user's script printed before it
 
     def __init__(self, message: str, hint: str = "", *, options: Sequence[str] = ()) -> None:
         self.diagnostic = Diagnostic(self.code, message, hint, options)
@@ -75,6 +76,10 @@ class UnsupportedError(InputError):
 
 class UnavailableError(InputError):
     code = "unavailable"  # a download, a library, a device or a folder to write to
+
+
+class ScriptError(InputError):
+    code = "script"  # the user's script failed, hung, or showed no evaluation
 
 
 def newer_version(what: str) -> InputError:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from bridge.core.dataset import Dataset
+from bridge.core.history import Curves
 from bridge.core.predictions import Predictions
 from bridge.core.predictor import Predictor
 from bridge.core.questions import Candidate
@@ -15,6 +16,8 @@ class Run(Predictions):
 
     dataset: Dataset | None = None
     predictor: Predictor | None = None
+    curves: Curves | None = None  # of a training that was recorded
+    other_epoch: "Run | None" = None  # of that training: its last if this is its best, or the other way round
 
     def under(self, candidate: Candidate) -> Self:
         return replace(super().under(candidate), predictor=candidate.predictor)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bridge.checkpoints.recipe import Choices, parsed
-from bridge.core import AmbiguousError, Candidate, Dataset, InputError, MismatchError, MissingError, Run
+from bridge.core import AmbiguousError, Candidate, Dataset, InputError, MismatchError, MissingError, Run, some
 from bridge.core.errors import without_reading_options
 from bridge.core.questions import SPLIT
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice, saved_parts
@@ -25,6 +25,7 @@ from bridge.io.run_names import (
 from bridge.io.source import Source
 
 if TYPE_CHECKING:
+    from bridge.capture.captured import CapturedScript
     from bridge.checkpoints.opening import Checkpoint
 
 Factory = Callable[..., Any] | None
@@ -40,20 +41,29 @@ def open_run(
     *,
     choices: Choices | None = None,
     first_split: int = 0,
+    script: "CapturedScript | None" = None,
 ) -> Run:
     """The names of files count the splits from `first_split`. `choices` apply only where a file `takes_recipe`."""
     split = replace(split, first_number=first_split)
     if not holds_weights(source):
         run = score_file(source, dataset, layout=layout, split=split) if layout else _as_it_is(source, dataset, split)
         return run.with_origin(epoch=epoch_in_name(source.name))
+    if script:
+        from bridge.evaluation.scripted import evaluate_with_script
+
+        return evaluate_with_script(source, script, split, choices=choices)
     if dataset is None:
-        message = f"{source.name} is a checkpoint, so it needs a dataset."
-        raise MissingError(message, "Choose one.", options=["--dataset"])
+        raise no_dataset(source)
     from bridge.evaluation.inference import evaluate_checkpoint
 
     choices = choices if choices and takes_recipe(source) else None
     given = split.unless_automatic(dataset)
     return evaluate_checkpoint(source, dataset, given, choices=choices, factory=factory, first_split=first_split)
+
+
+def no_dataset(source: Source) -> InputError:
+    message = f"{source.name} is a checkpoint, so it needs the script that trained it, or a dataset."
+    return MissingError(message, "Give one.", options=["--script FILE.py", "--dataset"])
 
 
 def open_split_run(
@@ -119,6 +129,13 @@ def check_recipe_is_taken(sources: Iterable[Source], choices: Choices) -> None:
         "Leave them out.",
         options=["--recipe", "--set"],
     )
+
+
+def check_script_takes(choices: Choices, split: SplitChoice) -> None:
+    if settings := [name for name in choices if name != "weights_key"]:
+        raise InputError(f"The script decides {some(settings)}.", "Leave out the settings, or the script.")
+    if split.seed is not None:
+        raise InputError("The script has a split of its own.", "Leave out the seed.", options=["--split-seed"])
 
 
 def _has_saved_split(source: Source, dataset: Dataset) -> bool:

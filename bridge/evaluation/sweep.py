@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.analysis.series import leaderboard, ranked_names
+from bridge.capture.captured import CapturedScript
 from bridge.checkpoints.recipe import Choices
 from bridge.core import Dataset, MissingError, Run
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
@@ -16,7 +17,7 @@ from bridge.evaluation.opening import absolute, open_run, short_names, takes_rec
 from bridge.evaluation.results import Results, warning_record
 from bridge.evaluation.unsettled import ranges
 from bridge.io.formats import SUFFIXES
-from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, natural_key, split_in_name
+from bridge.io.run_names import CHECKPOINT_SUFFIXES, epoch_in_name, natural_key, seed_in_name, split_in_name
 from bridge.io.source import Source
 from bridge.metrics.by_split import metrics_by_split
 
@@ -31,22 +32,34 @@ class Setting:
     split: SplitChoice = AUTOMATIC_SPLIT
     choices: Choices = field(default_factory=dict)
     first_split: int = 0  # the number from which the files' names count the splits
+    script: CapturedScript | None = None  # that runs every checkpoint
 
     def key(self, source: Source) -> str:
         """Identify a result by the content of all that it rests on, wherever the files lie."""
         named_split = split_in_name(source.name) if self.split.is_automatic else None
-        by_name = (source.suffix, epoch_in_name(source.name), named_split, named_split is not None and self.first_split)
+        by_name: tuple[object, ...] = (
+            source.suffix,
+            epoch_in_name(source.name),
+            named_split,
+            named_split is not None and self.first_split,
+        )
+        by_name += (seed_in_name(source.name),) if self.script else ()
         choices = sorted(self.choices.items()) if self.choices and takes_recipe(source) else []
         return hashlib.sha256(repr((source.digest, by_name, choices, self._shared_key)).encode()).hexdigest()[:12]
 
     def evaluate(self, source: Source) -> tuple[Run, Summary]:
-        run = open_run(source, self.dataset, self.split, choices=self.choices, first_split=self.first_split)
-        return run, _summary(run)
+        return (run := self.open(source)), _summary(run)
+
+    def open(self, source: Source) -> Run:
+        return open_run(
+            source, self.dataset, self.split, choices=self.choices, first_split=self.first_split, script=self.script
+        )
 
     @cached_property
     def _shared_key(self) -> tuple[object, ...]:
         split_file = self.split.file and (self.split.file.digest, self.split.file.suffix)
-        return own_version(), self.dataset and self.dataset.digest, self.split.index, split_file, self.split.seed
+        data = self.script.key if self.script else self.dataset and self.dataset.digest
+        return own_version(), data, self.split.index, split_file, self.split.seed
 
 
 @cache

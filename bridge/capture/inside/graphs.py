@@ -1,0 +1,158 @@
+"""Find out, from what a model was given, whether its rows are nodes, pairs or graphs, and on which graph."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bridge.capture.inside.tape import Call, Value, ancestors, is_dgl_graph, is_pyg_data, to_numpy
+from bridge.core import Level
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What is known of all the rows of one output."""
+
+    level: Level | None
+    ids: np.ndarray | None = None  # the nodes' own in the whole graph, (n, 2) pairs, or positions in the set of graphs
+    sizes: dict[str, np.ndarray] | None = None  # of graphs
+    n_nodes: int = 0  # of the graph that pairs belong to
+
+
+def inputs_of(calls: Iterable[Call]) -> list[Any]:
+    """List what the calls were given from outside, with containers opened and graphs kept too."""
+    return [item for call in calls for item in _opened([*call.args, *call.kwargs.values()])]
+
+
+def input_identities(scores: Value) -> list[int]:
+    """Is the same for two outputs that were computed from the very same tensors and graphs."""
+    inputs = [item for item in inputs_of(ancestors([scores])) if isinstance(item, Tensor) or is_dgl_graph(item)]
+    return [id(item._graph if is_dgl_graph(item) else item) for item in inputs]
+
+
+def _opened(items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if isinstance(item, list | tuple | dict):
+            yield from _opened(item.values() if isinstance(item, dict) else item)
+        elif is_pyg_data(item):
+            yield item
+            yield from _opened(store._mapping for store in item.stores)
+        elif not isinstance(item, Value | nn.Parameter | int | float | str | None):
+            yield item
+
+
+def rows_of(scores: Value, nearby: list[Any]) -> Rows:
+    """`nearby` are the script's variables, among which is the batch."""
+    calls, n = ancestors([scores]), len(scores.tensor)
+    inputs = inputs_of(calls)
+    tables = [item for item in inputs if isinstance(item, Tensor) and item.ndim == 2 and item.is_floating_point()]
+    if sizes := _graph_sizes(inputs, n):
+        return Rows("graph", _dataset_positions(scores.call, n), sizes)
+    for batch in (item for item in (*inputs, *nearby) if is_pyg_data(item)):
+        for store in batch.stores:
+            if "n_id" in store and n in (len(store.n_id), store.get("batch_size")):
+                return Rows("node", to_numpy(store.n_id)[:n])
+    graphs = [item for item in inputs if is_dgl_graph(item)]
+    blocks = [graph for graph in graphs if graph.is_block]
+    if blocks and len(blocks[-1].dsttypes) == 1 and len(ids := blocks[-1].dstdata.get("_ID", ())) == n:
+        return Rows("node", to_numpy(ids))
+    is_row_for_each_node = (tables and len(tables[0]) == n) or any(graph.num_nodes() == n for graph in graphs)
+    if not is_row_for_each_node and (pairs := _pairs(calls, n)) is not None:
+        n_nodes = graphs[0].num_nodes() if graphs else len(tables[0]) if tables else 0
+        return Rows("edge", pairs, n_nodes=max(n_nodes, int(pairs.max()) + 1))
+    return Rows("node" if find_edges(inputs, n) is not None else None)
+
+
+def _graph_sizes(inputs: list[Any], n: int) -> dict[str, np.ndarray] | None:
+    for item in inputs:
+        if is_dgl_graph(item) and item.batch_size == n != item.num_nodes() and item.is_homogeneous:
+            return {"nodes": to_numpy(item.batch_num_nodes()), "edges": to_numpy(item.batch_num_edges())}
+    lengths = {len(item) for item in inputs if isinstance(item, Tensor) and item.ndim == 2}
+    if n in lengths - {2} and not any(is_pyg_data(item) and getattr(item, "num_graphs", 0) == n for item in inputs):
+        return None
+    for owners in (to_numpy(item) for item in inputs if _is_index(item) and item.ndim == 1 and len(item) > n):
+        if owners[0] == 0 and owners[-1] == n - 1 and (np.diff(owners) >= 0).all():  # PyG's batch vector
+            edges = find_edges(inputs, len(owners))
+            counts = {} if edges is None else {"edges": np.bincount(owners[edges[0]], minlength=n)}
+            return {"nodes": np.bincount(owners), **counts}
+    return None
+
+
+def _dataset_positions(call: Call, n: int) -> np.ndarray | None:
+    """Look through slices and shuffles to the set that the script loaded."""
+    if call.batch is None:
+        return None
+    batches, dataset = call.batch[0].batches, call.batch[0].loader.dataset
+    if call.batch[1] >= len(batches) or np.size(indices := batches[call.batch[1]]) != n:
+        return None
+    positions = np.asarray(indices).ravel()
+    while isinstance(dataset, torch.utils.data.Subset) or type(dataset).__name__ == "Subset":
+        positions, dataset = np.asarray(dataset.indices)[positions], dataset.dataset
+    own = getattr(dataset, "_indices", None)
+    return positions if own is None else np.asarray(own)[positions]
+
+
+def _is_index(item: Any) -> bool:
+    return isinstance(item, Tensor) and item.dtype in (torch.int64, torch.int32) and item.layout == torch.strided
+
+
+def _pairs(calls: list[Call], n: int) -> np.ndarray | None:
+    """The latest list of n pairs that the model was given, whole or as its two ends."""
+    ends: list[np.ndarray] = []
+    for item in inputs_of(calls)[::-1]:
+        if is_dgl_graph(item) and len(item.etypes) == 1 and item.num_edges() == n:
+            ids = item.ndata.get("_ID") if item.is_homogeneous else None
+            return np.column_stack([to_numpy(end if ids is None else ids[end]) for end in item.edges()])
+        if _is_index(item) and item.shape in ((2, n), (n, 2)):
+            return to_numpy(item.T if item.shape[0] == 2 else item)
+        if _is_index(item) and item.shape == (n,):
+            ends.insert(0, to_numpy(item))
+            if len(ends) == 2:
+                return np.column_stack(ends)
+    return None
+
+
+def find_edges(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
+    """Return the sources and targets of the first graph on this many nodes, in whatever form it is."""
+    for item in items:
+        if is_dgl_graph(item):
+            if item.is_homogeneous and item.num_nodes() == n_nodes:
+                return np.stack([to_numpy(end) for end in item.edges()]).astype(np.int64)
+        elif hasattr(type(item), "sparse_sizes") and tuple(item.sparse_sizes()) == (n_nodes, n_nodes):
+            return np.stack([to_numpy(end) for end in item.coo()[:2]])[::-1]  # torch_sparse
+        elif _is_index(item) and item.ndim == 2 and len(item) == 2 and item.numel():
+            if n_nodes // 2 <= int(item.max()) < n_nodes:
+                return to_numpy(item).astype(np.int64)
+        elif isinstance(item, Tensor) and item.shape == (n_nodes, n_nodes):  # adj @ x takes row i from its columns
+            if item.layout != torch.strided:
+                return to_numpy(item.detach().to_sparse_coo().coalesce().indices())[::-1]
+            # An identity matrix stands for features, and a full one for distances or the like.
+            if item.diagonal().count_nonzero() < item.count_nonzero() < n_nodes**2 / 2:
+                return to_numpy(item.nonzero().T)[::-1]
+    return None
+
+
+def surroundings(scores: Value, nearby: list[Any]) -> list[Any]:
+    """Where to look for the graph: what the model was given, what it holds, and the script's variables."""
+    calls = ancestors([scores])
+    modules = [call.function for call in calls if not call.name]
+    held = [item for module in modules for item in (*vars(module).values(), *module._buffers.values())]
+    public = [item for item in held if isinstance(item, Tensor) or is_dgl_graph(item) or is_pyg_data(item)]
+    return [*inputs_of(calls), *_opened(public), *nearby]
+
+
+def find_features(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
+    for item in items:
+        is_table = isinstance(item, Tensor) and item.ndim == 2 and item.layout == torch.strided
+        if is_table and item.is_floating_point() and not item.requires_grad and len(item) == n_nodes != item.shape[1]:
+            return to_numpy(item).astype(np.float32, copy=False)
+    return None
+
+
+def without_added_loops(edges: np.ndarray, n_nodes: int) -> np.ndarray:
+    """A loop at every node is the script's doing, and no part of the data."""
+    is_loop = edges[0] == edges[1]
+    return np.ascontiguousarray(edges[:, ~is_loop] if len(np.unique(edges[0, is_loop])) == n_nodes else edges)

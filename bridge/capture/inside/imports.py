@@ -1,0 +1,60 @@
+"""Act when the script imports a library, and tell the user's own files from the libraries'.
+
+torch is patched only once the script imports it, since scripts set its environment variables first.
+"""
+
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+_NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2])
+
+
+@cache
+def is_users_file(file_name: str) -> bool:
+    path = Path(file_name)
+    is_installed = {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, _NOT_THE_USERS))
+    return not (is_installed or file_name.startswith("<"))
+
+
+class ImportHooks:
+    """`compile_users_file` compiles each of the user's modules, in place of Python."""
+
+    def __init__(self, compile_users_file: Callable[[str], CodeType] | None = None) -> None:
+        self._compile = compile_users_file
+        self._actions: dict[str, list[Callable[[Any], None]]] = {}
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def after(self, module_name: str, action: Callable[[Any], None]) -> None:
+        if module_name in sys.modules:
+            action(sys.modules[module_name])
+        else:
+            self._actions.setdefault(module_name, []).append(action)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if self._compile or name in self._actions else None
+        loader: Any = spec and spec.loader
+        if not isinstance(loader, SourceFileLoader):
+            return spec
+        hooks = self
+
+        class Loader(SourceFileLoader):
+            def get_code(self, fullname: str) -> CodeType | None:
+                is_ours_to_compile = hooks._compile and is_users_file(self.path)
+                return (
+                    hooks._compile(self.path) if hooks._compile and is_ours_to_compile else super().get_code(fullname)
+                )
+
+            def exec_module(self, module: ModuleType) -> None:
+                super().exec_module(module)
+                for action in hooks._actions.pop(name, ()):
+                    action(module)
+
+        if spec and (name in self._actions or is_users_file(loader.path)):
+            spec.loader = Loader(loader.name, loader.path)
+        return spec

@@ -1,0 +1,171 @@
+"""Lay a script's evaluations of its splits out as one table of items, with the graph that they belong to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bridge.capture.inside.evaluations import Evaluation, as_table, as_targets
+from bridge.capture.inside.graphs import find_edges, find_features, surroundings, without_added_loops
+from bridge.capture.inside.tape import Value, is_dgl_graph, is_pyg_data
+from bridge.capture.messages import Items
+from bridge.core import SPLITS, UNLABELLED, Parts, TargetKind
+from bridge.core.digests import digest_of
+from bridge.core.splits import main_split
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    items: Items
+    main: Evaluation
+    fills: list[tuple[Value, np.ndarray, np.ndarray]]  # an output, some of its rows, and their rows in the table
+
+    @property
+    def sources(self) -> list[Value]:
+        return list(dict.fromkeys(source for source, _, _ in self.fills))
+
+    def outputs(self, tensors: list[Any] | None = None) -> np.ndarray:
+        """Fill the table from the outputs of a replay, or else from the script's own."""
+        given = tensors or [source.tensor for source in self.sources]
+        tables = dict(zip(self.sources, map(as_table, given), strict=True))
+        filled = np.full((len(self.items.labels), self.main.n_outputs), np.nan, tables[self.sources[0]].dtype)
+        for source, rows, places in self.fills:
+            filled[places] = tables[source][rows]
+        return filled
+
+
+def table_of(evaluations: Mapping[str, Evaluation], graphs: list[Any], dataset_name: str | None) -> Table:
+    """`graphs` are those among the script's variables. The main split is filled in last, so that its outputs stand."""
+    main = evaluations[main_split(evaluations)]
+    kind: TargetKind = main.kind or "classification"
+    alike = {
+        split: found
+        for split in SPLITS
+        if (found := evaluations.get(split)) and (found.kind, found.n_outputs) == (main.kind, main.n_outputs)
+    }
+    if "val" in alike and alike["val"] is not main and alike["val"].rows_key == main.rows_key:
+        del alike["val"]
+    scored = {
+        split: found for split, found in alike.items() if found is main or split != "train" or not found.is_training
+    }
+    n_nodes = _n_nodes(scored, main, graphs)
+    if n_nodes is None:
+        table = _one_after_another(scored, main, kind)
+    else:
+        train = alike.get("train")
+        is_on_this_graph = (
+            train and "train" not in scored and train.is_whole_graph and _fit_together([train, main], kind)
+        )
+        table = _by_node(scored, main, kind, n_nodes, train if is_on_this_graph else None)
+    keys = {split: scored.get(split, alike[split]).rows_key for split in table.items.parts}
+    items = replace(table.items, fingerprints=keys, dataset_name=dataset_name, notes=_notes(main))
+    return replace(table, items=_with_graph(items, main, graphs, is_by_node=n_nodes is not None))
+
+
+def _n_nodes(evaluations: Mapping[str, Evaluation], main: Evaluation, graphs: list[Any]) -> int | None:
+    """The size of the one graph whose nodes all the splits are, if there is one."""
+    if main.level in ("edge", "graph") or not _fit_together(list(evaluations.values()), main.kind or "classification"):
+        return None
+    sizes = {found.n_items for found in evaluations.values() if found.n_items and not found.is_sampled}
+    least = 1 + max(int(np.max(found.ids)) for found in evaluations.values() if found.ids is not None)
+    whole = [graph.num_nodes() if is_dgl_graph(graph) else graph.num_nodes or 0 for graph in graphs]
+    return max(sizes, default=max([least, *whole]))
+
+
+def _fit_together(evaluations: list[Evaluation], kind: TargetKind) -> bool:
+    """Graphs of one size may still be different graphs, as their labels then show."""
+    if any(found.ids is None or found.ids.ndim > 1 for found in evaluations):
+        return False
+    if len({found.n_items for found in evaluations if not found.is_sampled}) > 1:
+        return False
+    ids = np.concatenate([np.asarray(found.ids) for found in evaluations])
+    labels = np.concatenate([as_targets(found.labels, kind) for found in evaluations])
+    _, first, inverse = np.unique(ids, return_index=True, return_inverse=True)
+    are_whole = [found.is_whole_graph and not found.is_selection for found in evaluations]
+    return bool(np.array_equal(labels[first][inverse], labels, equal_nan=True)) and sum(are_whole) < 2
+
+
+def _by_node(
+    evaluations: Mapping[str, Evaluation], main: Evaluation, kind: TargetKind, n_nodes: int, train: Evaluation | None
+) -> Table:
+    """`train` has the rows of a training pass, whose own outputs are of no use."""
+    own = as_targets(main.labels, kind)
+    labels = np.full((n_nodes, *own.shape[1:]), UNLABELLED if own.ndim == 1 else np.nan, own.dtype)
+    if main.all_labels is not None and len(main.all_labels) == n_nodes:
+        labels = as_targets(main.all_labels, kind)
+        labels[labels >= max(main.n_outputs, 2) if own.ndim == 1 else []] = UNLABELLED
+    everything = np.arange(n_nodes)
+    fills, parts = [(main.sources[0], everything, everything)] if main.is_whole_graph else [], Parts()
+    for split, found in ({"train": train} if train and main.is_whole_graph else {}).items() | evaluations.items():
+        labels[found.ids], parts[split] = as_targets(found.labels, kind), np.unique(np.asarray(found.ids))
+    for found in evaluations.values():
+        fills += _fills(found, np.asarray(found.ids))
+    parts = {split: parts[split] for split in SPLITS if split in parts}
+    return Table(_items(main, kind, labels, everything, parts, are_numbered=main.is_whole_graph), main, fills)
+
+
+def _one_after_another(evaluations: Mapping[str, Evaluation], main: Evaluation, kind: TargetKind) -> Table:
+    """Pairs, graphs, or nodes of several graphs. Graphs keep their numbers in the set, where those differ."""
+    found = list(evaluations.values())
+    labels = np.concatenate([as_targets(evaluation.labels, kind) for evaluation in found])
+    ids = places = np.arange(len(labels))
+    known = [evaluation.ids for evaluation in found if evaluation.ids is not None and evaluation.level == main.level]
+    if len(known) == len(found) and main.level in ("edge", "graph"):
+        joined = np.concatenate(known)
+        if joined.ndim == 2:
+            ids = joined
+        elif len(np.unique(joined)) == len(joined):
+            ids, places = np.sort(joined), np.argsort(np.argsort(joined))
+    own_places = dict(zip(evaluations, np.split(places, np.cumsum([len(e.labels) for e in found])), strict=False))
+    fills = [fill for split, evaluation in evaluations.items() for fill in _fills(evaluation, own_places[split])]
+    order, parts = np.argsort(places), {split: np.sort(rows) for split, rows in own_places.items()}
+    is_whole_set = main.level == "graph" and len(known) == len(found) > 1 and np.array_equal(ids, np.sort(joined))
+    items = _items(main, kind, labels[order], ids, parts, are_numbered=is_whole_set and "train" in parts)
+    groups = [comparison.groups for evaluation in found for comparison in evaluation.comparisons]
+    if all(own is not None for own in groups):
+        items = replace(items, groups=np.concatenate([i * len(labels) + np.asarray(g) for i, g in enumerate(groups)]))
+    sizes = [(e.known_rows[piece.scores].sizes or {}, piece.rows) for e in found for piece in e.pieces]
+    names = [name for name in ("nodes", "edges") if all(name in known_sizes for known_sizes, _ in sizes)]
+    columns = {name: np.concatenate([of_batch[name][rows] for of_batch, rows in sizes])[order] for name in names}
+    return Table(replace(items, columns=columns), main, fills)
+
+
+def _fills(evaluation: Evaluation, places: np.ndarray) -> list[tuple[Value, np.ndarray, np.ndarray]]:
+    own_places = np.split(places, np.cumsum([len(piece.rows) for piece in evaluation.pieces]))
+    return [(piece.scores, piece.rows, own) for piece, own in zip(evaluation.pieces, own_places, strict=False)]
+
+
+def _items(
+    main: Evaluation, kind: TargetKind, labels: np.ndarray, ids: np.ndarray, parts: Parts, *, are_numbered: bool
+) -> Items:
+    return Items(
+        level=main.level,
+        kind=kind,
+        labels=labels,
+        n_outputs=main.n_outputs,
+        ids=ids,
+        parts=parts,
+        are_numbered=are_numbered,
+        are_logits=main.pieces[0].are_logits,
+        is_sampled=main.is_sampled,
+        model_key=digest_of(np.frombuffer((main.model.signature + main.inputs_key).encode(), np.uint8)),
+        layers=main.model.layers,
+        device=main.sources[0].tensor.device.type,
+    )
+
+
+def _with_graph(items: Items, main: Evaluation, graphs: list[Any], *, is_by_node: bool) -> Items:
+    n_nodes = len(items.labels) if is_by_node else max(known.n_nodes for known in main.known_rows.values())
+    if not n_nodes:
+        return items
+    of_variables = [part for graph in graphs for part in (graph.to_dict().values() if is_pyg_data(graph) else [graph])]
+    around = of_variables if main.is_sampled else surroundings(main.sources[0], of_variables)
+    if (edges := find_edges(around, n_nodes)) is None:
+        return items
+    level, edges = items.level or "node", without_added_loops(edges, n_nodes)
+    return replace(items, level=level, n_nodes=n_nodes, edges=edges, features=find_features(around, n_nodes))
+
+
+def _notes(main: Evaluation) -> tuple[str, ...]:
+    return (f"the script has a mask or an index for {main.split}, which was used",) if main.is_by_name else ()

@@ -1,0 +1,113 @@
+"""What passes between this process and the script's. Only NumPy is needed to read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from bridge.core import Diagnostic, InputError, Level, Parts, TargetKind
+from bridge.core.history import Curves
+from bridge.core.predictor import LayerRow
+
+Weights = dict[str, np.ndarray]
+# Whether a replay gives the outputs of another run. A random model does not even repeat its own.
+Agreement = Literal["same", "random", "random in training mode", "different"]
+TIMEOUT_SECONDS = 60
+ALIVE = "alive"  # sent while the script is calling models
+
+
+@dataclass(frozen=True)
+class Script:
+    path: Path
+    arguments: tuple[str, ...] = ()
+    timeout: float = TIMEOUT_SECONDS  # for which it may print nothing and call no model
+    is_on_cpu: bool = False  # hide every GPU from it
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+
+@dataclass(frozen=True)
+class Job:
+    script: Script
+    scratch: Path  # takes all that the script writes
+    is_rehearsal: bool = False  # a run whose only use is to show what the script does differently each time
+    changes_seed: bool = False  # add 1 to each of its options that is a seed
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """What one of a script's trainings is evaluated on: a row for each node, pair or graph."""
+
+    level: Level | None  # None where the rows belong to no graph that was seen
+    kind: TargetKind
+    labels: np.ndarray  # as in `Predictions`
+    n_outputs: int
+    ids: np.ndarray
+    parts: Parts
+    are_numbered: bool  # the ids are the script's own positions, so a split file can name them
+    are_logits: bool  # beyond doubt; otherwise the scores may be probabilities
+    is_sampled: bool  # each batch is a sample of its nodes' neighbours
+    model_key: str  # is the same for models that are built alike and given the same inputs
+    layers: list[LayerRow]
+    fingerprints: dict[str, str] = field(default_factory=dict)  # for each split, of its items, in any order
+    dataset_name: str | None = None
+    n_nodes: int = 0
+    edges: np.ndarray | None = None
+    features: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    device: str = "cpu"
+    files: frozenset[str] = frozenset()  # that the script wrote with the weights that it evaluated
+    notes: tuple[str, ...] = ()
+
+
+class Witness(NamedTuple):
+    """The outputs that a rehearsal really got on its main split, and the weights that it had then."""
+
+    weights: Weights
+    outputs: np.ndarray
+
+
+class Ending(NamedTuple):
+    """How a script ended, and what it had evaluated by then."""
+
+    has_failed: bool
+    was_shortened: bool
+    options: dict[str, Any]  # its parsed command line
+    source_digest: str  # of the script and the user's modules that it imported
+    problem: str  # why there are no trainings, if it did not fail
+    trainings: Sequence[Items] = ()
+    witnesses: Sequence[Witness] = ()  # one for each, from a rehearsal
+    reached_test: bool = False
+    is_in_eval_mode: bool = False
+
+
+class Refusal(NamedTuple):
+    kind: type[InputError]
+    diagnostic: Diagnostic
+
+
+class Moment(NamedTuple):
+    """What a script had evaluated at one point of its training."""
+
+    items: Items
+    outputs: np.ndarray
+    epoch: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One training of a script that ran to its end."""
+
+    curves: Curves
+    shown: Moment  # the best on val, unless only the last was tested
+    other: Moment | None
+    checkpoint: bytes  # the weights of the one that is shown
+
+
+def is_seed(option: str, value: object) -> bool:
+    return "seed" in option.lower() and type(value) is int and not option.lower().endswith("seeds")
