@@ -16,8 +16,8 @@ from bridge.core.task import LINK_CLASSES, TASKS, Level, TargetKind, Task, get_m
 Trust = Literal["scored", "verified", "reconstructed", "unsettled"]
 TRUST_MEANINGS: dict[Trust, str] = {
     "scored": "The model's own outputs were scored.",
-    "verified": "Nothing was guessed: the model came with its recipe and split, or it reproduces a figure that was "
-    "given for it.",
+    "verified": "Nothing was guessed: the model came with its script, or with its recipe and split, or it reproduces "
+    "a figure that was given for it.",
     "reconstructed": "Some settings were inferred from the weights, and every plausible reading agrees to within "
     "a point.",
     "unsettled": "Plausible readings of the model differ by more than a point, or its split is in doubt.",

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainSerializer
 
 from bridge.core import DamagedError, InputError, Level, Origin, TargetKind
 from bridge.core.errors import newer_version
+from bridge.core.history import Curves
 from bridge.core.scores import Kind
 from bridge.io.home import write_atomically
 from bridge.io.migrations import run_manifest_from_version_1
@@ -76,6 +77,8 @@ class Manifest(BaseModel):
     trained_here: bool  # only then may visitors download the checkpoint; any other is its owner's
     summary: RunSummary
     sweep: SweepSummary | None = None
+    curves: Curves | None = None
+    has_other_epoch: bool = False
 
 
 def write_manifest(record: dict[str, Any], folder: Path) -> None:

@@ -4,6 +4,7 @@ manifest.json   see manifest.py
 arrays.npz      scores, labels, ids, train_nodes, embeddings, groups and node_ids, and split_N, column_N and
                 candidate_N (an unsettled run's scores under each candidate) in the manifest's order
 checkpoint.pt   the model's spec and weights, if the run has them
+other_epoch/    of a recorded training: a second run, of its last epoch or its best
 edges.npy       if the run has a graph. It is a hard link to one copy of that graph, so that a folder is whole when it
                 is copied elsewhere, and the file system counts who still needs a graph.
 """
@@ -36,6 +37,7 @@ from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.workspace.manifest import MANIFEST, Manifest, read_manifest, reporting_damage, write_manifest
 
 ARRAYS, EDGES, CHECKPOINT = "arrays.npz", "edges.npy", "checkpoint.pt"
+OTHER_EPOCH = "other_epoch"
 _WHOLE_ARRAYS = ("labels", "ids", "train_nodes", "embeddings", "groups", "node_ids")  # each is a field of a run
 _TEXT = "_json"  # ends the name of a text array, kept as the bytes of a JSON list because NumPy would pickle it
 _DRAFT = ".run-draft"
@@ -76,32 +78,51 @@ def write_run(
     run: Predictions, folder: Path, checkpoint: bytes | None = None, *, sweep: dict[str, Any] | None = None
 ) -> None:
     """Write `run` as `folder`, in place of any run that is there. `checkpoint` is the model that was trained here."""
-    contents = {ARRAYS: _packed(run)}
-    if run.edges is not None:
-        np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
-        contents[EDGES] = stream.getvalue()
-    record = _description(run, contents) | {"trained_here": checkpoint is not None, "sweep": sweep}
-    if checkpoint := checkpoint or checkpoint_of(run):
-        contents[CHECKPOINT] = checkpoint
     draft = _draft_beside(folder)
     hint = "Free some space, or set BRIDGE_HOME to a writable folder."
     with reporting_failure("saved", hint), contextlib.ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, draft, ignore_errors=True)
-        draft.mkdir(parents=True)
+        _write_files(run, draft, checkpoint, sweep)
         _drop_abandoned_drafts(folder.parent)
-        for name, content in contents.items():
-            (_write_linked if name == EDGES else write_atomically)(draft / name, content)
-        write_manifest(Manifest.model_validate(record).model_dump(), draft)
         with locked(folder):
-            if {file.name for file in folder.glob("*")} - {MANIFEST, ARRAYS, EDGES, CHECKPOINT, ".DS_Store"}:
+            if {file.name for file in folder.glob("*")} - {
+                MANIFEST,
+                ARRAYS,
+                EDGES,
+                CHECKPOINT,
+                OTHER_EPOCH,
+                ".DS_Store",
+            }:
                 raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
             _remove(folder)
             draft.rename(folder)
 
 
+def _write_files(run: Predictions, folder: Path, checkpoint: bytes | None, sweep: dict[str, Any] | None) -> None:
+    contents = {ARRAYS: _packed(run)}
+    if run.edges is not None:
+        np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
+        contents[EDGES] = stream.getvalue()
+    curves, other_epoch = (run.curves, run.other_epoch) if isinstance(run, Run) else (None, None)
+    record = _description(run, contents) | {"trained_here": checkpoint is not None, "sweep": sweep}
+    record |= {"curves": curves, "has_other_epoch": other_epoch is not None}
+    if checkpoint := checkpoint or checkpoint_of(run):
+        contents[CHECKPOINT] = checkpoint
+    folder.mkdir(parents=True)
+    for name, content in contents.items():
+        (_write_linked if name == EDGES else write_atomically)(folder / name, content)
+    if other_epoch:
+        _write_files(other_epoch, folder / OTHER_EPOCH, None, None)
+    write_manifest(Manifest.model_validate(record).model_dump(), folder)
+
+
 def read_run(folder: Path) -> Run:
     """Read a run, or raise InputError if it is absent, damaged or of a newer version."""
     manifest = read_manifest(folder)
+    has_spec = (folder / CHECKPOINT).is_file() and not manifest.curves  # a script's model is its own code
+    other_epoch = (
+        read_run(folder / OTHER_EPOCH).with_origin(name=manifest.origin.name) if manifest.has_other_epoch else None
+    )
     with reporting_damage(folder):
         with _load(folder, ARRAYS, manifest) as archive:
             arrays = {name.removesuffix(_TEXT): _decoded(name, archive[name]) for name in archive.files}
@@ -120,7 +141,9 @@ def read_run(folder: Path) -> Run:
                 Candidate(**dict(candidate), scores=replace(scores, values=arrays[f"candidate_{i}"]))
                 for i, candidate in enumerate(manifest.candidates)
             ),
-            predictor=StoredPredictor(folder / CHECKPOINT) if (folder / CHECKPOINT).is_file() else None,
+            predictor=StoredPredictor(folder / CHECKPOINT) if has_spec else None,
+            curves=manifest.curves,
+            other_epoch=other_epoch,
         )
 
 

@@ -15,10 +15,11 @@ from bridge.capture.inside.items import Table, table_of
 from bridge.capture.inside.libraries import shorten_lightning
 from bridge.capture.inside.observer import Observer
 from bridge.capture.inside.tape import replay, to_numpy
-from bridge.capture.messages import Agreement, Items, Weights, Witness
+from bridge.capture.messages import Agreement, Ending, Weights, Witness
 from bridge.core import InputError
 
 _HELD_OUT = ("val", "test")
+_NO_EVAL_MODE = "the script scores its model in training mode, and eval mode was used here"
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class Capture:
         return self._observer.tracer.n_updates
 
     def n_findings(self) -> int:
-        self._observer.tracer.unwatched(self._observer.flush)
+        self._observer.flush()
         return sum(split != "train" for _, split, _, _ in self._seen)
 
     def note_file(self, path: str) -> None:
@@ -93,9 +94,20 @@ class Capture:
             self._trainings.append(Training(signature))
         return next(training for training in reversed(self._trainings) if training.signature == signature)
 
-    def finish(self) -> None:
-        self._observer.tracer.stop()
-        self._observer.flush()
+    def finish(self, ending: Ending) -> Ending:
+        """Add what the script evaluated."""
+        self._observer.finish()
+        with (faults := self._observer.tracer.faults):
+            if not faults.found:
+                mains = [table.main for table in self._tables]
+                return ending._replace(
+                    problem=self._problem,
+                    trainings=[table.items for table in self._tables],
+                    witnesses=[_witness(main) for main in mains if main.snapshot],
+                    reached_test=self.reached_test(),
+                    is_in_eval_mode=any(not main.is_training for main in mains),
+                )
+        return ending._replace(problem=f"does something that cannot be followed: {faults.found}")
 
     @cached_property
     def _tables(self) -> list[Table]:
@@ -106,28 +118,12 @@ class Capture:
             if ("test" if training.signature in tested else "val") in training.named:
                 table = table_of(training.named, self._observer.graphs, self._observer.dataset_name)
                 files = frozenset(path for count in training.updates for path in self._written.get(count, ()))
-                tables.append(replace(table, items=replace(table.items, files=files)))
+                notes = (*table.items.notes, *([_NO_EVAL_MODE] if table.main.is_training else []))
+                tables.append(replace(table, items=replace(table.items, files=files, notes=notes)))
         return tables
 
     @property
-    def items(self) -> list[Items]:
-        note = "the script never puts its model in eval mode, which was done here"
-        return [
-            replace(table.items, notes=(*table.items.notes, note)) if table.main.is_training else table.items
-            for table in self._tables
-        ]
-
-    @property
-    def is_in_eval_mode(self) -> bool:
-        return any(not table.main.is_training for table in self._tables)
-
-    @property
-    def witnesses(self) -> list[Witness]:
-        mains = [table.main for table in self._tables]
-        return [Witness({key: to_numpy(t) for key, t in main.snapshot.items()}, main.outputs()) for main in mains]
-
-    @property
-    def problem(self) -> str:
+    def _problem(self) -> str:
         if not self._observer.has_called_a_model:
             return "never calls a torch model"
         if any(training.unnamed for training in self._trainings):
@@ -177,6 +173,10 @@ def _starts_anew(earlier: Evaluation, later: Evaluation) -> bool:
     is_real = not (earlier.is_by_name or later.is_by_name or (later.is_training and later.split == "train"))
     is_alike = earlier.site == later.site and earlier.is_training == later.is_training
     return is_real and is_alike and 0 < earlier.n_updates < later.n_updates
+
+
+def _witness(main: Evaluation) -> Witness:
+    return Witness({key: to_numpy(tensor) for key, tensor in main.snapshot.items()}, main.outputs())
 
 
 def _are_close(a: np.ndarray, b: np.ndarray) -> bool:

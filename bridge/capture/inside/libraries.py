@@ -28,7 +28,8 @@ def watch_metrics(tracer: Tracer, hooks: ImportHooks) -> None:
         @wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             if tracer.is_watching:
-                tracer.unwatched(see, tracer, [*args, *kwargs.values()])
+                with tracer.faults:
+                    tracer.unwatched(see, tracer, [*args, *kwargs.values()])
             return tracer.unwatched(function, *args, **kwargs)
 
         return wrapper

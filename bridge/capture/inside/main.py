@@ -71,16 +71,7 @@ def capture() -> None:
     has_failed = _run(job.script, lambda path: shortener.compile(path, is_main=True)) != 0
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     ending = Ending(has_failed, shortener.was_used, options, shortener.sources.hexdigest(), _NO_MODEL)
-    for found in captures:
-        found.finish()
-        ending = ending._replace(
-            problem=found.problem,
-            trainings=found.items,
-            witnesses=found.witnesses if job.is_rehearsal else (),
-            reached_test=found.reached_test(),
-            is_in_eval_mode=found.is_in_eval_mode,
-        )
-    channel.send(ending)
+    channel.send(captures[0].finish(ending) if captures else ending)
     while True:
         method, *arguments = channel.receive()
         try:
@@ -110,8 +101,8 @@ def record() -> None:
     if os.getpid() == process:
         try:
             Path(destination).write_bytes(pickle.dumps(recorders[0].finish() if recorders else []))
-        except Exception:  # the script's own status must stand
-            traceback.print_exc()
+        except Exception as error:  # the script's own status must stand
+            print(f"bridge-eval: {error}", file=sys.stderr)
     sys.exit(status)
 
 

@@ -98,8 +98,18 @@ class Observer:
         if split == "train" and comparison.is_loss and source.call.is_training:
             self._trained_on(replace(evaluation, comparisons=[comparison]), frames)
 
+    def finish(self) -> str:
+        """Stop watching. Return why the script could not be followed, if it could not."""
+        self.tracer.stop()
+        self.flush()
+        return self.tracer.faults.found
+
     def flush(self) -> None:
         """Close every evaluation that is under way."""
+        with self.tracer.faults:
+            self.tracer.unwatched(self._close)
+
+    def _close(self) -> None:
         started, unscored = self._started, self._unscored
         self._open, self._started, self._unscored = {}, [], None
         for evaluation in started:

@@ -15,6 +15,7 @@ from bridge.capture.inside.items import table_of
 from bridge.capture.inside.observer import Observer
 from bridge.capture.messages import Moment, Recording
 from bridge.core import SPLITS, Scores
+from bridge.core.errors import ScriptError
 from bridge.core.history import Curves
 from bridge.core.splits import main_split
 from bridge.metrics.classification import Metrics
@@ -50,8 +51,8 @@ class Recorder:
         self._losses: list[tuple[int | None, Tensor]] = []  # since the last evaluation
 
     def finish(self) -> list[Recording]:
-        self._observer.tracer.stop()
-        self._observer.flush()
+        if fault := self._observer.finish():
+            raise ScriptError(f"The script does something that cannot be followed: {fault}.")
         return [*self._done, *map(self._recording, self._current.values())][-MAX_TRAININGS:]
 
     def _add_loss(self, loss: Tensor) -> None:

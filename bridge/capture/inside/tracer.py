@@ -3,6 +3,7 @@
 Nothing that the script computes is changed. Inside a module, an optimiser or a loader, nothing is watched.
 """
 
+import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -28,6 +29,19 @@ _LOSSES = {"cross_entropy", "nll_loss", "multi_margin_loss", "binary_cross_entro
 _EQUALITIES = {"eq", "__eq__", "ne", "__ne__"}
 _DIFFERENCES, _SIZES = {"sub", "__sub__", "__rsub__"}, {"abs", "__abs__", "pow", "__pow__", "square"}
 _MASKINGS = {"__getitem__", "masked_select", "mul", "__mul__", "__rmul__", "__and__", "__rand__", "logical_and"}
+_TENSOR_PROPERTIES = {"data", "T", "mT", "real"}
+_PLAIN_RESULTS = {
+    "size",
+    "dim",
+    "numel",
+    "item",
+    "__len__",
+    "__float__",
+    "__int__",
+    "__bool__",
+    "__format__",
+    "__set__",
+}
 _EXITS = {"numpy", "__array__", "tolist"}
 _SHAPED_LIKE = {"view_as", "type_as", "reshape_as", "expand_as", "to"}  # take only a shape or a type from the second
 _TRANSPARENT = (nn.modules.loss._Loss, nn.Softmax, nn.LogSoftmax, nn.Sigmoid)
@@ -60,12 +74,27 @@ class Listener(Protocol):
         """The script is about to load weights."""
 
 
+class Faults:
+    """A failure to follow the script must not disturb it. The first is kept, and ends the watching."""
+
+    found = ""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool:
+        if isinstance(error, Exception) and not self.found:
+            place = traceback.extract_tb(trace)[-1]
+            self.found = f"{kind.__name__}: {error} (in {place.name}, line {place.lineno})"
+        return isinstance(error, Exception)
+
+
 class Tracer(TorchFunctionMode):
     """Unless it `keeps_tape`, it forgets what is older than the last update, so that a long training cannot fill it."""
 
     def __init__(self, listener: Listener, *, keeps_tape: bool) -> None:
         super().__init__()
-        self.listener, self.n_updates = listener, 0
+        self.listener, self.n_updates, self.faults = listener, 0, Faults()
         self.exits: deque[Value] = deque(maxlen=MAX_EXITS)  # that went to NumPy since the last update
         self._keeps_tape, self._thread, self._has_started = keeps_tape, get_ident(), False
         self._values: dict[int, tuple[weakref.ref[Tensor], Value]] = {}
@@ -128,30 +157,33 @@ class Tracer(TorchFunctionMode):
             self.__enter__()
 
     def __torch_function__(self, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, getattr(function, "__name__", "")
-        if name == "__get__":  # a property, such as shape
-            result, name = function(*args), function.__self__.__name__ if hasattr(function.__self__, "__name__") else ""
-            if isinstance(result, Tensor) and name != "grad" and (call := self._call_of(function, name, args, {})):
-                self._keep(call, result)
-            return result
-        if name == "backward":
-            self.listener.updating(args[0])
-            self.n_updates += 1
-            self.exits.clear()
-            self._iterator = lambda: None
+        kwargs, name, call = kwargs or {}, getattr(function, "__name__", ""), None
+        if name == "__get__":
+            name = getattr(function.__self__, "__name__", "")
+            if name not in _TENSOR_PROPERTIES:
+                return function(*args)
+        if name in _PLAIN_RESULTS or not args or self.faults.found:
             return function(*args, **kwargs)
-        call = self._call_of(function, name, args, kwargs)
+        with self.faults:
+            call = self._before_update(args[0]) if name == "backward" else self._call_of(function, name, args, kwargs)
         result = function(*args, **kwargs)
-        if call is None:
-            if name == "__getitem__" and args[0].ndim <= 2 and isinstance(args[1], Tensor | np.ndarray | list):
-                self._selections.append((result, *args))
-        elif name in _EXITS:
-            self.exits.extend(call.parents)
-        elif is_in_place(name):
-            self._keep(call, args[0])
-        elif result is not (args[0] if args else None) and (values := self._keep(call, result)):
-            values[0].comparison = self._comparison_in(call, args, kwargs)
+        with self.faults:
+            if call is None:
+                if name == "__getitem__" and args[0].ndim <= 2 and isinstance(args[1], Tensor | np.ndarray | list):
+                    self._selections.append((result, *args))
+            elif name in _EXITS:
+                self.exits.extend(call.parents)
+            elif is_in_place(name):
+                self._keep(call, args[0])
+            elif result is not args[0] and (values := self._keep(call, result)):
+                values[0].comparison = self._comparison_in(call)
         return result
+
+    def _before_update(self, loss: Tensor) -> None:
+        self.listener.updating(loss)
+        self.n_updates += 1
+        self.exits.clear()
+        self._iterator = lambda: None
 
     def _call_of(self, function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         """Describe a call, unless its result cannot depend on any weight."""
@@ -193,7 +225,7 @@ class Tracer(TorchFunctionMode):
                 self._values[id(tensor)] = weakref.ref(tensor, partial(self._values.pop, id(tensor))), values[-1]
         return values
 
-    def _comparison_in(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Comparison | None:
+    def _comparison_in(self, call: Call) -> Comparison | None:
         name, first = call.name, call.parents[0] if len(call.parents) == 1 else None
         if first is None:
             return None
@@ -229,17 +261,21 @@ class Tracer(TorchFunctionMode):
             return original(module, *args, **kwargs)
         self.__exit__(None, None, None)
         try:
-            call = self._call_of(module, "", args, kwargs)
+            call = None
+            with self.faults:
+                call = None if self.faults.found else self._call_of(module, "", args, kwargs)
             result = original(module, *args, **kwargs)
             if call:
-                self.listener.called(self._keep(call, result))
+                with self.faults:
+                    self.listener.called(self._keep(call, result))
             return result
         finally:
             self.__enter__()
 
     def _load_state_dict(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         if self.is_watching:
-            self.unwatched(self.listener.loading)
+            with self.faults:
+                self.unwatched(self.listener.loading)
         return self.unwatched(original, *args, **kwargs)
 
     def _before_step(self, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
