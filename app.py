@@ -7,6 +7,7 @@ import streamlit as st
 from bridge.core.threads import let_idle_threads_sleep
 from bridge.ui.frame import explain_crash, page_frame
 from bridge.ui.gate import middleware
+from bridge.ui.settings import settings
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -21,7 +22,11 @@ def main() -> None:
         st.Page(PAGES / "compare.py", title="Compare", icon=":material/compare_arrows:"),
         st.Page(PAGES / "dataset.py", title="Dataset", icon=":material/hub:"),
     ]
-    st.navigation(pages, position="top").run()
+    page, is_first = st.navigation(pages, position="top"), "has_visited" not in st.session_state
+    st.session_state["has_visited"] = True
+    if is_first and (run_id := settings().run) and page is pages[0] and not st.query_params:
+        st.switch_page(pages[3], query_params={"run": run_id})
+    page.run()
 
 
 let_idle_threads_sleep()

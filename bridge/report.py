@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core import Dataset, InputError, Level, TargetKind
+from bridge.core import Dataset, InputError, Level, Predictions, TargetKind
 from bridge.core.validation import as_array
 from bridge.datasets.libraries import from_library
 from bridge.datasets.loading import open_dataset
@@ -21,9 +21,10 @@ from bridge.io.home import write_atomically
 from bridge.io.predictions.layout import Layout
 from bridge.io.predictions.writer import export_bytes
 from bridge.io.source import Source
+from bridge.notebook import Dashboard
 from bridge.views.report import report_html
 
-__all__ = ["Report", "report"]
+__all__ = ["Dashboard", "Report", "report"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Report:
     """Shows itself as the last value of a notebook cell."""
 
     html: str = field(repr=False)
+    _run: Predictions | None = field(default=None, repr=False, compare=False)
+
+    def dashboard(self) -> Dashboard:
+        """Serve every tab of the result to this machine alone, until it is closed or Python ends."""
+        if self._run is None:
+            raise InputError("This report has only its HTML.", "Make it with report(...).")
+        return Dashboard(self._run)
 
     def save(self, path: str | Path) -> Path:
         write_atomically(path := Path(path).expanduser(), self.html.encode())
@@ -56,12 +64,23 @@ def report(
     groups: Any = None,
     dataset: Any = None,
     split_index: int | None = None,
+    inputs: Sequence[Any] | None = None,
 ) -> Report:
-    """Report on logits, given as to `bridge.export`, or on a predictions file or a checkpoint.
+    """Report on a model and its graph, on logits given as to `bridge.export`, or on a predictions file or a checkpoint.
+
+    A model is called with `inputs`, or else with what its signature asks of the graph.
 
     `dataset` is a name, a path or a graph. Beside a file, `train`, `val` and `test` are the split to count it on.
     """
-    splits, split_file = {"train": train, "val": val, "test": test}, None
+    splits, split_file, name = {"train": train, "val": val, "test": test}, None, None
+    if hasattr(logits_or_path, "named_parameters"):
+        from bridge.training.own_model import outputs_of
+
+        if dataset is None and not hasattr(labels, "__array__"):
+            dataset, labels = labels, None
+        name, logits_or_path = type(logits_or_path).__name__, outputs_of(logits_or_path, dataset, inputs)
+    elif inputs is not None:
+        raise InputError("Only a model takes inputs.", "Leave them out.")
     if not isinstance(logits_or_path, str | Path):
         rows: dict[str, Any] = {"task": task, "level": level, "pairs": pairs, "groups": groups}
         source = Source("logits.npz", export_bytes(logits_or_path, labels, splits, edges, class_names, **rows))
@@ -75,7 +94,9 @@ def report(
         has_own = not holds_weights(source) and has_one_split(source, dataset, layout)
         split_index = None if has_own else dataset.split_index  # as it was loaded
     split = SplitChoice(split_index, split_file)
-    return Report(report_html(Results(open_run(source, _dataset(dataset), split, layout=layout))))
+    run = open_run(source, _dataset(dataset), split, layout=layout)
+    run = run.with_origin(name=name) if name else run
+    return Report(report_html(Results(run)), run)
 
 
 def _dataset(given: Any) -> Dataset | None:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from bridge.datasets.splits import AUTOMATIC_SPLIT
 from bridge.ui.checkpoint_inputs import (
     answers_about,
     baseline_offer,
@@ -16,9 +17,30 @@ from bridge.ui.checkpoint_inputs import (
 )
 from bridge.ui.data_inputs import ask_split_anew_for, dataset_input, split_input
 from bridge.ui.results.view import results_view
+from bridge.ui.script_inputs import (
+    script_answers,
+    script_checkpoint_input,
+    script_input,
+    script_offer,
+    script_results,
+    script_split_input,
+    script_welcome,
+)
 from bridge.ui.widgets import Problems, download_button
 
 problems, results = Problems(), None
+with st.sidebar:
+    script = script_input()
+if script:
+    with st.sidebar:
+        source = script_checkpoint_input(problems)
+        split = script_split_input(source, problems) if source else AUTOMATIC_SPLIT
+    if source and not problems.found and (results := problems.attempt(script_results, script, source, split)):
+        results_view("script", results, answers=script_answers(source), owner=source.digest)
+    elif not problems.found:
+        script_welcome(script)
+    st.stop()
+
 with st.sidebar:
     dataset = dataset_input(problems)
     checkpoint_place, split_place = st.container(), st.container()
@@ -36,8 +58,11 @@ if dataset and source:
             choices = problems.attempt(recipe_input, source, problems)
         if is_baseline(source):
             download_button("Download checkpoint", source.read, source.name)
-    if choices is not None and not problems.found:
+    is_run = choices is not None and not problems.found
+    if choices is not None and is_run:
         results = problems.attempt(checkpoint_results, source, dataset, split, choices)
+    if is_run and not results and not is_trained_here(source):
+        script_offer(source)
     with expectation_place:
         expected = expectation_input(source, results)
     if results:
@@ -48,6 +73,8 @@ if dataset and source:
 if results and source:
     checkpoint = source if is_trained_here(source) else None
     results_view("evaluate", results, answers=answers_about(source), owner=source.digest, checkpoint=checkpoint)
+    if results.run.is_unsettled and not checkpoint:
+        script_offer(source)
 elif dataset and not problems.found:
     baseline_offer(dataset, split, problems)
 elif not problems.found:

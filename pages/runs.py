@@ -4,6 +4,7 @@ import streamlit as st
 
 from bridge.core import Diagnostic
 from bridge.io.source import Source
+from bridge.ui.results.history import epoch_input
 from bridge.ui.results.view import results_view
 from bridge.ui.saved_runs import (
     damaged_rows,
@@ -27,7 +28,7 @@ if run and (results := problems.attempt(saved_results, run.id, run.name, run.sav
         st.button("All runs", icon=":material/arrow_back:", type="tertiary", on_click=open_saved, args=(None,))
         if checkpoint:
             download_button("Checkpoint", checkpoint.read, checkpoint.name, quiet=True)
-    results_view(f"run {run.id}", results, saved=True, checkpoint=checkpoint)
+    results_view(f"run {run.id}", epoch_input(results), saved=True, checkpoint=checkpoint)
 else:
     if wanted and not run:
         show_error(Diagnostic("missing", "The run that this link names is not here.", "It may have been deleted."))

@@ -43,6 +43,7 @@ def _serve(command: ArgumentParser) -> None:
     add("--no-password", action="store_true", help="serve beyond this machine to anyone who can reach it")
     add("--read-only", action="store_true", help="no uploads, downloads of datasets, training or changes to runs")
     add("--checkpoints", metavar="FOLDER", help="offer the checkpoints in this folder")
+    add("--run", metavar="NAME_OR_ID", help="start each visit at this saved run")
     add("--dataset", action="append", default=[], metavar="PATH", help="offer this graph too; repeatable")
     _model(command)
     _script(command)

@@ -4,8 +4,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from bridge.capture.captured import CapturedScript
 from bridge.capture.messages import TIMEOUT_SECONDS, Script
 from bridge.checkpoints.recipe import SETTINGS, parsed, read_recipe_file
 from bridge.cli.terminal import ProgressBar
@@ -15,9 +16,6 @@ from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.opening import check_script_takes
 from bridge.evaluation.typed import pair
 from bridge.io.source import Source
-
-if TYPE_CHECKING:
-    from bridge.capture.captured import CapturedScript
 
 
 def required_dataset(options: Namespace) -> Dataset:
@@ -32,7 +30,7 @@ def optional_dataset(options: Namespace) -> Dataset | None:
 
 
 @contextmanager
-def optional_script(options: Namespace) -> Iterator["CapturedScript | None"]:
+def optional_script(options: Namespace) -> Iterator[CapturedScript | None]:
     """Capture the script, if one is named, once every flag that it leaves no room for has been refused."""
     given = vars(options)
     if options.script is None:
@@ -40,7 +38,6 @@ def optional_script(options: Namespace) -> Iterator["CapturedScript | None"]:
             raise MissingError("There is no script to time.", "Name one.", options=["--script"])
         yield None
         return
-    from bridge.capture.captured import CapturedScript
 
     if options.command != "serve":
         if others := [f"--{name}" for name in ("dataset", "edges", "model", "ray", "save_recipe") if given.get(name)]:

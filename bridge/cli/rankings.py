@@ -4,10 +4,11 @@ import shlex
 from argparse import Namespace
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from bridge.capture.captured import CapturedScript
 from bridge.cli.inputs import optional_dataset, recipe_choices, split_choice
 from bridge.cli.terminal import say
 from bridge.core import Option, Question, counted, some
@@ -18,11 +19,8 @@ from bridge.evaluation.sweep import Setting
 from bridge.io.source import Source
 from bridge.views.tables.question_tables import Unsettled, next_questions, unsettled_table
 
-if TYPE_CHECKING:
-    from bridge.capture.captured import CapturedScript
 
-
-def shared_setting(options: Namespace, files: Mapping[str, Path], script: "CapturedScript | None") -> Setting:
+def shared_setting(options: Namespace, files: Mapping[str, Path], script: CapturedScript | None) -> Setting:
     """What cannot be used is refused once, and not for each file."""
     choices = recipe_choices(options)
     check_recipe_is_taken((Source(name, path) for name, path in files.items() if path.stat().st_size), choices)

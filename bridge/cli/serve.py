@@ -5,8 +5,11 @@ from pathlib import Path
 
 from streamlit.web import cli
 
+from bridge.cli.inputs import optional_script
 from bridge.core import InputError, MissingError
+from bridge.ui.script_inputs import SERVED
 from bridge.ui.settings import Settings, check_exposure
+from bridge.workspace.runs import find_run
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -22,9 +25,14 @@ def run(options: Namespace) -> int:
         from bridge.checkpoints.user_code import load_factory
 
         load_factory(options.model)  # a mistake shows now, to the person who can correct it
-    Settings(options.no_password, options.read_only, options.checkpoints, options.dataset, options.model).publish()
+    run_id = find_run(options.run) if options.run else None
+    Settings(
+        options.no_password, options.read_only, options.checkpoints, options.dataset, options.model, run_id
+    ).publish()
     check_exposure(options.host)
     flags = ["--server.address", options.host, *(["--server.port", str(options.port)] if options.port else [])]
     packaged = _PACKAGE / "_app" / "app.py"
-    cli.main(["run", str(packaged if packaged.exists() else _PACKAGE.parent / "app.py"), *flags], prog_name="streamlit")
+    app = packaged if packaged.exists() else _PACKAGE.parent / "app.py"
+    with optional_script(options) as SERVED.script:
+        cli.main(["run", str(app), *flags], prog_name="streamlit")
     return 0

@@ -106,6 +106,11 @@ class Predictions:
         return any(question.setting == SPLIT for question in self.origin.questions)
 
     @property
+    def has_unknowable_split(self) -> bool:
+        """Whether its split is known to be another than the model's, so that no figure on it can be right."""
+        return any(question.setting == SPLIT and question.is_open_ended for question in self.origin.questions)
+
+    @property
     def lacks_range(self) -> bool:
         """Whether the result hangs on something that no reading covers, such as the split."""
         return any(question.leaves_no_range for question in self.origin.questions)

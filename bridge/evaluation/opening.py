@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bridge.capture.captured import CapturedScript
 from bridge.checkpoints.recipe import Choices, parsed
 from bridge.core import AmbiguousError, Candidate, Dataset, InputError, MismatchError, MissingError, Run, some
 from bridge.core.errors import without_reading_options
@@ -25,7 +26,6 @@ from bridge.io.run_names import (
 from bridge.io.source import Source
 
 if TYPE_CHECKING:
-    from bridge.capture.captured import CapturedScript
     from bridge.checkpoints.opening import Checkpoint
 
 Factory = Callable[..., Any] | None
@@ -41,7 +41,7 @@ def open_run(
     *,
     choices: Choices | None = None,
     first_split: int = 0,
-    script: "CapturedScript | None" = None,
+    script: CapturedScript | None = None,
 ) -> Run:
     """The names of files count the splits from `first_split`. `choices` apply only where a file `takes_recipe`."""
     split = replace(split, first_number=first_split)

@@ -73,6 +73,8 @@ def with_data_confirmed(run: Predictions) -> Predictions:
 
 def assumptions(run: Predictions) -> list[str]:
     """Describe each reading under which an unsettled run can be looked at."""
+    if run.has_unknowable_split:
+        return []
     on_split = [f"as if trained on {run.origin.split}"] if run.has_split_question else []
     if all(question.setting == SPLIT for question in run.origin.questions):
         return on_split

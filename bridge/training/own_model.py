@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bridge.core import Dataset, InputError, some
+from bridge.core import AmbiguousError, Dataset, InputError, MissingError, some
 from bridge.core.scores import logit_scores
 from bridge.core.task import TASKS
 from bridge.core.validation import as_array
@@ -19,7 +20,7 @@ from bridge.datasets.libraries import from_library
 from bridge.metrics.classification import Metrics
 from bridge.metrics.evaluate import evaluate_metrics
 from bridge.models.devices import choose_device, on_device
-from bridge.models.inputs import Inputs, bind, library_of
+from bridge.models.inputs import Inputs, bind, calling_style, library_of
 from bridge.models.known_graphs import adjacency_of
 from bridge.training.curves import TrainingResult, Watcher
 from bridge.training.loop import Schedule, followed_metric, run_epochs
@@ -43,6 +44,24 @@ def evaluate_model(
         split: {metric: evaluate_metrics(logits, record.labels, mask, metric) for metric in metrics}
         for split, mask in masks.items()
     }
+
+
+def outputs_of(model: nn.Module, graph: Any, inputs: Sequence[Any] | None = None) -> Tensor:
+    """Make one pass in evaluation mode. Whatever the script does to its data first must be in `graph` or `inputs`."""
+    if inputs is None and (graph is None or isinstance(graph, str | Path)):
+        hint = "Pass the DGLGraph or the PyG Data that it is trained on, or its arguments as inputs=(x, edge_index)."
+        raise MissingError("A model needs its graph, as your code prepared it.", hint)
+    if inputs is None and "matrix" in calling_style(model):
+        message = "The model takes a matrix, and only your code knows how that is normalised."
+        raise AmbiguousError(message, "Pass its arguments, as inputs=(x, adj).")
+    with _modes_kept(model), torch.no_grad():
+        if inputs is None:
+            record = graph if isinstance(graph, Dataset) else from_library(graph, "the graph")
+            return _forward_call(model.eval(), record, graph)()
+        outputs = model.eval()(*(inputs if isinstance(inputs, tuple | list) else [inputs]))
+    if not isinstance(outputs, Tensor):
+        raise InputError(f"The model returns a {type(outputs).__name__}.", "Call it yourself, and pass its logits.")
+    return outputs
 
 
 def train(

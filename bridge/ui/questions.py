@@ -70,8 +70,11 @@ def given_answers(caption: str, undo_actions: Iterable[tuple[str, Click]]) -> No
 
 def question_cards(run: Predictions, split: str, answers: Answers | None, *, has_split_control: bool) -> None:
     def on_click(question: Question, option: Option) -> Click | None:
-        if question.setting == SPLIT:
-            return answer_action(question, option, partial(choose_split, option.value)) if has_split_control else None
+        if question.setting == SPLIT and has_split_control:
+            return answer_action(question, option, partial(choose_split, option.value))
+        if question.setting == SPLIT:  # one of those that a script trains on
+            is_index = option.flag.startswith("--split-index")
+            return partial(answers.give, SPLIT, option.value, option.label) if answers and is_index else None
         return (
             answer_action(question, option, partial(answers.give, question.setting, option.value)) if answers else None
         )
@@ -98,7 +101,8 @@ def question_cards(run: Predictions, split: str, answers: Answers | None, *, has
 
 def picked_candidate(results: Results, owner: Hashable) -> tuple[str, Results] | None:
     """Offer the candidates to look at. Return the description and the results of the one that is picked, if any."""
-    descriptions = assumptions(results.run)
+    if not (descriptions := assumptions(results.run)):
+        return None
     position = st.selectbox(
         "Look at one reading",
         range(len(descriptions)),

@@ -18,6 +18,7 @@ class Settings:
     checkpoints: str | None = None
     datasets: list[str] = field(default_factory=list)
     model: str | None = None
+    run: str | None = None  # the id of the saved run that a visit starts at
 
     def publish(self) -> None:
         os.environ[_VARIABLE] = json.dumps(asdict(self))

@@ -25,6 +25,8 @@ CONTROLS: Controls = {
     "--recipe": "Recipe file under Recipe in the sidebar",
     "--expect": "My script printed this test accuracy in the sidebar",
     "--threshold": "Threshold under How sure",
+    "--script": "bridge-eval serve --script",
+    "-- ARGUMENTS": "start the server again with them, after --",
     "--model": "bridge-eval serve --model",  # no visitor can bring code
     "bridge-eval evaluate": "the Evaluate page",
     "bridge-eval score": "the Score page",

@@ -14,13 +14,13 @@ from bridge.analysis.features import features, own_columns
 from bridge.analysis.nodes import node_table
 from bridge.analysis.slices import slices
 from bridge.analysis.thresholds import takes_threshold, threshold_rule
-from bridge.core import Predictions
+from bridge.core import Predictions, Run
 from bridge.core.predictions import TRUST_MEANINGS
 from bridge.core.splits import on_split
 from bridge.evaluation.results import Results
 from bridge.metrics.by_split import class_metrics, metrics_by_split
 from bridge.metrics.table import METRICS, amount, number
-from bridge.views.figures.curves import reliability_figure
+from bridge.views.figures.curves import learning_figures, reliability_figure
 from bridge.views.figures.of_run import run_curves, run_matrix, slice_bars, split_bars
 from bridge.views.figures.regression import TargetPoints, predicted_figure, residual_histogram
 from bridge.views.figures.style import SPLIT_COLOURS
@@ -60,6 +60,8 @@ class Section(NamedTuple):
 def report_html(results: Results) -> str:
     run = results.run
     sections = list(_question_sections(run) if run.is_unsettled else _result_sections(results, run.main_split))
+    if isinstance(run, Run) and run.curves:
+        sections += [Section(f"{title} by epoch", [figure]) for title, figure in learning_figures(run.curves).items()]
     sections += [Section(title, [_table(table)]) for title, table in model_tables.titled_tables(run).items()]
     return _TEMPLATES.get_template("report.html.jinja").render(
         origin=run.origin,

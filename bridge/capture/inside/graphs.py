@@ -115,6 +115,11 @@ def _pairs(calls: list[Call], n: int) -> np.ndarray | None:
     return None
 
 
+def could_be_a_graph(item: Any) -> bool:
+    is_table = isinstance(item, Tensor) and item.ndim == 2 and not item.requires_grad
+    return is_dgl_graph(item) or is_pyg_data(item) or (is_table and len(item) in (2, item.shape[1]))
+
+
 def find_edges(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
     """Return the sources and targets of the first graph on this many nodes, in whatever form it is."""
     for item in items:

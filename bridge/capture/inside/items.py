@@ -69,7 +69,8 @@ def _n_nodes(evaluations: Mapping[str, Evaluation], main: Evaluation, graphs: li
         return None
     sizes = {found.n_items for found in evaluations.values() if found.n_items and not found.is_sampled}
     least = 1 + max(int(np.max(found.ids)) for found in evaluations.values() if found.ids is not None)
-    whole = [graph.num_nodes() if is_dgl_graph(graph) else graph.num_nodes or 0 for graph in graphs]
+    whole = [graph.num_nodes() for graph in graphs if is_dgl_graph(graph)]
+    whole += [graph.num_nodes or 0 for graph in graphs if is_pyg_data(graph)]
     return max(sizes, default=max([least, *whole]))
 
 

@@ -20,7 +20,9 @@ _ITEMS, _FOREVER, _IMPORTED = "__bridge_items__", "__bridge_forever__", "__bridg
 
 
 class Progress(Protocol):
-    n_updates: int  # backward passes
+    @property
+    def n_updates(self) -> int:
+        """Count the backward passes."""
 
     def n_findings(self) -> int:
         """Count the different models and held-out rows that have been evaluated."""

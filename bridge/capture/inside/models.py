@@ -87,19 +87,18 @@ class Model:
             _assign(tensor, snapshot[key])
 
     def load(self, weights: Weights) -> None:
-        """Every key must find its place, and every parameter that training changes must be given."""
+        """Every key must find its place, and every parameter on the way to the outputs must be given."""
         places = self._places(weights)
         if places is None:
             raise self._mismatch(weights)
         loaded = [
             (tensor, part[key]) for module, part in places for key, tensor in _state(module).items() if key in part
         ]
-        covered = [id(tensor) for tensor, _ in loaded]
-        if any(tensor.requires_grad and id(tensor) not in covered for tensor in self.needed):
-            absent = [key for key, tensor in self.tensors.items() if tensor.requires_grad and id(tensor) not in covered]
+        lacking = set(map(id, self.needed)) - {id(tensor) for tensor, _ in loaded}
+        if absent := [key for key, tensor in self.tensors.items() if id(tensor) in lacking]:
             raise MismatchError(
                 f"It holds only a part of the script's {self.name}, and lacks {some(absent)}.",
-                "Save every module that is trained, in one dict of state_dicts.",
+                "Save every module that it runs, in one dict of state_dicts.",
             )
         if len({id(module) for module, _ in places}) < len(places):
             raise AmbiguousError(
@@ -155,7 +154,10 @@ class Models:
         with_weights = {key: module for key, module in modules.items() if next(module.parameters(), None) is not None}
         if (key := frozenset(with_weights | loose)) not in self._found:
             parameters = chain(*(module.parameters() for module in with_weights.values()), loose.values())
-            self._found[key] = _model_of(list({id(parameter): parameter for parameter in parameters}.values()))
+            needed = {id(parameter): parameter for parameter in parameters}
+            # A script may call the model as a whole to train it, and layer by layer to test it.
+            same = next((model for model in self._found.values() if set(map(id, model.needed)) == needed.keys()), None)
+            self._found[key] = same or _model_of(list(needed.values()))
         return self._found[key]
 
 

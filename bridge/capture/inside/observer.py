@@ -12,12 +12,12 @@ from torch import Tensor
 
 from bridge.capture.inside import variables as names
 from bridge.capture.inside.evaluations import Evaluation
-from bridge.capture.inside.graphs import input_identities, inputs_of
+from bridge.capture.inside.graphs import could_be_a_graph, input_identities, inputs_of
 from bridge.capture.inside.imports import ImportHooks
 from bridge.capture.inside.libraries import watch_metrics
 from bridge.capture.inside.models import Model, Models
 from bridge.capture.inside.selection import rows_at
-from bridge.capture.inside.tape import Pass, Value, ancestors, is_dgl_graph, is_pyg_data
+from bridge.capture.inside.tape import Pass, Value, ancestors, is_pyg_data
 from bridge.capture.inside.tracer import Comparison, Tracer
 from bridge.capture.inside.variables import Site, Variable
 from bridge.core import Parts
@@ -130,7 +130,7 @@ class Observer:
 
     def _variables(self, frames: list[FrameType]) -> list[Variable]:
         variables = names.variables_of(frames)
-        graphs = [item.value for item in variables if is_dgl_graph(item.value) or is_pyg_data(item.value)]
+        graphs = [item.value for item in variables if could_be_a_graph(item.value)]
         self.graphs, self.dataset_name = graphs or self.graphs, self.dataset_name or names.dataset_name(variables)
         return variables
 
@@ -169,7 +169,8 @@ class Observer:
     def _split_otherwise(self, comparison: Comparison, frames: list[FrameType]) -> str | None:
         call = comparison.pieces[0].scores.call
         is_trained = comparison.is_loss and call.is_training and torch.is_grad_enabled()
-        if call.batch:
+        is_masked = len(comparison.labels) < comparison.pieces[0].n_all and not _is_batch(comparison.pieces[0].scores)
+        if call.batch and not is_masked:  # one loader of the whole graph serves every split
             loader = call.batch[0].loader
             if loader not in self._by_loader:
                 variables = self._variables(frames)

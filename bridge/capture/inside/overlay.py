@@ -41,8 +41,8 @@ class Overlay:
 
     def install(self, hooks: ImportHooks) -> None:
         is_enforced = allow_writes_only_in([self._scratch, *_DEVICES])
-        builtins.open = io.open = self._wrapped(io.open, self._open)  # type: ignore[assignment]
-        replacements: dict[str, Callable[..., Any]] = {
+        builtins.open = io.open = self._wrapped(io.open, self._open)
+        replacements: dict[str, Any] = {
             **dict.fromkeys(["stat", "lstat", "access", "chdir", "readlink"], partial(self._call, 0, "path", False)),
             **dict.fromkeys(["chmod", "utime", "truncate"], partial(self._call, 0, "path", True)),
             **dict.fromkeys(["remove", "unlink", "rmdir"], self._remove),
@@ -63,8 +63,8 @@ class Overlay:
             sys.addaudithook(self._refuse_commands)
 
     def _wrap_native(self, module: Any) -> None:
-        for name, *path in _NATIVE[module.__name__]:
-            setattr(module, name, self._wrapped(getattr(module, name), partial(self._call, *path)))
+        for name, position, keyword, writes in _NATIVE[module.__name__]:
+            setattr(module, name, self._wrapped(getattr(module, name), partial(self._call, position, keyword, writes)))
 
     def _wrapped(self, original: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(original)

@@ -112,12 +112,11 @@ class Recorder:
         signature = main.model.signature
         training = self._current.get(signature)
         if training and training.last and main.n_updates > training.n_updates:
-            earlier = next(iter(training.last.evaluations.values()))
+            earlier, number = next(iter(training.last.evaluations.values())), training.last.number or 0
+            has_restarted = main.model is not earlier.model if main.epoch is None else main.epoch < number
             if training.n_updates == 0:
                 training = None
-            elif (
-                main.epoch < (training.last.number or 0) if main.epoch is not None else main.model is not earlier.model
-            ):
+            elif has_restarted:
                 self._done.append(self._recording(training))
                 training = None
         self._current[signature] = training or Training(_metric_of(main))

@@ -32,7 +32,7 @@ def pieces_of(value: Value) -> list[Piece]:
     call = value.call
     first = call.args[0] if call.args else None
     if call.name in ("cat", "concat", "concatenate", "hstack", "vstack") and _joins_rows(value):
-        return [piece for part in first for piece in pieces_of(part)]
+        return [piece for part in call.args[0] for piece in pieces_of(part)]
     if isinstance(first, Value) and first.tensor.ndim:
         if call.name in ("__getitem__", "index_select"):
             rows, earlier = _selected(value, first), pieces_of(first)

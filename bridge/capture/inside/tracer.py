@@ -165,7 +165,10 @@ class Tracer(TorchFunctionMode):
         if name in _PLAIN_RESULTS or not args or self.faults.found:
             return function(*args, **kwargs)
         with self.faults:
-            call = self._before_update(args[0]) if name == "backward" else self._call_of(function, name, args, kwargs)
+            if name == "backward":
+                self._before_update(args[0])
+            else:
+                call = self._call_of(function, name, args, kwargs)
         result = function(*args, **kwargs)
         with self.faults:
             if call is None:

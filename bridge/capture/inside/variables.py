@@ -23,6 +23,7 @@ Site = tuple[tuple[str, int], ...]  # the file and line of each of the user's ca
 MAX_DEPTH, MAX_MEMBERS = 3, 60
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _JOINED = re.compile(r"(train|valid|val|test)(mask|idx|ids?|index|set|loader|data|dataset|dataloader|acc|loss)s?")
+_SPLITS = set(SPLIT_WORDS)
 _HOOKS = {"training_step": "train", "validation_step": "val", "test_step": "test"}  # of Lightning
 
 
@@ -68,7 +69,9 @@ def variables_of(frames: list[FrameType]) -> list[Variable]:
     spaces = {id(space): space for frame in frames for space in (frame.f_globals, frame.f_locals)}
     found: list[Variable] = []
     for depth, space in enumerate(spaces.values()):
-        pending = [((name,), value) for name, value in space.items() if not name.startswith("__")]
+        pending: list[tuple[tuple[str, ...], Any]] = [
+            ((name,), value) for name, value in space.items() if not name.startswith("__")
+        ]
         while pending:
             path, value = pending.pop()
             if not isinstance(value, ModuleType | FunctionType | type | str | int | float | None):
@@ -188,25 +191,38 @@ def split_by_statement(frames: list[FrameType], training_site: Site) -> str | No
     for frame, (file_name, line) in list(zip(frames, site, strict=True))[n_shared:]:
         if frame.f_code.co_name in _HOOKS:
             return _HOOKS[frame.f_code.co_name]
-        names, space = _names_in_statement(file_name, line), frame.f_locals
-        texts = [text for name in names if isinstance(text := space.get(name), str) and text in SPLIT_WORDS]
-        if len(splits := {split_in(name) for name in texts or names} - {None}) == 1:
-            return splits.pop()
+        statement, space = _statement_at(file_name, line), frame.f_locals
+        arguments = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+        # A variable may hold the split's name, as in: for split in ("valid", "test").
+        texts = [text for name in statement.names if isinstance(text := space.get(name), str)]
+        around = [text for name in (*statement.loop_names, *arguments) if isinstance(text := space.get(name), str)]
+        for words in (_SPLITS & {*texts}, statement.targets, statement.names, _SPLITS & {*around}):
+            if len(splits := {split_in(word) for word in words} - {None}) == 1:
+                return splits.pop()
     return None
 
 
+class _Statement(NamedTuple):
+    targets: set[str]  # that it assigns to
+    names: set[str]  # and its texts, but not what it calls, since one function named test often serves every split
+    loop_names: set[str]  # the variables of the loops around it
+
+
 @cache
-def _names_in_statement(file_name: str, line: int) -> frozenset[str]:
-    """Leave out what is called, since one function named test often serves every split."""
+def _statement_at(file_name: str, line: int) -> _Statement:
+    def names_in(parts: Iterable[ast.AST]) -> set[str]:
+        nodes = [node for part in parts for node in ast.walk(part)]
+        called = [node.func for node in nodes if isinstance(node, ast.Call)]
+        fields = [getattr(node, key, None) for node in nodes if node not in called for key in ("id", "attr", "value")]
+        return {name for name in fields if isinstance(name, str)}
+
     holders = [part for part in _statements(file_name) if part.lineno <= line <= (part.end_lineno or 0)]
-    if not holders:
-        return frozenset()
-    statement = max(holders, key=lambda part: part.lineno)
-    heads = [part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt)]
-    nodes = [node for head in heads for node in ast.walk(head)]
-    called = [node.func for node in nodes if isinstance(node, ast.Call)]
-    fields = [getattr(node, key, None) for node in nodes if node not in called for key in ("id", "attr", "value")]
-    return frozenset(name for name in fields if isinstance(name, str) and len(name) > 2)
+    statement = max(holders, key=lambda part: part.lineno, default=ast.Pass())
+    return _Statement(
+        names_in(getattr(statement, "targets", ())),
+        names_in(part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt)),
+        names_in(part.target for part in holders if isinstance(part, ast.For)),
+    )
 
 
 @cache

@@ -9,6 +9,7 @@ from functools import partial
 import streamlit as st
 
 from bridge.analysis.series import differ_only_in_recipe
+from bridge.capture.captured import CapturedScript
 from bridge.checkpoints.recipe import Choices
 from bridge.core import Dataset, InputError, Predictions, some
 from bridge.core.questions import SPLIT
@@ -24,6 +25,7 @@ from bridge.training.config import default_config, default_name
 from bridge.ui.checkpoint_inputs import folder_checkpoints, listed_source, users_factory
 from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset
 from bridge.ui.questions import Answers
+from bridge.ui.script_inputs import script_input
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, identity, uploads
 from bridge.ui.widgets import Problems, pinned_choice, plain
@@ -141,10 +143,12 @@ def _group(run: SavedRun, mode: str) -> str:
 
 
 def _files_input(mode: str, problems: Problems) -> Chosen:
-    dataset = dataset_input(problems, optional=True)
+    script = script_input()
+    dataset = None if script else dataset_input(problems, optional=True)
     files = in_natural_order(_files(problems))
-    split = AUTOMATIC_SPLIT if mode == ACROSS_SPLITS else split_input(dataset, problems, box="compare_split_file")
-    if files and dataset is None and wants_dataset() and not problems.found:
+    has_own_split = script or mode == ACROSS_SPLITS
+    split = AUTOMATIC_SPLIT if has_own_split else split_input(dataset, problems, box="compare_split_file")
+    if files and not script and dataset is None and wants_dataset() and not problems.found:
         problems.ask("Upload the graph in the sidebar, or choose another dataset.")
     scripts = _with_answers(_by_script(files, mode), dataset, split)
     chosen = Chosen(all_answers=tuple(scripts))
@@ -156,8 +160,8 @@ def _files_input(mode: str, problems: Problems) -> Chosen:
         its_split = SplitChoice(int(answers.values[SPLIT])) if SPLIT in answers.values else split
         # The files of one training are opened together. Others are opened, and can fail, one by one.
         for batch in [sources] if mode == OVER_EPOCHS else [[source] for source in sources]:
-            key = (identity(*batch, dataset), its_split.key, mode, first_split, *sorted(choices.items()))
-            open_them = partial(_open, batch, dataset, its_split, mode, choices, first_split)
+            key = (identity(*batch, dataset), its_split.key, mode, first_split, script, *sorted(choices.items()))
+            open_them = partial(_open, batch, script or dataset, its_split, mode, choices, first_split)
             doing, keep = f"Opening {some(source.name for source in batch)}", len(files) // len(batch) + 2
             for results in problems.attempt(cached, "compared", key, open_them, doing, keep) or ():
                 name = results.run.origin.name
@@ -204,8 +208,15 @@ def _by_script(files: list[Source], mode: str) -> list[tuple[str, list[Source]]]
 
 
 def _open(
-    sources: list[Source], dataset: Dataset | None, split: SplitChoice, mode: str, choices: Choices, first_split: int
+    sources: list[Source],
+    dataset: Dataset | CapturedScript | None,
+    split: SplitChoice,
+    mode: str,
+    choices: Choices,
+    first_split: int,
 ) -> list[Results]:
+    if isinstance(dataset, CapturedScript):
+        return [Results(open_run(source, None, split, choices=choices, script=dataset)) for source in sources]
     factory = users_factory() if settings().model else None
     if mode == OVER_EPOCHS:
         return [Results(run) for run in open_epoch_runs(sources, dataset, split, factory, choices=choices)]

@@ -13,8 +13,11 @@ from bridge.views.tables import model_tables
 def model_tab(results: Results, answers: Answers | None) -> None:
     run, model = results.run, results.run.origin.model or {}
     cards = card_grid()
-    with cards.card("Layers", caption="In running order"):
+    is_of_script = not model.keys() & {"recipe", "plan"}
+    with cards.card("Layers", caption="As the script defines them" if is_of_script else "In running order"):
         text_table(model_tables.layer_table(run))
+    if is_of_script:
+        return
     hint = "Change any setting under Recipe in the sidebar" if answers and "recipe" in model else None
     with (card := cards.card(model_tables.settings_title(run), caption=hint)):
         if "recipe" in model:

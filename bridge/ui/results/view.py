@@ -18,6 +18,7 @@ from bridge.ui.questions import Answers, given_answers, picked_candidate, questi
 from bridge.ui.results import address
 from bridge.ui.results.certainty import certainty_tab
 from bridge.ui.results.failures import failures_tab, map_tab
+from bridge.ui.results.history import training_tab
 from bridge.ui.results.model import model_tab
 from bridge.ui.results.nodes import nodes_tab
 from bridge.ui.results.overview import overview_tab
@@ -110,6 +111,8 @@ def _tabs(results: Results, split: str, answers: Answers | None) -> None:
     }
     if sources(run) or (run.task.noun == "node" and run.task.has_classes):
         tabs["Map"] = map_tab
+    if isinstance(run, Run) and run.curves:
+        tabs["Training"] = training_tab
     if run.origin.model:
         tabs["Model"] = lambda results, _: model_tab(results, answers)
     places = st.tabs(list(tabs), key="tab", on_change="rerun", bind="query-params")

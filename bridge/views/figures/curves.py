@@ -7,6 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from bridge.analysis.series import EpochCurve
+from bridge.core.history import Curves
 from bridge.metrics.ranking import Curve
 from bridge.metrics.table import METRICS
 from bridge.views.figures import style
@@ -16,6 +17,7 @@ CurveKind = Literal["roc", "precision_recall"]
 _AXES = {"roc": ("False positive rate", "True positive rate"), "precision_recall": ("Recall", "Precision")}
 _AREAS = {"roc": "AUC", "precision_recall": "AP"}
 LEGEND_INSIDE = 11  # entries; a longer legend stands beside the plot, and scrolls
+MAX_EPOCHS = 2000  # that are drawn
 
 
 class Line(NamedTuple):
@@ -59,6 +61,24 @@ def reliability_figure(confidence: np.ndarray, accuracy: np.ndarray, counts: np.
     texts = [f"confidence {confidence[i]:.3f}<br>accuracy {accuracy[i]:.3f}<br>n = {counts[i]:,}" for i in bins]
     figure.add_scatter(x=confidence[bins], y=accuracy[bins], mode="markers", marker=marker, **clickable(bins, texts))
     return add_diagonal(figure.update_xaxes(range=[0, 1.04]).update_yaxes(range=[-0.04, 1.04]))
+
+
+def learning_figures(curves: Curves) -> dict[str, go.Figure]:
+    """Draw the train loss, and the metric on each split that was scored, with the best epoch marked."""
+    figures = {}
+    for title, lines in (("Train loss", {"train": curves.train_loss}), (METRICS[curves.metric].title, curves.values)):
+        figure = blank_figure("Epoch", title, height=320)
+        for split, values in lines.items():
+            points = [(epoch, value) for epoch, value in zip(curves.epochs, values, strict=True) if value is not None]
+            if points:
+                x, y = zip(*points[:: -(-len(points) // MAX_EPOCHS)], strict=True)
+                mode = "lines+markers" if len(x) <= 40 else "lines"
+                figure.add_scatter(x=x, y=y, mode=mode, name=split, line_color=SPLIT_COLOURS[split])
+        if figure.data:
+            if curves.best_epoch is not None:
+                figure.add_vline(curves.best_epoch, line_dash="dot", line_color="#888", annotation_text="best on val")
+            figures[title] = style.legend_on_top(figure)
+    return figures
 
 
 def epochs_figure(curve: EpochCurve) -> go.Figure:

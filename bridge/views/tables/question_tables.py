@@ -49,7 +49,7 @@ def next_questions(runs: Sequence[Unsettled]) -> list[tuple[Question, list[str]]
 
 
 def why_unsettled(run: Predictions) -> str:
-    if run.origin.questions[0].is_open_ended:
+    if run.origin.questions[0].is_open_ended and not run.has_unknowable_split:
         return (
             "No result is shown until the graph is known. This model's result depends on the direction of the edges, "
             f"and {run.origin.dataset} does not hold the directions that the libraries give them."
@@ -81,4 +81,8 @@ def answer_table(run: Predictions, question: Question, digits: int = 3) -> pd.Da
 
 def expect_hint(run: Predictions) -> str:
     flag = f"--expect {run.main_split}.{run.headline_metric}=VALUE"
-    return f"If your script printed its result, that may settle it too: {flag}."
+    if run.has_unknowable_split:
+        return ""
+    if "recipe" not in (run.origin.model or {}):
+        return f"If your script printed its result, that may settle it too: {flag}."
+    return f"With --script train.py, your script answers for you. The result that it printed may too: {flag}."

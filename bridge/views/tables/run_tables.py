@@ -7,7 +7,7 @@ import pandas as pd
 
 from bridge.analysis.intervals import Interval
 from bridge.analysis.slices import Slice, weakest_slices
-from bridge.core import Diagnostic, Predictions, counted
+from bridge.core import Diagnostic, Predictions, Run, counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import ranges
 from bridge.metrics.by_split import metric_value, metrics_by_split
@@ -84,11 +84,20 @@ def provenance(run: Predictions) -> list[str]:
         "Task:": None if run.task.title == "node classification" else task,
         "Dataset:": origin.dataset,
         "Split:": origin.split,
+        "Outputs:": epoch_title(run) if isinstance(run, Run) and run.curves else None,
         "Threshold:": origin.threshold,
         "Inference ran on the": origin.device,
     }
     first = " ".join(f"{words} {fact}." for words, fact in facts.items() if fact not in (None, ""))
     return [first, f"{'Notes' if origin.model else 'Read as'}: {', '.join(origin.notes)}."] if origin.notes else [first]
+
+
+def epoch_title(run: Run) -> str:
+    """Say which epoch of a recorded training this is."""
+    is_last = run.curves is not None and run.origin.epoch == run.curves.epochs[-1]
+    is_best = not is_last or (run.curves is not None and run.origin.epoch == run.curves.best_epoch)
+    which = "Best on val" if is_best else "Last"
+    return which if run.origin.epoch is None else f"{which}, epoch {run.origin.epoch}"
 
 
 def range_table(run: Predictions, digits: int = 3) -> pd.DataFrame:

@@ -1,0 +1,88 @@
+"""The Evaluate page of a server that was started with a script, and the offer of that route on any other."""
+
+import shlex
+from dataclasses import dataclass
+
+import streamlit as st
+
+from bridge.capture.captured import CapturedScript
+from bridge.core.questions import SPLIT
+from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.results import Results
+from bridge.io.formats import SUFFIXES
+from bridge.io.run_names import CHECKPOINT_SUFFIXES
+from bridge.io.source import Source
+from bridge.ui.checkpoint_inputs import UPLOADED, folder_checkpoints, listed_source
+from bridge.ui.questions import Answers
+from bridge.ui.state import cached, identity, uploaded, uploads
+from bridge.ui.widgets import Problems, plain
+
+
+@dataclass
+class _Served:
+    script: CapturedScript | None = None
+
+
+SERVED = _Served()  # set by the serve command, in whose process the pages run
+
+
+def script_input() -> CapturedScript | None:
+    if SERVED.script is None:
+        return None
+    help = "The model, its data and its split come from the script. Turn this off to choose a dataset instead."
+    label = f"Run with {plain(SERVED.script.script.name)}"
+    return SERVED.script if st.toggle(label, True, key="use_script", help=help, persist_state="session") else None
+
+
+def script_checkpoint_input(problems: Problems) -> Source | None:
+    def choose_upload() -> None:
+        st.session_state["script_checkpoint"] = UPLOADED if uploaded("checkpoint_file") else None
+
+    picker, folder = st.container(), folder_checkpoints()
+    files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
+    options = [*([UPLOADED] if uploaded("checkpoint_file") else []), *folder]
+    if not options:
+        return None
+    if st.session_state.get("script_checkpoint") not in options:
+        st.session_state["script_checkpoint"] = options[0]
+    chosen = picker.selectbox("Checkpoint", options, key="script_checkpoint", persist_state="session")
+    if chosen == UPLOADED:
+        return files[0] if files else None
+    return problems.attempt(listed_source, chosen, folder[chosen])
+
+
+def script_answers(source: Source) -> Answers:
+    return st.session_state.setdefault(f"script_answers:{source.digest}", Answers())
+
+
+def script_split_input(source: Source, problems: Problems) -> SplitChoice:
+    with st.expander("Your own split"):
+        help = "In place of the script's: train, val and test as masks or indices."
+        files = uploads("Split file", f"script_split:{source.digest}", SUFFIXES, problems, help=help)
+    index = script_answers(source).values.get(SPLIT)
+    return SplitChoice(file=files[0]) if files else SplitChoice(None if index is None else int(index))
+
+
+def script_results(script: CapturedScript, source: Source, split: SplitChoice) -> Results:
+    def results() -> Results:
+        from bridge.evaluation.scripted import evaluate_with_script
+
+        return Results(evaluate_with_script(source, script, split, choices=choices))
+
+    choices = script_answers(source).choices
+    return cached("script", (identity(source), split.key, tuple(choices.items())), results, f"Running {source.name}")
+
+
+def script_welcome(script: CapturedScript) -> None:
+    st.subheader(f"Upload a checkpoint of {plain(script.script.name)}", anchor=False)
+    st.write("It is loaded into the script's own model, and scored on the script's own data and split.")
+
+
+def script_offer(source: Source) -> None:
+    """No script can be uploaded, since it would run on the server."""
+    with st.container(border=True, key="script_offer"):
+        st.markdown("**Have the script that trained it?** Then nothing needs to be guessed. Run this beside it:")
+        name = f"./{source.name}" if source.name.startswith("-") else source.name
+        st.code(f"bridge-eval evaluate {shlex.quote(name)} --script train.py", language=None, wrap_lines=True)
+        st.markdown("Or open a dashboard that takes any checkpoint of it:")
+        st.code("bridge-eval serve --script train.py", language=None, wrap_lines=True)
