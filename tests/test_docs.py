@@ -11,7 +11,7 @@ import torch
 
 import bridge
 from bridge.cli import main
-from bridge.cli.arguments import parser
+from bridge.cli.arguments import parse
 from bridge.datasets import load_dataset
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +19,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|bash)\n(.*?)^```", re.M | re.S)
 WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
 MY_MODEL = "from bridge.models import GCN\n\n\ndef build():\n    return GCN(1433, 64, 7, 2, 0.5)\n"
+TRAIN = """
+import torch
+from bridge.datasets import load_dataset
+from bridge.models import GCN
+
+graph = load_dataset("cora", row_normalise=True)
+model, x, y = GCN(1433, 64, 7, 2, 0.5), graph.ndata["feat"], graph.ndata["label"]
+for split in ("train", "val", "test"):
+    mask = graph.ndata[f"{split}_mask"]
+    print((model.eval()(graph, x).argmax(1)[mask] == y[mask]).float().mean())
+"""
 
 
 @pytest.fixture
@@ -31,6 +42,7 @@ def script(shared, tmp_path, monkeypatch):
     for folder in (Path(), Path("experiments")):
         shutil.copy(shared / "cases/checkpoints/cora_gcn.pt", folder / "model.pt")
         bridge.export(folder / "outputs.npz", logits, cora.ndata["label"], **splits)
+    Path("train.py").write_text(TRAIN)
     Path("my_model.py").write_text(MY_MODEL)
     variables = {"logits": logits, "labels": cora.ndata["label"], "edge_index": torch.tensor(cora.edges.index)}
     return {"np": np, "bridge": bridge, **variables, **cora.ndata}
@@ -41,7 +53,7 @@ def run_command(line):
     words = shlex.split(line, comments=True)
     if "bridge-eval" not in words:
         return
-    options = parser().parse_args(arguments := words[words.index("bridge-eval") + 1 :])
+    options = parse(arguments := words[words.index("bridge-eval") + 1 :])
     if options.command != "serve" and "--ray" not in arguments:
         assert main([*arguments, "--epochs", "2"] if options.command == "train" else arguments) == 0, line
 

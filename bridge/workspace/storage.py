@@ -110,7 +110,8 @@ def _write_files(run: Predictions, folder: Path, checkpoint: bytes | None, sweep
         contents[CHECKPOINT] = checkpoint
     folder.mkdir(parents=True)
     for name, content in contents.items():
-        (_write_linked if name == EDGES else write_atomically)(folder / name, content)
+        is_shared = name == EDGES and folder.is_relative_to(bridge_home())
+        (_write_linked if is_shared else write_atomically)(folder / name, content)
     if other_epoch:
         _write_files(other_epoch, folder / OTHER_EPOCH, None, None)
     write_manifest(Manifest.model_validate(record).model_dump(), folder)

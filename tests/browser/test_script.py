@@ -34,7 +34,7 @@ def test_a_visitor_uploads_checkpoints_of_the_served_script(page, folder, bridge
         expect(page.get_by_text("Upload a checkpoint of several_models.py")).to_be_visible()
         upload(page, "Upload a checkpoint", "width4_run1.pt")
         expect(metric(page, "Test accuracy")).to_have_text(f"{true_results('width4_run1')['accuracy']:.3f}")
-        expect(page.get_by_text("verified", exact=True)).to_be_visible()
+        expect(page.get_by_text("verified", exact=True).first).to_be_visible()
         open_tab(page, "Where it fails")
         expect(page.get_by_test_id("stMain")).to_contain_text(re.compile("degree", re.I))
         upload(page, "Upload a checkpoint", "mine.pt")

@@ -72,8 +72,6 @@ class Capture:
     def _keep(self, evaluations: list[Evaluation]) -> None:
         for evaluation in evaluations:
             signature, split = evaluation.model.signature, evaluation.split
-            if evaluation.is_training and split is None:
-                continue
             # What a training pass is given may be drawn anew each time.
             key = signature, split, evaluation.rows_key, "" if evaluation.is_training else evaluation.inputs_key
             is_new, training = key not in self._seen, self._latest(signature)
@@ -88,6 +86,8 @@ class Capture:
                 training.evaluations[split] = evaluation
             if split != "train":
                 self._latest(signature).updates.add(evaluation.n_updates)
+                if (train := self._observer.training) and train.kind:
+                    self._latest(signature).evaluations.setdefault("train", train)
 
     def _latest(self, signature: str) -> Training:
         if not any(training.signature == signature for training in self._trainings):
@@ -116,7 +116,7 @@ class Capture:
         tables = []
         for training in self._trainings:
             if ("test" if training.signature in tested else "val") in training.named:
-                table = table_of(training.named, self._observer.graphs, self._observer.dataset_name)
+                table = table_of(training.named, self._observer.naming)
                 files = frozenset(path for count in training.updates for path in self._written.get(count, ()))
                 notes = (*table.items.notes, *([_NO_EVAL_MODE] if table.main.is_training else []))
                 tables.append(replace(table, items=replace(table.items, files=files, notes=notes)))
@@ -170,7 +170,7 @@ class Capture:
 
 def _starts_anew(earlier: Evaluation, later: Evaluation) -> bool:
     """The same line has come to other rows or other inputs, after more training: this is the script's next run."""
-    is_real = not (earlier.is_by_name or later.is_by_name or (later.is_training and later.split == "train"))
+    is_real = not (earlier.is_by_name or later.is_by_name)
     is_alike = earlier.site == later.site and earlier.is_training == later.is_training
     return is_real and is_alike and 0 < earlier.n_updates < later.n_updates
 

@@ -86,7 +86,7 @@ def _dataset_positions(call: Call, n: int) -> np.ndarray | None:
     if call.batch is None:
         return None
     batches, dataset = call.batch[0].batches, call.batch[0].loader.dataset
-    if call.batch[1] >= len(batches) or np.size(indices := batches[call.batch[1]]) != n:
+    if not 0 <= call.batch[1] < len(batches) or np.size(indices := batches[call.batch[1]]) != n:
         return None
     positions = np.asarray(indices).ravel()
     while isinstance(dataset, torch.utils.data.Subset) or type(dataset).__name__ == "Subset":

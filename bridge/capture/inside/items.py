@@ -8,7 +8,8 @@ import numpy as np
 
 from bridge.capture.inside.evaluations import Evaluation, as_table, as_targets
 from bridge.capture.inside.graphs import find_edges, find_features, surroundings, without_added_loops
-from bridge.capture.inside.tape import Value, is_dgl_graph, is_pyg_data
+from bridge.capture.inside.naming import Naming
+from bridge.capture.inside.tape import JOINED, Value, is_dgl_graph, is_pyg_data
 from bridge.capture.messages import Items
 from bridge.core import SPLITS, UNLABELLED, Parts, TargetKind
 from bridge.core.digests import digest_of
@@ -35,8 +36,8 @@ class Table:
         return filled
 
 
-def table_of(evaluations: Mapping[str, Evaluation], graphs: list[Any], dataset_name: str | None) -> Table:
-    """`graphs` are those among the script's variables. The main split is filled in last, so that its outputs stand."""
+def table_of(evaluations: Mapping[str, Evaluation], naming: Naming) -> Table:
+    """The main split is filled in last, so that its outputs stand."""
     main = evaluations[main_split(evaluations)]
     kind: TargetKind = main.kind or "classification"
     alike = {
@@ -49,7 +50,7 @@ def table_of(evaluations: Mapping[str, Evaluation], graphs: list[Any], dataset_n
     scored = {
         split: found for split, found in alike.items() if found is main or split != "train" or not found.is_training
     }
-    n_nodes = _n_nodes(scored, main, graphs)
+    n_nodes = _n_nodes(scored, main, naming.graphs)
     if n_nodes is None:
         table = _one_after_another(scored, main, kind)
     else:
@@ -59,8 +60,8 @@ def table_of(evaluations: Mapping[str, Evaluation], graphs: list[Any], dataset_n
         )
         table = _by_node(scored, main, kind, n_nodes, train if is_on_this_graph else None)
     keys = {split: scored.get(split, alike[split]).rows_key for split in table.items.parts}
-    items = replace(table.items, fingerprints=keys, dataset_name=dataset_name, notes=_notes(main))
-    return replace(table, items=_with_graph(items, main, graphs, is_by_node=n_nodes is not None))
+    items = replace(table.items, fingerprints=keys, dataset_name=naming.dataset_name, notes=_notes(main))
+    return replace(table, items=_with_graph(items, main, naming.graphs, is_by_node=n_nodes is not None))
 
 
 def _n_nodes(evaluations: Mapping[str, Evaluation], main: Evaluation, graphs: list[Any]) -> int | None:
@@ -161,7 +162,8 @@ def _with_graph(items: Items, main: Evaluation, graphs: list[Any], *, is_by_node
     if not n_nodes:
         return items
     of_variables = [part for graph in graphs for part in (graph.to_dict().values() if is_pyg_data(graph) else [graph])]
-    around = of_variables if main.is_sampled else surroundings(main.sources[0], of_variables)
+    is_in_batches = main.is_sampled or (main.sources[0].call.batch or (None, 0))[1] == JOINED
+    around = of_variables if is_in_batches else surroundings(main.sources[0], of_variables)
     if (edges := find_edges(around, n_nodes)) is None:
         return items
     level, edges = items.level or "node", without_added_loops(edges, n_nodes)

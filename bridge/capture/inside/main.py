@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,7 @@ def capture() -> None:
     job: Job = channel.receive()
     captures: list[Capture] = []
 
+    @cache
     def wait_for_turn() -> None:
         if channel.receive():
             shortener.be_patient()
@@ -70,6 +72,7 @@ def capture() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     has_failed = _run(job.script, lambda path: shortener.compile(path, is_main=True)) != 0
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    wait_for_turn()  # if it failed before
     ending = Ending(has_failed, shortener.was_used, options, shortener.sources.hexdigest(), _NO_MODEL)
     channel.send(captures[0].finish(ending) if captures else ending)
     while True:

@@ -44,17 +44,18 @@ class Overlay:
         builtins.open = io.open = self._wrapped(io.open, self._open)
         replacements: dict[str, Any] = {
             **dict.fromkeys(["stat", "lstat", "access", "chdir", "readlink"], partial(self._call, 0, "path", False)),
-            **dict.fromkeys(["chmod", "utime", "truncate"], partial(self._call, 0, "path", True)),
+            **dict.fromkeys(["chmod", "utime", "truncate", "setxattr"], partial(self._call, 0, "path", True)),
             **dict.fromkeys(["remove", "unlink", "rmdir"], self._remove),
             **dict.fromkeys(["rename", "replace"], self._rename),
             **dict.fromkeys(["link", "symlink"], self._link),
+            **dict.fromkeys(["listxattr", "getxattr"], partial(self._call, 0, "path", False)),
             "open": self._open_descriptor,
             "mkdir": self._mkdir,
             "listdir": lambda _, path=".": [entry.name for entry in self._entries(path)],
             "scandir": lambda _, path=".": _Listing(self._entries(path)),
         }
-        for name, replacement in replacements.items():
-            setattr(os, name, self._wrapped(getattr(os, name), replacement))
+        for name in replacements.keys() & vars(os):
+            setattr(os, name, self._wrapped(getattr(os, name), replacements[name]))
         os.getcwd = lambda: self._absolute(self._getcwd())
         shutil.rmtree = self._wrapped(shutil.rmtree, self._remove)  # type: ignore[assignment]
         for module_name in _NATIVE:

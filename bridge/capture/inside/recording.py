@@ -21,7 +21,6 @@ from bridge.core.splits import main_split
 from bridge.metrics.classification import Metrics
 from bridge.metrics.multilabel import MultilabelMetrics
 
-MAX_TRAININGS = 100
 _SCALINGS = ("mul", "__mul__", "div", "__truediv__")  # by a GradScaler, or to accumulate gradients
 
 
@@ -47,13 +46,14 @@ class Recorder:
         self._observer = Observer(hooks, self._keep, keeps_tape=False, snapshots=True)
         self._observer.on_update = self._add_loss
         self._current: dict[str, Training] = {}  # by the signature of the model
-        self._done: list[Recording] = []
+        self._done: dict[int, Recording] = {}  # by the number of updates at their end
         self._losses: list[tuple[int | None, Tensor]] = []  # since the last evaluation
 
     def finish(self) -> list[Recording]:
         if fault := self._observer.finish():
             raise ScriptError(f"The script does something that cannot be followed: {fault}.")
-        return [*self._done, *map(self._recording, self._current.values())][-MAX_TRAININGS:]
+        done = self._done | {training.n_updates: self._recording(training) for training in self._current.values()}
+        return [done[n_updates] for n_updates in sorted(done)]
 
     def _add_loss(self, loss: Tensor) -> None:
         value = self._observer.tracer.value_of(loss)
@@ -65,7 +65,7 @@ class Recorder:
         """A training pass has dropout, so it stands only for what the script itself scores on it."""
         scored: dict[object, dict[str, Evaluation]] = {}
         for found in sorted(evaluations, key=lambda evaluation: evaluation.rank, reverse=True):
-            if not (found.is_training and (found.is_by_name or found.split in ("train", None))):
+            if not (found.is_training and found.is_by_name):
                 scored.setdefault(found.model, {}).setdefault(found.split or "val", found)
         for by_split in scored.values():
             if by_split.keys() - {"train"}:
@@ -117,7 +117,7 @@ class Recorder:
             if training.n_updates == 0:
                 training = None
             elif has_restarted:
-                self._done.append(self._recording(training))
+                self._done[training.n_updates] = self._recording(training)
                 training = None
         self._current[signature] = training or Training(_metric_of(main))
         return self._current[signature]
@@ -143,7 +143,7 @@ class Recorder:
         )
 
     def _moment(self, epoch: Epoch) -> Moment:
-        table = table_of(epoch.evaluations, self._observer.graphs, self._observer.dataset_name)
+        table = table_of(epoch.evaluations, self._observer.naming)
         return Moment(table.items, table.outputs(), epoch.number)
 
 

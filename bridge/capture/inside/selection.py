@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.capture.inside.tape import Value, to_numpy
+from bridge.capture.inside.tape import JOINED, Value, to_numpy
 
 CASTS = {"cpu", "cuda", "to", "detach", "data", "clone", "contiguous", "float", "double", "long", "int", "bool", "half"}
 CASTS |= {"type", "type_as"}
@@ -26,20 +26,29 @@ class Piece:
     def n_all(self) -> int:
         return len(self.scores.tensor)
 
+    @property
+    def is_batch(self) -> bool:
+        batch = self.scores.call.batch
+        return batch is not None and batch[1] != JOINED and not batch[0].is_one_item
 
-def pieces_of(value: Value) -> list[Piece]:
+
+def pieces_of(value: Value, *, parts_joins: bool = True) -> list[Piece]:
     """Pass back through whatever only selects, joins, converts or decides. The rest is part of the model."""
     call = value.call
     first = call.args[0] if call.args else None
     if call.name in ("cat", "concat", "concatenate", "hstack", "vstack") and _joins_rows(value):
-        return [piece for part in call.args[0] for piece in pieces_of(part)]
+        pieces = [piece for part in call.args[0] for piece in pieces_of(part)]
+        if parts_joins or len({piece.scores for piece in pieces}) == 1:
+            return pieces
     if isinstance(first, Value) and first.tensor.ndim:
         if call.name in ("__getitem__", "index_select"):
-            rows, earlier = _selected(value, first), pieces_of(first)
-            if rows is not None and sum(len(piece.rows) for piece in earlier) == len(first.tensor):
-                return taken(earlier, rows)
+            if (rows := _selected(value, first)) is not None:
+                # Batches that are joined and then masked are the whole graph.
+                earlier = pieces_of(first, parts_joins=parts_joins and len(rows) == len(first.tensor))
+                if sum(len(piece.rows) for piece in earlier) == len(first.tensor):
+                    return taken(earlier, rows)
         elif _keeps_rows(value, first):
-            earlier = pieces_of(first)
+            earlier = pieces_of(first, parts_joins=parts_joins)
             return [replace(piece, are_logits=True) for piece in earlier] if call.name in _FROM_LOGITS else earlier
     return [Piece(value, np.arange(len(value.tensor)))] if value.tensor.ndim else []
 

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+JOINED = -1  # in place of the number of a batch, for what is put together from several
 _IN_PLACE = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__"}
 
 
@@ -21,6 +22,11 @@ class Pass:
     loader: Any
     batches: list[Any] = field(default_factory=list)  # the dataset's indices in each batch that was asked for
     n_delivered: int = 0
+
+    @property
+    def is_one_item(self) -> bool:
+        """That item may be the whole graph, as it often is under Lightning."""
+        return isinstance(self.loader.dataset, Sized) and len(self.loader.dataset) == 1
 
 
 @dataclass(eq=False, slots=True)

@@ -20,7 +20,7 @@ from torch.overrides import TorchFunctionMode, _get_current_function_mode
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from bridge.capture.inside.selection import CASTS, Piece, pieces_of, rows_at, taken
-from bridge.capture.inside.tape import Call, Pass, Value, is_in_place, mapped, tensors_in, to_numpy
+from bridge.capture.inside.tape import JOINED, Call, Pass, Value, is_in_place, mapped, tensors_in, to_numpy
 
 MAX_EXITS = 100_000
 _NUMERIC_LOSSES = {"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"}
@@ -211,8 +211,10 @@ class Tracer(TorchFunctionMode):
             args = (args[0].detach().clone(), *args[1:])
         first_update = min((parent.call.first_update for parent in parents), default=self.n_updates)
         is_training = any(parent.call.is_training for parent in parents) if name else function.training
-        batches = [parent.call.batch for parent in parents]
-        call = Call(function, name, args, kwargs, parents, first_update, is_training, batches[0] if batches else None)
+        batches = list(dict.fromkeys(parent.call.batch for parent in parents if parent.call.batch))
+        is_joined = batches and (len(batches) > 1 or name == "__setitem__")
+        batch = (batches[-1][0], JOINED) if is_joined else batches[0] if batches else None
+        call = Call(function, name, args, kwargs, parents, first_update, is_training, batch)
         if not name and (iterator := self._iterator()) is not None:
             call.batch = self._passes[iterator], self._passes[iterator].n_delivered - 1
         if self._keeps_tape:

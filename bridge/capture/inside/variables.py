@@ -111,8 +111,8 @@ def holding_rows(variables: Iterable[Variable], rows: np.ndarray, n_all: int) ->
             yield variable
 
 
-def parts_beside(variables: list[Variable], train_rows: np.ndarray, n_all: int) -> Parts:
-    """Find the splits under names that go with that of the train rows, as idx_test does with idx_train.
+def parts_beside(variables: list[Variable], split: str, rows: np.ndarray, n_all: int) -> Parts:
+    """Given one split's rows, find all the splits under names that go together, as idx_test does with idx_train.
 
     A script may train on only some of its train rows in each epoch. Several masks side by side share their column.
     """
@@ -122,23 +122,19 @@ def parts_beside(variables: list[Variable], train_rows: np.ndarray, n_all: int) 
         return tuple("*" if split_in(word) else word for word in words)
 
     named = [(variable, _selections(variable.value, n_all)) for variable in variables if variable.split]
-    trains = [
-        (len(rows), pattern(variable), column)
+    holders = [
+        (len(own), pattern(variable), column)
         for variable, selections in named
-        for column, rows in enumerate(selections)
-        if variable.split == "train" and np.isin(train_rows, rows).all()
+        for column, own in enumerate(selections)
+        if variable.split == split and len(own) >= len(rows) and np.isin(rows, own).all()
     ]
-    columns = {names: column for size, names, column in trains if size == min(trains)[0]}
+    columns = {words: column for size, words, column in holders if size == min(holders)[0]}
     found: dict[str, list[np.ndarray]] = {}
     for variable, selections in named:
         if (column := columns.get(pattern(variable))) is not None and variable.split:
             found.setdefault(variable.split, []).extend(selections if len(selections) == 1 else selections[column:][:1])
-    agreed = {split: rows[0] for split, rows in found.items() if rows and all(np.array_equal(rows[0], r) for r in rows)}
-    return {
-        split: rows
-        for split, rows in agreed.items()
-        if len(rows) and (split == "train" or not np.isin(rows, train_rows).any())
-    }
+    agreed = {name: own[0] for name, own in found.items() if own and all(np.array_equal(own[0], r) for r in own)}
+    return {name: own for name, own in agreed.items() if len(own) and (name == split or not np.isin(own, rows).any())}
 
 
 def dataset_name(variables: Iterable[Variable]) -> str | None:
