@@ -294,6 +294,7 @@ class Net(nn.Module):
 class Trained:
     checkpoint: bytes  # a bare state_dict
     logits: np.ndarray
+    optimiser: dict | None = None  # its state after the last epoch, unless the model was read from a folder
 
 
 def trained(script: Script, folder: Path | None = None) -> Trained:
@@ -356,7 +357,7 @@ def _train(script: Script) -> Trained:
         kept = {key.replace("lin.weight", "weight"): value.t() for key, value in kept.items()}
     torch.save(kept, content := io.BytesIO())
     with torch.no_grad():
-        return Trained(content.getvalue(), model.eval()(x, *structure).numpy())
+        return Trained(content.getvalue(), model.eval()(x, *structure).numpy(), optimiser.state_dict())
 
 
 def scores(logits: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> tuple[float, float]:

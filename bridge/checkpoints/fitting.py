@@ -1,6 +1,6 @@
 """Search for the recipes that could have been a model's: the likeliest, and every rival that is not ruled out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, islice
 from math import inf, log
@@ -47,17 +47,26 @@ class Fitted:
     is_guessed: bool  # a usual setting that changes the outputs was not given
 
 
-def fit_recipe(trials: Trials, user: Choices, saved: Choices, hints: Choices, *, complete: bool = False) -> Fitted:
+def fit_recipe(
+    trials: Trials,
+    user: Choices,
+    saved: Choices,
+    hints: Choices,
+    *,
+    complete: bool = False,
+    last_word: Callable[[Recipe], float] = lambda recipe: 0.0,
+) -> Fitted:
     """Take each setting from the user, the checkpoint, the fit or the convention, in that order.
 
     `hints` are values that the checkpoint may mean. `complete` says that `saved` leaves nothing to infer.
+    `last_word` adds to the log-odds of the recipes that the search leaves plausible.
     """
     search = Search(trials, user, saved, hints)
     if complete:
         best, alternatives = search.fit(with_choices(trials.runner.starts[0], search.fixed)), []
     else:
         best = search.likeliest()
-        alternatives = search.alternatives(best)
+        best, alternatives = _reweighed(best, search.alternatives(best), last_word)
     relevant = trials.runner.relevant(best.recipe)
     if idle := search.idle(best.recipe):
         raise InputError(
@@ -147,7 +156,8 @@ class Search:
         if not before.fit.runs:
             return Alternative(before.setting, fit, before.log_odds + RUNS_AT_ALL + self.log_prior(recipe))
         prior = self.log_prior(recipe) - self.log_prior(before.fit.recipe) if prior is None else prior
-        return Alternative(before.setting, fit, before.log_odds + prior + self._evidence(fit, before.fit, name))
+        evidence = self._evidence(fit, before.fit, name) + fit.support - before.fit.support
+        return Alternative(before.setting, fit, before.log_odds + prior + evidence)
 
     def _evidence(self, fit: Fit, other: Fit, setting: str) -> float:
         if not self.trials.informative or fit.has_outputs_of(other):
@@ -195,3 +205,20 @@ def _distinct(best: Fit, alternatives: list[Alternative]) -> list[Alternative]:
         if rival.fit.runs and not any(rival.fit.has_outputs_of(other) for other in (best, *(k.fit for k in kept))):
             kept.append(rival)
     return kept
+
+
+def _reweighed(
+    best: Fit, alternatives: list[Alternative], added: Callable[[Recipe], float]
+) -> tuple[Fit, list[Alternative]]:
+    readings = [Alternative("", best, 0.0), *alternatives]
+    gains = [added(reading.fit.recipe) if reading.plausible else 0.0 for reading in readings]
+    if not any(gains):
+        return best, alternatives
+    odds = [reading.log_odds + gain for reading, gain in zip(readings, gains, strict=True)]
+    (top_odds, top), *others = sorted(zip(odds, readings, strict=True), key=lambda pair: -pair[0])
+
+    def setting(rival: Alternative) -> str:
+        differs = rival.setting and getattr(rival.fit.recipe, rival.setting) != getattr(top.fit.recipe, rival.setting)
+        return rival.setting if differs or not top.setting else top.setting
+
+    return top.fit, [Alternative(setting(rival), rival.fit, own - top_odds) for own, rival in others]

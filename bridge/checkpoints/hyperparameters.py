@@ -12,10 +12,16 @@ from bridge.io.aliases import key
 _RESIDUAL_MEANINGS = {"residual": (True, "before-activation"), "attention_residual": (True,)}
 # Hyperparameters that have several meanings, or several ways to be built: what each value of theirs may stand for.
 _HINTS: dict[tuple[str, object], dict[str, tuple[Any, ...]]] = {
-    ("normalize", True): {"l2_norm": ("layers",)},
+    ("normalize", True): {"l2_norm": ("layers",), "feature_norm": ("row",)},
     ("normalize", False): {"adjacency_norm": ("none",)},
     ("norm", "right"): {"adjacency_norm": ("row",)},
     ("norm", "left"): {"adjacency_norm": ("column",)},
+    ("transform", "NormalizeFeatures"): {"feature_norm": ("row",)},
+    ("standardize", True): {"feature_norm": ("standard", "standard-train")},
+    ("no_self_loop", True): {"self_loops": (False,)},
+    ("no_self_loops", True): {"self_loops": (False,)},
+    ("directed", True): {"mirror_edges": (False,)},
+    ("directed", False): {"mirror_edges": (True,)},
     ("improved", True): {"self_loops": ("double",)},
     ("act_first", True): {"norm_position": ("after-activation",)},
     ("flow", "target_to_source"): {"reverse_edges": (True,)},

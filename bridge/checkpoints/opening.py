@@ -9,7 +9,9 @@ import numpy as np
 from torch import Tensor
 
 from bridge.checkpoints.folding import folded
+from bridge.checkpoints.moments import Moments, saved_moments
 from bridge.checkpoints.own_format import OwnCheckpoint, read_own_checkpoint
+from bridge.checkpoints.saved_scores import SavedScore, saved_scores
 from bridge.checkpoints.state_dicts import NOT_THE_MODEL, choose_weights, without_wrappers
 from bridge.core import InputError, UnsupportedError, some
 from bridge.core.validation import as_array
@@ -41,6 +43,8 @@ class Checkpoint:
     joined_entries: tuple[str, ...] = ()  # entries that were taken for parts of one model
     inner_copies: dict[str, Tensor] = field(default_factory=dict)  # averages that were in the model's own state_dict
     notes: tuple[str, ...] = ()
+    scores: tuple[SavedScore, ...] = ()
+    moments: dict[str, Moments] = field(default_factory=dict)  # Adam's, by the keys of `stored`
 
     @property
     def trained(self) -> OwnCheckpoint | None:
@@ -71,18 +75,21 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
         for path, value in outside.items()
         if path and split_named(path[-1]) and _holds_rows(value)
     }
+    epoch = _epoch(outside, source.name)
     return Checkpoint(
         name=source.name,
         weights=weights,
         stored=stored,
         hyperparameters=_hyperparameters(entries),
         splits=splits,
-        epoch=_epoch(outside, source.name),
+        epoch=epoch,
         entry=chosen.entry,
         other_entries=chosen.others,
         joined_entries=chosen.joined,
         inner_copies=chosen.inner_copies,
         notes=(f"{some(losses)} belongs to the loss, and was left out",) if losses else (),
+        scores=saved_scores(entries, source.name, epoch),
+        moments=saved_moments(entries, stored),
     )
 
 

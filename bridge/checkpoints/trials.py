@@ -29,6 +29,7 @@ class Fit:
     val: float = inf
     signs: Signs = field(default_factory=dict)
     sketch: Tensor | None = None  # random projections of all its logits
+    support: float = 0.0  # the log-odds that the rest of the checkpoint adds
 
     @property
     def runs(self) -> bool:
@@ -41,11 +42,21 @@ class Fit:
 
 
 class Trials:
-    """Each recipe is measured once. `observe` is shown its logits, and returns nothing to the search."""
+    """Each recipe is measured once. `observe` is shown its logits, and returns nothing to the search.
+
+    `support` gives the log-odds for a recipe of whatever else the checkpoint holds.
+    """
 
     def __init__(
-        self, runner: Runner, inputs: Inputs, train: Labelled, val: Labelled, observe: Callable[[Recipe, Tensor], None]
+        self,
+        runner: Runner,
+        inputs: Inputs,
+        train: Labelled,
+        val: Labelled,
+        observe: Callable[[Recipe, Tensor], None],
+        support: Callable[[Recipe, Output], float] = lambda recipe, output: 0.0,
     ) -> None:
+        self._support = support
         self.runner, self.inputs, self.observe, dataset = runner, inputs, observe, inputs.dataset
         self._parts = [(torch.tensor(rows), torch.tensor(labels)) for rows, labels in (train, val)]
         labelled = [part for part in self._parts if len(part[0])]
@@ -57,7 +68,7 @@ class Trials:
         self._log_priors = (torch.bincount(self._parts[0][1], minlength=dataset.n_classes) + 1).log().log_softmax(dim=0)
         is_small = dataset.n_nodes <= MAX_GRADIENT_NODES and dataset.edges.index.shape[1] <= MAX_GRADIENT_EDGES
         self._takes_gradients = is_small and bool(len(train[0]))
-        self._directions = torch.randn(4, dataset.n_nodes, generator=torch.Generator().manual_seed(0))
+        self._directions = torch.randn(4, len(dataset.labels), generator=torch.Generator().manual_seed(0))
         self._fits: dict[Recipe, Fit] = {}
         self._last: tuple[Recipe, Output] | None = None
 
@@ -105,7 +116,7 @@ class Trials:
         if attached.requires_grad:
             rows, labels = self._sampled[0]
             signs |= gradient_signs(output, attached[rows], labels) | hidden_signs(output)
-        return Fit(recipe, train, val, signs, sketch)
+        return Fit(recipe, train, val, signs, sketch, self._support(recipe, output))
 
     def _shift(self, logits: Tensor) -> Tensor:
         """Undo a loss that gave each class the same weight, where the model fits the labels better so."""

@@ -11,16 +11,20 @@ from torch import Tensor
 
 from bridge.checkpoints.fitting import Alternative, Fitted, fit_recipe
 from bridge.checkpoints.hyperparameters import hinted_settings
+from bridge.checkpoints.moments import FirstLayerMoments
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe, spelled
-from bridge.checkpoints.runners import Runner
+from bridge.checkpoints.runners import Output, Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.core import Candidate, Dataset, Scores, Split
 from bridge.core.predictor import ModelDescription
 from bridge.core.questions import JUDGED_METRICS
 from bridge.core.splits import BY_INTEREST
+from bridge.evaluation.clues import Matches, ScoreClues
 from bridge.metrics.classification import Metrics
 from bridge.models.inputs import Inputs
+
+AGAINST_MOMENTS = -10.0  # the log-odds of a recipe that the optimiser's moments contradict
 
 
 class Inferred(NamedTuple):
@@ -48,9 +52,26 @@ def infer_candidates(
     def observe(recipe: Recipe, logits: Tensor) -> None:
         metrics = Metrics(Scores(logits.numpy()[main_rows], "logits", dataset.n_classes), main_labels)
         results[recipe] = {metric: _rounded(metrics.value(metric)) for metric in JUDGED_METRICS}
+        matches[recipe] = clues.matches(logits.numpy())
 
-    trials = Trials(runner, inputs, parts["train"], parts["val"], observe)
-    fitted = fit_recipe(trials, user, saved, hinted_settings(checkpoint.hyperparameters), complete=bool(checkpoint.own))
+    def support(recipe: Recipe, output: Output) -> float:
+        train = output.logits[torch.tensor(parts["train"][0])]
+        is_ruled_out = (
+            moments and train.requires_grad and moments.contradict(recipe.feature_norm, output.weights, train)
+        )
+        return clues.in_search(matches[recipe]) + (AGAINST_MOMENTS if is_ruled_out else 0.0)
+
+    clues, matches = ScoreClues(checkpoint.scores, parts, dataset.n_classes), dict[Recipe, Matches]()
+    moments = FirstLayerMoments.find(checkpoint.moments, dataset, inputs.train_rows)
+    trials = Trials(runner, inputs, parts["train"], parts["val"], observe, support)
+    fitted = fit_recipe(
+        trials,
+        user,
+        saved,
+        hinted_settings(checkpoint.hyperparameters),
+        complete=bool(checkpoint.own),
+        last_word=lambda recipe: clues.after_search(matches.get(recipe, {})),
+    )
     # The directed graph that the libraries load cannot be tried, so no evidence rules it out.
     rivals = [
         rival.fit

@@ -21,6 +21,7 @@ from bridge.datasets.splits import SplitChoice, checkpoint_splits, choose_split,
 from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.candidates import Inferred, infer_candidates
 from bridge.evaluation.class_order import in_models_order
+from bridge.evaluation.clues import with_saved_scores
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.recipe_questions import with_loader_question, with_recipe_questions
 from bridge.evaluation.reloading import evaluate_trained
@@ -74,8 +75,12 @@ def evaluate_checkpoint(
     saved = checkpoint_splits(saved_split, dataset, source.name)
     resolved = resolve_split(dataset, source.name, choice, saved, saved_index)
     run = in_models_order(partial(run_on, checkpoint, split=resolved.split), dataset)
+    run = run.with_origin(notes=(*run.origin.notes, *resolved.notes))
+    run, is_split_confirmed = with_saved_scores(run, checkpoint.scores)
+    if is_split_confirmed and saved_split is None:
+        return run
     return with_split_checked(
-        run.with_origin(notes=(*run.origin.notes, *resolved.notes)),
+        run,
         dataset,
         resolved.split,
         is_given=resolved.is_given,
