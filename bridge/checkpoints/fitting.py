@@ -45,6 +45,7 @@ class Fitted:
     sources: dict[str, SettingSource]
     alternatives: list[Alternative]  # each with outputs of its own, the likeliest first
     is_guessed: bool  # a usual setting that changes the outputs was not given
+    has_learned: bool  # the labels, under some recipe
 
 
 def fit_recipe(
@@ -84,7 +85,8 @@ def fit_recipe(
             "inferred" if name == "layer_order" or departs or (name in guessed and trials.informative) else "convention"
         )
 
-    return Fitted(best, {name: source(name) for name in relevant}, alternatives, bool(guessed - saved.keys()))
+    sources = {name: source(name) for name in relevant}
+    return Fitted(best, sources, alternatives, bool(guessed - saved.keys()), trials.informative)
 
 
 class Search:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
-from bridge.checkpoints.recipe import SETTINGS, parsed
+from bridge.checkpoints.recipe import SETTINGS, Recipe, parsed
 from bridge.core import InputError
 from bridge.io.aliases import key
 
@@ -31,7 +31,7 @@ _HINTS: dict[tuple[str, object], dict[str, tuple[Any, ...]]] = {
     ("use_residual", False): dict.fromkeys(_RESIDUAL_MEANINGS, (False,)),
 }
 _SPLIT_NAMES = ("split_index", "split_idx", "split_id", "fold", "fold_idx", "fold_index")
-_NUMBER_HINTS = {"alpha": ("alpha", "negative_slope"), "k": ("hops",)}
+_NUMBER_HINTS = {"alpha": ("alpha", "negative_slope"), "k": ("hops",), "lambda": ("theta",)}
 
 
 def saved_settings(hyperparameters: Mapping[str, Any], *, layers_add_loops: bool = False) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def saved_settings(hyperparameters: Mapping[str, Any], *, layers_add_loops: bool
     for name, setting in SETTINGS.items():
         heeded = ["add_self_loops"] if name == "self_loops" and layers_add_loops else setting.saved_as.split()
         for value in (by_key[spelling] for spelling in heeded if spelling in by_key):
-            if name not in ("hops", "negative_slope") and value in (0, 1):
+            if type(getattr(Recipe, name)) not in (int, float) and value in (0, 1):
                 value = ("row" if value else "none") if name == "feature_norm" else bool(value)
             with contextlib.suppress(InputError):  # a value that we do not know leaves the setting open
                 settings[name] = parsed(name, "none" if (name, value) == ("jk", "last") else value)

@@ -15,11 +15,12 @@ from bridge.checkpoints.saved_scores import SavedScore, saved_scores
 from bridge.checkpoints.state_dicts import NOT_THE_MODEL, choose_weights, without_wrappers
 from bridge.core import InputError, UnsupportedError, some
 from bridge.core.validation import as_array
+from bridge.datasets.link_splits import role_of
 from bridge.io.migrations import Entries
 from bridge.io.run_names import epoch_in_name
 from bridge.io.source import Source
 from bridge.io.splits import split_named
-from bridge.io.torch_files import load_entries
+from bridge.io.torch_files import DATA_WRAPPERS, load_entries
 
 __all__ = ["Checkpoint", "open_checkpoint", "without_wrappers"]
 
@@ -36,6 +37,7 @@ class Checkpoint:
     stored: dict[str, Tensor] = field(default_factory=dict)  # the same unfolded, as the user's own class takes them
     hyperparameters: dict[str, Any] = field(default_factory=dict)
     splits: dict[str, np.ndarray] = field(default_factory=dict)  # masks or indices saved beside the weights
+    pairs: dict[str, np.ndarray] = field(default_factory=dict)  # the same for a split of links
     epoch: int | None = None
     own: OwnCheckpoint | None = None
     entry: str = ""  # where in the file the weights are
@@ -82,6 +84,7 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
         stored=stored,
         hyperparameters=_hyperparameters(entries),
         splits=splits,
+        pairs=_pairs(outside),
         epoch=epoch,
         entry=chosen.entry,
         other_entries=chosen.others,
@@ -91,6 +94,12 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
         scores=saved_scores(entries, source.name, epoch),
         moments=saved_moments(entries, stored),
     )
+
+
+def _pairs(entries: Entries) -> dict[str, np.ndarray]:
+    named = {".".join(part for part in path if part not in DATA_WRAPPERS): value for path, value in entries.items()}
+    arrays = {name: value for name, value in named.items() if isinstance(value, Tensor | np.ndarray) and value.ndim}
+    return {name: as_array(value) for name, value in arrays.items() if role_of(name)}
 
 
 def _holds_rows(value: Any) -> bool:

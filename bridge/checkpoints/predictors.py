@@ -1,7 +1,7 @@
-"""A node classifier whose recipe is known, to run again on its graph or on a changed one."""
+"""A model whose recipe is known, to run again on its graph or on a changed one."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,10 +11,12 @@ from torch import Tensor
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint
 from bridge.core import Dataset
 from bridge.core.predictor import ModelDescription, ModelOutput
+from bridge.datasets.link_splits import Links
 from bridge.models.build import build
 from bridge.models.devices import choose_device, on_device
 from bridge.models.heads import Outputs
 from bridge.models.inputs import Inputs
+from bridge.models.item_inputs import GraphInputs, LinkInputs, with_columns_for
 from bridge.models.spec import ModelSpec
 
 
@@ -24,12 +26,15 @@ class RecipePredictor:
     train_rows: np.ndarray | None  # on which a feature scaling may be fitted
     description: ModelDescription = field(default_factory=lambda: ModelDescription(), kw_only=True)
 
+    def _inputs(self, dataset: Dataset, device: torch.device, streamed: bool) -> Inputs:
+        return Inputs(dataset, device, streamed=streamed, train_rows=self.train_rows)
+
     def _predicted(
         self, run: Callable[[Inputs], Outputs], dataset: Dataset, device: str, *, streams: bool
     ) -> ModelOutput:
         def attempt(where: torch.device, streamed: bool = False) -> ModelOutput:
             with torch.no_grad():
-                values, embeddings, _ = run(Inputs(dataset, where, streamed=streamed, train_rows=self.train_rows))
+                values, embeddings, _ = run(self._inputs(dataset, where, streamed))
             return ModelOutput(values.cpu().numpy(), None if embeddings is None else embeddings.cpu().numpy())
 
         output, _ = on_device(attempt, choose_device(device), partial(attempt, streamed=True) if streams else None)
@@ -42,15 +47,44 @@ class SpecPredictor(RecipePredictor):
     weights: Mapping[str, Tensor]
 
     def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
-        def run(inputs: Inputs) -> Outputs:
-            return build(self.spec, self.weights).to(inputs.device)(inputs.batch(self.spec.preprocessing))
-
-        return self._predicted(run, dataset, device, streams=True)
+        return self._predicted(self._run, dataset, device, streams=self.spec.head is None)
 
     def checkpoint(self) -> bytes:
+        return self._as_checkpoint().as_bytes()
+
+    def _run(self, inputs: Inputs) -> Outputs:
+        outputs: Outputs = build(self.spec, self.weights).to(inputs.device)(inputs.batch(self.spec.preprocessing))
+        return outputs
+
+    def _as_checkpoint(self) -> OwnCheckpoint:
         metadata = Metadata(spec=self.spec, description=dict(self.description), target_names=self.class_names)
         parts = {} if self.train_rows is None else {"train": self.train_rows}
-        return OwnCheckpoint(metadata, dict(self.weights), parts).as_bytes()
+        return OwnCheckpoint(metadata, dict(self.weights), parts)
+
+
+@dataclass(frozen=True, eq=False)
+class GraphPredictor(SpecPredictor):
+    def _inputs(self, dataset: Dataset, device: torch.device, streamed: bool) -> Inputs:
+        seen, _ = with_columns_for(dataset, lambda width: width == self.spec.summary[0]["in"])
+        return GraphInputs(seen, device, train_rows=self.train_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class PairPredictor(SpecPredictor):
+    """Scores the same pairs on any graph of these nodes, from which it takes the held-out links first."""
+
+    links: Links
+
+    def _inputs(self, dataset: Dataset, device: torch.device, streamed: bool) -> Inputs:
+        return LinkInputs(dataset, device, self.links)
+
+    def _run(self, inputs: Inputs) -> Outputs:
+        assert isinstance(inputs, LinkInputs)
+        run = super()._run
+        return Outputs(inputs.with_test_scored(run(inputs).values, lambda other: run(other).values))
+
+    def _as_checkpoint(self) -> OwnCheckpoint:
+        return replace(super()._as_checkpoint(), parts=self.links.as_rows(), pairs=self.links.pairs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from bridge.core.errors import without_reading_options
 from bridge.core.ids import check_no_unused_ids, checked_ids, coded, rows_of
 from bridge.core.splits import agrees, pick_version
 from bridge.core.validation import MAX_CLASSES, as_column
+from bridge.datasets.link_splits import LinkSplit, find_links
 from bridge.io import aliases
 from bridge.io.formats import read_arrays
 from bridge.io.run_names import split_in_name
@@ -62,7 +63,7 @@ AUTOMATIC_SPLIT = SplitChoice()
 
 def choose_split(dataset: Dataset, index: int = 0, file: Source | None = None, seed: int | None = None) -> Split:
     if file is not None:
-        return read_split(file, dataset.ids, dataset.name, index, dataset.labels)
+        return read_split(file, dataset.ids, dataset.name, index, dataset.labels, links_of=dataset)
     if seed is not None:
         return generated_split(dataset.targets.strata if dataset.targets else dataset.labels, seed)
     if not dataset.splits and index:
@@ -100,11 +101,24 @@ def generated_split(labels: np.ndarray, seed: int) -> Split:
     return Split(stratified_parts(labels, seed), f"a stratified 60/20/20 split generated with seed {seed}", "generated")
 
 
-def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels: np.ndarray | None = None) -> Split:
-    """Read masks, lists of node ids, or a table with a split column and, if it likes, node ids."""
+def read_split(
+    file: Source,
+    ids: np.ndarray,
+    owner: str,
+    index: int = 0,
+    labels: np.ndarray | None = None,
+    *,
+    links_of: Dataset | None = None,
+) -> Split:
+    """Read masks, lists of node ids, or a table with a split column and, if it likes, node ids.
+
+    A file of pairs and their negatives is read as a split of the links of `links_of`.
+    """
     hint = "Save it as one table, with a node_id column and a split column that holds train, val and test."
     with without_reading_options(file.name, hint):
         arrays = read_arrays(file)
+        if links_of and not links_of.is_graph_set and (links := find_links(arrays, links_of, file.name)):
+            return LinkSplit(links, f"the links in {file.name}")
         id_column = find_ids(arrays)
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
         rows = rows_of(own_ids, ids, file.name, owner)
@@ -115,7 +129,8 @@ def read_split(file: Source, ids: np.ndarray, owner: str, index: int = 0, labels
     if not any(versions := found.versions):
         raise MissingError(
             f"{file.name} has no split among {some(arrays)}.",
-            "Save train, val and test as masks or indices, or as a table with the columns node_id and split.",
+            "Save train, val and test as masks or indices, or as a table with the columns node_id and split. For links, "
+            "save the held-out pairs with their negatives.",
         )
     parts = pick_version(versions, index, file.name)
     if labels is not None and "train" in parts:  # the labels of the other parts may be hidden
@@ -225,7 +240,7 @@ def saved_parts(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> Parts | N
     if not arrays:
         return None
     try:
-        versions = find_splits(arrays, np.arange(dataset.n_nodes)).versions
+        versions = find_splits(arrays, np.arange(len(dataset.ids))).versions
     except InputError:
         return None
     if len(versions) != 1 or any(np.intersect1d(a, b).size for a, b in combinations(versions[0].values(), 2)):

@@ -15,6 +15,9 @@ def with_expectations(run: Predictions, expected: Sequence[ExpectedScore]) -> Pr
     """Keep the readings that reproduce every score. Where they leave one result, three digits verify it."""
     if not expected:
         return run
+    if run.level != "node" and run.has_split_question and "recipe" in (run.origin.model or {}):
+        # Its split only stands in for the script's, so a match would be luck.
+        return _with_notes(run, [f"{_listed(expected)} cannot be checked until the split is known"])
     candidates = run.candidate_runs or (run,)
     matches = [i for i, candidate in enumerate(candidates) if all(score.is_reproduced(candidate) for score in expected)]
     if not matches:

@@ -3,33 +3,33 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
 
 import numpy as np
 import torch
 from torch import nn
 
-from bridge.checkpoints.hyperparameters import saved_settings, saved_split_index
+from bridge.checkpoints.hyperparameters import saved_split_index
+from bridge.checkpoints.link_predictors import LinkPredictor
 from bridge.checkpoints.matching import Match, matched
 from bridge.checkpoints.opening import Checkpoint, open_checkpoint
-from bridge.checkpoints.recipe import Choices, Recipe, spelled
+from bridge.checkpoints.recipe import Choices
 from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.user_code import UsersModel
-from bridge.core import Dataset, InputError, Origin, Run, Split, UnsupportedError
+from bridge.core import Dataset, InputError, Run, Split, UnsupportedError
 from bridge.datasets.class_count import with_classes_for
+from bridge.datasets.link_splits import LinkSplit, find_links
 from bridge.datasets.splits import SplitChoice, checkpoint_splits, choose_split, resolve_split, saved_parts
 from bridge.evaluation.as_trained import with_match
-from bridge.evaluation.candidates import Inferred, infer_candidates
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.clues import with_saved_scores
-from bridge.evaluation.on_graph import predictions_on
-from bridge.evaluation.recipe_questions import with_loader_question, with_recipe_questions
+from bridge.evaluation.graphs_and_links import evaluate_graph_classifier, evaluate_link_predictor, scores_links
+from bridge.evaluation.readings import run_readings
 from bridge.evaluation.reloading import evaluate_trained
 from bridge.evaluation.split_checks import split_question, with_split_checked
 from bridge.io.source import Source
-from bridge.models.devices import choose_device, on_device
-from bridge.models.inputs import Inputs
+from bridge.models.devices import choose_device
 
+DOT_IS_TOLD = False
 Factory = Callable[..., nn.Module]
 
 
@@ -43,24 +43,31 @@ def evaluate_checkpoint(
     device: str = "auto",
     first_split: int = 0,
 ) -> Run:
-    """Return a checkpoint's predictions for every node, or for the items of the task that it was trained for here.
+    """Return a checkpoint's predictions for every node, graph or pair of nodes.
 
     With no `split`, the one that the checkpoint holds or names is used, or else the graph's first. `choices` are recipe
     settings as `recipe.parsed` returns them. `factory` builds the user's own model, in place of a rebuilt one.
     """
-    wanted_device, choices, given = choose_device(device), dict(choices or {}), split.parts if split else None
+    wanted_device, choices = choose_device(device), dict(choices or {})
     checkpoint = open_checkpoint(source, choices.get("weights_key", ""))
     if checkpoint.trained:
         if choices or factory:
             message = f"{source.name} holds its whole plan, so no recipe and no other model apply to it."
             raise InputError(message, "Leave them out.")
         return evaluate_trained(checkpoint.trained, source, dataset, split, device)
+    is_rebuilt = not (factory or checkpoint.own)
+    if is_rebuilt and dataset.is_graph_set:
+        return evaluate_graph_classifier(source, checkpoint, dataset, split, choices, wanted_device)
+    if is_rebuilt and _predicts_links(checkpoint, dataset, split, choices, wanted_device):
+        return evaluate_link_predictor(source, checkpoint, dataset, split, choices, wanted_device)
     if dataset.is_graph_set:
+        model = "a model of your own class" if factory else source.name
         raise UnsupportedError(
-            f"{dataset.name} is a set of graphs, and only checkpoints that were trained here run on one.",
-            "Score the model's outputs instead.",
-            options=["bridge-eval score"],
+            f"{dataset.name} is a set of graphs, and {model} is run only as a node classifier.",
+            "Take the model from its script, or score its outputs.",
+            options=["--script", "bridge-eval score"],
         )
+    given = split.parts if split else None
     dataset.check_has_classes()
     run_on = partial(_run, source, choices=choices, factory=factory, device=wanted_device)
     choice = SplitChoice(ready=split, first_number=first_split)
@@ -124,68 +131,39 @@ def _run(
     factory: Factory | None,
     device: torch.device,
 ) -> Run:
-    own_recipe = checkpoint.own.metadata.recipe if checkpoint.own else None
-
     def runner_of(entry: Checkpoint) -> Runner:
-        return (
-            UsersModel(factory, entry, dataset)
-            if factory
-            else Rebuilt(entry, dataset, {**(own_recipe or {}), **choices})
-        )
+        if factory:
+            return UsersModel(factory, entry, dataset)
+        return Rebuilt(entry, dataset, {**((entry.own and entry.own.metadata.recipe) or {}), **choices})
 
-    runner = runner_of(checkpoint)
-    others = {entry: runner_of(open_checkpoint(source, entry)) for entry in checkpoint.other_entries}
-    saved = own_recipe or saved_settings(checkpoint.hyperparameters, layers_add_loops=runner.adds_loops)
-    # Here such a dataset is undirected, so a script that did not mirror the edges used a loader's other graph.
-    direction_is_open = (
-        dataset.directed_in_libraries
-        and not own_recipe
-        and "mirror_edges" not in choices
-        and not saved.get("mirror_edges")
-    )
-    if direction_is_open:
-        saved = {name: value for name, value in saved.items() if name != "mirror_edges"}
-
-    def infer(where: torch.device, streamed: bool = False) -> Inferred:
-        inputs = Inputs(dataset, where, streamed=streamed, train_rows=split.parts.get("train"))
-        return infer_candidates(
-            checkpoint, runner, others, inputs, split, choices, saved, direction_is_open=direction_is_open
-        )
-
-    streamed = None if factory else partial(infer, streamed=True)
-    (fitted, candidates, embeddings), device_words = on_device(
-        infer, torch.device("cpu") if runner.needs_cpu else device, streamed
-    )
-    if own_recipe:
-        given = [name for name in fitted.sources if name in choices]
-        is_known = not any(_alters(name, fitted.fit.recipe, saved, runner.starts[0]) for name in given)
-    else:
-        is_known = factory is not None and not fitted.is_guessed and len(candidates) == 1
-    idle = [
-        f"{name}={spelled(value)} makes no difference here"
-        for name, value in choices.items()
-        if name not in (*fitted.sources, "weights_key") and value != getattr(Recipe, name)
-    ]
-    origin = Origin(
-        name=source.name,
-        trust="verified" if is_known else "reconstructed",
-        notes=(*checkpoint.notes, *idle, *runner.notes(fitted.fit.recipe)),
-        device=device_words,
-        model=candidates[0].model,
-        epoch=checkpoint.epoch,
-    )
-    run = predictions_on(dataset, split, candidates[0].scores, origin, embeddings)
-    run = replace(run, predictor=candidates[0].predictor, candidates=candidates if len(candidates) > 1 else ())
-    run = with_recipe_questions(run)
-    return with_loader_question(run, dataset) if direction_is_open else run
+    return run_readings(source, checkpoint, dataset, split, choices, device, runner_of=runner_of)[0]
 
 
-def _alters(name: str, recipe: Recipe, saved: Choices, convention: Recipe) -> bool:
-    """Say whether a setting departs from our own metadata."""
-    used, stored = getattr(recipe, name), saved.get(name, getattr(convention, name))
-    if name != "layer_order":
-        return bool(used != stored)
-    # A layer's tag names its variant only where it has several.
-    return not all(
-        a in (b, b.rpartition(":")[0]) or a.startswith(f"{b}:") for a, b in zip_longest(used, stored, fillvalue="")
-    )
+def _predicts_links(
+    checkpoint: Checkpoint, dataset: Dataset, split: Split | None, choices: Choices, device: torch.device
+) -> bool:
+    """An encoder alone, or a head with one output, may as well be a node classifier's. So it takes a sign of links."""
+    if "link_decoder" in choices or isinstance(split, LinkSplit):
+        return bool(choices.get("link_decoder") != "none")
+    try:
+        runner = LinkPredictor(checkpoint, dataset, choices)
+    except InputError:
+        return False
+    refusal = None
+    try:
+        dataset.check_has_classes()
+        Rebuilt(checkpoint, with_classes_for(dataset, _output_widths(checkpoint), split and split.parts), choices)
+    except InputError as error:
+        refusal = error
+    # A recipe of a link predictor would have named its decoder.
+    if not refusal and ("layer_order" in choices or not runner.mlp):
+        return False
+    if refusal and find_links(checkpoint.pairs, dataset, checkpoint.name):
+        return True
+    if (runner.mlp or DOT_IS_TOLD) and scores_links(runner, dataset, device):
+        return True
+    if refusal:
+        cause = refusal.diagnostic
+        hint = f"{cause.hint} If it predicts links, say how."
+        raise type(refusal)(cause.message, hint, options=[*cause.options, f"--link-decoder {runner.decoder}"])
+    return False

@@ -143,7 +143,7 @@ def _has_saved_split(source: Source, dataset: Dataset) -> bool:
         return False
     if checkpoint.own:
         return True
-    return not dataset.is_graph_set and saved_parts(checkpoint.splits, dataset) is not None
+    return bool(checkpoint.pairs) or saved_parts(checkpoint.splits, dataset) is not None
 
 
 def absolute(path: str) -> Path:

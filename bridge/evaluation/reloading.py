@@ -6,11 +6,12 @@ from typing import cast
 
 from bridge.checkpoints.matching import Match, matched, parts_among
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, damaged, read_own_checkpoint
-from bridge.checkpoints.predictors import SpecPredictor
+from bridge.checkpoints.predictors import GraphPredictor, PairPredictor, SpecPredictor
 from bridge.core import Dataset, InputError, MismatchError, MissingError, Origin, Parts, Predictor, Run, Split, some
 from bridge.core.errors import newer_version
 from bridge.core.predictor import ModelDescription, ModelOutput
 from bridge.core.splits import agrees
+from bridge.datasets.link_splits import Links
 from bridge.datasets.links import pair_keys
 from bridge.datasets.splits import SplitChoice, resolve_split
 from bridge.evaluation.as_trained import run_of, stopped_by_hand, with_match
@@ -52,7 +53,16 @@ def load_predictor(source: Source) -> Predictor:
     if not (own and own.metadata.spec):
         raise damaged(source.name, "it describes no model")
     names, description = own.metadata.target_names, cast(ModelDescription, own.metadata.description)
-    return SpecPredictor(names, own.parts.get("train"), own.metadata.spec, own.weights, description=description)
+    spec = own.metadata.spec
+    if own.pairs is None:
+        kind = SpecPredictor if spec.head is None else GraphPredictor
+        return kind(names, own.parts.get("train"), spec, own.weights, description=description)
+    try:
+        return PairPredictor(
+            names, None, spec, own.weights, Links.from_rows(own.pairs, own.parts), description=description
+        )
+    except KeyError as error:
+        raise damaged(source.name, "its split of the links cannot be read") from error
 
 
 def evaluate_trained(own: OwnCheckpoint, source: Source, dataset: Dataset, split: Split | None, device: str) -> Run:

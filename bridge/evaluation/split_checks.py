@@ -35,7 +35,7 @@ def with_split_checked(
         return run
     z_scores = _z_scores_by_split(run, dataset, split)
     if saved is not None:
-        evidence, likelier = _saved_split_differs(saved, split), None
+        evidence, likelier = saved_split_differs(saved, split), None
     else:
         evidence, likelier = _leak_evidence(run, dataset, split, z_scores)
     if is_given:
@@ -81,10 +81,10 @@ def replacement_warnings(run: Run, own_train: np.ndarray) -> list[Diagnostic]:
     return [Diagnostic("split", message, "Leave the split on automatic.", ("--splits", "--split-seed"))]
 
 
-def _saved_split_differs(saved: Parts, split: Split) -> str:
+def saved_split_differs(saved: Parts, split: Split, noun: str = "node") -> str:
     rows = split.parts.get("test", split.parts.get("all", np.zeros(0)))
     n_seen = len(np.intersect1d(saved.get("train", np.zeros(0)), rows))
-    seen = f": {n_seen:,} of the {len(rows):,} nodes counted here were in its training set" if n_seen else ""
+    seen = f": {n_seen:,} of the {len(rows):,} {noun}s counted here were in its training set" if n_seen else ""
     return f"The checkpoint was saved with a split other than {split.description}{seen}."
 
 

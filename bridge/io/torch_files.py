@@ -18,6 +18,7 @@ from bridge.io.formats import UNNAMED
 from bridge.io.source import Source
 
 MAX_ENTRIES = 1_000_000  # containers can share their parts, so a small file can describe an endless tree
+DATA_WRAPPERS = ("_store", "_mapping")  # between a PyG Data and its tensors
 _ALLOW_LIST_LOCK = threading.Lock()  # torch keeps one allow-list for the whole process
 # torch allows these, but each fills as much memory as the file asks for, before any size can be checked.
 _ALLOCATORS = {"builtins.bytearray", "torch._utils._rebuild_device_tensor_from_cpu_tensor"}
@@ -95,7 +96,7 @@ def read_torch(source: Source) -> dict[str, np.ndarray]:
     """Return the file's tensors, arrays and lists as arrays."""
     arrays = {}
     for path, value in load_entries(source).items():
-        name = ".".join(part for part in path if part not in ("_store", "_mapping")) or UNNAMED  # PyG's Data
+        name = ".".join(part for part in path if part not in DATA_WRAPPERS) or UNNAMED
         with source.parsing("a PyTorch file"):
             if isinstance(value, torch.Tensor | np.ndarray | list) and not (array := as_array(value)).dtype.hasobject:
                 arrays[name] = array

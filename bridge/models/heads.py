@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from bridge.models.adjacency import Adjacency
 from bridge.models.layers import Dropout, Linear
 from bridge.models.pooling import DiffPool, pooled
+from bridge.models.stack import Stack
 
 PAIR_BLOCK = 2**16  # pairs go through a head this many at a time
 _ROUNDING, _EVEN_ODDS = 1e-3, 1e-2  # a distance that is as good as none, and the one at which training starts undecided
@@ -90,10 +91,31 @@ class GraphHead(nn.Module):
         return Outputs(self.readout(None, self.dropout(graphs)), graphs, penalty)
 
 
-class _Scorer(nn.Module):
-    def __init__(self, bias: Tensor, weight: Tensor | None = None) -> None:
+class Mlp(nn.Module):
+    """Linears and norms, on rows that are no nodes of a graph."""
+
+    def __init__(self, network: Stack) -> None:
         super().__init__()
-        self.bias = nn.Parameter(bias)
+        self.network = network
+
+    def forward(self, _: object, rows: Tensor) -> Tensor:
+        no_edges = torch.zeros(0, dtype=torch.int64, device=rows.device)
+        return self.network(Adjacency(no_edges, no_edges, len(rows)), rows)
+
+
+class PairMlp(nn.Module):
+    def __init__(self, network: Stack, join: str) -> None:
+        super().__init__()
+        self.mlp, self.join = Mlp(network), join
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        return self.mlp(None, first * second if self.join == "product" else torch.cat([first, second], dim=1))
+
+
+class _Scorer(nn.Module):
+    def __init__(self, bias: Tensor | None = None, weight: Tensor | None = None) -> None:
+        super().__init__()
+        self.bias = None if bias is None else nn.Parameter(bias)
         if weight is not None:
             self.weight = nn.Parameter(weight)
 
@@ -107,13 +129,14 @@ class Dot(_Scorer):
     """One output. The bias lets a logit of 0 mean even odds, as accuracy and calibration assume."""
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        return (first * second).sum(dim=1, keepdim=True) + self.bias
+        return (first * second).sum(dim=1, keepdim=True) + (0 if self.bias is None else self.bias)
 
 
 class Bilinear(_Scorer):
     """first W[k] second + b[k], with one matrix for each output."""
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        assert self.bias is not None
         return torch.stack([((first @ matrix) * second).sum(dim=1) for matrix in self.weight], dim=1) + self.bias
 
 
@@ -129,6 +152,8 @@ HEADS: dict[str, Callable[..., nn.Module]] = {
     "node_head": NodeHead,
     "pair_head": PairHead,
     "graph_head": GraphHead,
+    "mlp": Mlp,
+    "pair_mlp": PairMlp,
     "diffpool": DiffPool,
     "concat": Concat,
     "dot": Dot,
