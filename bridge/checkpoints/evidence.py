@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from bridge.checkpoints.signs import Signs
+from bridge.core import Level
 
 WEIGHTS_FILE = Path(__file__).with_name("evidence.json")
 # Each collection of signs has weights of its own. A large graph gives only the first, and a user's class the second.
@@ -40,6 +41,10 @@ _ACTIVATION_SHAPES = (
     ("tanh", "sigmoid", "none"),
 )
 _HIDDEN = ("hidden size", "hidden mean", "hidden negative", "hidden dead", "hidden offset", "hidden skew")
+# The regression knows node classifiers. Other models get a part of its word, beside their train loss at their own
+# temperature and at the best. These weights were fitted on 50 graph classifiers and 28 link predictors, with seeds
+# below 100 of benchmarks/graphs_and_links.py.
+_BEYOND_NODES = {"graph": (0.2, -1.6, -2.6), "edge": (0.3, -2.8, -3.3)}
 _FARTHEST = 2.5  # standard deviations of the context; beyond them the weights were not fitted
 
 
@@ -111,10 +116,14 @@ class Weights:
         return np.concatenate([np.outer(small, factors).ravel(), np.outer(shapes, hidden).ravel(), large])
 
 
-def evidence_for(comparison: Comparison) -> float:
+def evidence_for(comparison: Comparison, level: Level = "node") -> float:
     """Return the log-odds that the signs add for the first recipe against the second."""
     weights = _stored()[comparison.collection]
-    return float(weights.terms(comparison) @ weights.coefficients)
+    of_nodes = float(weights.terms(comparison) @ weights.coefficients)
+    if level == "node":
+        return of_nodes
+    losses = np.arcsinh(5 * comparison.differences(["train loss", "train best loss"]))
+    return float(np.dot(_BEYOND_NODES[level], [of_nodes, *losses]))
 
 
 @cache

@@ -21,7 +21,8 @@ AGAINST_NAMES = -4.0  # the same for an order of the layers that their names spe
 RUNS_AT_ALL = 100.0  # the log-odds of a recipe that runs against one that does not
 
 # These change the size of the logits as feature scaling does, so one can hide the other.
-_RESCALING = ("aggregator", "adjacency_norm", "propagation", "l2_norm")
+_RESCALING: tuple[str, ...] = ("aggregator", "adjacency_norm", "propagation", "l2_norm", "pooling")
+_RESCALING += ("alpha", "theta", "lambda_max", "layer_type", "jk_propagation")
 # These say how the data was prepared, which holds even where it makes no difference to the model.
 _OF_THE_DATA = ("self_loops", "mirror_edges", "reverse_edges", "edge_weights", "weights_key")
 
@@ -165,9 +166,8 @@ class Search:
         if not self.trials.informative or fit.has_outputs_of(other):
             return 0.0
         first, second = (Measured(trial.signs, trial.recipe.activation) for trial in (fit, other))
-        return evidence_for(
-            Comparison(first, second, setting, self.trials.n_train, self.trials.inputs.dataset.n_features)
-        )
+        comparison = Comparison(first, second, setting, self.trials.n_train, self.trials.inputs.dataset.n_features)
+        return evidence_for(comparison, self.trials.level)
 
     def _against_saved(self, best: Fit) -> Iterator[Alternative]:
         """A saved hyperparameter is doubted only where the weights plainly contradict it."""

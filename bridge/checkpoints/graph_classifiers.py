@@ -2,29 +2,69 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 
+from bridge.checkpoints.joins import without_norms
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.predictors import GraphPredictor
-from bridge.checkpoints.recipe import Choices, Recipe
+from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe
 from bridge.checkpoints.rules import Odds
 from bridge.checkpoints.runners import Rebuilt, output_widths
-from bridge.core import Dataset
+from bridge.core import Dataset, InputError, MismatchError
 from bridge.models.inputs import Inputs
 from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, StackSpec, hop_spec, layer_row
+
+_ONE: Odds = dict(SETTINGS["pooling"].odds)
+_TWO: Odds = {"mean-max": 0.3, "max-mean": 0.3}
 
 
 class GraphClassifier(Rebuilt):
     def __init__(self, checkpoint: Checkpoint, dataset: Dataset, fixed: Choices) -> None:
-        super().__init__(_with_one_head(checkpoint, dataset), dataset, fixed)
+        checkpoint = _with_one_head(checkpoint, dataset)
+        try:
+            super().__init__(checkpoint, dataset, fixed)
+            self._poolings = _ONE | (_TWO if all(map(self._joins_two_of_one_width, self.starts)) else {})
+        except InputError as error:
+            if not self._fits_with_half_a_head(checkpoint, dataset, fixed):
+                raise error
+            self._poolings = dict.fromkeys(_TWO, 1.0)
+        if fixed.get("pooling", usual := next(iter(self._poolings))) not in self._poolings:
+            message = f"The widths in {checkpoint.name} do not allow the pooling {fixed['pooling']}."
+            raise MismatchError(message, f"Choose from {', '.join(self._poolings)}.")
+        self.starts, self.rivals = (
+            [replace(recipe, pooling=usual) for recipe in recipes] for recipes in (self.starts, self.rivals)
+        )
+
+    def _joins_two_of_one_width(self, recipe: Recipe) -> bool:
+        """The head of two such layers is as wide as one that takes two poolings of the last."""
+        widths = [layer.n_out for layer in self._orders[recipe.layer_order] if layer.role == "graph"]
+        return recipe.jk == "cat" and len(widths) == 2 and widths[0] == widths[1]
+
+    def _fits_with_half_a_head(self, checkpoint: Checkpoint, dataset: Dataset, fixed: Choices) -> bool:
+        """See whether the layers form a chain once the Linear after the pooling is half as wide."""
+        weights = checkpoint.weights
+        widths = {size for weight in weights.values() for size in weight.shape}
+        for key, weight in weights.items():
+            if weight.ndim != 2 or weight.shape[1] / 2 not in widths or not key.endswith(".weight"):
+                continue
+            with suppress(InputError):
+                halved = weights | {key: weight[:, : weight.shape[1] // 2]}
+                super().__init__(replace(checkpoint, weights=halved), dataset, fixed)
+                layers = without_norms(self._orders[self.starts[0].layer_order])
+                head = max((i + 1 for i, layer in enumerate(layers) if layer.role == "graph"), default=len(layers))
+                if [f"{layer.module}.weight" for layer in layers[head : head + 1]] == [key]:
+                    self._weights[key] = weight.float()
+                    return not self.starts[0].jk.startswith("cat")
+        return False
 
     def relevant(self, recipe: Recipe) -> list[str]:
         return [*super().relevant(recipe), "pooling"]
 
     def odds(self, name: str, recipe: Recipe) -> Odds:
-        odds = super().odds(name, recipe)
+        odds = self._poolings if name == "pooling" else super().odds(name, recipe)
         if name == "feature_norm":  # scripts take a TU set as it is, and one-hot rows sum to 1 already
             return {value: min(value_odds, 0.1) / (1 if value == "row" else 5) for value, value_odds in odds.items()}
         return odds
@@ -35,7 +75,8 @@ class GraphClassifier(Rebuilt):
         start = max((i + 1 for i, block in enumerate(blocks) if block.layer.type != "linear"), default=len(blocks) - 1)
         encoder, readout = blocks[:start], blocks[start:]
         if readout and readout[0].inputs:  # jumping knowledge joins the nodes' outputs, which are then pooled
-            encoder.append(BlockSpec(hop_spec("none", 0), inputs=readout[0].inputs, join=readout[0].join))
+            if not (recipe.pooling in _TWO and readout[0].join == "cat"):
+                encoder.append(BlockSpec(hop_spec("none", 0), inputs=readout[0].inputs, join=readout[0].join))
             readout[0] = replace(readout[0], inputs=())
         head = LayerSpec(
             "graph_head",
@@ -45,7 +86,12 @@ class GraphClassifier(Rebuilt):
         rows, n_after = list(spec.summary), len(readout) + sum(block.norm is not None for block in readout)
         place = len(rows) - n_after
         width = rows[place]["in"] if n_after else rows[-1]["out"]
-        rows.insert(place, layer_row("pooling", f"Pooling ({recipe.pooling})", width, width))
+        if recipe.pooling in _TWO:
+            width = rows[place - 1]["out"]
+            rows[place] = rows[place] | {"in": 2 * width}
+        rows.insert(
+            place, layer_row("pooling", f"Pooling ({recipe.pooling})", width, width * (1 + (recipe.pooling in _TWO)))
+        )
         return replace(spec, encoder=StackSpec(tuple(encoder)), head=head, summary=tuple(rows))
 
     def predictor(self, recipe: Recipe, inputs: Inputs) -> GraphPredictor:

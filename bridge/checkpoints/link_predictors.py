@@ -41,6 +41,14 @@ class LinkPredictor(Rebuilt):
             [replace(recipe, link_decoder=self.decoder) for recipe in recipes] for recipes in (self.starts, self.rivals)
         )
 
+    @property
+    def has_one_output(self) -> bool:
+        return bool(self.mlp) and self.mlp[-1].n_out == 1
+
+    @property
+    def is_named_for_links(self) -> bool:
+        return self.has_one_output and bool(re.search(r"link|edge|pair", self.mlp[-1].name, re.I))
+
     def relevant(self, recipe: Recipe) -> list[str]:
         has_activation = sum(layer.role != "norm" for layer in self.mlp) > 1
         own = {"link_decoder", "output_activation", *(["decoder_activation"] if has_activation else [])}

@@ -12,8 +12,9 @@ from torch.nn import functional as F
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.runners import Output, Runner
 from bridge.checkpoints.signs import Sample, Signs, gradient_signs, hidden_signs, output_signs, spread_of
-from bridge.core import InputError
+from bridge.core import InputError, Level
 from bridge.models.inputs import Inputs
+from bridge.models.item_inputs import PairInputs
 
 Labelled = tuple[np.ndarray, np.ndarray]  # rows, and their labels
 MAX_SAMPLE_CELLS = 2**16  # of the logits of one part, on which signs are measured
@@ -56,8 +57,9 @@ class Trials:
         observe: Callable[[Recipe, Tensor], None],
         support: Callable[[Recipe, Output], float] = lambda recipe, output: 0.0,
     ) -> None:
-        self._support = support
         self.runner, self.inputs, self.observe, dataset = runner, inputs, observe, inputs.dataset
+        self._support = support
+        self.level: Level = "edge" if isinstance(inputs, PairInputs) else "graph" if dataset.is_graph_set else "node"
         self._parts = [(torch.tensor(rows), torch.tensor(labels)) for rows, labels in (train, val)]
         labelled = [part for part in self._parts if len(part[0])]
         # Signs are measured on train and val. One stands in for the other where that has no labels.

@@ -218,8 +218,8 @@ def _placed(links: Links, dataset: Dataset, file_name: str, messages: np.ndarray
         is_pygs and min(in_graph.values()) < 0.9
     ):
         raise MismatchError(
-            f"Most links in {file_name} are no edges of {dataset.name}, so its nodes are in another order, or belong to "
-            "another dataset.",
+            f"Most links in {file_name} are no edges of {dataset.name}, so its nodes are in another order, or belong "
+            "to another dataset.",
             "Give the graph that the script used.",
         )
     is_one_way = not (dataset.edges.undirected or dataset.graph.is_symmetric)
@@ -242,7 +242,7 @@ def _placed(links: Links, dataset: Dataset, file_name: str, messages: np.ndarray
 
 
 def _with_train(links: Links, dataset: Dataset) -> Links:
-    """Scripts draw new negatives for each epoch, so they save none. The recipe is inferred on some that are drawn here."""
+    """Scripts draw new negatives in each epoch, and save none. So the recipe is inferred on some drawn here."""
     if "train" in links.parts and not links.labels[links.parts["train"]].all():
         return links
     n_nodes, random = dataset.n_nodes, np.random.default_rng(0)

@@ -129,8 +129,8 @@ def read_split(
     if not any(versions := found.versions):
         raise MissingError(
             f"{file.name} has no split among {some(arrays)}.",
-            "Save train, val and test as masks or indices, or as a table with the columns node_id and split. For links, "
-            "save the held-out pairs with their negatives.",
+            "Save train, val and test as masks or indices, or as a table with the columns node_id and split. "
+            "For links, save the held-out pairs with their negatives.",
         )
     parts = pick_version(versions, index, file.name)
     if labels is not None and "train" in parts:  # the labels of the other parts may be hidden

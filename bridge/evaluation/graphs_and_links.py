@@ -30,7 +30,7 @@ from bridge.evaluation.split_checks import saved_split_differs
 from bridge.io.source import Source
 from bridge.models.devices import on_device
 from bridge.models.item_inputs import GraphInputs, LinkInputs, PairInputs, with_columns_for
-from bridge.training.problems import _sizes as graph_sizes
+from bridge.training.problems import graph_sizes
 
 N_PROBES = 2000  # edges, and as many other pairs, on which a model shows whether it predicts links
 MOST_LINK_LOSS = 0.6  # there; a guess has 0.69

@@ -29,7 +29,6 @@ from bridge.evaluation.split_checks import split_question, with_split_checked
 from bridge.io.source import Source
 from bridge.models.devices import choose_device
 
-DOT_IS_TOLD = False
 Factory = Callable[..., nn.Module]
 
 
@@ -158,9 +157,10 @@ def _predicts_links(
     # A recipe of a link predictor would have named its decoder.
     if not refusal and ("layer_order" in choices or not runner.mlp):
         return False
-    if refusal and find_links(checkpoint.pairs, dataset, checkpoint.name):
+    if (refusal or runner.has_one_output) and find_links(checkpoint.pairs, dataset, checkpoint.name):
         return True
-    if (runner.mlp or DOT_IS_TOLD) and scores_links(runner, dataset, device):
+    # No such test tells a dot product: the logits of some node classifiers pass it too.
+    if runner.is_named_for_links or (runner.mlp and scores_links(runner, dataset, device)):
         return True
     if refusal:
         cause = refusal.diagnostic

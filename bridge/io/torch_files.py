@@ -32,6 +32,8 @@ class _Inert:
     def __new__(cls, *args: object) -> Any:
         if cls.__name__ == "getattr" and args and isinstance(args[-1], str):  # how torch.relu is saved
             return args[-1]
+        if cls.__name__ == "AttrType":  # an enum, which keys a cache in a PyG Data that has been sliced or split
+            return next((value for value in args if isinstance(value, str)), "")
         made: Any = OrderedDict()
         made.stands_for = cls
         return made

@@ -82,7 +82,7 @@ class GraphHead(nn.Module):
         assert batch.sizes is not None
         n_real, penalty = int(batch.sizes.sum()), 0.0
         if self.diffpool is None:
-            graphs = pooled(x[:n_real], batch.sizes, self.pooling)
+            graphs = torch.hstack([pooled(x[:n_real], batch.sizes, how) for how in self.pooling.split("-")])
         else:
             assigning = self.diffpool.assigner.outputs(batch.adjacencies, batch.x)[0]
             graphs, penalty = self.diffpool(x[:n_real], assigning[:n_real], batch.among_real_nodes, batch.sizes)

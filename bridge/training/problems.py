@@ -70,7 +70,7 @@ def build_problem(
     assert targets is not None, "a checked config's task suits the dataset"
     if level == "graph":
         split = split or choose_split(dataset, config.split_index)
-        return Problem(level, targets, dataset.ids, split, graph, columns=_sizes(graph))
+        return Problem(level, targets, dataset.ids, split, graph, columns=graph_sizes(graph))
     if level == "edge":
         pairs = dataset.edges.index
         split = split or _generated(targets, config.split_index, pair_keys(pairs, dataset.n_nodes))
@@ -111,11 +111,11 @@ def _on_graph_pairs(dataset: Dataset, graph: Graph, split: Split) -> Problem:
     n_left = dataset.n_graphs - len(source) // 2
     note = f"{counted(n_left, 'graph')} left out, with over {MAX_NODES} nodes or nothing to rewire"
     notes = (note,) if n_left else ()
-    columns = {name: values[::2] for name, values in _sizes(graph).items()} | {"graph": source}
+    columns = {name: values[::2] for name, values in graph_sizes(graph).items()} | {"graph": source}
     return Problem("graph", targets, np.arange(len(source)), split, graph, source=source, columns=columns, notes=notes)
 
 
-def _sizes(graphs: Graph) -> dict[str, np.ndarray]:
+def graph_sizes(graphs: Graph) -> dict[str, np.ndarray]:
     statistics = GraphStatistics(graphs)
     n_edges = statistics.sum(statistics.degree).astype(np.int64) // 2
     return {"nodes": statistics.sizes, "edges": n_edges, "mean degree": 2 * n_edges / statistics.sizes}
