@@ -82,9 +82,8 @@ def fit_recipe(
         if name in user or name in saved:
             return "user" if name in user else "checkpoint"
         departs = getattr(best.recipe, name) != getattr(search.convention(best.recipe), name)
-        return (
-            "inferred" if name == "layer_order" or departs or (name in guessed and trials.informative) else "convention"
-        )
+        is_in_the_keys = name in ("layer_order", "link_decoder")
+        return "inferred" if is_in_the_keys or departs or (name in guessed and trials.informative) else "convention"
 
     sources = {name: source(name) for name in relevant}
     return Fitted(best, sources, alternatives, bool(guessed - saved.keys()), trials.informative)

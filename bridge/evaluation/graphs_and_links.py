@@ -52,7 +52,7 @@ def evaluate_graph_classifier(
     seen, kept = with_columns_for(dataset, partial(_takes, checkpoint, dataset))
     saved = saved_parts(checkpoint.splits, dataset)
     own = Split(saved, f"the split saved in {source.name}", "own") if saved and saved.keys() - {"train"} else None
-    used = split or own or choose_split(dataset)
+    used = split or own or Split(choose_split(dataset).parts, "a split that was generated here", "generated")
     # The graphs that are not held out tell the recipe, even where the split does not list them.
     train = used.parts.get("train", np.setdiff1d(dataset.ids, np.concatenate(list(used.parts.values()))))
     train_nodes = np.flatnonzero(np.isin(dataset.graph.graph_of_node, train)) if len(train) else None
@@ -139,7 +139,7 @@ def evaluate_link_predictor(
         raise _unlearned(source.name, f"the links of {dataset.name}", "--link-decoder")
     hidden = "val and test links carry no messages"
     if links.val_is_shown:
-        hidden = "test links carry no messages, and val links only when test is scored, as in PyG's RandomLinkSplit"
+        hidden = "test links carry no messages and val links only for test (as in PyG's RandomLinkSplit)"
     run = run.with_origin(notes=(*run.origin.notes, hidden, *links.notes))
     return with_saved_scores(run, checkpoint.scores)[0].with_warnings(_leak_warnings(run, links, dataset))
 
@@ -180,7 +180,7 @@ def scores_links(runner: LinkPredictor, dataset: Dataset, device: torch.device) 
 
 def _with_split_question(run: Run, text: str, look_for: str) -> Run:
     asked = Question(SPLIT, text, look_for, (Option(OWN_SPLIT, "Those in a file of mine", "--splits FILE"),))
-    return run.with_origin(trust="unsettled", questions=(asked, *run.origin.questions), split_index=None)
+    return run.with_origin(trust="unsettled", questions=(asked, *run.origin.questions))
 
 
 def _unlearned(file_name: str, what: str, flag: str) -> InputError:

@@ -88,7 +88,8 @@ def test_a_graph_classifier_gives_its_own_logits(name, layer, pooling, head_dept
     model = trained(script, "mutag")
     run = evaluate(model.model.state_dict(), mutag, model.split, **told(script))
     assert_scores_test_as(run, model.test_logits)
-    assert (run.task.title, run.origin.trust, run.origin.warnings) == ("graph classification", "reconstructed", ())
+    assert (run.task.title, run.origin.warnings) == ("graph classification", ())
+    assert {question.setting for question in run.origin.questions} <= {"layer_order"}  # which nobody gave
     assert metrics_by_split(run)["test"].accuracy == (model.test_logits.argmax(1) == model.test_labels).mean()
 
 
