@@ -65,7 +65,7 @@ def fit_recipe(
     """
     search = Search(trials, user, saved, hints)
     if complete:
-        best, alternatives = search.fit(with_choices(trials.runner.starts[0], search.fixed)), []
+        best, alternatives = search.fit(with_choices(trials.runner.starts[0], search.fixed)), list[Alternative]()
     else:
         best = search.likeliest()
         best, alternatives = _reweighed(best, search.alternatives(best), last_word)

@@ -66,7 +66,7 @@ def saved_moments(entries: Entries, stored: Mapping[str, Tensor]) -> dict[str, M
 
 def _decays(entries: Entries, optimiser: tuple[str, ...]) -> dict[int, float]:
     """Adam adds weight decay to the gradient. AdamW does not, which its state says since torch 2.6."""
-    decays = {}
+    decays: dict[int, float] = {}
     for path, numbers in entries.items():
         if path[:-2] == (*optimiser, "param_groups") and path[-1] == "params" and isinstance(numbers, list):
             decay = entries.get((*path[:-1], "weight_decay"))

@@ -89,7 +89,7 @@ def _state_dicts(entries: Entries, file_name: str) -> tuple[dict[str, StateDict]
     with_matrices = {name: group for name, group in outside.items() if _has_matrix(group)}
     parameters = {name: group for name, group in with_matrices.items() if not any(map(is_output, group))}
     chosen = layered or parameters or with_matrices
-    groups, averages, inner_copies = {}, {}, {}
+    groups, averages, inner_copies = dict[str, StateDict](), dict[str, StateDict](), StateDict()
     for name, group in chosen.items():
         whole = _unwrapped(group, name, file_name)
         own, copies = split_off_averages(whole) if len(whole) <= MAX_COPY_KEYS else (whole, {})

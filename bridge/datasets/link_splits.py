@@ -76,10 +76,10 @@ class LinkSplit(Split):
         return f"LinkSplit({self.description!r})"
 
     @property
-    def parts(self) -> Parts:  # type: ignore[override]
+    def parts(self) -> Parts:
         raise MismatchError(
-            f"{self.description.capitalize()[0]}{self.description[1:]} are pairs of nodes, which suit only a link "
-            "predictor that is rebuilt from its weights.",
+            f"The split is {self.description}. Such pairs of nodes suit only a link predictor "
+            "that is rebuilt from its weights.",
             "Give a split of the nodes, or none.",
             options=["--splits FILE"],
         )

@@ -48,7 +48,9 @@ class ScoreClues:
         """The log-odds of the other scores. Those that luck often matches count only where all of one epoch do."""
         common = [score for score in self._scores if self._luck(score) >= RARE and score.metric != "log_loss"]
         epochs = [[score for score in common if score.may_be_older == is_older] for is_older in (False, True)]
-        matched = [scores for scores in epochs if scores and matches.keys() >= set(scores)]
+        # One such score that may be another epoch's is matched by a wrong reading too often to count at all.
+        telling = [scores for scores in epochs if len({s.value for s in scores}) > any(s.may_be_older for s in scores)]
+        matched = [scores for scores in telling if matches.keys() >= set(scores)]
         return self._of_rare(matches, "test") + max(map(self._log_odds, matched), default=0.0)
 
     def joint_luck(self, scores: Iterable[SavedScore]) -> float:

@@ -142,28 +142,40 @@ def _predicts_links(
     checkpoint: Checkpoint, dataset: Dataset, split: Split | None, choices: Choices, device: torch.device
 ) -> bool:
     """An encoder alone, or a head with one output, may as well be a node classifier's. So it takes a sign of links."""
-    if "link_decoder" in choices or isinstance(split, LinkSplit):
-        return bool(choices.get("link_decoder") != "none")
+    if "link_decoder" in choices:
+        return bool(choices["link_decoder"] != "none")
+    is_split_of_links = isinstance(split, LinkSplit)
     try:
         runner = LinkPredictor(checkpoint, dataset, choices)
     except InputError:
-        return False
-    refusal = None
-    try:
-        dataset.check_has_classes()
-        Rebuilt(checkpoint, with_classes_for(dataset, _output_widths(checkpoint), split and split.parts), choices)
-    except InputError as error:
-        refusal = error
-    # A recipe of a link predictor would have named its decoder.
-    if not refusal and ("layer_order" in choices or not runner.mlp):
-        return False
-    if (refusal or runner.has_one_output) and find_links(checkpoint.pairs, dataset, checkpoint.name):
+        return is_split_of_links
+    refusal = _refusal_as_node_classifier(checkpoint, dataset, None if is_split_of_links else split, choices)
+    if (refusal or runner.has_one_output) and (
+        is_split_of_links or runner.is_named_for_links or find_links(checkpoint.pairs, dataset, checkpoint.name)
+    ):
         return True
-    # No such test tells a dot product: the logits of some node classifiers pass it too.
-    if runner.is_named_for_links or (runner.mlp and scores_links(runner, dataset, device)):
+    # No such test tells a dot product, since the logits of some node classifiers pass it too. And the recipe of a link
+    # predictor, which has the order of the layers, would have named its decoder.
+    if runner.mlp and "layer_order" not in choices and scores_links(runner, dataset, device):
         return True
+    if is_split_of_links:
+        message = f"{checkpoint.name} fits {dataset.name} as a node classifier, but the split holds pairs of nodes."
+        refusal = MismatchError(message, "Give a split of the nodes.")
     if refusal:
         cause = refusal.diagnostic
         hint = f"{cause.hint} If it predicts links, say how."
         raise type(refusal)(cause.message, hint, options=[*cause.options, f"--link-decoder {runner.decoder}"])
     return False
+
+
+def _refusal_as_node_classifier(
+    checkpoint: Checkpoint, dataset: Dataset, split: Split | None, choices: Choices
+) -> InputError | None:
+    try:
+        dataset.check_has_classes()
+        Rebuilt(
+            checkpoint, with_classes_for(dataset, _output_widths(checkpoint), split.parts if split else None), choices
+        )
+    except InputError as error:
+        return error
+    return None

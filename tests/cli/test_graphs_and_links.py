@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from bridge.checkpoints.recipe import recipe_file
-from bridge.ui.results.view import TABS
 from tests.evaluation.test_graphs_and_links import GRAPH, opened, told, zoo
 from tests.ui.visiting import Visitor
 
@@ -87,7 +86,7 @@ def test_a_split_of_links_is_refused_for_the_outputs_of_nodes(bridge_eval, share
 
 def test_the_evaluate_page_asks_for_the_split_and_then_shows_every_tab(files):
     if files.dataset == "mutag":
-        visitor = Visitor(dataset="mutag")
+        visitor = Visitor().set("selectbox", "Dataset", "mutag")
     else:
         visitor = Visitor(dataset="Your own graph")
         visitor.set("file_uploader", "Graph", [("graph.npz", Path(files.dataset).read_bytes(), "application/zip")])
@@ -96,5 +95,5 @@ def test_the_evaluate_page_asks_for_the_split_and_then_shows_every_tab(files):
     assert visitor.says("did your script hold out?")
     visitor.click("Those in a file of mine").upload("Split file", "held_out.pt", files.split.read_bytes())
     assert visitor.number("Test ROC AUC") == pytest.approx(files.roc_auc, abs=2e-3)
-    for tab in TABS:
+    for tab in [tab.label for tab in visitor.app.tabs]:
         assert not visitor.open_tab(tab).app.error
