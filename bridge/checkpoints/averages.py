@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from torch import Tensor
 
 StateDict = dict[str, Tensor]
+MAX_KEYS, MAX_COPIES = 2000, 50  # matching takes time for each key of each module of each copy
 _AVERAGE = re.compile(r"(^|[^a-z])(ema|swa|shadow|averaged|polyak|teacher|(avg|average)_model|model_avg)([^a-z]|$)")
 _COUNTERS = ("initted", "step", "decay", "num_updates")  # of ema-pytorch, and of averages that are modules like it
 _BUFFER = re.compile(r"(^|\.)(running_(mean|var)|num_batches_tracked|_[uv])$")
@@ -35,6 +36,8 @@ def split_off_averages(weights: StateDict) -> tuple[StateDict, dict[str, StateDi
         depth = max((i + 1 for i, module in enumerate(modules) if names_an_average(module)), default=0)
         by_prefix[".".join(parts[:depth])][".".join(parts[depth:])] = tensor
     plain = by_prefix.pop("", {})
+    if len(by_prefix) > MAX_COPIES:
+        return weights, {}
     copies = {prefix: under_keys_of(plain, copy) for prefix, copy in by_prefix.items()}
     # A single layer with such a name may as well be a part of the model.
     n_layers = min(2, _n_matrices(plain))
@@ -45,6 +48,8 @@ def split_off_averages(weights: StateDict) -> tuple[StateDict, dict[str, StateDi
 
 def under_keys_of(model: Mapping[str, Tensor], copy: Mapping[str, Tensor]) -> StateDict:
     """Rename a copy of the model, or of one of its modules. It may lack the buffers. Empty if it is no such copy."""
+    if max(len(model), len(copy)) > MAX_KEYS:
+        return {}
     if all(key.isdigit() for key in copy):
         return _listed_under_keys(model, list(copy.values()))
     for inner in _without_prefixes(copy):

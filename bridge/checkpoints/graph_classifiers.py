@@ -110,7 +110,7 @@ def _with_one_head(checkpoint: Checkpoint, dataset: Dataset) -> Checkpoint:
     for name, keys in lists.items():
         matrices = [weights.get(f"{name}.{i}.weight", torch.zeros(0)) for i in range(len(keys))]
         biases = [weights.get(f"{name}.{i}.bias", torch.zeros(0)) for i in range(len(keys))]
-        n_out = len(matrices[0])
+        n_out = biases[0].numel()
         are_heads = all(m.ndim == 2 and (len(m),) == b.shape == (n_out,) for m, b in zip(matrices, biases, strict=True))
         if len(keys) > 1 and are_heads and n_out in output_widths(dataset) and matrices[-1].shape[1] != n_out:
             for key in keys:

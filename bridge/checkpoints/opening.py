@@ -15,7 +15,7 @@ from bridge.checkpoints.saved_scores import SavedScore, saved_scores
 from bridge.checkpoints.state_dicts import NOT_THE_MODEL, choose_weights, without_wrappers
 from bridge.core import InputError, UnsupportedError, some
 from bridge.core.validation import as_array
-from bridge.datasets.link_splits import role_of
+from bridge.datasets.link_splits import name_a_split, role_of
 from bridge.io.migrations import Entries
 from bridge.io.run_names import epoch_in_name
 from bridge.io.source import Source
@@ -99,7 +99,7 @@ def open_checkpoint(source: Source, weights_key: str = "") -> Checkpoint:
 def _pairs(entries: Entries) -> dict[str, np.ndarray]:
     named = {".".join(part for part in path if part not in DATA_WRAPPERS): value for path, value in entries.items()}
     arrays = {name: value for name, value in named.items() if isinstance(value, Tensor | np.ndarray) and value.ndim}
-    return {name: as_array(value) for name, value in arrays.items() if role_of(name)}
+    return {name: as_array(value) for name, value in arrays.items() if role_of(name)} if name_a_split(arrays) else {}
 
 
 def _holds_rows(value: Any) -> bool:

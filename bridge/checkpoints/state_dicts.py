@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import torch
 
 from bridge.checkpoints.averages import (
+    MAX_COPIES,
     StateDict,
     names_an_average,
     split_off_averages,
@@ -14,11 +15,10 @@ from bridge.checkpoints.averages import (
     without_counters,
 )
 from bridge.checkpoints.detection import USUAL_ENTRIES, is_output
-from bridge.core import AmbiguousError, InputError, MissingError, some
+from bridge.core import AmbiguousError, InputError, MissingError, TooLargeError, some
 from bridge.io.migrations import Entries
 
 NOT_THE_MODEL = re.compile(r"optim|^opt$|sched|scaler|rng|callbacks|^loops$")
-MAX_COPY_KEYS = 5000  # matching a copy takes time for each key of each module, and no model that opens has so many
 _PLAIN = "plain"  # names the weights at the top of a file, where they must be told from an average
 _WRAPPERS = ("module", "_orig_mod")  # of DataParallel, AveragedModel and torch.compile
 
@@ -92,15 +92,17 @@ def _state_dicts(entries: Entries, file_name: str) -> tuple[dict[str, StateDict]
     groups, averages, inner_copies = dict[str, StateDict](), dict[str, StateDict](), StateDict()
     for name, group in chosen.items():
         whole = _unwrapped(group, name, file_name)
-        own, copies = split_off_averages(whole) if len(whole) <= MAX_COPY_KEYS else (whole, {})
+        own, copies = split_off_averages(whole)
         groups[name] = own
         averages |= {f"{name}.{prefix}" if prefix in chosen else prefix: copy for prefix, copy in copies.items()}
         inner_copies |= {key: tensor for key, tensor in whole.items() if key not in own}
     for path, group in found.items():  # lists without names, and what a callback or an optimiser keeps
         name = ".".join(path)
         is_a_copy = _has_matrix(group) and (_has_layers(group) or all(key.isdigit() for key in group))
-        if name not in chosen and is_a_copy and names_an_average(name) and len(group) <= MAX_COPY_KEYS:
+        if name not in chosen and is_a_copy and names_an_average(name):
             averages[name.removesuffix(".shadow_params")] = _unwrapped(group, name, file_name)
+    if len(averages) + sum(map(names_an_average, groups)) > MAX_COPIES:
+        raise TooLargeError(f"{file_name} holds over {MAX_COPIES} averaged models.", "Save the one that you mean.")
     if "" in groups and (averages or any(_is_average_of_another(name, groups) for name in groups)):
         groups = {name or _PLAIN: group for name, group in groups.items()}
     return groups, averages, inner_copies
@@ -125,7 +127,7 @@ def _has_layers(group: StateDict) -> bool:
 
 
 def _is_average_of_another(name: str, groups: dict[str, StateDict]) -> bool:
-    if not names_an_average(name) or len(groups[name]) > MAX_COPY_KEYS:
+    if not names_an_average(name):
         return False
     parts = {other: group for other, group in groups.items() if not names_an_average(other)}
     return any(under_keys_of(part, groups[name]) for part in parts.values())

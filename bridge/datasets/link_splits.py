@@ -1,7 +1,7 @@
 """Read the pairs that a link predictor's script held out, under the names that PyG, OGB and DGL's tutorials use."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,7 +97,9 @@ def role_of(name: str) -> tuple[str, str] | None:
     """
     words = aliases.key(name).split("_")
     part = next((aliases.SPLIT_WORDS[word] for word in words if word in aliases.SPLIT_WORDS), None)
-    if part is None and (place := name.split(".")[-2:-1]) in (["0"], ["1"], ["2"]):  # RandomLinkSplit's tuple
+    if (
+        part is None and "edge" in words and (place := name.split(".")[-2:-1]) in (["0"], ["1"], ["2"])
+    ):  # RandomLinkSplit's tuple
         part = SPLITS[int(place[0])]
     own = set(aliases.last_key(name).split("_"))
     sign = "negative " if {"neg", "negative", "negatives", "false"} & set(words) else ""
@@ -113,13 +115,18 @@ def role_of(name: str) -> tuple[str, str] | None:
     return (part, f"{sign}pairs") if own & _PAIR_WORDS else None
 
 
+def name_a_split(names: Iterable[str]) -> bool:
+    """Edges for each part may as well be a node classifier's subgraphs. Only a link predictor needs negatives."""
+    return any(role == "labels" or "negative" in role for _, role in filter(None, map(role_of, names)))
+
+
 def find_links(arrays: Arrays, dataset: Dataset, file_name: str) -> Links | None:
     """Return None unless the arrays hold pairs with their negatives or labels."""
     by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, array in arrays.items():
         if role := role_of(name):
             by_part[role[0]][role[1]] = _as_pairs(array) if role[1].endswith(("pairs", "messages")) else array
-    if not any(role == "labels" or "negative" in role for part in by_part.values() for role in part):
+    if not name_a_split(arrays):
         by_part = _from_table(arrays, dataset)
     if not by_part:
         return None

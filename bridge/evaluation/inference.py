@@ -15,7 +15,7 @@ from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import Choices
 from bridge.checkpoints.runners import Rebuilt, Runner
 from bridge.checkpoints.user_code import UsersModel
-from bridge.core import Dataset, InputError, Run, Split, UnsupportedError
+from bridge.core import Dataset, InputError, MismatchError, Run, Split, UnsupportedError
 from bridge.datasets.class_count import with_classes_for
 from bridge.datasets.link_splits import LinkSplit, find_links
 from bridge.datasets.splits import SplitChoice, checkpoint_splits, choose_split, resolve_split, saved_parts

@@ -16,7 +16,7 @@ from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.runners import Rebuilt
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.models.inputs import Inputs
-from tests.checkpoints.making import is_among_the_readings, saved, trained_gcn, word_graph
+from tests.checkpoints.making import saved, trained_gcn, word_graph
 from tests.checkpoints.test_fitting import GRAPH, trained
 
 WEIGHTS = torch.nn.Linear(3, 2).state_dict()
@@ -76,14 +76,13 @@ def test_a_saved_val_loss_settles_what_the_weights_leave_open():
 
 @pytest.mark.slow
 def test_scores_of_another_epoch_change_nothing_and_one_lucky_best_score_settles_nothing():
-    weights, logits = trained("pyg", "gat", "row", epochs=20)
+    weights, _ = trained("pyg", "gat", "row", epochs=20)
     bare = evaluate(weights)
     older = evaluate(weights, **scores_of(trained("pyg", "gat", "row")[1], GRAPH))
     assert [reading.settings for reading in older.candidates] == [reading.settings for reading in bare.candidates]
-    wrong = next(reading for reading in bare.candidates if not np.allclose(reading.scores.values, logits, atol=1e-3))
-    assert is_among_the_readings(
-        evaluate(weights, best_val_acc=scores_of(wrong.scores.values, GRAPH)["val_acc"]), logits
-    )
+    wrong = bare.candidates[-1]
+    lucky = evaluate(weights, best_val_acc=scores_of(wrong.scores.values, GRAPH)["val_acc"])
+    assert [reading.settings for reading in lucky.candidates] == [reading.settings for reading in bare.candidates]
 
 
 @pytest.mark.slow

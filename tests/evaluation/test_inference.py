@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score
 from bridge.checkpoints.recipe import parsed
 from bridge.core import InputError, Split
 from bridge.datasets.splits import SplitChoice, choose_split
-from bridge.evaluation import inference
+from bridge.evaluation import inference, readings
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.evaluation.scoring import score_arrays
 from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
@@ -272,7 +272,7 @@ def test_a_full_gpu_goes_on_in_blocks_and_then_on_the_cpu_and_says_so(monkeypatc
 
     weights, logits = gcn()
     monkeypatch.setattr(inference, "choose_device", lambda wanted: torch.device("cuda"))
-    monkeypatch.setattr(inference, "Inputs", inputs_on_a_small_gpu)
+    monkeypatch.setattr(readings, "Inputs", inputs_on_a_small_gpu)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "small")
     run = evaluate_checkpoint(saved(weights), GRAPH)
     assert run.origin.device.startswith(words)
