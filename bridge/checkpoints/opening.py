@@ -12,7 +12,7 @@ from bridge.checkpoints.folding import folded
 from bridge.checkpoints.moments import Moments, saved_moments
 from bridge.checkpoints.own_format import OwnCheckpoint, read_own_checkpoint
 from bridge.checkpoints.saved_scores import SavedScore, saved_scores
-from bridge.checkpoints.state_dicts import NOT_THE_MODEL, choose_weights, without_wrappers
+from bridge.checkpoints.state_dicts import NOT_THE_MODEL, choose_weights
 from bridge.core import InputError, UnsupportedError, some
 from bridge.core.validation import as_array
 from bridge.datasets.link_splits import name_a_split, role_of
@@ -21,8 +21,6 @@ from bridge.io.run_names import epoch_in_name
 from bridge.io.source import Source
 from bridge.io.splits import split_named
 from bridge.io.torch_files import DATA_WRAPPERS, load_entries
-
-__all__ = ["Checkpoint", "open_checkpoint", "without_wrappers"]
 
 _LOSS_BUFFER = re.compile(r"(^|\.)(criterion|loss(_?(fn|fcn|func|function|module))?)\.(pos_)?weight$")
 _SETTINGS_ENTRY = re.compile(r"args|^opts?$|options|conf|cfg|param|setting|flags", re.I)

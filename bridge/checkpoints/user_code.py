@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from bridge.checkpoints.assembly import preprocessing_of
 from bridge.checkpoints.averages import without_counters
 from bridge.checkpoints.layer_types import norm_of
-from bridge.checkpoints.opening import Checkpoint, without_wrappers
+from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.predictors import CodePredictor
 from bridge.checkpoints.recipe import Recipe
 from bridge.checkpoints.rules import USUALLY_WITH_LOOPS, DataPrior, Odds
 from bridge.checkpoints.runners import Output, output_widths
+from bridge.checkpoints.state_dicts import without_wrappers
 from bridge.core import Dataset, InputError, MismatchError, MissingError, some
 from bridge.core.predictor import LayerRow
 from bridge.models.heads import Outputs

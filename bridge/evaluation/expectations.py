@@ -15,8 +15,7 @@ def with_expectations(run: Predictions, expected: Sequence[ExpectedScore]) -> Pr
     """Keep the readings that reproduce every score. Where they leave one result, three digits verify it."""
     if not expected:
         return run
-    if run.level != "node" and run.has_split_question and "recipe" in (run.origin.model or {}):
-        # Its split only stands in for the script's, so a match would be luck.
+    if run.has_unknowable_split:  # so a match would be luck
         return _with_notes(run, [f"{_listed(expected)} cannot be checked until the split is known"])
     candidates = run.candidate_runs or (run,)
     matches = [i for i, candidate in enumerate(candidates) if all(score.is_reproduced(candidate) for score in expected)]
@@ -77,9 +76,12 @@ def _with_choice(run: Predictions, matching: Sequence[Candidate], expected: Sequ
     only_confirms = not run.is_unsettled and likeliest is run.candidates[0]
     if narrowed.is_unsettled or only_confirms:
         return narrowed
-    sources = {name: CHOSEN if name in chosen else source for name, source in likeliest.model["sources"].items()}
+    sources = {
+        name: CHOSEN if name in chosen else source for name, source in likeliest.model.get("sources", {}).items()
+    }
     note = f"{_listed(expected)} chose one of {len(run.candidates)} plausible readings ({likeliest.description})"
-    return _with_notes(narrowed.with_origin(model=likeliest.model | {"sources": sources}), [note])
+    model = likeliest.model | ({"sources": sources} if sources else {})
+    return _with_notes(narrowed.with_origin(model=model), [note])
 
 
 def _with_mismatch(run: Predictions, expected: Sequence[ExpectedScore]) -> Predictions:

@@ -152,7 +152,7 @@ def _leak_warnings(run: Run, links: Links, dataset: Dataset) -> list[Diagnostic]
         f"At least {n_seen:,} of the {len(held_out):,} {run.main_split} links are in train too, in one direction or "
         "the other. They carry no messages here, but the model was trained on them, so the results are too good."
     )
-    return [Diagnostic("leak", message, "Split each undirected link once, as is_undirected=True does in PyG.")]
+    return [Diagnostic("overlap", message, "Split each undirected link once, as is_undirected=True does in PyG.")]
 
 
 def scores_links(runner: LinkPredictor, dataset: Dataset, device: torch.device) -> bool:
@@ -179,7 +179,8 @@ def scores_links(runner: LinkPredictor, dataset: Dataset, device: torch.device) 
 
 
 def _with_split_question(run: Run, text: str, look_for: str) -> Run:
-    asked = Question(SPLIT, text, look_for, (Option(OWN_SPLIT, "Those in a file of mine", "--splits FILE"),))
+    own = Option(OWN_SPLIT, "Those in a file of mine", "--splits FILE")
+    asked = Question(SPLIT, text, look_for, (own,), is_open_ended=True)
     return run.with_origin(trust="unsettled", questions=(asked, *run.origin.questions))
 
 

@@ -271,7 +271,7 @@ def test_links_that_were_trained_on_in_reverse_are_warned_of():
     parts = held_out(model)
     parts["train"][0] = torch.hstack([parts["train"][0], parts["test"][0].flip(0)])
     run = evaluate(model.model.state_dict(), GRAPH, LAYOUTS["OGB"](parts), **told(PRODUCT))
-    assert [warning.code for warning in run.origin.warnings] == ["leak"]
+    assert [warning.code for warning in run.origin.warnings] == ["overlap"]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 0])
