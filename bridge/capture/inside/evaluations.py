@@ -50,9 +50,9 @@ class Evaluation:
     def is_training(self) -> bool:
         return self.sources[0].call.is_training
 
-    @property
+    @cached_property
     def n_outputs(self) -> int:
-        return int(np.prod(self.sources[0].tensor.shape[1:]))
+        return self.sources[0].tensor.shape[1:].numel()
 
     @cached_property
     def kind(self) -> TargetKind | None:
@@ -60,10 +60,10 @@ class Evaluation:
         tensors, widths = [source.tensor for source in self.sources], {c.labels.shape[1] for c in self.comparisons}
         if len(widths) > 1 or not all(t.is_floating_point() and t.numel() == len(t) * self.n_outputs for t in tensors):
             return None
-        known, n_columns = self.labels[~np.isnan(self.labels)], widths.pop()
-        is_yes_or_no = bool(((known == 0) | (known == 1) | (known == UNLABELLED)).all())
-        if n_columns == 1 < self.n_outputs:
+        known = self.labels[~np.isnan(self.labels)] if self.labels.dtype.kind == "f" else self.labels
+        if (n_columns := widths.pop()) == 1 < self.n_outputs:
             return "classification" if is_whole(known) and known.max(initial=0) < self.n_outputs else None
+        is_yes_or_no = bool(((known == 0) | (known == 1) | (known == UNLABELLED)).all())
         if n_columns != self.n_outputs:
             return None
         if n_columns > 1 and is_yes_or_no and (self.labels.sum(axis=1) == 1).all():
@@ -164,8 +164,9 @@ class Evaluation:
         """The evaluation that the script would make of these rows of an output."""
         first = self.comparisons[0]
         piece = Piece(source, rows, first.pieces[0].are_logits)
-        comparison = Comparison([piece], labels, taken_from=first.taken_from, is_numeric=first.is_numeric)
-        return replace(self, split=split, comparisons=[replace(comparison, narrows=first.narrows)], is_by_name=True)
+        comparison = Comparison([piece], labels, is_numeric=first.is_numeric, narrows=first.narrows)
+        comparison.taken_from = first.taken_from
+        return replace(self, split=split, comparisons=[comparison], is_by_name=True)
 
 
 def as_table(outputs: Tensor) -> np.ndarray:

@@ -145,9 +145,12 @@ class Models:
 
     def __init__(self) -> None:
         self._found: dict[frozenset[int], Model] = {}
+        self._of_module: dict[object, Model] = {}  # for outputs that one call of it gave
 
     def behind(self, values: Iterable[Value]) -> Model:
         calls = ancestors(values)
+        if len(calls) == 1 and calls[0].function in self._of_module:
+            return self._of_module[calls[0].function]
         modules = {id(call.function): call.function for call in calls if not call.name}
         given = (tensor for call in calls for tensor in tensors_in((call.args, call.kwargs)))
         loose = {id(tensor): tensor for tensor in given if isinstance(tensor, nn.Parameter)}
@@ -158,6 +161,8 @@ class Models:
             # A script may call the model as a whole to train it, and layer by layer to test it.
             same = next((model for model in self._found.values() if set(map(id, model.needed)) == needed.keys()), None)
             self._found[key] = same or _model_of(list(needed.values()))
+        if len(calls) == 1 and not loose:
+            self._of_module[calls[0].function] = self._found[key]
         return self._found[key]
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from bridge.capture.inside.evaluations import Evaluation, as_targets
 from bridge.capture.inside.graphs import input_identities
@@ -16,6 +18,8 @@ from bridge.capture.inside.naming import Naming
 from bridge.capture.inside.tape import Pass, Value, is_pyg_data
 from bridge.capture.inside.tracer import Comparison, Tracer
 from bridge.capture.inside.variables import Site, epoch_in, site_of, users_frames
+
+WATCHED_UPDATES = 3  # of each training that is recorded. Its later training passes run at full speed.
 
 
 class Observer:
@@ -32,6 +36,8 @@ class Observer:
         self.training: Evaluation | None = None  # the latest training pass
         self._on_evaluated, self._takes_snapshots = on_evaluated, snapshots
         self._anchor: Evaluation | None = None  # whose rows gave the named parts, and which has every node's label
+        self._is_seen_to_score = False  # val or test, in eval mode
+        self._first_updates: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()  # when each began to train
         self._open: dict[tuple[Site, str | None, Pass | None], Evaluation] = {}
         self._started: list[Evaluation] = []
         self._unscored: Evaluation | None = None
@@ -43,7 +49,7 @@ class Observer:
         """Keep an eval-mode output of the kind that is trained, in case the script scores it where we cannot see."""
         self.has_called_a_model = True
         self.on_call()
-        if (train := self.training) is None or not self.naming.parts:
+        if (train := self.training) is None or not self.naming.parts or self._is_seen_to_score:
             return
         trained = train.sources[0]
         for value in outputs:
@@ -52,6 +58,13 @@ class Observer:
                 made = train.for_rows("train", value, train.rows, train.labels)
                 snapshot, n_updates = self._snapshot(train.model), self.tracer.n_updates
                 self._unscored = replace(made, n_updates=n_updates, epoch=self.epoch, snapshot=snapshot)
+
+    def is_routine(self, module: nn.Module, loader: Any) -> bool:
+        """A script that has shown no other way to score val may do so on any training pass."""
+        if self.tracer.n_updates < self._first_updates.setdefault(module, self.tracer.n_updates) + WATCHED_UPDATES:
+            return False
+        trained = self.training and self.training.pieces[0].is_batch and self.training.sources[0].call.batch
+        return loader is trained[0].loader if trained else self._is_seen_to_score
 
     def compared(self, comparison: Comparison) -> None:
         self.has_called_a_model, frames, piece = True, users_frames(), comparison.pieces[0]
@@ -62,8 +75,8 @@ class Observer:
             comparison.narrows.is_withdrawn = True
         split = split or self.naming.otherwise(comparison, frames)
         is_trained = split == "train" and source.call.is_training
-        earlier = [found for found in self._started if found.comparisons[0].pieces[0].scores is not source]
-        if is_trained and (self._unscored or earlier):
+        earlier = (found for found in self._started if found.comparisons[0].pieces[0].scores is not source)
+        if is_trained and (self._unscored or any(earlier)):
             self.flush()  # before anything is learnt of the next training
         key = site_of(frames), split, source.call.batch and source.call.batch[0]
         evaluation = self._open.get(key)
@@ -78,12 +91,12 @@ class Observer:
         evaluation.batches[source] = [
             item for frame in frames[-2:] for item in frame.f_locals.values() if is_pyg_data(item)
         ]
-        alone = replace(evaluation, comparisons=[comparison])
         if is_trained and comparison.is_loss:
-            self.training = alone
-        is_anchor = alone is self.training or (is_first and not self.naming.parts)
-        if is_anchor and split and alone.is_selection and not piece.is_batch:
-            self._anchor = alone
+            self.training = replace(evaluation, comparisons=[comparison])
+        elif self.naming.parts or not is_first:
+            return
+        if split and len(comparison.pieces) == 1 and len(piece.rows) < piece.n_all and not piece.is_batch:
+            self._anchor = replace(evaluation, comparisons=[comparison])
             self.naming.find_parts(split, piece.rows, piece.n_all, frames)
 
     def updating(self, loss: Tensor) -> None:
@@ -98,8 +111,9 @@ class Observer:
 
     def flush(self) -> None:
         """Close every evaluation that is under way."""
-        with self.tracer.faults:
-            self.tracer.unwatched(self._close)
+        if self._started or self._unscored:
+            with self.tracer.faults:
+                self.tracer.unwatched(self._close)
 
     def finish(self) -> str:
         """Stop watching. Return why the script could not be followed, if it could not."""
@@ -114,6 +128,7 @@ class Observer:
             evaluation.comparisons = [part for part in evaluation.comparisons if not part.is_withdrawn]
         usable = [found for found in started if found.comparisons and found.kind and not self._is_mistaken(found)]
         scored = [found for found in usable if not (found.is_training and found.split in ("train", None))]
+        self._is_seen_to_score |= any(not found.is_training and found.split != "train" for found in scored)
         if evaluations := [*scored, *self._by_name([*usable, *filter(None, [unscored])])]:
             self._on_evaluated(evaluations)
 
@@ -126,6 +141,7 @@ class Observer:
         epoch = epoch_in(frames)
         if epoch is not None and self.epoch is not None and epoch < self.epoch:  # the script's next run
             self.naming.forget()
+            self.training, self._first_updates = None, WeakKeyDictionary()
         self.epoch = self.epoch if epoch is None else epoch
 
     def _is_mistaken(self, evaluation: Evaluation) -> bool:
@@ -133,7 +149,7 @@ class Observer:
         train = self.training
         if evaluation.split == "train" or train is None or len(evaluation.sources) > 1 or train.pieces[0].is_batch:
             return False
-        if evaluation.pieces[0].n_all != train.pieces[0].n_all or len(evaluation.rows) < len(train.rows):
+        if evaluation.pieces[0].n_all != train.pieces[0].n_all or train.rows[0] not in evaluation.rows:
             return False
         places = np.full(train.pieces[0].n_all, -1)
         places[evaluation.rows] = np.arange(len(evaluation.rows))
@@ -145,7 +161,8 @@ class Observer:
     def _by_name(self, evaluations: list[Evaluation]) -> list[Evaluation]:
         """Evaluate each split that the script has a mask for and did not score, on an output for the whole graph."""
         anchor = self._anchor
-        if anchor is None or not self.naming.parts or (labels := anchor.all_labels) is None:
+        in_eval_mode = {found.split for found in evaluations if not (found.is_training or found.is_by_name)}
+        if anchor is None or in_eval_mode >= self.naming.parts.keys() or (labels := anchor.all_labels) is None:
             return []
         shape = anchor.sources[0].tensor.shape
         whole = [found for found in evaluations if len(found.sources) == 1 and found.sources[0].tensor.shape == shape]

@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from bridge.capture.inside.graphs import input_identities
 from bridge.capture.inside.imports import ImportHooks
 from bridge.capture.inside.items import table_of
 from bridge.capture.inside.observer import Observer
+from bridge.capture.inside.tracer import replace_method
 from bridge.capture.messages import Moment, Recording
 from bridge.core import SPLITS, Scores
 from bridge.core.errors import ScriptError
@@ -20,8 +22,6 @@ from bridge.core.history import Curves
 from bridge.core.splits import main_split
 from bridge.metrics.classification import Metrics
 from bridge.metrics.multilabel import MultilabelMetrics
-
-_SCALINGS = ("mul", "__mul__", "div", "__truediv__")  # by a GradScaler, or to accumulate gradients
 
 
 @dataclass(eq=False)
@@ -48,6 +48,8 @@ class Recorder:
         self._current: dict[str, Training] = {}  # by the signature of the model
         self._done: dict[int, Recording] = {}  # by the number of updates at their end
         self._losses: list[tuple[int | None, Tensor]] = []  # since the last evaluation
+        self._unscaled: Tensor | None = None  # a loss that is about to be scaled for mixed precision
+        replace_method(torch.amp.GradScaler, "scale", self._note_scaling)
 
     def finish(self) -> list[Recording]:
         if fault := self._observer.finish():
@@ -56,10 +58,12 @@ class Recorder:
         return [done[n_updates] for n_updates in sorted(done)]
 
     def _add_loss(self, loss: Tensor) -> None:
-        value = self._observer.tracer.value_of(loss)
-        while value and value.call.name in _SCALINGS and [p.tensor.ndim for p in value.call.parents] == [0]:
-            value = value.call.parents[0]
-        self._losses.append((self._observer.epoch, (value.tensor if value else loss.detach()).mean()))
+        self._losses.append((self._observer.epoch, (loss if self._unscaled is None else self._unscaled).detach()))
+        self._unscaled = None
+
+    def _note_scaling(self, scale: Any, scaler: Any, loss: Any) -> Any:
+        self._unscaled = loss if isinstance(loss, Tensor) else None
+        return scale(scaler, loss)
 
     def _keep(self, evaluations: list[Evaluation]) -> None:
         """A training pass has dropout, so it stands only for what the script itself scores on it."""
@@ -129,7 +133,7 @@ class Recorder:
             _share_test(best, last)
             _share_test(last, best)
         epochs = sorted({*training.losses, *(epoch for values in training.values.values() for epoch in values)})
-        losses = {epoch: float(total) / n for epoch, (total, n) in training.losses.items()}
+        losses = {epoch: float(total.mean()) / n for epoch, (total, n) in training.losses.items()}
         values = {split: _curve(training.values[split], epochs) for split in SPLITS if split in training.values}
         curves = Curves(epochs, training.metric, _curve(losses, epochs), values, best.number if best else None)
         is_best_shown = best is not None and ("test" in best.evaluations or "test" not in last.evaluations)

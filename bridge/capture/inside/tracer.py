@@ -6,9 +6,9 @@ Nothing that the script computes is changed. Inside a module, an optimiser or a 
 import traceback
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from threading import get_ident
 from typing import Any, Protocol
 
@@ -22,6 +22,7 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 from bridge.capture.inside.selection import CASTS, Piece, pieces_of, rows_at, taken
 from bridge.capture.inside.tape import JOINED, Call, Pass, Value, is_in_place, mapped, tensors_in, to_numpy
 
+Selection = tuple[Tensor, Tensor, Any]  # some rows, the tensor that they are of, and their index
 MAX_EXITS = 100_000
 _NUMERIC_LOSSES = {"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"}
 _LOGIT_LOSSES = {"binary_cross_entropy_with_logits", "multilabel_soft_margin_loss"}
@@ -30,18 +31,7 @@ _EQUALITIES = {"eq", "__eq__", "ne", "__ne__"}
 _DIFFERENCES, _SIZES = {"sub", "__sub__", "__rsub__"}, {"abs", "__abs__", "pow", "__pow__", "square"}
 _MASKINGS = {"__getitem__", "masked_select", "mul", "__mul__", "__rmul__", "__and__", "__rand__", "logical_and"}
 _TENSOR_PROPERTIES = {"data", "T", "mT", "real"}
-_PLAIN_RESULTS = {
-    "size",
-    "dim",
-    "numel",
-    "item",
-    "__len__",
-    "__float__",
-    "__int__",
-    "__bool__",
-    "__format__",
-    "__set__",
-}
+_PLAIN_RESULTS = {"size", "dim", "numel", "item", "__len__", "__float__", "__int__", "__bool__", "__set__"}
 _EXITS = {"numpy", "__array__", "tolist"}
 _SHAPED_LIKE = {"view_as", "type_as", "reshape_as", "expand_as", "to"}  # take only a shape or a type from the second
 _TRANSPARENT = (nn.modules.loss._Loss, nn.Softmax, nn.LogSoftmax, nn.Sigmoid)
@@ -54,18 +44,30 @@ class Comparison:
     pieces: list[Piece]
     labels: np.ndarray  # one row for each row of the pieces
     given_labels: Any = None  # as the script holds them
-    taken_from: tuple[Tensor, Any] | None = None  # the labels of all the rows, and the index that chose these
+    selections: Sequence[Selection] = ()  # the latest that the script made from plain tensors
     is_loss: bool = False
     is_numeric: bool = False
     groups: np.ndarray | None = None
     narrows: "Comparison | None" = None  # it is that comparison, under a mask
     is_withdrawn: bool = False
 
+    @cached_property
+    def taken_from(self) -> tuple[Tensor, Any] | None:
+        """The labels of all the rows, and the index that chose these."""
+        for selected, whole, index in reversed(self.selections):
+            is_same_size = selected.numel() == self.labels.size
+            if is_same_size and np.array_equal(to_numpy(selected).ravel(), self.labels.ravel(), equal_nan=True):
+                return whole, index
+        return None
+
 
 class Listener(Protocol):
     def compared(self, comparison: Comparison) -> None: ...
 
     def called(self, outputs: list[Value]) -> None: ...
+
+    def is_routine(self, module: nn.Module, loader: Any) -> bool:
+        """Say whether nothing more can be learnt from a training pass that calls this module."""
 
     def updating(self, loss: Tensor) -> None:
         """A backward pass is about to start."""
@@ -98,9 +100,9 @@ class Tracer(TorchFunctionMode):
         self.exits: deque[Value] = deque(maxlen=MAX_EXITS)  # that went to NumPy since the last update
         self._keeps_tape, self._thread, self._has_started = keeps_tape, get_ident(), False
         self._values: dict[int, tuple[weakref.ref[Tensor], Value]] = {}
-        self._selections: deque[tuple[Tensor, Tensor, Any]] = deque(maxlen=6)  # the latest from plain tensors
+        self._selections: deque[Selection] = deque(maxlen=6)
         self._passes: weakref.WeakKeyDictionary[Any, Pass] = weakref.WeakKeyDictionary()
-        self._starting, self._is_in_step = Pass(None), False
+        self._starting, self._is_in_step, self._is_routine = Pass(None), False, False
         self._iterator: Callable[[], Any] = lambda: None  # that gave the latest batch, for as long as it lives
 
     def install(self) -> None:
@@ -113,7 +115,7 @@ class Tracer(TorchFunctionMode):
             (_BaseDataLoaderIter, "_next_index", self._next_index),
             (torch.optim.Optimizer, "zero_grad", self.unwatched),
         ):
-            setattr(owner, name, _through(replacement, getattr(owner, name)))
+            replace_method(owner, name, replacement)
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
 
@@ -126,7 +128,7 @@ class Tracer(TorchFunctionMode):
         if self.is_watching:
             self.__exit__(None, None, None)
 
-    def unwatched(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def unwatched(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self.is_watching:
             return function(*args, **kwargs)
         self.__exit__(None, None, None)
@@ -146,7 +148,7 @@ class Tracer(TorchFunctionMode):
         n_rows, array = sum(len(piece.rows) for piece in pieces), to_numpy(labels)
         if not n_rows or not array.ndim or array.dtype.kind not in "biuf" or n_rows not in (len(array), array.size):
             return None
-        comparison = Comparison(pieces, array.reshape(n_rows, -1).copy(), labels, self._taken_from(array), **facts)
+        comparison = Comparison(pieces, array.reshape(n_rows, -1).copy(), labels, tuple(self._selections), **facts)
         self.listener.compared(comparison)
         return comparison
 
@@ -162,7 +164,8 @@ class Tracer(TorchFunctionMode):
             name = getattr(function.__self__, "__name__", "")
             if name not in _TENSOR_PROPERTIES:
                 return function(*args)
-        if name in _PLAIN_RESULTS or not args or self.faults.found:
+        is_idle = (self._is_routine and name != "backward") or self.faults.found or torch.compiler.is_compiling()
+        if is_idle or name in _PLAIN_RESULTS or not args:
             return function(*args, **kwargs)
         with self.faults:
             if name == "backward":
@@ -185,6 +188,7 @@ class Tracer(TorchFunctionMode):
     def _before_update(self, loss: Tensor) -> None:
         self.listener.updating(loss)
         self.n_updates += 1
+        self._is_routine = False
         self.exits.clear()
         self._iterator = lambda: None
 
@@ -255,20 +259,18 @@ class Tracer(TorchFunctionMode):
         if rows is not None and len(rows):
             self.compare(taken(whole.pieces, rows), whole.labels[rows], is_loss=whole.is_loss, narrows=whole)
 
-    def _taken_from(self, labels: np.ndarray) -> tuple[Tensor, Any] | None:
-        for selected, whole, index in reversed(self._selections):
-            if selected.numel() == labels.size and np.array_equal(to_numpy(selected).ravel(), labels.ravel(), True):
-                return whole, index
-        return None
-
-    def _call_module(self, original: Any, module: nn.Module, *args: Any, **kwargs: Any) -> Any:
+    def _call_module(self, original: Any, module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling() or not self.is_watching or _is_transparent(module):
             return original(module, *args, **kwargs)
         self.__exit__(None, None, None)
         try:
             call = None
             with self.faults:
-                call = None if self.faults.found else self._call_of(module, "", args, kwargs)
+                if not self._keeps_tape:
+                    loader = self._passes[iterator].loader if (iterator := self._iterator()) is not None else None
+                    is_trained = module.training and torch.is_grad_enabled()
+                    self._is_routine = is_trained and self.listener.is_routine(module, loader)
+                call = None if self._is_routine or self.faults.found else self._call_of(module, "", args, kwargs)
             result = original(module, *args, **kwargs)
             if call:
                 with self.faults:
@@ -313,12 +315,14 @@ class Tracer(TorchFunctionMode):
         return batch
 
 
-def _through(replacement: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(original)
+def replace_method(owner: type, name: str, replacement: Callable[..., Any]) -> None:
+    """The replacement is given the original first."""
+
+    @wraps(original := getattr(owner, name))
     def method(*args: Any, **kwargs: Any) -> Any:
         return replacement(original, *args, **kwargs)
 
-    return method
+    setattr(owner, name, method)
 
 
 def _is_transparent(module: nn.Module) -> bool:
