@@ -235,7 +235,10 @@ def _other_seeds(checkpoint: Checkpoint, script: CapturedScript) -> list[str]:
 
 def _check_repeats(script: CapturedScript, training: int) -> list[str]:
     """Refuse a model whose outputs hang on something besides the checkpoint. Return the notes on any other."""
-    if script.trainings[training].is_sampled:
+    items, rehearsed = script.trainings[training], script.rehearsed(training)
+    if rehearsed is None or (items.level == "graph" and _main_key(items) != _main_key(rehearsed)):
+        return []  # the user's split stands in for one that is drawn, and the two runs scored other graphs
+    if items.is_sampled:
         return [] if script.agreement(training) == "same" else ["the script samples neighbours, and this is one draw"]
     if script.agreement(training) == "different":
         raise UnsupportedError(

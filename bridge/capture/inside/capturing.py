@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from bridge.capture.inside.evaluations import Evaluation
+from bridge.capture.inside.evaluations import Evaluation, as_table
 from bridge.capture.inside.imports import ImportHooks
 from bridge.capture.inside.items import Table, table_of
 from bridge.capture.inside.libraries import shorten_lightning
@@ -159,7 +159,7 @@ class Capture:
 
         def replayed() -> np.ndarray:
             main.model.restore(witness.weights)
-            return main.outputs(replay(main.sources, as_recorded=True))
+            return _shown(main, replay(main.sources, as_recorded=True))
 
         if _are_close(first := replayed(), witness.outputs):
             return "same"
@@ -176,7 +176,15 @@ def _starts_anew(earlier: Evaluation, later: Evaluation) -> bool:
 
 
 def _witness(main: Evaluation) -> Witness:
-    return Witness({key: to_numpy(tensor) for key, tensor in main.snapshot.items()}, main.outputs())
+    return Witness(
+        {key: to_numpy(tensor) for key, tensor in main.snapshot.items()},
+        _shown(main, [source.tensor for source in main.sources]),
+    )
+
+
+def _shown(main: Evaluation, tensors: list[torch.Tensor]) -> np.ndarray:
+    """On a whole graph, every node is compared, since the two runs may have other splits."""
+    return as_table(tensors[0]) if main.is_whole_graph else main.outputs(tensors)
 
 
 def _are_close(a: np.ndarray, b: np.ndarray) -> bool:

@@ -94,7 +94,7 @@ def _members(value: Any) -> Iterable[tuple[Any, Any]]:
     is_users = is_users_file(getattr(module, "__file__", None) or "<unknown>")
     members: dict[str, Any] = getattr(value, "__dict__", {}) if is_users else {}
     public = {name: member for name, member in members.items() if not name.startswith("_")}
-    return (public | value._buffers if isinstance(value, nn.Module) else public).items()
+    return (public | dict(value._buffers.items()) if isinstance(value, nn.Module) else public).items()
 
 
 def outermost_split(variables: Iterable[Variable]) -> str | None:
