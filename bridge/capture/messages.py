@@ -10,6 +10,7 @@ import numpy as np
 from bridge.core import Diagnostic, InputError, Level, Parts, TargetKind
 from bridge.core.history import Curves
 from bridge.core.predictor import LayerRow
+from bridge.core.splits import main_split
 
 Weights = dict[str, np.ndarray]
 # Whether a replay gives the outputs of another run. A random model does not even repeat its own.
@@ -63,6 +64,10 @@ class Items:
     device: str = "cpu"
     files: frozenset[str] = frozenset()  # that the script wrote with the weights that it evaluated
     notes: tuple[str, ...] = ()
+
+    @property
+    def main_fingerprint(self) -> str:
+        return self.fingerprints[main_split(self.parts)]
 
 
 class Witness(NamedTuple):

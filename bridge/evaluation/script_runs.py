@@ -11,6 +11,7 @@ from bridge.core.targets import number_names
 from bridge.core.task import LINK_CLASSES
 from bridge.core.validation import check_cells, check_finite, labelled_rows, usable_rows
 
+SAVE_OUTPUTS = "Save the outputs from the script with bridge.export, or record its next training with bridge-eval run."
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
@@ -71,6 +72,11 @@ def dataset_of(items: Items, parts: Parts) -> Dataset | None:
     targets = Targets(items.kind, items.labels, _target_names(items))
     graph = Graph.of(NodeTable(items.ids, items.features), edges)
     return Dataset(items.dataset_name or "the script's graph", graph, targets, (parts,))
+
+
+def has_learnt(predicted: np.ndarray, labels: np.ndarray) -> bool:
+    """At least halfway from always guessing the largest class to being always right."""
+    return bool((predicted == labels).mean() >= (1 + np.bincount(labels).max() / len(labels)) / 2)
 
 
 def _target_names(items: Items) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ CONTROLS: Controls = {
     "--splits": "Your own split in the sidebar",
     "--split-index": "Split in the sidebar",
     "--split-seed": "Split in the sidebar",
-    **dict.fromkeys(["--set", "--link-decoder", "--pooling", "--weights-key"], "Recipe in the sidebar"),
+    **dict.fromkeys(["--set", "--heads", "--link-decoder", "--pooling", "--weights-key"], "Recipe in the sidebar"),
     "--recipe": "Recipe file under Recipe in the sidebar",
     "--expect": "My script printed this test accuracy in the sidebar",
     "--threshold": "Threshold under How sure",

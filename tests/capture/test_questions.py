@@ -46,7 +46,7 @@ def test_the_keys_choose_the_model_and_the_scripts_own_file_names_the_split(fold
         assert_asks_for_the_split(asked := evaluate(script, "renamed.pt"))
         assert [option.value for option in asked.origin.questions[0].options] == ["0", "1", "2", "own"]
         assert_is_true(evaluate(script, "renamed.pt", split=SplitChoice(2)), "width8_run3")
-        with pytest.raises(MismatchError, match=r"other\.pt does not fit the script's GCN"):
+        with pytest.raises(MismatchError, match=r"other\.pt: It does not fit the script's GCN"):
             evaluate(script, "other.pt")
 
 
