@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
 from bridge.capture.inside.evaluations import Evaluation, as_table
 from bridge.capture.inside.imports import ImportHooks
@@ -52,7 +53,7 @@ class Capture:
         self._written: dict[int, set[str]] = {}  # the script's files, by the number of updates until then
         shorten_lightning(hooks, n_batches=3 if is_rehearsal else 2)
         if is_rehearsal:
-            register_optimizer_step_post_hook(_disturb)
+            register_optimizer_step_post_hook(partial(_disturb, WeakSet()))
 
     @property
     def n_updates(self) -> int:
@@ -195,8 +196,11 @@ def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
     return bool(np.allclose(np.sort(a, axis=0), np.sort(b, axis=0), 1e-4, 1e-3 * spread + 1e-6, equal_nan=True))
 
 
-def _disturb(optimiser: torch.optim.Optimizer, *_: Any) -> None:
+def _disturb(disturbed: WeakSet[Optimizer], optimiser: Optimizer, *_: Any) -> None:
     """Give a rehearsal other weights than the real run has, so that a replay cannot pass by remembering."""
+    if optimiser in disturbed:
+        return
+    disturbed.add(optimiser)
     generator = torch.Generator().manual_seed(0)
     with torch.no_grad():
         for weight in (weight for group in optimiser.param_groups for weight in group["params"]):
