@@ -23,6 +23,7 @@ RUNS_AT_ALL = 100.0  # the log-odds of a recipe that runs against one that does 
 # These change the size of the logits as feature scaling does, so one can hide the other.
 _RESCALING: tuple[str, ...] = ("aggregator", "adjacency_norm", "propagation", "l2_norm", "pooling")
 _RESCALING += ("alpha", "theta", "lambda_max", "layer_type", "jk_propagation")
+_BROUGHT = ("alpha", "theta", "hops")
 # These say how the data was prepared, which holds even where it makes no difference to the model.
 _OF_THE_DATA = ("self_loops", "mirror_edges", "reverse_edges", "edge_weights", "weights_key")
 
@@ -130,10 +131,17 @@ class Search:
 
     def steps(self, fit: Fit, *, least_odds: float) -> Iterator[Alternative]:
         """Yield each change of one open setting. Feature scaling is tried anew where the two interact."""
+        relevant = self.runner.relevant(fit.recipe)
         for name, recipe in self._changes(fit.recipe, least_odds):
             rescaled = self._changes(recipe, 2 * USUAL, "feature_norm") if name in _RESCALING else ()
-            for changed in (recipe, *(other for _, other in rescaled)):
-                yield self._step(Alternative(name, fit, 0.0), name, changed)
+            start = Alternative(name, fit, 0.0)
+            tried = [self._step(start, name, changed) for changed in (recipe, *(other for _, other in rescaled))]
+            yield from tried
+            # A change may bring settings of its own, as APPNP brings alpha, whose usual values may not be the model's.
+            brought = [other for other in self.runner.relevant(recipe) if other in _BROUGHT and other not in relevant]
+            if brought and not least_odds:
+                first = max(tried, key=lambda step: step.log_odds)
+                yield from (self._step(first, *change) for change in self._changes(first.fit.recipe, 0, *brought))
 
     def _changes(self, recipe: Recipe, least_odds: float, *only: str) -> Iterator[tuple[str, Recipe]]:
         for name in only or self.runner.relevant(recipe):

@@ -103,10 +103,10 @@ class ScriptSplit:
     def _question(self) -> Question | None:
         script = self._script.script
         if self.is_redrawn or self._has_other_items() or self._redraws_negatives():
+            what = "pairs" if self.items.level == "edge" else "rows"
             look_for = (
-                f"{script.name} draws other {'pairs' if self.items.level == 'edge' else 'rows'} to test on each time "
-                "that it runs, so those of this checkpoint are unknown. Set a seed before it draws them, or record "
-                "the next training."
+                f"{script.name} draws its test {what} without a seed, or after training has used up random numbers, so "
+                "those of this checkpoint are unknown. Set a seed just before it draws them, or record the training."
             )
             command = shlex.join(["bridge-eval", "run", str(script.path), *script.arguments])
             return self._asked(look_for, [Option("record", "Train again, and record it", command)], is_another=True)

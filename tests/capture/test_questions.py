@@ -11,6 +11,7 @@ import torch
 from bridge.capture.captured import CapturedScript
 from bridge.capture.messages import Script
 from bridge.core import MismatchError, UnsupportedError
+from bridge.core.errors import ScriptError
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.expected_scores import parse_expected
@@ -104,6 +105,14 @@ def test_classes_that_are_numbered_through_a_set_are_put_in_the_checkpoints_orde
         for shift in range(3):  # as other processes would have numbered them
             torch.save({key: t.roll(shift, 0) if "second" in key else t for key, t in weights.items()}, "rolled.pt")
             assert_is_true(evaluate(script, "rolled.pt"))
+
+
+def test_a_test_loop_that_fails_halfway_is_not_scored(folder):
+    source = Path("pyg_graphs.py").read_text()
+    failing = "        assert len(test_loader.dataset) != 25 or len(outputs) < 2\n        outputs.append("
+    Path("pyg_graphs.py").write_text(source.replace("        outputs.append(", failing))
+    with pytest.raises(ScriptError, match="failed before"):
+        captured("pyg_graphs.py", "regression")
 
 
 def test_a_part_of_the_model_is_refused(folder):

@@ -63,6 +63,9 @@ class Capture:
         self._observer.flush()
         return sum(split != "train" for _, split, _, _ in self._seen)
 
+    def note_failure(self) -> None:
+        self._observer.abandon()
+
     def note_file(self, path: str) -> None:
         self._written.setdefault(self.n_updates, set()).add(path)
 
@@ -97,7 +100,7 @@ class Capture:
 
     def finish(self, ending: Ending) -> Ending:
         """Add what the script evaluated."""
-        self._observer.finish()
+        self._observer.finish(has_failed=ending.has_failed)
         with (faults := self._observer.tracer.faults):
             if not faults.found:
                 mains = [table.main for table in self._tables]
@@ -158,15 +161,17 @@ class Capture:
         }:
             return "different"
 
-        def replayed() -> np.ndarray:
+        def replayed(as_recorded: bool = True) -> np.ndarray:
             main.model.restore(witness.weights)
-            return _shown(main, replay(main.sources, as_recorded=True))
+            return _shown(main, replay(main.sources, as_recorded=as_recorded))
 
         if _are_close(first := replayed(), witness.outputs):
             return "same"
         if _are_close(first, replayed()):
             return "different"
-        return "random in training mode" if main.is_training else "random"
+        return (
+            "random in training mode" if main.is_training and _are_close(replayed(False), replayed(False)) else "random"
+        )
 
 
 def _starts_anew(earlier: Evaluation, later: Evaluation) -> bool:

@@ -49,7 +49,7 @@ def rows_of(scores: Value, nearby: list[Any]) -> Rows:
     calls, n = ancestors([scores]), len(scores.tensor)
     inputs = inputs_of(calls)
     tables = [item for item in inputs if isinstance(item, Tensor) and item.ndim == 2 and item.is_floating_point()]
-    if sizes := _graph_sizes(inputs, n):
+    if (sizes := _graph_sizes(inputs, n)) is not None:
         return Rows("graph", _dataset_positions(scores.call, n), sizes)
     for batch in (item for item in (*inputs, *nearby) if is_pyg_data(item)):
         for store in batch.stores:
@@ -70,6 +70,9 @@ def _graph_sizes(inputs: list[Any], n: int) -> dict[str, np.ndarray] | None:
     for item in inputs:
         if is_dgl_graph(item) and item.batch_size == n != item.num_nodes() and item.is_homogeneous:
             return {"nodes": to_numpy(item.batch_num_nodes()), "edges": to_numpy(item.batch_num_edges())}
+    for dense in (item for item in inputs if isinstance(item, Tensor) and item.ndim == 3):
+        if len(dense) == n and dense.shape[1] == dense.shape[2]:  # adjacency matrices of one size, padded
+            return {}
     lengths = {len(item) for item in inputs if isinstance(item, Tensor) and item.ndim == 2}
     if n in lengths - {2} and not any(is_pyg_data(item) and getattr(item, "num_graphs", 0) == n for item in inputs):
         return None

@@ -171,4 +171,8 @@ def _with_graph(items: Items, main: Evaluation, graphs: list[Any], *, is_by_node
 
 
 def _notes(main: Evaluation) -> tuple[str, ...]:
-    return (f"the script has a mask or an index for {main.split}, which was used",) if main.is_by_name else ()
+    return (
+        (f"the script was not seen to score {main.split}, so its mask or index of that name was used",)
+        if main.is_by_name
+        else ()
+    )

@@ -73,7 +73,7 @@ def capture() -> None:
     has_failed = _run(job.script, lambda path: shortener.compile(path, is_main=True)) != 0
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     wait_for_turn()  # if it failed before
-    ending = Ending(has_failed, shortener.was_used, options, shortener.sources.hexdigest(), _NO_MODEL)
+    ending = Ending(has_failed, shortener.n_cuts > 0, options, shortener.sources.hexdigest(), _NO_MODEL)
     channel.send(captures[0].finish(ending) if captures else ending)
     while True:
         method, *arguments = channel.receive()
@@ -103,7 +103,9 @@ def record() -> None:
     status = _run(Script(Path(path), tuple(arguments)), lambda name: compile(Path(name).read_bytes(), name, "exec"))
     if os.getpid() == process:
         try:
-            Path(destination).write_bytes(pickle.dumps(recorders[0].finish() if recorders else []))
+            Path(destination).write_bytes(
+                pickle.dumps(recorders[0].finish(has_failed=status != 0) if recorders else [])
+            )
         except Exception as error:  # the script's own status must stand
             print(f"bridge-eval: {error}", file=sys.stderr)
     sys.exit(status)

@@ -57,7 +57,7 @@ class Naming:
         return split
 
     def otherwise(self, comparison: Comparison, frames: list[FrameType]) -> str | None:
-        """Ask the loader's name, then whether a loss is being trained, then the labels' name and the statement's."""
+        """Ask the loader's name, whether a loss is being trained, then the labels, the statement and the inputs."""
         piece, call = comparison.pieces[0], comparison.pieces[0].scores.call
         is_trained = comparison.is_loss and call.is_training and torch.is_grad_enabled()
         if call.batch and not (call.batch[0].is_one_item and len(comparison.labels) < piece.n_all):  # then masks decide
@@ -71,19 +71,20 @@ class Naming:
                 return split
         if is_trained:
             return "train"
-        if call.batch:
-            return names.split_by_statement(frames, self.training_site)
-        variables = self._variables(frames)
+        variables = [] if call.batch else self._variables(frames)
+        calls = ancestors([comparison.pieces[-1].scores])
+        sites = [call.site for call in calls if call.site and len(piece.rows) == piece.n_all]
         return (
             names.split_by_memory(variables, [comparison.given_labels])
             or names.split_by_statement(frames, self.training_site)
-            or names.split_by_memory(variables, inputs_of(ancestors([comparison.pieces[-1].scores]))[::-1])
+            or (names.split_by_call(sites[-1], self.training_site) if sites else None)
+            or names.split_by_memory(variables, inputs_of(calls)[::-1])
         )
 
     def _variables(self, frames: list[FrameType]) -> list[Variable]:
         variables = names.variables_of(frames)
         self.graphs = [item.value for item in variables if could_be_a_graph(item.value)] or self.graphs
-        self.dataset_name = self.dataset_name or names.dataset_name(variables)
+        self.dataset_name = names.dataset_name(variables)
         return variables
 
 

@@ -49,6 +49,8 @@ class Observer:
         """Keep an eval-mode output of the kind that is trained, in case the script scores it where we cannot see."""
         self.has_called_a_model = True
         self.on_call()
+        if outputs and not outputs[0].call.is_training:
+            outputs[0].call.site = site_of(users_frames())
         if (train := self.training) is None or not self.naming.parts or self._is_seen_to_score:
             return
         trained = train.sources[0]
@@ -115,9 +117,19 @@ class Observer:
             with self.tracer.faults:
                 self.tracer.unwatched(self._close)
 
-    def finish(self) -> str:
+    def abandon(self) -> None:
+        """The script has failed, so an evaluation whose loader has batches left would count only some of its rows."""
+        unfinished = [
+            found for (_, _, own), found in self._open.items() if own and own.has_batches_left and not own.is_one_item
+        ]
+        self._started = [found for found in self._started if found not in unfinished]
+        self.flush()
+
+    def finish(self, *, has_failed: bool) -> str:
         """Stop watching. Return why the script could not be followed, if it could not."""
         self.tracer.stop()
+        if has_failed:
+            self.abandon()
         self.flush()
         return self.tracer.faults.found
 

@@ -20,6 +20,7 @@ from bridge.core import SPLITS, Scores
 from bridge.core.errors import ScriptError
 from bridge.core.history import Curves
 from bridge.core.splits import main_split
+from bridge.core.task import get_metric_type
 from bridge.metrics.classification import Metrics
 from bridge.metrics.multilabel import MultilabelMetrics
 
@@ -51,8 +52,8 @@ class Recorder:
         self._unscaled: Tensor | None = None  # a loss that is about to be scaled for mixed precision
         replace_method(torch.amp.GradScaler, "scale", self._note_scaling)
 
-    def finish(self) -> list[Recording]:
-        if fault := self._observer.finish():
+    def finish(self, *, has_failed: bool) -> list[Recording]:
+        if fault := self._observer.finish(has_failed=has_failed):
             raise ScriptError(f"The script does something that cannot be followed: {fault}.")
         done = self._done | {training.n_updates: self._recording(training) for training in self._current.values()}
         return [done[n_updates] for n_updates in sorted(done)]
@@ -123,7 +124,7 @@ class Recorder:
             elif has_restarted:
                 self._done[training.n_updates] = self._recording(training)
                 training = None
-        self._current[signature] = training or Training(_metric_of(main))
+        self._current[signature] = training or Training(_metric_of(main, self._observer.naming.dataset_name))
         return self._current[signature]
 
     def _recording(self, training: Training) -> Recording:
@@ -167,10 +168,12 @@ def _share_test(epoch: Epoch, other: Epoch) -> None:
         epoch.evaluations["test"] = made
 
 
-def _metric_of(evaluation: Evaluation) -> str:
+def _metric_of(evaluation: Evaluation, dataset_name: str | None) -> str:
     if evaluation.kind == "regression":
         return "rmse"
-    return "roc_auc" if evaluation.kind == "multilabel" or evaluation.n_outputs == 1 else "accuracy"
+    if evaluation.kind == "multilabel" or evaluation.n_outputs == 1:
+        return "roc_auc"
+    return get_metric_type(dataset_name or "") if evaluation.n_outputs == 2 else "accuracy"
 
 
 def _value(evaluation: Evaluation, metric: str) -> float:

@@ -22,6 +22,7 @@ class Pass:
     loader: Any
     batches: list[Any] = field(default_factory=list)  # the dataset's indices in each batch that was asked for
     n_delivered: int = 0
+    has_batches_left: bool = True
 
     @property
     def is_one_item(self) -> bool:
@@ -41,6 +42,7 @@ class Call:
     first_update: int  # how many updates there had been at its earliest ancestor
     is_training: bool  # some module on its way was in training mode
     batch: tuple[Pass, int] | None = None
+    site: tuple[tuple[str, int], ...] = ()  # where the script called a module in eval mode
     autocast: tuple[str, torch.dtype] | None = None
     order: int = field(default_factory=itertools.count().__next__)
 

@@ -308,10 +308,15 @@ class Tracer(TorchFunctionMode):
         return indices
 
     def _next_batch(self, original: Any, iterator: Any) -> Any:
-        batch = self.unwatched(original, iterator)
-        if iterator in self._passes:
-            self._passes[iterator].n_delivered += 1
-            self._iterator = weakref.ref(iterator)
+        if (own := self._passes.get(iterator)) is None:
+            return self.unwatched(original, iterator)
+        try:
+            batch = self.unwatched(original, iterator)
+        except StopIteration:
+            own.has_batches_left = False
+            raise
+        own.n_delivered += 1
+        self._iterator = weakref.ref(iterator)
         return batch
 
 

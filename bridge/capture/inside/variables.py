@@ -4,6 +4,7 @@ import ast
 import linecache
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
@@ -138,15 +139,14 @@ def parts_beside(variables: list[Variable], split: str, rows: np.ndarray, n_all:
 
 
 def dataset_name(variables: Iterable[Variable]) -> str | None:
-    datasets = [
-        variable.value
-        for variable in variables
-        if any("Dataset" in kind.__name__ for kind in type(variable.value).__mro__)
-    ]
-    names = [
-        vars(dataset).get(key) for dataset in datasets for key in ("name", "_name") if hasattr(dataset, "__dict__")
-    ]
-    return next((name.removesuffix("_v2") for name in names if isinstance(name, str)), None)
+    """The name of the script's one dataset, or else of the one that its options choose."""
+    members = [(type(item.value), vars(item.value)) for item in variables if hasattr(item.value, "__dict__")]
+    own = [values.get("name", values.get("_name")) for kind, values in members if "Dataset" in str(kind.__mro__)]
+    chosen = [values.get("dataset") for kind, values in members if kind is Namespace]
+    for names in (own, chosen):
+        if len(texts := {name.removesuffix("_v2") for name in names if isinstance(name, str)}) == 1:
+            return texts.pop()
+    return None
 
 
 def _selections(value: Any, n_all: int) -> list[np.ndarray]:
@@ -181,10 +181,7 @@ def _address(value: Any) -> int:
 def split_by_statement(frames: list[FrameType], training_site: Site) -> str | None:
     """Read the statements under way, such as val_auc = test(data), but not those that training runs under too."""
     site = site_of(frames)
-    n_shared = next(
-        (i for i, (a, b) in enumerate(zip(site, training_site, strict=False)) if a != b), len(training_site)
-    )
-    for frame, (file_name, line) in list(zip(frames, site, strict=True))[n_shared:]:
+    for frame, (file_name, line) in list(zip(frames, site, strict=True))[_n_shared(site, training_site) :]:
         if frame.f_code.co_name in _HOOKS:
             return _HOOKS[frame.f_code.co_name]
         statement, space = _statement_at(file_name, line), frame.f_locals
@@ -196,6 +193,18 @@ def split_by_statement(frames: list[FrameType], training_site: Site) -> str | No
             if len(splits := {split_in(word) for word in words} - {None}) == 1:
                 return splits.pop()
     return None
+
+
+def split_by_call(site: Site, training_site: Site) -> str | None:
+    """Read the statements under which the model was called, such as output = predict(model, test_graphs)."""
+    for file_name, line in site[_n_shared(site, training_site) :]:
+        if len(splits := {split_in(name) for name in _statement_at(file_name, line).names} - {None}) == 1:
+            return splits.pop()
+    return None
+
+
+def _n_shared(site: Site, other: Site) -> int:
+    return next((i for i, (a, b) in enumerate(zip(site, other, strict=False)) if a != b), len(other))
 
 
 class _Statement(NamedTuple):
