@@ -98,8 +98,11 @@ class ScriptProcess:
     def _last_lines(self) -> tuple[str, ...]:
         with suppress(OSError), self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - LAST_BYTES))
-            lines = log.read().decode(errors="replace").splitlines()
-            return tuple(line[:200] for line in lines if line.strip(" ^~"))[-LAST_LINES:]
+            # A progress bar draws itself again after each carriage return.
+            lines = [line.rstrip("\r").rpartition("\r")[2] for line in log.read().decode(errors="replace").split("\n")]
+            return tuple(line if len(line) <= 200 else f"{line[:200]}..." for line in lines if line.strip(" ^~"))[
+                -LAST_LINES:
+            ]
         return ()
 
     def _send(self, message: object) -> None:

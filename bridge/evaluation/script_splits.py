@@ -55,9 +55,9 @@ class ScriptSplit:
             if len({version.fingerprints[name] for version in versions if name in version.fingerprints}) == 1
         }
         index = self._index if len(self._splits) > 1 else None
-        return Split(
-            parts, f"{'that' if index is None else f'split {index}'} of {self._script.script.name}", "own", index
-        )
+        seeds = [f" with --{name} {seed}" for name, seed in self._seeds.items() if self._script.depends_on_seed]
+        which = "that" if index is None else f"split {index}"
+        return Split(parts, f"{which} of {self._script.script.name}{''.join(seeds)}", "own", index)
 
     def with_seed_checked(self, run: Run) -> Run:
         """Where nothing says which seed the split was drawn with, a model that has learnt must look trained on it."""

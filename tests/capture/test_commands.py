@@ -77,6 +77,17 @@ def test_run_keeps_each_of_several_trainings_and_the_scripts_status(folder):
     assert_is_true(fifth.other_epoch or fifth, "width8_run2")
 
 
+def test_a_copy_of_the_best_model_belongs_to_its_training(folder, bridge_eval):
+    assert recorded("stale_outputs.py").returncode == 0
+    runs = {saved.name: load_run(saved.id) for saved in list_runs().runs}
+    assert len(runs) == 2
+    for number in range(2):
+        assert_is_true(run := runs[f"stale_outputs.py, run {number}"], f"model{number}")
+        assert len(run.curves.epochs) == 12 and None not in run.curves.values["val"]
+    found = bridge_eval("evaluate", "model1.pt", "--script", "stale_outputs.py", "--json").json
+    assert found["splits"]["test"]["accuracy"] == pytest.approx(true_results("model1")["accuracy"])
+
+
 def test_run_says_so_when_there_is_nothing_to_save(folder):
     outcome = recorded("toy.py")
     assert (outcome.returncode, list_runs().runs) == (0, [])

@@ -100,6 +100,13 @@ def test_a_barely_trained_model_gets_a_range_that_holds(name):
     assert recipes.verdict_on(evaluate(weights), truth) == "range holds"
 
 
+def test_an_appnp_whose_usual_alpha_fits_badly_is_not_settled_as_an_mlp():
+    script = zoo.random_script(5237, "alpha")
+    assert (script.layer, script.value) == ("appnp", 0.3)
+    verdict, shown = recipes.judge(script, None)
+    assert verdict == "range holds" and "['propagation'" in shown
+
+
 def test_a_graph_too_large_for_gradients_is_judged_by_its_outputs(monkeypatch):
     (weights, logits), with_gradients, run = trained("pyg", "gcn", "row"), [], Rebuilt.run
 

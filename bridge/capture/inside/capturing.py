@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 import numpy as np
 import torch
-from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from bridge.capture.inside.evaluations import Evaluation, as_table
 from bridge.capture.inside.imports import ImportHooks
@@ -53,7 +53,9 @@ class Capture:
         self._written: dict[int, set[str]] = {}  # the script's files, by the number of updates until then
         shorten_lightning(hooks, n_batches=3 if is_rehearsal else 2)
         if is_rehearsal:
-            register_optimizer_step_post_hook(partial(_disturb, WeakSet()))
+            disturbed = WeakSet[Optimizer]()
+            register_optimizer_step_pre_hook(partial(_hold_still, disturbed))
+            register_optimizer_step_post_hook(partial(_disturb, disturbed))
 
     @property
     def n_updates(self) -> int:
@@ -199,6 +201,12 @@ def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
         return False
     spread = np.nan_to_num(b, posinf=0, neginf=0).std(axis=0).max()
     return bool(np.allclose(np.sort(a, axis=0), np.sort(b, axis=0), 1e-4, 1e-3 * spread + 1e-6, equal_nan=True))
+
+
+def _hold_still(disturbed: WeakSet[Optimizer], optimiser: Optimizer, *_: Any) -> None:
+    """A script may test on outputs from before its last step, and those must belong to the weights that are kept."""
+    if optimiser in disturbed:
+        optimiser.zero_grad()
 
 
 def _disturb(disturbed: WeakSet[Optimizer], optimiser: Optimizer, *_: Any) -> None:

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from bridge.capture.inside.tape import Call, Value, ancestors, is_dgl_graph, is_pyg_data, to_numpy
 from bridge.core import Level
 
+MAX_SPARSE_CELLS = 10**8  # of features that are made dense
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -154,7 +156,11 @@ def surroundings(scores: Value, nearby: list[Any]) -> list[Any]:
 
 def find_features(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
     for item in items:
-        is_table = isinstance(item, Tensor) and item.ndim == 2 and item.layout == torch.strided
+        is_table = (
+            isinstance(item, Tensor)
+            and item.ndim == 2
+            and (item.layout == torch.strided or item.numel() <= MAX_SPARSE_CELLS)
+        )
         if is_table and item.is_floating_point() and not item.requires_grad and len(item) == n_nodes != item.shape[1]:
             return to_numpy(item).astype(np.float32, copy=False)
     return None

@@ -21,6 +21,7 @@ class Naming:
 
     def __init__(self) -> None:
         self.parts: Parts = {}  # the masks or indices of the present split, on a whole graph
+        self.labels: np.ndarray | None = None  # of every node of that graph
         self.graphs: list[Any] = []  # among the script's variables
         self.dataset_name: str | None = None
         self.training_site: Site = ()
@@ -31,11 +32,14 @@ class Naming:
     def forget(self) -> None:
         self.parts, self._anchor, self._by_rows = {}, None, {}
 
-    def find_parts(self, split: str, rows: np.ndarray, n_all: int, frames: list[FrameType]) -> None:
+    def find_parts(self, split: str, comparison: Comparison, frames: list[FrameType]) -> None:
         """Given one split's rows, find the others'. In a cross-validation, one fold's val is the next one's test."""
+        rows, n_all = comparison.pieces[0].rows, comparison.pieces[0].n_all
         if (key := _key(rows, n_all)) != self._anchor:
-            self._anchor, self.parts = key, names.parts_beside(self._variables(frames), split, rows, n_all)
+            variables = self._variables(frames)
+            self._anchor, self.parts = key, names.parts_beside(variables, split, rows, n_all)
             self._by_rows = {_key(own, n_all): name for name, own in (*self.parts.items(), (split, rows))}
+            self.labels = names.labels_of_all(variables, rows, comparison.labels, n_all) if self.parts else None
 
     def by_rows(self, comparison: Comparison, frames: list[FrameType]) -> str | None:
         """Look for the mask or the index that chose these rows, of the outputs or else of the labels."""

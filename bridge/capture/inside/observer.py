@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from bridge.capture.inside.evaluations import Evaluation, as_targets
@@ -36,7 +37,7 @@ class Observer:
         self.training: Evaluation | None = None  # the latest training pass
         self._on_evaluated, self._takes_snapshots = on_evaluated, snapshots
         self._anchor: Evaluation | None = None  # whose rows gave the named parts, and which has every node's label
-        self._is_seen_to_score = False  # val or test, in eval mode
+        self._scoring_modes: set[bool] = set()  # whether it was in training mode, each time that it scored val or test
         self._first_updates: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()  # when each began to train
         self._open: dict[tuple[Site, str | None, Pass | None], Evaluation] = {}
         self._started: list[Evaluation] = []
@@ -49,9 +50,9 @@ class Observer:
         """Keep an eval-mode output of the kind that is trained, in case the script scores it where we cannot see."""
         self.has_called_a_model = True
         self.on_call()
-        if outputs and not outputs[0].call.is_training:
+        if outputs and not (outputs[0].call.is_training and torch.is_grad_enabled()):
             outputs[0].call.site = site_of(users_frames())
-        if (train := self.training) is None or not self.naming.parts or self._is_seen_to_score:
+        if (train := self.training) is None or not self.naming.parts or False in self._scoring_modes:
             return
         trained = train.sources[0]
         for value in outputs:
@@ -66,7 +67,7 @@ class Observer:
         if self.tracer.n_updates < self._first_updates.setdefault(module, self.tracer.n_updates) + WATCHED_UPDATES:
             return False
         trained = self.training and self.training.pieces[0].is_batch and self.training.sources[0].call.batch
-        return loader is trained[0].loader if trained else self._is_seen_to_score
+        return loader is trained[0].loader if trained else self._scoring_modes == {False}
 
     def compared(self, comparison: Comparison) -> None:
         self.has_called_a_model, frames, piece = True, users_frames(), comparison.pieces[0]
@@ -84,7 +85,7 @@ class Observer:
         evaluation = self._open.get(key)
         if is_first := evaluation is None or not _continues(evaluation, comparison):
             self._read_epoch(frames)
-            model = self.models.behind([source])
+            model = self._whole(self.models.behind([source]))
             snapshot = {} if is_trained else self._snapshot(model)
             evaluation = self._open[key] = Evaluation(split, key[0], self.tracer.n_updates, self.epoch, model, snapshot)
             self._started.append(evaluation)
@@ -99,7 +100,7 @@ class Observer:
             return
         if split and len(comparison.pieces) == 1 and len(piece.rows) < piece.n_all and not piece.is_batch:
             self._anchor = replace(evaluation, comparisons=[comparison])
-            self.naming.find_parts(split, piece.rows, piece.n_all, frames)
+            self.naming.find_parts(split, comparison, frames)
 
     def updating(self, loss: Tensor) -> None:
         self.flush()
@@ -139,10 +140,15 @@ class Observer:
         for evaluation in started:
             evaluation.comparisons = [part for part in evaluation.comparisons if not part.is_withdrawn]
         usable = [found for found in started if found.comparisons and found.kind and not self._is_mistaken(found)]
-        scored = [found for found in usable if not (found.is_training and found.split in ("train", None))]
-        self._is_seen_to_score |= any(not found.is_training and found.split != "train" for found in scored)
+        scored = [found for found in usable if _is_scored(found)]
+        self._scoring_modes |= {found.is_training for found in scored if found.split != "train"}
         if evaluations := [*scored, *self._by_name([*usable, *filter(None, [unscored])])]:
             self._on_evaluated(evaluations)
+
+    def _whole(self, model: Model) -> Model:
+        """A script may test on embeddings from a training pass, which a recording has not followed."""
+        trained = self.training.model if self.training and not self.tracer.keeps_tape else model
+        return trained if trained is model or set(map(id, model.needed)) < set(map(id, trained.needed)) else model
 
     def _snapshot(self, model: Model) -> dict[str, Tensor]:
         if self._takes_snapshots and model not in self._snapshots:
@@ -174,7 +180,9 @@ class Observer:
         """Evaluate each split that the script has a mask for and did not score, on an output for the whole graph."""
         anchor = self._anchor
         in_eval_mode = {found.split for found in evaluations if not (found.is_training or found.is_by_name)}
-        if anchor is None or in_eval_mode >= self.naming.parts.keys() or (labels := anchor.all_labels) is None:
+        if anchor is None or in_eval_mode >= self.naming.parts.keys():
+            return []
+        if (labels := self.naming.labels if anchor.all_labels is None else anchor.all_labels) is None:
             return []
         shape = anchor.sources[0].tensor.shape
         whole = [found for found in evaluations if len(found.sources) == 1 and found.sources[0].tensor.shape == shape]
@@ -188,6 +196,14 @@ class Observer:
         made = [anchor.for_rows(split, best.sources[0], rows, labels[rows]) for split, rows in lacking.items()]
         own = [replace(best, split=found.split, comparisons=found.comparisons, is_by_name=True) for found in made]
         return [found for found in own if found.kind and (found.labels != found.labels[0]).any()]  # else hidden
+
+
+def _is_scored(evaluation: Evaluation) -> bool:
+    """Rows with no name count only if they cannot be the training's own: those of another mask or another loader."""
+    if evaluation.split is None:
+        has_loader = evaluation.sources[0].call.batch is not None
+        return not evaluation.is_training and (evaluation.is_selection or has_loader)
+    return not (evaluation.is_training and evaluation.split == "train")
 
 
 def _continues(evaluation: Evaluation, comparison: Comparison) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -68,10 +68,12 @@ class Recorder:
 
     def _keep(self, evaluations: list[Evaluation]) -> None:
         """A training pass has dropout, so it stands only for what the script itself scores on it."""
-        scored: dict[object, dict[str, Evaluation]] = {}
+        scored: dict[object, dict[str, Evaluation]] = {
+            found.model: {} for found in evaluations
+        }  # in the script's order
         for found in sorted(evaluations, key=lambda evaluation: evaluation.rank, reverse=True):
             if not (found.is_training and found.is_by_name):
-                scored.setdefault(found.model, {}).setdefault(found.split or "val", found)
+                scored[found.model].setdefault(found.split or "val", found)
         for by_split in scored.values():
             if by_split.keys() - {"train"}:
                 train = self._observer.training
@@ -118,7 +120,11 @@ class Recorder:
         training = self._current.get(signature)
         if training and training.last and main.n_updates > training.n_updates:
             earlier, number = next(iter(training.last.evaluations.values())), training.last.number or 0
-            has_restarted = main.model is not earlier.model if main.epoch is None else main.epoch < number
+            has_restarted = (
+                (self._observer.training or main).model is not earlier.model
+                if main.epoch is None
+                else main.epoch < number
+            )
             if training.n_updates == 0:
                 training = None
             elif has_restarted:
@@ -149,7 +155,9 @@ class Recorder:
 
     def _moment(self, epoch: Epoch) -> Moment:
         table = table_of(epoch.evaluations, self._observer.naming)
-        return Moment(table.items, table.outputs(), epoch.number)
+        splits = [split for split, found in epoch.evaluations.items() if found.is_training and split != "train"]
+        notes = (*table.items.notes, *(f"the script scores {split} in training mode" for split in splits))
+        return Moment(replace(table.items, notes=notes), table.outputs(), epoch.number)
 
 
 def _share_test(epoch: Epoch, other: Epoch) -> None:
@@ -158,11 +166,8 @@ def _share_test(epoch: Epoch, other: Epoch) -> None:
     if test is None or test.is_by_name or val is None or (own and not own.is_by_name):
         return
     epoch.evaluations = {split: found for split, found in epoch.evaluations.items() if split != "test"}
-    if (
-        test.is_whole_graph
-        and val.is_whole_graph
-        and input_identities(test.sources[0]) == input_identities(val.sources[0])
-    ):
+    are_alike = test.is_whole_graph and val.is_whole_graph and not val.is_training
+    if are_alike and input_identities(test.sources[0]) == input_identities(val.sources[0]):
         made = test.for_rows("test", val.sources[0], test.rows, test.labels)
         made.model, made.snapshot, made.is_by_name = val.model, val.snapshot, False
         epoch.evaluations["test"] = made

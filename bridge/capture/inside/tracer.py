@@ -98,7 +98,7 @@ class Tracer(TorchFunctionMode):
         super().__init__()
         self.listener, self.n_updates, self.faults = listener, 0, Faults()
         self.exits: deque[Value] = deque(maxlen=MAX_EXITS)  # that went to NumPy since the last update
-        self._keeps_tape, self._thread, self._has_started = keeps_tape, get_ident(), False
+        self.keeps_tape, self._thread, self._has_started = keeps_tape, get_ident(), False
         self._values: dict[int, tuple[weakref.ref[Tensor], Value]] = {}
         self._selections: deque[Selection] = deque(maxlen=6)
         self._passes: weakref.WeakKeyDictionary[Any, Pass] = weakref.WeakKeyDictionary()
@@ -139,7 +139,7 @@ class Tracer(TorchFunctionMode):
 
     def value_of(self, tensor: Any) -> Value | None:
         found = self._values.get(id(tensor))
-        if found is None or (not self._keeps_tape and found[1].call.first_update < self.n_updates - 1):
+        if found is None or (not self.keeps_tape and found[1].call.first_update < self.n_updates - 1):
             return None
         return found[1]
 
@@ -211,7 +211,7 @@ class Tracer(TorchFunctionMode):
         args, kwargs = mapped(noted, args), kwargs and mapped(noted, kwargs)
         if not (parents or has_weights):
             return None
-        if self._keeps_tape and is_in_place(name) and isinstance(args[0], Tensor):
+        if self.keeps_tape and is_in_place(name) and isinstance(args[0], Tensor):
             args = (args[0].detach().clone(), *args[1:])
         first_update = min((parent.call.first_update for parent in parents), default=self.n_updates)
         is_training = any(parent.call.is_training for parent in parents) if name else function.training
@@ -221,7 +221,7 @@ class Tracer(TorchFunctionMode):
         call = Call(function, name, args, kwargs, parents, first_update, is_training, batch)
         if not name and (iterator := self._iterator()) is not None:
             call.batch = self._passes[iterator], self._passes[iterator].n_delivered - 1
-        if self._keeps_tape:
+        if self.keeps_tape:
             devices = [device for device in ("cpu", "cuda") if torch.is_autocast_enabled(device)]
             call.autocast = (devices[0], torch.get_autocast_dtype(devices[0])) if devices else None
         return call
@@ -266,7 +266,7 @@ class Tracer(TorchFunctionMode):
         try:
             call = None
             with self.faults:
-                if not self._keeps_tape:
+                if not self.keeps_tape:
                     loader = self._passes[iterator].loader if (iterator := self._iterator()) is not None else None
                     is_trained = module.training and torch.is_grad_enabled()
                     self._is_routine = is_trained and self.listener.is_routine(module, loader)

@@ -138,6 +138,18 @@ def parts_beside(variables: list[Variable], split: str, rows: np.ndarray, n_all:
     return {name: own for name, own in agreed.items() if len(own) and (name == split or not np.isin(own, rows).any())}
 
 
+def labels_of_all(variables: Iterable[Variable], rows: np.ndarray, labels: np.ndarray, n_all: int) -> np.ndarray | None:
+    """Find the labels that these were taken from. There is no answer if two arrays that hold them differ."""
+    arrays = [item.value for item in variables if isinstance(item.value, Tensor | np.ndarray) and item.value.ndim]
+    shaped = [to_numpy(array).reshape(n_all, -1) for array in arrays if tuple(array.shape) in _shapes(n_all, labels)]
+    found = [array for array in shaped if np.array_equal(array[rows], labels)]
+    return found[0] if found and all(np.array_equal(found[0], other) for other in found) else None
+
+
+def _shapes(n_all: int, labels: np.ndarray) -> list[tuple[int, ...]]:
+    return [(n_all, labels.shape[1]), *([(n_all,)] if labels.shape[1] == 1 else [])]
+
+
 def dataset_name(variables: Iterable[Variable]) -> str | None:
     """The name of the script's one dataset, or else of the one that its options choose."""
     members = [(type(item.value), vars(item.value)) for item in variables if hasattr(item.value, "__dict__")]
