@@ -27,18 +27,19 @@ def recipe_questions(run: Predictions) -> list[Question]:
     answers = [candidate.settings for candidate in run.candidates]
     unasked, asked = list(answers[0]), list[str]()
     while unasked and _disagreement(results, answers, asked):
-        askable = [name for name in unasked if _is_shared(run, name, asked)] or unasked
+        askable = [name for name in unasked if _applies(run, name, asked)] or unasked
         asked.append(min(askable, key=lambda name: _disagreement(results, answers, [*asked, name])))
         unasked.remove(asked[-1])
     return [question(name, dict.fromkeys(given[name] for given in answers)) for name in asked]
 
 
-def _is_shared(run: Predictions, name: str, asked: Sequence[str]) -> bool:
-    """Alpha is not asked of someone who may have no APPNP, until that has been asked."""
-    groups = defaultdict(set)
+def _applies(run: Predictions, name: str, asked: Sequence[str]) -> bool:
+    """Alpha is not asked of someone who more likely has no APPNP, until that has been asked."""
+    groups = defaultdict(list)
     for candidate in run.candidates:
-        groups[tuple(candidate.settings[other] for other in asked)].add(name in candidate.model.get("recipe", {name}))
-    return all(len(has_it) == 1 for has_it in groups.values())
+        has_it = name in candidate.model.get("recipe", {name})
+        groups[tuple(candidate.settings[other] for other in asked)].append(has_it)
+    return any(has_it[0] for has_it in groups.values())
 
 
 def _disagreement(results: np.ndarray, answers: Sequence[dict[str, str]], asked: Sequence[str]) -> float:

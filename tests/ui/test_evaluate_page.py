@@ -56,6 +56,19 @@ def test_display_options_never_repeat_inference(cora, monkeypatch):
     assert labelled(cora.metric, "Val accuracy").value == "0.772"
 
 
+def test_the_script_route_is_offered_just_when_a_checkpoint_is_unsettled_or_refused(cora, shared):
+    def offers(page):
+        return [code.value for code in page.code if "--script" in code.value]
+
+    assert offers(cora) == []
+    box = labelled(cora.file_uploader, "Upload a checkpoint")
+    page = box.upload("my model.pt", (shared / "models/dgl_appnp.pt").read_bytes()).run()
+    assert offers(page)[0] == "bridge-eval evaluate 'my model.pt' --script train.py"
+    box = labelled(page.file_uploader, "Upload a checkpoint")
+    page = box.upload("dna.pt", (shared / "scripts/checkpoints/pyg_dna.pt").read_bytes()).run()
+    assert page.error and offers(page)
+
+
 def test_a_setting_can_be_changed_and_reset(cora):
     labelled(cora.selectbox, "L2 normalisation").set_value("none").run()
     assert accuracy(labelled(cora.selectbox, "Self-loops").set_value("yes").run()) == "0.781"

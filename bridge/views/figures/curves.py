@@ -76,7 +76,13 @@ def learning_figures(curves: Curves) -> dict[str, go.Figure]:
                 figure.add_scatter(x=x, y=y, mode=mode, name=split, line_color=SPLIT_COLOURS[split])
         if figure.data:
             if curves.best_epoch is not None:
-                figure.add_vline(curves.best_epoch, line_dash="dot", line_color="#888", annotation_text="best on val")
+                figure.add_vline(
+                    curves.best_epoch,
+                    line_dash="dot",
+                    line_color="#888",
+                    annotation={"text": "best on val"},
+                    annotation_position="bottom right",
+                )
             figures[title] = style.legend_on_top(figure)
     return figures
 

@@ -2,8 +2,8 @@
 
 import copy
 
-import toy
 import torch
+import toy
 from torch.nn import functional as F
 
 
