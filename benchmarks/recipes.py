@@ -18,7 +18,7 @@ from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
 from bridge.metrics.by_split import metric_range
 
-FIRST_SEED = 5128  # lower seeds were used to build the search
+FIRST_SEED = 5384  # lower seeds were used to build the search
 VERDICTS = ("settled, right", "settled, wrong", "range holds", "range misses", "asked, no range", "refused")
 
 

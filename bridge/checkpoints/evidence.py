@@ -5,6 +5,7 @@ setting and on the model. `python -m benchmarks.evidence` fits the weights, and 
 """
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -45,6 +46,7 @@ _HIDDEN = ("hidden size", "hidden mean", "hidden negative", "hidden dead", "hidd
 # temperature and at the best. These weights were fitted on 50 graph classifiers and 28 link predictors, with seeds
 # below 100 of benchmarks/graphs_and_links.py.
 _BEYOND_NODES = {"graph": (0.2, -1.6, -2.6), "edge": (0.3, -2.8, -3.3)}
+_FITTED_ON = re.compile(r"(DGL Graph|(DGL|PyG) (GCN|SAGE|GAT|GATv2|GIN|SG))Conv\b.*|Linear|BatchNorm|LayerNorm")
 _FARTHEST = 2.5  # standard deviations of the context; beyond them the weights were not fitted
 
 
@@ -124,6 +126,11 @@ def evidence_for(comparison: Comparison, level: Level = "node") -> float:
         return of_nodes
     losses = np.arcsinh(5 * comparison.differences(["train loss", "train best loss"]))
     return float(np.dot(_BEYOND_NODES[level], [of_nodes, *losses]))
+
+
+def is_calibrated(signs: Signs, layer_types: list[str]) -> bool:
+    """Whether a model is like those that the weights were fitted on: of their layers, and with every kind of sign."""
+    return "hidden size" in signs and all(map(_FITTED_ON.fullmatch, layer_types))
 
 
 @cache

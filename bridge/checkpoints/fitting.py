@@ -1,17 +1,18 @@
 """Search for the recipes that could have been a model's: the likeliest, and every rival that is not ruled out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from math import inf, log
 
-from bridge.checkpoints.evidence import Comparison, Measured, evidence_for
+from bridge.checkpoints.evidence import Comparison, Measured, evidence_for, is_calibrated
 from bridge.checkpoints.recipe import Choices, Recipe, SettingSource, spelled, with_choices
 from bridge.checkpoints.rules import USUAL
 from bridge.checkpoints.trials import Fit, Trials
 from bridge.core import InputError
 
 PLAUSIBLE = -4.0  # the log-odds against the likeliest recipe, down to which a rival stays plausible
+PLAUSIBLE_IF_CALIBRATED = -3.0  # the same for models of the kinds that the evidence was fitted on
 MAX_STEPS = 6
 MAX_COMBINED = 8  # recipes that join the changes of two plausible rivals
 UNLISTED_ODDS = 0.01  # of a value that the priors do not list
@@ -35,10 +36,11 @@ class Alternative:
     setting: str
     fit: Fit
     log_odds: float  # against the likeliest
+    least_plausible: float = PLAUSIBLE
 
     @property
     def plausible(self) -> bool:
-        return self.log_odds >= PLAUSIBLE
+        return self.log_odds >= self.least_plausible
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ def fit_recipe(
     else:
         best = search.likeliest()
         best, alternatives = _reweighed(best, search.alternatives(best), last_word)
+        layer_types = [layer["type"] for layer in trials.runner.summary(best.recipe)]
+        if trials.informative and trials.level == "node" and is_calibrated(best.signs, layer_types):
+            alternatives = [replace(rival, least_plausible=PLAUSIBLE_IF_CALIBRATED) for rival in alternatives]
     relevant = trials.runner.relevant(best.recipe)
     if idle := search.idle(best.recipe):
         raise InputError(
