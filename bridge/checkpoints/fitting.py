@@ -1,7 +1,7 @@
 """Search for the recipes that could have been a model's: the likeliest, and every rival that is not ruled out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, islice
 from math import inf, log
 
@@ -12,7 +12,7 @@ from bridge.checkpoints.trials import Fit, Trials
 from bridge.core import InputError
 
 PLAUSIBLE = -4.0  # the log-odds against the likeliest recipe, down to which a rival stays plausible
-PLAUSIBLE_IF_CALIBRATED = -3.0  # the same for models of the kinds that the evidence was fitted on
+WORTH_ASKING = -3.0  # below this it starts no question, if the model is of a kind that the evidence was fitted on
 MAX_STEPS = 6
 MAX_COMBINED = 8  # recipes that join the changes of two plausible rivals
 UNLISTED_ODDS = 0.01  # of a value that the priors do not list
@@ -36,11 +36,10 @@ class Alternative:
     setting: str
     fit: Fit
     log_odds: float  # against the likeliest
-    least_plausible: float = PLAUSIBLE
 
     @property
     def plausible(self) -> bool:
-        return self.log_odds >= self.least_plausible
+        return self.log_odds >= PLAUSIBLE
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,7 @@ class Fitted:
     alternatives: list[Alternative]  # each with outputs of its own, the likeliest first
     is_guessed: bool  # a usual setting that changes the outputs was not given
     has_learned: bool  # the labels, under some recipe
+    worth_asking: float  # the log-odds from which a rival with another result makes it unsettled
 
 
 def fit_recipe(
@@ -72,9 +72,6 @@ def fit_recipe(
     else:
         best = search.likeliest()
         best, alternatives = _reweighed(best, search.alternatives(best), last_word)
-        layer_types = [layer["type"] for layer in trials.runner.summary(best.recipe)]
-        if trials.informative and trials.level == "node" and is_calibrated(best.signs, layer_types):
-            alternatives = [replace(rival, least_plausible=PLAUSIBLE_IF_CALIBRATED) for rival in alternatives]
     relevant = trials.runner.relevant(best.recipe)
     if idle := search.idle(best.recipe):
         raise InputError(
@@ -92,7 +89,10 @@ def fit_recipe(
         return "inferred" if is_in_the_keys or departs or (name in guessed and trials.informative) else "convention"
 
     sources = {name: source(name) for name in relevant}
-    return Fitted(best, sources, alternatives, bool(guessed - saved.keys()), trials.informative)
+    layer_types = [layer["type"] for layer in trials.runner.summary(best.recipe)]
+    is_usual = trials.informative and trials.level == "node" and is_calibrated(best.signs, layer_types)
+    worth_asking = WORTH_ASKING if is_usual else PLAUSIBLE
+    return Fitted(best, sources, alternatives, bool(guessed - saved.keys()), trials.informative, worth_asking)
 
 
 class Search:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.checkpoints.fitting import Alternative, Fitted, fit_recipe
+from bridge.checkpoints.fitting import PLAUSIBLE, Alternative, Fitted, fit_recipe
 from bridge.checkpoints.hyperparameters import hinted_settings
 from bridge.checkpoints.moments import FirstLayerMoments
 from bridge.checkpoints.opening import Checkpoint
@@ -18,7 +18,7 @@ from bridge.checkpoints.runners import Output, Runner
 from bridge.checkpoints.trials import Fit, Labelled, Trials
 from bridge.core import Candidate, Dataset, Scores, Split
 from bridge.core.predictor import ModelDescription
-from bridge.core.questions import JUDGED_METRICS
+from bridge.core.questions import JUDGED_METRICS, TOLERANCE
 from bridge.core.splits import BY_INTEREST
 from bridge.evaluation.clues import Matches, ScoreClues
 from bridge.metrics.classification import Metrics
@@ -72,11 +72,12 @@ def infer_candidates(
         complete=bool(checkpoint.own),
         last_word=lambda recipe: clues.after_search(matches.get(recipe, {})),
     )
+    least = _least_odds(fitted, results)
     # The directed graph that the libraries load cannot be tried, so no evidence rules it out.
     rivals = [
         rival.fit
         for rival in fitted.alternatives
-        if rival.plausible or (direction_is_open and rival.setting == "mirror_edges")
+        if rival.log_odds >= least or (direction_is_open and rival.setting == "mirror_edges")
     ]
     fits = [fitted.fit, *rivals, *(Fit(replace(fitted.fit.recipe, weights_key=entry)) for entry in other_runners)]
 
@@ -119,6 +120,14 @@ def infer_candidates(
         candidates.append(candidate)
         del output  # before the next is computed
     return Inferred(fitted, tuple(candidates), embeddings)
+
+
+def _least_odds(fitted: Fitted, results: Mapping[Recipe, Mapping[str, float | None]]) -> float:
+    """Where there is a question anyway, its range and its answers take in the remote rivals too."""
+    own = results.get(fitted.fit.recipe, {})
+    likely = [results[rival.fit.recipe] for rival in fitted.alternatives if rival.log_odds >= fitted.worth_asking]
+    gaps = [abs((result[metric] or 0) - (own[metric] or 0)) for result in likely for metric in own]
+    return PLAUSIBLE if max(gaps, default=0) > TOLERANCE + 1e-9 else fitted.worth_asking
 
 
 def _labelled(dataset: Dataset, split: Split, name: str) -> Labelled:
