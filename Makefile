@@ -30,7 +30,7 @@ browser: .venv/.dev
 	@$(BIN)/python -m tests.browser.chromium || $(BIN)/playwright install chromium
 
 bench: browser
-	for name in coverage metrics inference parquet dashboard start_up growth; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in coverage metrics inference parquet dashboard start_up growth recording; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 screenshots: browser
 	$(BIN)/python -m tests.browser.screenshots
