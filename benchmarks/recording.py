@@ -3,11 +3,11 @@
     python -m benchmarks.recording [--repeats N]
 
 Each script runs by itself and under the command, in turn. It times its own epochs, so the fixed start is told apart.
+The fastest of the repeats counts, since other load on the machine is larger than the difference.
 """
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -36,7 +36,7 @@ def run_epoch():
     with torch.no_grad():
         predicted = model.eval()(data.x, data.edge_index).argmax(1)
     return [int((predicted[mask] == data.y[mask]).sum()) for mask in (data.train_mask, data.val_mask, data.test_mask)]
-n_epochs = 300
+n_epochs = 200
 """,
     "A GIN on 1,000 graphs, in batches of 32": """
 graphs, model = [graph(30, 16, 1) for _ in range(1000)], GIN(16, 64, 3, 7)
@@ -85,7 +85,7 @@ def main() -> None:
                 *([timed(command, folder) for command in commands] for _ in range(repeats)), strict=True
             )
             (alone, start), (watched, our_start) = (
-                [statistics.median(part) for part in zip(*times, strict=True)] for times in (plain, recorded)
+                [min(part) for part in zip(*times, strict=True)] for times in (plain, recorded)
             )
             print(f"{title}: epochs take {watched / alone:.3f}x of {alone:.1f} s; the rest {our_start - start:+.1f} s")
 

@@ -1,6 +1,5 @@
 """A server that holds a script, a recorded training, and a notebook's dashboard."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -36,7 +35,7 @@ def test_a_visitor_uploads_checkpoints_of_the_served_script(page, folder, bridge
         expect(metric(page, "Test accuracy")).to_have_text(f"{true_results('width4_run1')['accuracy']:.3f}")
         expect(page.get_by_text("verified", exact=True).first).to_be_visible()
         open_tab(page, "Where it fails")
-        expect(page.get_by_test_id("stMain")).to_contain_text(re.compile("degree", re.I))
+        expect(page.get_by_role("combobox", name="Slice by")).to_have_value("degree")
         upload(page, "Upload a checkpoint", "mine.pt")
         page.get_by_role("button", name="Split 2").click()
         open_tab(page, "Overview")

@@ -28,8 +28,8 @@ def any_checkpoint(bridge_eval, monkeypatch):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    for command in (train, evaluate_command):
-        monkeypatch.setattr(command, "required_dataset", lambda _: pytest.fail("the work started"))
+    for command, first_step in ((train, "required_dataset"), (evaluate_command, "optional_script")):
+        monkeypatch.setattr(command, first_step, lambda _: pytest.fail("the work started"))
 
 
 def written_by(save):

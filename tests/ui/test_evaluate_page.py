@@ -62,7 +62,7 @@ def test_the_script_route_is_offered_just_when_a_checkpoint_is_unsettled_or_refu
 
     assert offers(cora) == []
     box = labelled(cora.file_uploader, "Upload a checkpoint")
-    page = box.upload("my model.pt", (shared / "models/dgl_appnp.pt").read_bytes()).run()
+    page = box.upload("my model.pt", (shared / "models/pyg_gcn2.pt").read_bytes()).run()
     assert offers(page)[0] == "bridge-eval evaluate 'my model.pt' --script train.py"
     box = labelled(page.file_uploader, "Upload a checkpoint")
     page = box.upload("dna.pt", (shared / "scripts/checkpoints/pyg_dna.pt").read_bytes()).run()
