@@ -44,7 +44,8 @@ class Evaluation:
     @cached_property
     def labels(self) -> np.ndarray:
         """(n, k), as the script has them."""
-        return np.concatenate([comparison.labels for comparison in self.comparisons])
+        parts = [comparison.labels for comparison in self.comparisons]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @property
     def is_training(self) -> bool:
@@ -62,7 +63,8 @@ class Evaluation:
             return None
         known = self.labels[~np.isnan(self.labels)] if self.labels.dtype.kind == "f" else self.labels
         if (n_columns := widths.pop()) == 1 < self.n_outputs:
-            return "classification" if is_whole(known) and known.max(initial=0) < self.n_outputs else None
+            are_whole = known.dtype.kind != "f" or is_whole(known)
+            return "classification" if are_whole and known.max(initial=0) < self.n_outputs else None
         is_yes_or_no = bool(((known == 0) | (known == 1) | (known == UNLABELLED)).all())
         if n_columns != self.n_outputs:
             return None
@@ -75,7 +77,7 @@ class Evaluation:
     def outputs(self, tensors: list[Tensor] | None = None) -> np.ndarray:
         """A row for each label, from the outputs of a replay or else from the script's own."""
         tables = dict(zip(self.sources, map(as_table, tensors or [s.tensor for s in self.sources]), strict=True))
-        return np.concatenate([tables[piece.scores][piece.rows] for piece in self.pieces])
+        return np.concatenate([tables[piece.scores].take(piece.rows, axis=0) for piece in self.pieces])
 
     @property
     def is_selection(self) -> bool:

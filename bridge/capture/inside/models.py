@@ -80,7 +80,13 @@ class Model:
         )
 
     def snapshot(self) -> dict[str, Tensor]:
-        return {key: tensor.detach().clone() for key, tensor in self.tensors.items()}
+        return {key: tensor.detach().clone() for key, tensor in (self._lasting_tensors or self.tensors).items()}
+
+    @cached_property
+    def _lasting_tensors(self) -> dict[str, Tensor] | None:
+        """Parameters stay the same objects, while a buffer may be replaced."""
+        tensors = self.tensors
+        return tensors if all(isinstance(tensor, nn.Parameter) for tensor in tensors.values()) else None
 
     def restore(self, snapshot: Weights) -> None:
         for key, tensor in self.tensors.items():

@@ -93,4 +93,4 @@ class Naming:
 
 
 def _key(rows: np.ndarray, n_all: int) -> tuple[int, int]:
-    return n_all, hash(np.sort(rows).astype(np.int64).tobytes())
+    return n_all, hash(np.sort(rows, kind="stable").astype(np.int64, copy=False).tobytes())

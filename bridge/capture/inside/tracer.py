@@ -108,7 +108,6 @@ class Tracer(TorchFunctionMode):
     def install(self) -> None:
         nn.modules.module.register_module_parameter_registration_hook(lambda *_: self._start())
         for owner, name, replacement in (
-            (nn.Module, "__call__", self._call_module),
             (nn.Module, "load_state_dict", self._load_state_dict),
             (DataLoader, "__iter__", self._start_pass),
             (_BaseDataLoaderIter, "__next__", self._next_batch),
@@ -116,6 +115,14 @@ class Tracer(TorchFunctionMode):
             (torch.optim.Optimizer, "zero_grad", self.unwatched),
         ):
             replace_method(owner, name, replacement)
+        call_plainly = nn.Module.__call__
+
+        def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            if not torch._C._is_torch_function_mode_enabled():  # as for every layer inside a model
+                return call_plainly(module, *args, **kwargs)
+            return self._call_module(call_plainly, module, *args, **kwargs)
+
+        nn.Module.__call__ = call  # type: ignore[method-assign]
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
 
@@ -160,12 +167,13 @@ class Tracer(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         kwargs, name, call = kwargs or {}, getattr(function, "__name__", ""), None
+        if self._is_routine and name != "backward":
+            return function(*args, **kwargs)
         if name == "__get__":
             name = getattr(function.__self__, "__name__", "")
             if name not in _TENSOR_PROPERTIES:
                 return function(*args)
-        is_idle = (self._is_routine and name != "backward") or self.faults.found or torch.compiler.is_compiling()
-        if is_idle or name in _PLAIN_RESULTS or not args:
+        if name in _PLAIN_RESULTS or not args or self.faults.found or torch.compiler.is_compiling():
             return function(*args, **kwargs)
         with self.faults:
             if name == "backward":
