@@ -167,7 +167,9 @@ def _from_table(arrays: Arrays, dataset: Dataset) -> dict[str, dict[str, np.ndar
     if pairs:
         ends = _as_pairs(arrays[pairs])
     elif first and second and arrays[first].shape == arrays[second].shape:
-        ends = np.stack([arrays[first], arrays[second]])
+        columns = [arrays[first], arrays[second]]
+        has_text = any(column.dtype.kind == "T" for column in columns)
+        ends = np.stack([column.astype(np.dtypes.StringDType()) if has_text else column for column in columns])
     else:
         return {}
     label = aliases.PAIR_LABELS.find(name for name in arrays if name not in (first, second))
