@@ -50,8 +50,9 @@ def test_a_click_answers_a_question_and_another_takes_it_back(page, address, bli
     wait_until_drawn(page)
     expect(page.locator(f".st-key-question_{asked['setting']}")).to_have_count(0)
     answers.get_by_role("button").first.click()
-    expect(accuracy).to_have_text(whole_range)
     expect(answers).to_have_count(0)
+    wait_until_drawn(page)  # until then, the settled result stands beside the range
+    expect(accuracy).to_have_text(whole_range)
 
 
 def test_a_saved_run_has_charts_only_under_a_reading_and_downloads_as_unsettled(page, address, home):
