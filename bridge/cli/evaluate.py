@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from bridge.checkpoints.recipe import Choices, recipe_file
 from bridge.checkpoints.user_code import load_factory
-from bridge.cli.destinations import logits_file
+from bridge.cli.earlier_outputs import logits_file
 from bridge.cli.flags.fields import given_fields
 from bridge.cli.inputs import named_source, optional_dataset, optional_script, recipe_choices, split_choice
 from bridge.cli.outputs import check_outputs, deliver

@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 import torch
 
+import bridge
 from bridge.cli import destinations, train
 from bridge.cli import evaluate as evaluate_command
 from bridge.workspace.runs import kept_checkpoint, list_runs
-from tests.runs import make_unsettled
+from tests.runs import make_run, make_unsettled
 
 TRAIN = ["train", "--dataset", "demo-trade", "--task", "node", "--epochs", "1", "--width", "4"]
 EVALUATE = ["evaluate", "model.pt", "--dataset", "demo-trade"]
@@ -124,3 +125,56 @@ def test_a_training_is_kept_elsewhere_when_its_file_fails_at_the_end(bridge_eval
     assert ("No space left" if mishap == "full disk" else "would write over") in outcome.err
     assert "Wrote night.pt" in outcome.err
     assert Path("night.pt").read_bytes() == kept_checkpoint(list_runs().runs[0].id).read_bytes()
+
+
+@pytest.fixture
+def two_runs():
+    for seed in range(2):
+        run = make_run(model_seed=seed)
+        bridge.export(f"gcn_seed{seed}.npz", run.scores.values, run.labels, **run.splits)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["score", "gcn_seed0.npz", "--save-label-errors", "out.csv"],
+        ["score", "gcn_seed0.npz", "--save-sets", "out.csv"],
+        ["score", "gcn_seed0.npz", "--report", "out.html"],
+        ["compare", "gcn_seed0.npz", "gcn_seed1.npz", "--table", "out.csv"],
+        ["compare", "gcn_seed0.npz", "gcn_seed1.npz", "--summary", "out.md"],
+        [*EVALUATE, "--save-recipe", "out.json"],
+    ],
+    ids=lambda command: command[-2],
+)
+def test_an_output_with_one_corrected_digit_is_the_users(bridge_eval, two_runs, command):
+    assert 2 not in [bridge_eval(*command).status for _ in range(2)]
+    before, _, after = (path := Path(command[-1])).read_bytes().rpartition(b"2")
+    assert before and after
+    path.write_bytes(edited := before + b"1" + after)
+    outcome = bridge_eval(*command)
+    assert (outcome.status, path.read_bytes(), "was edited" in outcome.err) == (2, edited, True)
+    path.unlink()
+    assert bridge_eval(*command).status != 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "status"), [("--report", "out.html", 0), ("--table", "out.tex", 0), ("--table", "out.csv", 2)]
+)
+def test_another_home_replaces_all_but_a_csv(bridge_eval, two_runs, monkeypatch, flag, name, status):
+    command = ["compare", "gcn_seed0.npz", "gcn_seed1.npz", flag, name]
+    assert bridge_eval(*command).status == 0
+    monkeypatch.setenv("BRIDGE_HOME", "another")
+    assert bridge_eval(*command).status == status
+
+
+def test_a_table_that_a_coauthor_made_again_is_replaced(bridge_eval, two_runs):
+    command = ["compare", "gcn_seed0.npz", "gcn_seed1.npz", "--table"]
+    bridge_eval(*command, "paper.tex")
+    bridge_eval(*command, "theirs.tex", "--digits", "1")
+    Path("theirs.tex").replace("paper.tex")
+    assert bridge_eval(*command, "paper.tex").status == 0
+
+
+def test_an_output_needs_no_home(bridge_eval, monkeypatch):
+    monkeypatch.setenv("BRIDGE_HOME", "model.pt")
+    assert [bridge_eval(*EVALUATE, "--save-recipe", "recipe.json").status for _ in range(2)] == [0, 0]
