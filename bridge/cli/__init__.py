@@ -33,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as head, has seen enough
         _drop_unwritten()
         return 141
+    except KeyboardInterrupt:
+        return 130
     except OSError as error:
         _drop_unwritten()
         tell(f"bridge-eval: {_failure(error)}")

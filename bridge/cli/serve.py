@@ -1,5 +1,7 @@
 """bridge-eval serve. What only some flags need is imported for them, so that the server answers sooner."""
 
+import signal
+import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
@@ -42,5 +44,6 @@ def run(options: Namespace) -> int:
             from bridge.cli.inputs import optional_script
 
             SERVED.script = stack.enter_context(optional_script(options))
+        signal.signal(signal.SIGINT, lambda *_: sys.exit(130))  # Streamlit would report Ctrl+C as a failure, with 1
         cli.main(["run", str(app), *flags], prog_name="streamlit")
     return 0

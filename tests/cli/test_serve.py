@@ -1,3 +1,6 @@
+import signal
+
+import click
 import pytest
 import streamlit
 from streamlit.web import cli
@@ -12,7 +15,9 @@ def launches(monkeypatch):
     monkeypatch.setattr(cli, "main", lambda arguments, **_: calls.append(arguments))
     monkeypatch.setenv("_BRIDGE_SERVE", "{}")
     monkeypatch.delenv("BRIDGE_PASSWORD", raising=False)
-    return calls
+    usual = signal.getsignal(signal.SIGINT)
+    yield calls
+    signal.signal(signal.SIGINT, usual)
 
 
 def test_the_default_is_this_machine_only(bridge_eval, launches):
@@ -40,3 +45,13 @@ def test_plain_streamlit_is_held_to_the_same_rule(launches, monkeypatch):
 @pytest.mark.parametrize("flags", [["--checkpoints", "absent"], ["--dataset", "absent.npz"], ["--model", "a.py:b"]])
 def test_a_mistake_in_a_flag_shows_before_the_server_starts(bridge_eval, launches, flags):
     assert (bridge_eval("serve", *flags).status, launches) == (2, [])
+
+
+def test_ctrl_c_is_no_failure(bridge_eval, launches, monkeypatch):
+    @click.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+    def interrupted():
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(cli, "main", interrupted)
+    outcome = bridge_eval("serve")
+    assert (outcome.status, outcome.err) == (130, "")
