@@ -14,11 +14,10 @@ from bridge.api.keywords import keywords_of
 from bridge.api.result import Result
 from bridge.cli import score as score_command
 from bridge.cli.destinations import input_paths
-from bridge.cli.inputs import graph_options, optional_dataset
+from bridge.cli.inputs import graph_options, optional_dataset, split_choice
 from bridge.cli.outputs import check_outputs, conclude, input_files
 from bridge.core import InputError, MismatchError, Predictions
 from bridge.datasets.graph_options import TYPE_CHOICES
-from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.fields import named
 from bridge.evaluation.provenance import with_files
 from bridge.io.predictions.layout import Layout
@@ -138,8 +137,8 @@ def _options(command: str, arguments: Sequence[Any], flags: Mapping[str, Any], s
     options = keywords_of(command).options([*map(str, arguments)], flags)
     if dataset := as_dataset(graph, graph_options(options)):
         options.opened_dataset, options.dataset = dataset, dataset.name
-        split = SplitChoice(options.split_index, seed=options.split_seed, by=options.split_by, cuts=options.split_at)
-        if command != "compare" and split.is_automatic and not options.splits:
+        split = split_choice(options)
+        if command != "compare" and split.is_automatic:
             file = options.file if command == "score" else options.checkpoint
             options.split_index = split_as_loaded(Source.at(file), dataset, Layout())
     return options

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from bridge.analysis.hand_over import check_accuracy
 from bridge.analysis.prediction_sets import USUAL_COVERAGE, check_level
+from bridge.cli.destinations import File
 from bridge.cli.terminal import tell
 from bridge.evaluation.audit import Audit, Requests
 from bridge.evaluation.results import Results
@@ -13,7 +14,7 @@ from bridge.views.tables.spreadsheets import csv_bytes
 
 
 def requests_of(options: Namespace) -> Requests:
-    coverage, accuracy = _share(options.coverage), _share(options.hand_over)
+    coverage, accuracy = options.coverage, options.hand_over
     if coverage is not None:
         check_level(coverage)
     elif options.coverage_by_class or options.save_sets is not None:
@@ -31,13 +32,8 @@ def requests_of(options: Namespace) -> Requests:
     )
 
 
-def _share(given: float | None) -> float | None:
-    """One above 1 is in percent, as it is after --min."""
-    return given / 100 if given is not None and given > 1 else given
-
-
-def audit_files(results: Results, options: Namespace) -> list[tuple[str, str, bytes]]:
-    """Refuse what the run does not allow, and return the flag, the path and the content of each file to write."""
+def audit_files(results: Results, options: Namespace) -> list[File]:
+    """Refuse what the run does not allow, and return the files to write."""
     requests, files = requests_of(options), []
     asked_slices(results, requests.by)
     if requests == Requests(by=requests.by):

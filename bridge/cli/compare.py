@@ -5,14 +5,12 @@ from collections.abc import Mapping
 
 from bridge.cli import compare_across
 from bridge.cli.destinations import input_paths, write
-from bridge.cli.inputs import optional_script
 from bridge.cli.outputs import announce, check_outputs, gate_of, input_files
-from bridge.cli.rankings import say_unsettled, say_warnings, shared_setting
+from bridge.cli.rankings import files_among, say_unsettled, say_warnings, sources_in_setting
 from bridge.cli.saving import saved_run
 from bridge.cli.table_runs import check_flags_of_files
 from bridge.cli.terminal import say
-from bridge.core import InputError, MissingError, Predictions
-from bridge.evaluation.opening import absolute, short_names
+from bridge.core import InputError, Predictions
 from bridge.evaluation.provenance import with_files
 from bridge.evaluation.results import Results, strict_json
 from bridge.io.source import Source
@@ -30,8 +28,7 @@ def run(options: Namespace) -> int:
     else:
         runs = {name: own.run for name, own in found.results.items()}
         say(*ranking_lines(found.ranking, found.results))
-        saved = [name for name in runs if not absolute(name).is_file()]
-        say_unsettled(unsettled_among(runs, found.ranking.split), saved=saved)
+        say_unsettled(unsettled_among(runs, found.ranking.split), saved=runs.keys() - files_among(runs))
         say_warnings(found.warning_records())
     return announce(found.verdict, options)
 
@@ -43,7 +40,7 @@ def compared(options: Namespace, opened: Mapping[str, Predictions] | None = None
     check_outputs(options)
     runs = {**(opened or {}), **_files(options, opened or {})}
     found = Compared.of(
-        {name: Results(runs.get(name) or _saved(name)) for name in options.runs},
+        {name: Results(runs.get(name) or saved_run(name)) for name in options.runs},
         options.on,
         threshold=options.threshold,
         metric=options.metric,
@@ -59,22 +56,13 @@ def compared(options: Namespace, opened: Mapping[str, Predictions] | None = None
 
 
 def _files(options: Namespace, opened: Mapping[str, Predictions]) -> dict[str, Predictions]:
-    paths = {name: path for name in options.runs if name not in opened and (path := absolute(name)).is_file()}
+    paths = files_among(name for name in options.runs if name not in opened)
     check_flags_of_files(options, bool(paths or opened))
-    names = short_names(paths.values())
-    with optional_script(options) as script:
-        setting = shared_setting(options, {name: path for path, name in names.items()}, script)
-        runs = {reference: setting.open(Source(names[path], path)) for reference, path in paths.items()}
+    with sources_in_setting(options, paths) as (sources, setting):
+        runs = {reference: setting.open(source) for reference, source in sources.items()}
     if not (options.report and runs):
         return dict(runs)
     shared = [
         *input_files(next(iter(runs.values())), (name for name in input_paths(options) if name not in options.runs))
     ]
     return {name: with_files(run, [Source.at(paths[name]), *shared]) for name, run in runs.items()}
-
-
-def _saved(reference: str) -> Predictions:
-    try:
-        return saved_run(reference)
-    except MissingError as error:
-        raise error.reworded(f"There is no file {reference!r}. {error.diagnostic.message}") from error

@@ -10,21 +10,18 @@ from typing import Any
 from bridge.analysis.series import over_epochs
 from bridge.analysis.table.entries import Entry
 from bridge.analysis.table.grouping import grouped
-from bridge.analysis.threshold_rules import parse_threshold
 from bridge.cli.destinations import check_destination, write
-from bridge.cli.inputs import optional_script, split_choice
-from bridge.cli.rankings import range_record, say_unsettled, say_warnings, shared_setting
+from bridge.cli.outputs import check_outputs
+from bridge.cli.rankings import files_among, range_record, say_unsettled, say_warnings, sources_in_setting
 from bridge.cli.saving import saved_run
 from bridge.cli.table_runs import check_flags_of_files, judged, table_entries
 from bridge.cli.terminal import say, tell
 from bridge.core import InputError, Predictions, counted, some
 from bridge.core.splits import main_split
 from bridge.evaluation.headline import with_shared_metric
-from bridge.evaluation.opening import absolute, open_epoch_runs, short_names
+from bridge.evaluation.opening import open_epoch_runs
 from bridge.evaluation.results import Results, strict_json, warning_record
 from bridge.evaluation.unsettled import at_threshold
-from bridge.io.source import Source
-from bridge.metrics.table import metric_named
 from bridge.views.tables import series_tables, table_wording
 from bridge.views.tables.model_table import DIGITS, SUFFIXES, ModelTable, check_digits
 from bridge.views.tables.question_tables import Unsettled, unsettled_among
@@ -63,10 +60,7 @@ def _check(options: Namespace) -> None:
         raise InputError(
             message, f"Leave it out, or leave out {(_given(options, ('across', *_OF_A_TABLE)) or ['--digits'])[0]}."
         )
-    if options.threshold is not None:
-        parse_threshold(options.threshold)
-    if options.metric is not None:
-        metric_named(options.metric)
+    check_outputs(options)
     check_digits(options.digits or 0)
     for name in options.table:
         if Path(name).suffix.lower() not in SUFFIXES:
@@ -137,16 +131,13 @@ def epoch_runs(options: Namespace, opened: Mapping[str, Predictions] | None = No
     if len(set(options.runs)) < len(options.runs):
         raise InputError("A comparison needs two or more different runs.", "Name each once.")
     _check(options)
-    paths = {reference: path for reference in options.runs if (path := absolute(reference)).is_file()}
+    paths = files_among(options.runs)
     check_flags_of_files(options, bool(paths))
-    names = short_names(paths.values())
-    sources = [Source(names[path], path) for path in paths.values()]
-    with optional_script(options) as script:
-        setting = shared_setting(options, {name: path for path, name in names.items()}, script)
-        if script:
-            found = [setting.open(source) for source in sources]
+    with sources_in_setting(options, paths) as (sources, setting):
+        if setting.script:
+            found = [setting.open(source) for source in sources.values()]
         else:
-            found = open_epoch_runs(sources, setting.dataset, split_choice(options), choices=setting.choices)
+            found = open_epoch_runs([*sources.values()], setting.dataset, setting.split, choices=setting.choices)
     of_files = dict(zip(paths, found, strict=True))
     runs = {**(opened or {}), **{name: of_files.get(name) or saved_run(name) for name in options.runs}}
     return with_shared_metric(
@@ -158,12 +149,12 @@ def _run_epochs(options: Namespace) -> int:
     runs = epoch_runs(options)
     curve = over_epochs(list(runs.values()))
     unsettled = unsettled_among(runs, main_split(curve.values))
-    warnings = [{"run": name, **warning_record(one)} for name, run in runs.items() for one in Results(run).warnings]
+    warnings = [{"run": name, **warning_record(found)} for name, run in runs.items() for found in Results(run).warnings]
     if options.json:
         record = {"metric": curve.metric, "unit": curve.unit, "epochs": curve.epochs, "splits": curve.values}
         _print_record(record | {"best_epoch": curve.best_epoch}, unsettled, warnings)
     else:
         say(series_tables.epoch_text_table(curve, 4), series_tables.best_epoch_sentence(curve))
-        say_unsettled(unsettled, saved={name for name in runs if not absolute(name).is_file()}, is_one_model=True)
+        say_unsettled(unsettled, saved=runs.keys() - files_among(runs), is_one_model=True)
         say_warnings(warnings)
     return 0

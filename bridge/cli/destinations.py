@@ -13,6 +13,7 @@ from bridge.io.home import bridge_home, write_atomically
 
 _INPUTS = ("file", "checkpoint", "dataset", "splits", "recipe", "script")
 _NEW_FILE = "Choose a new file."
+File = tuple[str, str, bytes]  # the flag that names it, its path and its content
 
 
 def input_paths(options: Namespace) -> list[str]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from bridge.checkpoints.recipe import Choices, recipe_file
 from bridge.checkpoints.user_code import load_factory
+from bridge.cli.destinations import File
 from bridge.cli.earlier_outputs import logits_file
 from bridge.cli.flags.fields import given_fields
 from bridge.cli.inputs import named_source, optional_dataset, optional_script, recipe_choices, split_choice
@@ -30,8 +31,8 @@ def run(options: Namespace) -> int:
         return deliver(checked, options, further_files(checked, options))
 
 
-def further_files(run: Predictions, options: Namespace) -> list[tuple[str, str, bytes]]:
-    """Return the flag, the path and the content of each output that only this command has."""
+def further_files(run: Predictions, options: Namespace) -> list[File]:
+    """Return the outputs that only this command has."""
     paths = {"--save-logits": options.save_logits, "--save-recipe": options.save_recipe}
     return [(flag, name, _content(run, flag)) for flag, name in paths.items() if name]
 
@@ -60,10 +61,7 @@ def _rebuilt(source: Source, choices: Choices, options: Namespace) -> Run:
 
 def _content(run: Predictions, flag: str) -> bytes:
     if run.is_unsettled:
-        questions = " ".join(
-            f"{question.text} Answer with {' or '.join(option.flag for option in question.options)}."
-            for question in run.origin.questions
-        )
+        questions = " ".join(question.with_flags for question in run.origin.questions)
         hint = f"{questions} {expect_hint(run)}"
         raise AmbiguousError(f"The result is unsettled, so {flag} would save a guess.", hint)
     if flag == "--save-logits":

@@ -9,6 +9,7 @@ from typing import Any
 from bridge.analysis.nodes import find_node
 from bridge.cli import evaluate
 from bridge.cli.inputs import graph_paths, recipe_choices, split_choice
+from bridge.cli.outputs import announce_mismatches
 from bridge.cli.saving import saved_run
 from bridge.cli.terminal import say, tell
 from bridge.core import AmbiguousError, InputError, MismatchError, MissingError, Predictions
@@ -28,7 +29,7 @@ from bridge.views.tables.question_tables import expect_hint
 
 def run(options: Namespace) -> int:
     if _names_a_saved_run(options):
-        return _deliver(at_threshold(_saved(options.checkpoint), options.threshold), options)
+        return _deliver(at_threshold(saved_run(options.checkpoint), options.threshold), options)
     with evaluate.held_open(options) as evaluated:
         return _deliver(evaluated, options)
 
@@ -40,20 +41,12 @@ def _names_a_saved_run(options: Namespace) -> bool:
     return not (has_flags or Path(options.checkpoint).exists())
 
 
-def _saved(name: str) -> Predictions:
-    try:
-        return saved_run(name)
-    except MissingError as error:
-        raise error.reworded(f"There is no file {name!r}. {error.diagnostic.message}") from error
-
-
 def _settled(evaluated: Predictions) -> Predictions:
     run = whatever_the_split(evaluated)
     if run.is_unsettled:
-        for question in [
-            question for question in run.origin.questions if question.setting != SPLIT
-        ] or run.origin.questions:
-            tell(f"{question.text} Answer with {' or '.join(option.flag for option in question.options)}.")
+        about_the_model = [question for question in run.origin.questions if question.setting != SPLIT]
+        for question in about_the_model or run.origin.questions:
+            tell(question.with_flags)
         raise AmbiguousError(
             "The result is unsettled, so an explanation could be of another model than yours.",
             f"Answer the questions above. {expect_hint(run)}".strip(),
@@ -84,10 +77,7 @@ def _deliver(evaluated: Predictions, options: Namespace) -> int:
         for answer in answers:
             _say(evaluated, *answer, top=options.top)
         say(*(f"Warning ({warning.code}): {warning}" for warning in origin.warnings))
-    mismatches = [warning for warning in origin.warnings if warning.code == "expect"]
-    for warning in mismatches:
-        tell(f"bridge-eval: {warning}")
-    return int(bool(mismatches))
+    return announce_mismatches(evaluated)
 
 
 def _rows(run: Predictions, options: Namespace) -> list[int]:

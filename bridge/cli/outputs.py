@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bridge.analysis.threshold_rules import parse_threshold
 from bridge.cli.audit import audit_files, requests_of
-from bridge.cli.destinations import check_destinations, input_paths, write
+from bridge.cli.destinations import File, check_destinations, input_paths, write
 from bridge.cli.mlflow import check_logging, is_logged, log_conclusion
 from bridge.cli.terminal import say, tell
 from bridge.core import InputError, Predictions
@@ -53,22 +53,18 @@ def gate_of(options: Namespace) -> Gate | None:
     return Gate.parse(options.min, options.max, options.allow) if is_asked else None
 
 
-def conclude(
-    run: Predictions, options: Namespace, files: Iterable[tuple[str, str, bytes]] = (), checkpoint: bytes | None = None
-) -> Conclusion:
-    """Judge a run, save it, write its files and log it.
-
-    `files` holds the flag, the path and the content of each further output. A saved run keeps `checkpoint`.
-    """
-    conclusion = _written(run, options, files, checkpoint)
+def conclude(run: Predictions, options: Namespace, files: Iterable[File] = ()) -> Conclusion:
+    """Judge a run, save it, write its files, the further `files` too, and log it."""
+    conclusion = _written(run, options, files)
     if is_logged(options):
         log_conclusion(conclusion, options)
     return conclusion
 
 
 def _written(
-    run: Predictions, options: Namespace, files: Iterable[tuple[str, str, bytes]], checkpoint: bytes | None
+    run: Predictions, options: Namespace, files: Iterable[File], checkpoint: bytes | None = None
 ) -> Conclusion:
+    """A saved run keeps `checkpoint`."""
     run = with_metric(at_threshold(run, options.threshold), options.metric)
     if options.report or options.save is not None or is_logged(options):
         run = with_files(run, input_files(run, input_paths(options)))
@@ -86,9 +82,7 @@ def _written(
     return conclusion
 
 
-def deliver(
-    run: Predictions, options: Namespace, files: Iterable[tuple[str, str, bytes]] = (), checkpoint: bytes | None = None
-) -> int:
+def deliver(run: Predictions, options: Namespace, files: Iterable[File] = (), checkpoint: bytes | None = None) -> int:
     """Do as `conclude`, and return the exit status. The result is printed first, since a store can be down."""
     conclusion = _written(run, options, files, checkpoint)
     try:
@@ -105,10 +99,15 @@ def _print(conclusion: Conclusion, options: Namespace) -> int:
         _say_results(conclusion.results)
         say(*slice_lines(conclusion.results, conclusion.requests.by))
         say(*audit_lines(conclusion.results, conclusion.requests))
-    mismatches = [str(warning) for warning in conclusion.results.run.origin.warnings if warning.code == "expect"]
-    for line in mismatches:
-        tell(f"bridge-eval: {line}")
-    return max(announce(conclusion.verdict, options), int(bool(mismatches)))
+    return max(announce_mismatches(conclusion.results.run), announce(conclusion.verdict, options))
+
+
+def announce_mismatches(run: Predictions) -> int:
+    """Give each --expect that is not met on standard error, and return the exit status."""
+    mismatches = [warning for warning in run.origin.warnings if warning.code == "expect"]
+    for warning in mismatches:
+        tell(f"bridge-eval: {warning}")
+    return int(bool(mismatches))
 
 
 def announce(verdict: Verdict | None, options: Namespace) -> int:

@@ -2,32 +2,47 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bridge.capture.captured import CapturedScript
-from bridge.cli.inputs import optional_dataset, recipe_choices, split_choice
+from bridge.cli.inputs import optional_dataset, optional_script, recipe_choices, split_choice
 from bridge.cli.terminal import say
 from bridge.core import Option, Question, counted, some
 from bridge.core.questions import SPLIT
 from bridge.datasets.splits import first_split_number
-from bridge.evaluation.opening import check_recipe_is_taken
+from bridge.evaluation.opening import absolute, check_recipe_is_taken, short_names
 from bridge.evaluation.sweep import Setting
 from bridge.io.source import Source
 from bridge.metrics.table import metric_named
 from bridge.views.tables.question_tables import Unsettled, next_questions, unsettled_table
 
 
-def shared_setting(options: Namespace, files: Mapping[str, Path], script: CapturedScript | None) -> Setting:
-    """What cannot be used is refused once, and not for each file."""
-    choices = recipe_choices(options)
-    check_recipe_is_taken((Source(name, path) for name, path in files.items() if path.stat().st_size), choices)
-    metric = None if options.metric is None else metric_named(options.metric)
-    dataset, split = optional_dataset(options), split_choice(options)
-    return Setting(dataset, split, choices, first_split_number(files, dataset, split.file), script, metric)
+def files_among(references: Iterable[str]) -> dict[str, Path]:
+    """The others name saved runs."""
+    return {reference: path for reference in references if (path := absolute(reference)).is_file()}
+
+
+@contextmanager
+def shared_setting(options: Namespace, files: Mapping[str, Path]) -> Iterator[Setting]:
+    """What cannot be used is refused once, and not for each file. A script stays captured until the block ends."""
+    with optional_script(options) as script:
+        choices = recipe_choices(options)
+        check_recipe_is_taken((Source(name, path) for name, path in files.items() if path.stat().st_size), choices)
+        metric = None if options.metric is None else metric_named(options.metric)
+        dataset, split = optional_dataset(options), split_choice(options)
+        yield Setting(dataset, split, choices, first_split_number(files, dataset, split.file), script, metric)
+
+
+@contextmanager
+def sources_in_setting(options: Namespace, paths: Mapping[str, Path]) -> Iterator[tuple[dict[str, Source], Setting]]:
+    """Each source keeps its key in `paths`, and is named by as many folders as tell it from the others."""
+    names = short_names(paths.values())
+    with shared_setting(options, {name: path for path, name in names.items()}) as setting:
+        yield {reference: Source(names[path], path) for reference, path in paths.items()}, setting
 
 
 def range_record(ranges: Mapping[str, object], questions: Sequence[Question]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 
 from bridge.cli.terminal import tell
-from bridge.core import Predictions, Run
+from bridge.core import MissingError, Predictions, Run
 from bridge.workspace.runs import ids_named, load_run, resolve_run, save_run
 
 _USUAL_SERVER = "http://localhost:8501"
@@ -35,5 +35,9 @@ def saved_id(name_or_id: str) -> str:
     return run_id
 
 
-def saved_run(name_or_id: str) -> Run:
-    return load_run(saved_id(name_or_id))
+def saved_run(reference: str) -> Run:
+    """Open the saved run that is named where a file could stand too."""
+    try:
+        return load_run(saved_id(reference))
+    except MissingError as error:
+        raise error.reworded(f"There is no file {reference!r}. {error.diagnostic.message}") from error

@@ -7,7 +7,6 @@ from functools import partial
 import pandas as pd
 
 from bridge.cli.flags.fields import given_fields
-from bridge.cli.inputs import optional_script
 from bridge.cli.rankings import range_record, say_unsettled, say_warnings, shared_setting
 from bridge.cli.terminal import say, tell
 from bridge.core import counted, some
@@ -23,8 +22,7 @@ from bridge.workspace.sweep import EVALUATED, FAILED, in_this_process, sweep
 def run(options: Namespace) -> int:
     inputs = [options.dataset, options.edges, options.splits, options.recipe, str(bridge_home())]
     files, fields = files_in(options.files, inputs), given_fields(options)
-    with optional_script(options) as script:
-        setting = shared_setting(options, files, script)
+    with shared_setting(options, files) as setting:
         if setting.dataset:
             setting.split.on(setting.dataset)  # a split that it lacks is refused now, and not for each file
         workers = partial(on_ray, options.ray) if options.ray else in_this_process

@@ -9,18 +9,19 @@ from functools import partial
 from pathlib import Path
 
 from bridge.analysis.table.entries import Entry
-from bridge.cli.inputs import graph_paths, optional_script, split_choice
-from bridge.cli.rankings import shared_setting
+from bridge.cli.inputs import graph_paths, split_choice
+from bridge.cli.rankings import files_among, sources_in_setting
+from bridge.cli.saving import saved_run
 from bridge.cli.terminal import ProgressBar, tell
 from bridge.core import InputError, MismatchError, MissingError, Predictions, counted, some
 from bridge.evaluation.headline import with_metric
-from bridge.evaluation.opening import absolute, open_split_run, short_names
+from bridge.evaluation.opening import absolute, open_split_run
 from bridge.evaluation.sweep import Setting, files_in
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.home import bridge_home
 from bridge.io.source import Source
 from bridge.views.tables.table_formats import is_table
-from bridge.workspace.runs import SavedRun, find_run, list_runs
+from bridge.workspace.runs import SavedRun, list_runs
 from bridge.workspace.table import runs_named, runs_tagged, saved_entries
 
 
@@ -37,13 +38,12 @@ def table_entries(options: Namespace) -> Iterator[list[Entry]]:
     if not paths:
         yield saved
         return
-    names, entries = short_names(paths.values()), []
-    with optional_script(options) as script:
-        setting = replace(shared_setting(options, {name: path for path, name in names.items()}, script), metric=None)
+    entries = []
+    with sources_in_setting(options, paths) as (sources, setting):
         with ProgressBar() as bar:
-            for i, (reference, path) in enumerate(paths.items()):
+            for i, (reference, source) in enumerate(sources.items()):
                 bar.show(reference, i / len(paths))
-                load = partial(_opened, Source(names[path], path), setting, options)
+                load = partial(_opened, source, replace(setting, metric=None), options)
                 entries.append(Entry.of(reference, run := load(), None if run.is_unsettled else load))
         yield [*entries, *saved]
 
@@ -81,7 +81,7 @@ def _at_threshold(entry: Entry, options: Namespace) -> Entry:
 
 def _resolved(options: Namespace) -> tuple[dict[str, Path], list[Entry]]:
     """Return each file and each saved run once, under the name that it was given by."""
-    files = {reference: path for reference in options.runs if (path := absolute(reference)).is_file()}
+    files = files_among(options.runs)
     others = [reference for reference in dict.fromkeys(options.runs) if reference not in files]
     takes_all = options.all or (options.tag and not options.runs)
     if not (options.runs or takes_all):
@@ -128,15 +128,12 @@ def _files_of(reference: str, options: Namespace) -> dict[str, Path]:
         found = {str(Path(reference) / path.relative_to(start)): path for path in paths}
     elif Path(reference).suffix or "/" in reference:
         matches = sorted(glob.glob(str(Path(reference).expanduser()), recursive=True))  # noqa: PTH207  may be absolute
-        found = {name: path for name in matches if (path := absolute(name)).is_file()}
+        found = files_among(matches)
     else:
         return {}
     return {name: path for name, path in found.items() if path.suffix != ".csv" or not is_table(Source.at(path))}
 
 
 def _refuse(reference: str) -> list[SavedRun]:
-    try:
-        find_run(reference)
-    except MissingError as error:
-        raise error.reworded(f"There is no file {reference!r}. {error.diagnostic.message}") from error
+    saved_run(reference)  # which says why there is none
     raise MissingError(f"The run {reference} cannot be read.", "See why on the Runs page.")

@@ -31,6 +31,10 @@ class Question:
     is_open_ended: bool = False  # some answers have no reading, so no range is known
 
     @property
+    def with_flags(self) -> str:
+        return f"{self.text} Answer with {' or '.join(option.flag for option in self.options)}."
+
+    @property
     def leaves_no_range(self) -> bool:
         return self.setting == SPLIT or self.is_open_ended
 

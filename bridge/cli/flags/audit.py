@@ -4,7 +4,9 @@ from argparse import ArgumentParser
 
 
 def share(text: str) -> float:
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    """One above 1 is in percent, as it is after --min."""
+    number = float(text.removesuffix("%"))
+    return number / 100 if text.endswith("%") or number > 1 else number
 
 
 def add_audit_flags(command: ArgumentParser) -> None:
