@@ -33,8 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as head, has seen enough
         _drop_unwritten()
         return 141
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt:  # it must end Python by its signal, or a shell's loop would go on to the next command
+        sys.excepthook = lambda *_: None
+        raise
     except OSError as error:
         _drop_unwritten()
         tell(f"bridge-eval: {_failure(error)}")

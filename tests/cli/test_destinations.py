@@ -175,15 +175,6 @@ def test_a_table_that_a_coauthor_made_again_is_replaced(bridge_eval, two_runs):
     assert bridge_eval(*command, "paper.tex").status == 0
 
 
-def test_ctrl_c_ends_a_command_quietly_and_writes_nothing(bridge_eval, monkeypatch):
-    def interrupted(*_, **__):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(evaluate_command, "evaluate_checkpoint", interrupted)
-    outcome = bridge_eval(*EVALUATE, "--report", "out.html")
-    assert (outcome.status, outcome.err, Path("out.html").exists()) == (130, "", False)
-
-
 def test_an_output_needs_no_home(bridge_eval, monkeypatch):
     monkeypatch.setenv("BRIDGE_HOME", "model.pt")
     assert [bridge_eval(*EVALUATE, "--save-recipe", "recipe.json").status for _ in range(2)] == [0, 0]

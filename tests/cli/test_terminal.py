@@ -1,5 +1,7 @@
 import io
 import re
+import signal
+import subprocess
 import sys
 
 import pandas as pd
@@ -67,3 +69,15 @@ def test_no_progress_is_drawn_into_a_pipe_or_before_there_is_any(monkeypatch, ca
     with ProgressBar():
         pass
     assert not sys.stderr.getvalue()
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_command_by_its_signal_with_no_traceback():
+    program = (
+        "import signal, bridge.cli, bridge.cli.runs\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "bridge.cli.runs.run = lambda _: signal.raise_signal(signal.SIGINT)\n"
+        "bridge.cli.main(['runs'])"
+    )
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGINT, "")
