@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.core import SPLITS, Dataset, MismatchError, MissingError, Parts, Split
+from bridge.core import SPLITS, Dataset, Graph, MismatchError, MissingError, Parts, Split
 from bridge.core.digests import digest_of
 from bridge.core.ids import plain_ids, rows_of
 from bridge.datasets.links import link_keys, pair_keys, pairs_of, random_non_links, split_links
@@ -46,11 +46,10 @@ class Links:
     def shown(self, dataset: Dataset, part: str = "train") -> Dataset:
         """The graph along which messages pass when this part is scored. No link is ever in it that is scored then."""
         edges, n_nodes = dataset.edges, dataset.n_nodes
-        index, weights = edges.index, edges.weights
         shows_val = part == "test" and self.val_is_shown
         hidden = self.of("test") if shows_val else self.of("val", "test")
-        kept = ~np.isin(self.keys(index, n_nodes), self.keys(hidden, n_nodes))
-        return dataset.with_edges(index=index[:, kept], weights=None if weights is None else weights[kept])
+        kept = ~np.isin(self.keys(edges.index, n_nodes), self.keys(hidden, n_nodes))
+        return replace(dataset, graph=Graph.of(dataset.nodes, edges.take(kept)))
 
     def as_rows(self) -> Parts:
         """All that predicting needs beside the pairs, as lists of rows, which a checkpoint can hold."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bridge.core import AmbiguousError, Dataset, InputError, MismatchError, MissingError
+from bridge.core.graph_types import joined_times
 from bridge.core.splits import pick_version
 from bridge.datasets.catalogue import CATALOGUE, find_entry, one_graph
 from bridge.datasets.class_count import by_position
@@ -70,7 +71,9 @@ def _with_loops(dataset: Dataset) -> Dataset:
     edges, weights = dataset.edges.index, dataset.edges.weights
     lacking = np.setdiff1d(np.arange(dataset.n_nodes), edges[0, edges[0] == edges[1]])
     weights = None if weights is None else np.r_[weights, np.ones(len(lacking), dtype=weights.dtype)]
-    return replace(dataset, edge_targets=None).with_edges(index=np.hstack([edges, [lacking, lacking]]), weights=weights)
+    times = joined_times([dataset.edges.times, None], (edges.shape[1], len(lacking)))
+    index = np.hstack([edges, [lacking, lacking]])
+    return replace(dataset, edge_targets=None).with_edges(index=index, weights=weights, times=times)
 
 
 def read_dataset(sources: Sequence[Source], options: GraphOptions = AUTOMATIC) -> Dataset:

@@ -5,7 +5,7 @@ import pytest
 
 from bridge import InputError
 from bridge.core import AmbiguousError, MismatchError
-from bridge.datasets.loading import open_dataset
+from bridge.datasets.loading import load_dataset, open_dataset
 from bridge.datasets.splits import choose_split
 from tests.datasets.test_own_graph import tables
 
@@ -160,3 +160,10 @@ def test_a_feature_that_could_be_thousands_or_decimals_is_not_dropped():
 def test_an_infinite_feature_is_refused_with_no_warning_from_numpy():
     with pytest.raises(InputError, match="infinite features for 1 node"):
         tables(nodes(age=["inf", *range(30, 52, 2)]), lines(RING))
+
+
+def test_a_loop_that_is_added_has_an_unknown_time(tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target,t\n0,1,2020\n1,1,2021\n1,2,2022\n")
+    edges = load_dataset(tmp_path / "edges.csv", self_loops=True).edges
+    assert edges.index.T.tolist() == [[0, 1], [1, 1], [1, 2], [0, 0], [2, 2]]
+    np.testing.assert_array_equal(edges.times, [2020, 2021, 2022, np.nan, np.nan])
