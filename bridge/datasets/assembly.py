@@ -17,15 +17,19 @@ _TYPES_WITH_NOTES = 8
 
 @dataclass(frozen=True, eq=False)
 class Ingredients:
+    """The tables of a graph, once the ends of its edges have been found."""
+
     name: str
     nodes: Mapping[str, Table]
     edges: Mapping[EdgeType, EdgeSchema]
-    options: GraphOptions  # without the columns that only the edges have
-    is_table: bool
-    feature_pool: Collection[str] | None
+    options: GraphOptions
+    notes: tuple[str, ...] = ()
+    is_table: bool = False
+    feature_pool: Collection[str] | None = None
 
 
-def assembled(parts: Ingredients, more_notes: tuple[str, ...]) -> Dataset:
+def assembled(parts: Ingredients) -> Dataset:
+    """The options are without the columns that only the edges have."""
     if not parts.edges:
         raise MissingError(f"{parts.name} has no edges.", "Check that the script finished writing it.")
     options, schemas = parts.options, _node_schemas(parts)
@@ -46,7 +50,7 @@ def assembled(parts: Ingredients, more_notes: tuple[str, ...]) -> Dataset:
         items.targets,
         items.splits,
         edges[relation].targets if relation else None,
-        notes=(*_notes(nodes, edges, node_type), *time_notes, *more_notes),
+        notes=(*_notes(nodes, edges, node_type), *time_notes, *parts.notes),
         class_order_is_assumed=items.class_order_is_assumed,
         node_type=node_type,
         relation=relation,

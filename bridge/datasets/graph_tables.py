@@ -5,15 +5,17 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from bridge.core import Dataset, TableUse, some
+from bridge.datasets.assembly import Ingredients
 from bridge.datasets.edge_files import are_two_kinds, find_edge_file
 from bridge.datasets.file_roles import GraphFile, looks_like_outputs, read_files, role_by_name
 from bridge.datasets.first_lines import check_header_is_no_row, is_headerless, starts_with_counts
 from bridge.datasets.graph_options import AUTOMATIC, GraphOptions, pick_if_clear, with_dataset_flags
+from bridge.datasets.layouts.contents import Contents
 from bridge.datasets.node_files import JoinedNodes, joined_nodes, node_file_uses
 from bridge.datasets.node_ids import fraction_listed, possible_ids, sample_of
 from bridge.datasets.own_edges import EdgeSchema, edge_columns, end_word, find_edges
-from bridge.datasets.own_graph import graph_from_arrays, graph_from_parts, nodes_and_edges, typed_dataset
-from bridge.datasets.split_by_type import coded_types, rows_by_code
+from bridge.datasets.own_graph import graph_from_arrays, graph_from_parts, nodes_and_edges
+from bridge.datasets.split_by_type import EDGE, NODE, coded_types, rows_by_code
 from bridge.io import aliases
 from bridge.io.columns import without
 from bridge.io.schema import never_repeats
@@ -74,10 +76,8 @@ def _graph(
         notes.append(f"nodes joined from {some(file.name for file in others)}")
     is_table = not others or not all(file.holds_arrays for file in others)
     options = replace(options, labels=options.labels or nodes.label, ids=options.ids or nodes.id_name)
-    dataset = graph_from_parts(
-        name, nodes.table, edges, options, tuple(notes), is_table=is_table, feature_pool=nodes.feature_pool
-    )
-    return _with_file_uses(dataset, edge_file, others, [nodes])
+    parts = Ingredients(name, {NODE: nodes.table}, {EDGE: edges}, options, tuple(notes), is_table, nodes.feature_pool)
+    return _with_file_uses(graph_from_parts(parts), edge_file, others, [nodes])
 
 
 def _edge_table(
@@ -163,14 +163,14 @@ def _two_kinds_graph(
         rows = dict(zip(relations.names, rows_by_code(relations.codes, len(relations.names)), strict=True))
         tables = {relation: {key: values[rows[relation]] for key, values in rest.items()} for relation in rows}
     label = options.labels or next((join.label for join in joins if join.label), None)
-    dataset = typed_dataset(
-        name,
+    contents = Contents(
         {kind: join.table for kind, join in zip(by_kind, joins, strict=True)},
         {(source, relation, target): columns for relation, columns in tables.items()},
-        replace(options, ends=edges.names("edges"), labels=label, types=None if column else options.types),
         (*notes, f"{source} and {target} are two types of nodes"),
         is_table=True,
     )
+    options = replace(options, ends=edges.names("edges"), labels=label, types=None if column else options.types)
+    dataset = contents.dataset(name, options)
     dataset = dataset.with_edges(undirected=True) if options.ignore_types else dataset
     return _with_file_uses(dataset, edge_file, [file for files in by_kind.values() for file in files], joins)
 

@@ -1,11 +1,11 @@
 """Build a dataset from a user's nodes and edges, whether they have types or not."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from bridge.core import Dataset, EdgeType, TableUse, UnsupportedError, some
+from bridge.core import Dataset, TableUse, UnsupportedError, some
 from bridge.core.ids import plain_ids
 from bridge.core.validation import as_column
 from bridge.datasets.assembly import Ingredients, assembled
@@ -14,8 +14,8 @@ from bridge.datasets.own_edges import EdgeSchema, edge_arrays, find_edges, infer
 from bridge.datasets.own_labels import with_outcome_as_labels
 from bridge.datasets.own_nodes import hold_rows, ids_in
 from bridge.datasets.split_by_type import (
+    EDGE,
     NODE,
-    RELATION,
     Coded,
     coded_types,
     rows_by_code,
@@ -31,16 +31,14 @@ from bridge.io.schema import never_repeats
 from bridge.io.splits import split_named
 
 
-def graph_from_arrays(
-    arrays: Table, name: str, notes: tuple[str, ...] = (), *, options: GraphOptions = AUTOMATIC
-) -> Dataset:
+def graph_from_arrays(arrays: Table, name: str, *, options: GraphOptions = AUTOMATIC) -> Dataset:
     """Read the named arrays of nodes and edges, side by side.
 
     >>> graph_from_arrays({"edges": np.array([[0, 1]]), "y": np.array([0, 1]), "x": np.eye(2)}, "graph.npz").summary
     '2 nodes, 1 edge, 2 features, 2 classes'
     """
     nodes, edges = nodes_and_edges(arrays, name, options)
-    dataset = graph_from_parts(name, nodes, edges, options, notes, is_table=False)
+    dataset = graph_from_parts(Ingredients(name, {NODE: nodes}, {EDGE: edges}, options))
     roles = {key: role for table in dataset.tables for key, role in table.columns.items()}
     columns = {key: roles.get(key, "split" if split_named(key) else "not used") for key in arrays}
     return replace(dataset, tables=(TableUse(name, "graph", columns),))
@@ -57,55 +55,36 @@ def nodes_and_edges(arrays: Table, name: str, options: GraphOptions) -> tuple[Ta
     return without(arrays, *edges.table), edges
 
 
-def typed_dataset(
-    name: str,
-    nodes: Mapping[str, Table],
-    edges: Mapping[EdgeType, Table],
-    options: GraphOptions = AUTOMATIC,
-    notes: tuple[str, ...] = (),
-    *,
-    is_table: bool = False,
-    feature_pool: Collection[str] | None = None,
-) -> Dataset:
+def graph_from_parts(parts: Ingredients) -> Dataset:
     """Read a table for each type of nodes and for each relation. One of each gives a plain graph.
 
     Ids need be distinct only within a type. A type with no table gets the nodes that its edges name.
     """
-    schemas = {edge_type: find_edges(table, f"{name} ({edge_type[1]})", options) for edge_type, table in edges.items()}
-    of_nodes = dict.fromkeys(column for table in nodes.values() for column in table)
-    of_edges = dict.fromkeys(column for schema in schemas.values() for column in schema.free)
-    options = with_outcome_as_labels(options, nodes.values(), [schema.free for schema in schemas.values()])
-    node_options, edge_options = shared_out(options, of_nodes, of_edges)
-    for (source, _, target), schema in schemas.items():
+    of_nodes, of_edges = parts.nodes.values(), [schema.free for schema in parts.edges.values()]
+    options = with_outcome_as_labels(parts.options, of_nodes, of_edges)
+    node_options, edge_options = shared_out(options, list(chain(*of_nodes)), list(chain(*of_edges)))
+    parts = replace(parts, options=node_options)
+    if len(of_nodes) == len(of_edges) == 1:
+        return _from_whole_tables(parts, edge_options)
+    for (source, _, target), schema in parts.edges.items():
         infer_edge_columns(schema, edge_options)
         schema.both_ways &= source == target
-    return assembled(Ingredients(name, nodes, schemas, node_options, is_table, feature_pool), notes)
+    return assembled(parts)
 
 
-def graph_from_parts(
-    name: str,
-    nodes: Table,
-    edges: EdgeSchema,
-    options: GraphOptions,
-    notes: tuple[str, ...],
-    *,
-    is_table: bool,
-    feature_pool: Collection[str] | None = None,
-) -> Dataset:
+def _from_whole_tables(parts: Ingredients, edge_options: GraphOptions) -> Dataset:
     """Read one table of all the nodes and one of all the edges. Columns of theirs may hold types."""
-    options = with_outcome_as_labels(options, [nodes], [edges.free])
-    node_options, edge_options = shared_out(options, nodes, edges.free)
-    type_column = find_types(nodes, edges, node_options, edge_options)
+    nodes, edges, options = parts.nodes[NODE], parts.edges[EDGE], parts.options
+    type_column = find_types(nodes, edges, options, edge_options)
     type_columns = {column: "types" for column in (type_column, *edges.names("edge types", "end types")) if column}
     infer_edge_columns(edges, edge_options)
-    parts = Ingredients(name, {NODE: nodes}, {(NODE, RELATION, NODE): edges}, node_options, is_table, feature_pool)
     if not type_columns:
-        dataset = assembled(replace(parts, options=replace(node_options, node_type=None, relation=None)), notes)
+        dataset = assembled(replace(parts, options=replace(options, node_type=None, relation=None)))
         check_has_types(dataset, options)
         return dataset
     types = coded_types(nodes, type_column, len(nodes[type_column])) if type_column else None
-    parts = _by_type(parts, nodes, edges, type_column, types)
-    dataset = assembled(parts, (*notes, f"types from {some(type_columns)}"))
+    parts = replace(parts, notes=(*parts.notes, f"types from {some(type_columns)}"))
+    dataset = assembled(_by_type(parts, type_column, types))
     if types and dataset.graph.is_typed:
         rows = rows_by_code(types.codes, len(types.names))
         dataset = replace(dataset, listed_rows=dict(zip(types.names, rows, strict=True)))
@@ -114,11 +93,9 @@ def graph_from_parts(
     return replace(dataset, tables=(*dataset.tables, *_uses_of_whole(edges, type_column)))
 
 
-def _by_type(
-    parts: Ingredients, nodes: Table, edges: EdgeSchema, type_column: str | None, types: Coded | None
-) -> Ingredients:
+def _by_type(parts: Ingredients, type_column: str | None, types: Coded | None) -> Ingredients:
     """Where the types are to be ignored, and the ids allow it, the nodes stay in the order of their file."""
-    options = parts.options
+    nodes, edges, options = parts.nodes[NODE], parts.edges[EDGE], parts.options
     keeps_order = options.ignore_types and not (options.node_type or options.relation)
     if not (type_column and types):
         if keeps_order and not edges.names("end types"):

@@ -18,6 +18,7 @@ from bridge.io.splits import find_split_columns, read_splits
 
 MAX_TYPES = 5000
 NODE, RELATION = "node", "to"  # what the only type and the only relation are called
+EDGE = (NODE, RELATION, NODE)
 
 
 class Coded(NamedTuple):

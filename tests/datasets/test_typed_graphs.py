@@ -6,9 +6,10 @@ import pytest
 import torch
 
 from bridge.core import AmbiguousError, MismatchError, MissingError, TooLargeError
-from bridge.datasets.graph_options import GraphOptions
+from bridge.datasets.graph_options import AUTOMATIC, GraphOptions
+from bridge.datasets.layouts.contents import Contents
 from bridge.datasets.loading import load_dataset, open_dataset
-from bridge.datasets.own_graph import graph_from_arrays, typed_dataset
+from bridge.datasets.own_graph import graph_from_arrays
 from tests.datasets.test_graph_tables import csv, given
 
 WRITES, CITES = ("author", "writes", "paper"), ("paper", "cites", "paper")
@@ -128,10 +129,10 @@ def test_the_relation_is_the_labelled_one_or_the_only_one_but_for_its_reverse():
     assert tables(relation="writes").relation == WRITES
     index, rated = np.array([[0, 0, 1], [2, 1, 2]]), ("user", "rates", "film")
     edges = {("film", "rev_rates", "user"): {"edge_index": index[::-1, ::-1]}, rated: {"edge_index": index}}
-    dataset = typed_dataset("g", {}, edges)
+    dataset = Contents({}, edges).dataset("g", AUTOMATIC)
     assert (dataset.relation, dataset.node_type) == (rated, "user")
-    assert typed_dataset("g", {}, edges | {rated: {"edge_index": index[:, :2]}}).relation is None
-    assert not typed_dataset("g", {}, {CITES: {"edge_index": index}}).graph.is_typed
+    assert Contents({}, edges | {rated: {"edge_index": index[:, :2]}}).dataset("g", AUTOMATIC).relation is None
+    assert not Contents({}, {CITES: {"edge_index": index}}).dataset("g", AUTOMATIC).graph.is_typed
 
 
 def test_numbered_relations_keep_their_numbers():
@@ -168,7 +169,8 @@ def test_ignoring_the_types_gives_what_pyg_makes_of_them(hetero):
     nodes = {name: as_numpy(store) for name, store in hetero.node_items()}
     edges = {name: as_numpy(store) for name, store in hetero.edge_items()}
     theirs, options = hetero.to_homogeneous(), GraphOptions(ignore_types=True)
-    for ours in (typed_dataset("g", nodes, edges, options), graph_from_arrays(as_numpy(theirs), "g", options=options)):
+    by_type = Contents(nodes, edges).dataset("g", options)
+    for ours in (by_type, graph_from_arrays(as_numpy(theirs), "g", options=options)):
         np.testing.assert_array_equal(ours.features, theirs.x)
         np.testing.assert_array_equal(ours.edges.index, theirs.edge_index)
         np.testing.assert_array_equal(ours.labels, theirs.y)

@@ -7,15 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from bridge.core import AmbiguousError, Dataset, EdgeType, TableUse, some
+from bridge.datasets.assembly import Ingredients
 from bridge.datasets.graph_options import GraphOptions
 from bridge.datasets.own_edges import find_edges
-from bridge.datasets.own_graph import graph_from_parts, typed_dataset
+from bridge.datasets.own_graph import graph_from_parts
+from bridge.datasets.split_by_type import EDGE, NODE
 from bridge.io import aliases
 from bridge.io.columns import Table
 from bridge.io.source import Source
-
-NODE = "node"
-EDGE = (NODE, "to", NODE)
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,14 @@ class Contents:
         return max((len(values) for name, values in nodes.items() if _counts_nodes(name)), default=0)
 
     def dataset(self, name: str, options: GraphOptions) -> Dataset:
-        how: dict[str, Any] = {"is_table": self.is_table, "feature_pool": self.features}
         if self.is_typed:
-            return self._by_file(typed_dataset(name, self.nodes, self.edges, options, self.notes, **how))
+            schemas = {key: find_edges(table, f"{name} ({key[1]})", options) for key, table in self.edges.items()}
+            parts = Ingredients(name, self.nodes, schemas, options, self.notes, self.is_table, self.features)
+            return self._by_file(graph_from_parts(parts))
         (nodes,), (edges,) = self.nodes.values(), self.edges.values()
-        schema = find_edges(edges, name, options)
-        dataset = graph_from_parts(name, nodes, schema, options, self.notes, **how)
+        schemas = {EDGE: find_edges(edges, name, options)}
+        parts = Ingredients(name, {NODE: nodes}, schemas, options, self.notes, self.is_table, self.features)
+        dataset = graph_from_parts(parts)
         columns = {column: role for table in dataset.tables for column, role in table.columns.items()}
         dataset = replace(dataset, pyg_drops_loops=self.pyg_drops_loops, pyg_binarises=self.pyg_binarises)
         if self.files and len(dataset.tables) == 2:  # no column has divided them into types

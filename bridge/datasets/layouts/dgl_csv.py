@@ -11,8 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from bridge.core import Dataset, EdgeType, InputError, MismatchError, MissingError, some
 from bridge.core.ids import coded, plain_ids, positions, rows_of
 from bridge.datasets.graph_options import GraphOptions, column_named
-from bridge.datasets.layouts.contents import EDGE, NODE, Contents, only_file
+from bridge.datasets.layouts.contents import Contents, only_file
 from bridge.datasets.layouts.graph_sets import graph_set, several_typed_graphs
+from bridge.datasets.split_by_type import EDGE, NODE
 from bridge.io.cells import vectors
 from bridge.io.folders import listing
 from bridge.io.source import Source

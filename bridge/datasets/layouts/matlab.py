@@ -14,7 +14,8 @@ import scipy.sparse
 from bridge.core import AmbiguousError, MissingError, UnsupportedError, some
 from bridge.datasets.graph_options import GraphOptions, column_named
 from bridge.datasets.layouts import matlab_child
-from bridge.datasets.layouts.contents import NODE, Contents, dense, matrix_edges, only_file, with_count
+from bridge.datasets.layouts.contents import Contents, dense, matrix_edges, only_file, with_count
+from bridge.datasets.split_by_type import NODE
 from bridge.io import aliases
 from bridge.io.columns import without
 from bridge.io.formats import plain_arrays

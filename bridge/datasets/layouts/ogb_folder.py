@@ -13,9 +13,10 @@ from bridge.core import SPLITS, DamagedError, Dataset, MismatchError, MissingErr
 from bridge.core.graph import mirrored
 from bridge.core.validation import as_column, is_whole
 from bridge.datasets.graph_options import GraphOptions
-from bridge.datasets.layouts.contents import EDGE, NODE, Contents, only_file, with_count
+from bridge.datasets.layouts.contents import Contents, only_file, with_count
 from bridge.datasets.layouts.graph_sets import graph_set, numbered_through, several_typed_graphs
 from bridge.datasets.ogb import filled, number_blocks
+from bridge.datasets.split_by_type import EDGE, NODE
 from bridge.io.columns import without
 from bridge.io.formats import read_arrays
 from bridge.io.source import Source
