@@ -15,7 +15,7 @@ from bridge.datasets.node_files import JoinedNodes, joined_nodes, node_file_uses
 from bridge.datasets.node_ids import fraction_listed, possible_ids, sample_of
 from bridge.datasets.own_edges import EdgeSchema, edge_columns, end_word, find_edges
 from bridge.datasets.own_graph import graph_from_arrays, graph_from_parts, nodes_and_edges
-from bridge.datasets.split_by_type import EDGE, NODE, coded_types, rows_by_code
+from bridge.datasets.split_by_type import EDGE, NODE, coded_types
 from bridge.io import aliases
 from bridge.io.columns import without
 from bridge.io.schema import never_repeats
@@ -160,8 +160,9 @@ def _two_kinds_graph(
     tables = {"to" if role_by_name(edge_file.source) else edge_file.source.stem: table}
     if column := pick_if_clear(table, options.types, aliases.EDGE_TYPES):
         relations, rest = coded_types(table, column, edges.n_edges, of_edges=True), without(table, column)
-        rows = dict(zip(relations.names, rows_by_code(relations.codes, len(relations.names)), strict=True))
-        tables = {relation: {key: values[rows[relation]] for key, values in rest.items()} for relation in rows}
+        tables = {
+            relation: {key: values[rows] for key, values in rest.items()} for relation, rows in relations.groups()
+        }
     label = options.labels or next((join.label for join in joins if join.label), None)
     contents = Contents(
         {kind: join.table for kind, join in zip(by_kind, joins, strict=True)},

@@ -18,7 +18,6 @@ from bridge.datasets.split_by_type import (
     NODE,
     Coded,
     coded_types,
-    rows_by_code,
     split_edges_by_ids,
     split_edges_by_rows,
     split_nodes,
@@ -86,8 +85,7 @@ def _from_whole_tables(parts: Ingredients, edge_options: GraphOptions) -> Datase
     parts = replace(parts, notes=(*parts.notes, f"types from {some(type_columns)}"))
     dataset = assembled(_by_type(parts, type_column, types))
     if types and dataset.graph.is_typed:
-        rows = rows_by_code(types.codes, len(types.names))
-        dataset = replace(dataset, listed_rows=dict(zip(types.names, rows, strict=True)))
+        dataset = replace(dataset, listed_rows=dict(types.groups()))
     if options.ignore_types and edges.both_ways:
         dataset = dataset.with_edges(undirected=True)
     return replace(dataset, tables=(*dataset.tables, *_uses_of_whole(edges, type_column)))

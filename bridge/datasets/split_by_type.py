@@ -25,6 +25,10 @@ class Coded(NamedTuple):
     names: tuple[str, ...]
     codes: np.ndarray
 
+    def groups(self) -> list[tuple[str, np.ndarray]]:
+        """Pair each name with its rows."""
+        return list(zip(self.names, _rows_by_code(self.codes, len(self.names)), strict=True))
+
 
 def coded_types(table: Table, column: str, n_rows: int, *, of_edges: bool = False) -> Coded:
     """Numbered relations keep their numbers, even where one has no edge, since a model's weights go by those."""
@@ -59,10 +63,10 @@ def _check_count(n_types: int, what: str) -> None:
         raise TooLargeError(message, "Choose another column of types, or none.", options=["--dataset-types"])
 
 
-def rows_by_code(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
+def _rows_by_code(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
     """List the rows of each code, in rising order.
 
-    >>> [rows.tolist() for rows in rows_by_code(np.array([2, 0, 2]), 3)]
+    >>> [rows.tolist() for rows in _rows_by_code(np.array([2, 0, 2]), 3)]
     [[1], [], [0, 2]]
     """
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])
@@ -76,7 +80,7 @@ def split_nodes(table: Table, addresses: np.ndarray, types: Coded) -> dict[str, 
     table = _with_masks(table, addresses)
     lists = [name for name in table if aliases.CLASS_NAMES.matches(name) or aliases.FEATURE_NAMES.matches(name)]
     tables: dict[str, Table] = {}
-    for name, rows in zip(types.names, rows_by_code(types.codes, len(types.names)), strict=True):
+    for name, rows in types.groups():
         columns = {
             column: values[rows] if len(values) == len(addresses) and column not in lists else values
             for column, values in table.items()
@@ -102,7 +106,7 @@ def split_edges_by_rows(edges: EdgeSchema, addresses: np.ndarray, types: Coded) 
     """Split edges whose ends are distinct throughout the graph, and so tell their own types."""
     rows = [rows_named(ends.values, addresses, ends.name) for ends in edges.ends]
     in_type = np.empty(len(addresses), dtype=np.int64)
-    for members in rows_by_code(types.codes, len(types.names)):
+    for _, members in types.groups():
         in_type[members] = np.arange(len(members))
     sides = [Coded(types.names, types.codes[side]) for side in rows]
     tables = {}
@@ -137,16 +141,16 @@ def _relations(edges: EdgeSchema) -> Coded:
 
 def _groups(edges: EdgeSchema, sources: Coded, targets: Coded) -> Iterator[tuple[EdgeType, np.ndarray]]:
     """Yield the rows of each relation, apart for each pair of types that it joins. One with no edge is kept."""
-    relations, n_targets = _relations(edges), len(targets.names)
+    n_targets = len(targets.names)
     n_tables = 0
-    for name, rows in zip(relations.names, rows_by_code(relations.codes, len(relations.names)), strict=True):
+    for name, rows in _relations(edges).groups():
         pairs, codes = coded(sources.codes[rows].astype(np.int32) * n_targets + targets.codes[rows])
         _check_count(n_tables := n_tables + len(pairs), edges.name("edge types") or "The types of the ends")
         if len(pairs) <= 1:
             source, target = divmod(int(pairs[0]), n_targets) if len(pairs) else (0, 0)
             yield (sources.names[source], name, targets.names[target]), rows
             continue
-        for pair, kept in zip(pairs.tolist(), rows_by_code(codes, len(pairs)), strict=True):
+        for pair, kept in zip(pairs.tolist(), _rows_by_code(codes, len(pairs)), strict=True):
             yield (sources.names[pair // n_targets], name, targets.names[pair % n_targets]), rows[kept]
 
 
@@ -162,11 +166,9 @@ def _part(edges: EdgeSchema, rows: np.ndarray, ends: Table) -> EdgeSchema:
 def _inferred_end_types(edges: EdgeSchema, ids: Mapping[str, np.ndarray]) -> list[Coded]:
     names, relations = tuple(ids) or (NODE,), _relations(edges)
     found = np.zeros((2, len(relations.names)), dtype=np.int16)
-    for i, rows in enumerate(rows_by_code(relations.codes, len(relations.names)) if len(names) > 1 else ()):
+    for i, (relation, rows) in enumerate(relations.groups() if len(names) > 1 else ()):
         for side, ends in enumerate(edges.ends if len(rows) else ()):
-            found[side, i] = names.index(
-                _end_type(ends._replace(values=ends.values[rows]), side, relations.names[i], ids)
-            )
+            found[side, i] = names.index(_end_type(ends._replace(values=ends.values[rows]), side, relation, ids))
     return [Coded(names, codes[relations.codes]) for codes in found]
 
 
