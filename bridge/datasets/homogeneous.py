@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, EdgeTable, Graph, GraphTypes, NodeTable, Targets
+from bridge.core import Dataset, EdgeTable, Graph, GraphTypes, NodeTable, Targets
 from bridge.core.graph_types import joined_times
+from bridge.datasets.type_choices import among_unlabelled, joined_weights
 
 
 def to_homogeneous(dataset: Dataset) -> Dataset:
@@ -22,8 +23,8 @@ def to_homogeneous(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         graph=Graph.of(nodes, edges),
-        targets=_padded(dataset.targets, len(nodes.ids)),
-        edge_targets=_padded(dataset.edge_targets, edges.index.shape[1]),
+        targets=among_unlabelled(dataset.targets, 0, len(nodes.ids)),
+        edge_targets=among_unlabelled(dataset.edge_targets, 0, edges.index.shape[1]),
         node_type="",
         relation=None,
     )
@@ -81,25 +82,12 @@ def _all_edges(dataset: Dataset) -> EdgeTable:
     index = np.hstack([dataset.flat.edges[:, types.edges_of(key)] for key in order])
     forward = np.repeat([numbers[key] for key in order], counts)
     is_own_inverse = [table.undirected and key[0] == key[2] for key, table in zip(order, tables, strict=True)]
-    weights = None
-    if any(table.weights is not None for table in tables):
-        each = [np.ones(table.index.shape[1]) if table.weights is None else table.weights for table in tables]
-        weights = np.concatenate(each * 2, dtype=np.float32)
     return EdgeTable(
         np.hstack([index, index[::-1]]),
-        weights,
+        joined_weights(tables * 2),
         times=joined_times([table.times for table in tables] * 2, counts * 2),
         relations=np.r_[forward, forward + ~np.repeat(is_own_inverse, counts)],
     )
-
-
-def _padded(targets: Targets | None, n_items: int) -> Targets | None:
-    if targets is None:
-        return None
-    unlabelled = UNLABELLED if targets.kind == "classification" else np.nan
-    values = np.full((n_items, *targets.values.shape[1:]), unlabelled, dtype=targets.values.dtype)
-    values[: len(targets.values)] = targets.values
-    return replace(targets, values=values)
 
 
 def _cut(padded: Targets | None, like: Targets | None) -> Targets | None:

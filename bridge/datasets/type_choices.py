@@ -90,13 +90,13 @@ def without_types(dataset: Dataset) -> Dataset:
     groups = None if dataset.nodes.groups is None else _among_blanks(dataset.nodes.groups, items, n_nodes)
     times = joined_times([table.times for table in tables], types.node_counts)
     nodes = NodeTable(ids, *_stacked_features(tables), columns, times=times, groups=groups)
-    edges = EdgeTable(flat.edges, _joined_weights(list(graph.edge_tables.values())), times=flat.edge_times)
-    labelled_edges = types.edges_of(dataset.relation) if dataset.relation else slice(0)
+    edges = EdgeTable(flat.edges, joined_weights(list(graph.edge_tables.values())), times=flat.edge_times)
+    labelled_edges = types.edges_of(dataset.relation) if dataset.relation else slice(0, 0)
     return replace(
         dataset,
         graph=Graph.of(nodes, edges),
-        targets=_among_unlabelled(dataset.targets, items, n_nodes),
-        edge_targets=_among_unlabelled(dataset.edge_targets, labelled_edges, n_edges),
+        targets=among_unlabelled(dataset.targets, items.start, n_nodes),
+        edge_targets=among_unlabelled(dataset.edge_targets, labelled_edges.start, n_edges),
         splits=tuple({name: rows + items.start for name, rows in parts.items()} for parts in dataset.splits),
         notes=(*dataset.notes, "types ignored"),
         node_type="",
@@ -122,13 +122,12 @@ def _stacked_features(tables: Sequence[NodeTable]) -> tuple[np.ndarray | None, t
     return features, tuple(names)
 
 
-def _joined_weights(tables: Sequence[EdgeTable]) -> np.ndarray | None:
+def joined_weights(tables: Sequence[EdgeTable]) -> np.ndarray | None:
+    """The edges of a table that has no weights count 1."""
     if all(table.weights is None for table in tables):
         return None
-    ones = (np.ones(table.index.shape[1], dtype=np.float32) for table in tables)
-    return np.concatenate(
-        [one if table.weights is None else table.weights for table, one in zip(tables, ones, strict=True)]
-    )
+    weights = [np.ones(table.index.shape[1]) if table.weights is None else table.weights for table in tables]
+    return np.concatenate(weights, dtype=np.float32)
 
 
 def _among_blanks(values: np.ndarray, rows: slice, n_rows: int) -> np.ndarray:
@@ -138,10 +137,11 @@ def _among_blanks(values: np.ndarray, rows: slice, n_rows: int) -> np.ndarray:
     return spread
 
 
-def _among_unlabelled(targets: Targets | None, rows: slice, n_rows: int) -> Targets | None:
+def among_unlabelled(targets: Targets | None, start: int, n_rows: int) -> Targets | None:
+    """Put the targets in the rows from `start` on, and leave the others unlabelled."""
     if targets is None:
         return None
-    values = _among_blanks(targets.values, rows, n_rows)
-    if targets.kind == "classification":
-        values = np.nan_to_num(values, nan=UNLABELLED).astype(np.int64)
+    unlabelled = UNLABELLED if targets.kind == "classification" else np.nan
+    values = np.full((n_rows, *targets.values.shape[1:]), unlabelled, dtype=targets.values.dtype)
+    values[start : start + len(targets.values)] = targets.values
     return replace(targets, values=values)
