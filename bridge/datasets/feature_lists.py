@@ -29,7 +29,8 @@ def read_feature_lists(source: Source) -> Table | None:
     ids = typed_words(list(lists))
     if np.ptp(lengths) == 0:
         return {"node_id": ids, "features": cells.reshape(len(ids), -1)}
-    return _spread(ids, np.repeat(np.arange(len(ids)), lengths), cells, 1, source)
+    rows = np.repeat(np.arange(len(ids)), lengths)
+    return {"node_id": ids, "features": feature_matrix(len(ids), rows, cells, 1, source)}
 
 
 def word_count_in(heading: str) -> int:
@@ -48,28 +49,26 @@ def with_cells_spread(table: Table, source: Source) -> Table:
             lists = [cell.replace(",", " ").split() for cell in table[name].tolist()]
             words = np.array(list(chain(*lists)), dtype=np.float64)
         rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
-        spread = _spread(np.arange(len(lists)), rows, words, 1, source, word_count_in(name))
-        return {**without(table, name), "features": spread["features"]}
+        features = feature_matrix(len(lists), rows, words, 1, source, word_count_in(name))
+        return {**without(table, name), "features": features}
     if list(map(aliases.key, table)) not in _ONE_ROW_A_CELL:
         return table
     nodes, columns, *values = table.values()
     ids, rows = coded(nodes)
-    return table if len(ids) == len(nodes) else _spread(ids, rows, columns, values[0] if values else 1, source)
+    if len(ids) == len(nodes):
+        return table
+    return {"node_id": ids, "features": feature_matrix(len(ids), rows, columns, values[0] if values else 1, source)}
 
 
-def _spread(
-    ids: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray | int,
-    source: Source,
-    least_width: int = 0,
-) -> Table:
+def feature_matrix(
+    n_nodes: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray | int, source: Source, least_width: int = 0
+) -> np.ndarray:
+    """Put the values in these cells, and 0 in all others."""
     if not is_whole(columns) or columns.min() < 0 or np.asarray(values).dtype.kind == "T":
         hint = "Give every node the same number of values, or list the numbers of its features from 0."
         raise InputError(f"{source.name} does not hold features that can be read.", hint)
     width = max(int(columns.max()) + 1, least_width)
-    source.check_unpacked(4 * len(ids) * width)
-    features = np.zeros((len(ids), width), dtype=np.float32)
+    source.check_unpacked(4 * n_nodes * width)
+    features = np.zeros((n_nodes, width), dtype=np.float32)
     features[rows, columns.astype(np.int64)] = values
-    return {"node_id": ids, "features": features}
+    return features

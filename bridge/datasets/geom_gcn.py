@@ -14,7 +14,7 @@ import numpy as np
 
 from bridge.core import SPLITS, Dataset, MismatchError, MissingError, some
 from bridge.core.ids import plain_ids, rows_of
-from bridge.datasets.feature_lists import word_count_in
+from bridge.datasets.feature_lists import feature_matrix, word_count_in
 from bridge.datasets.graph_options import AUTOMATIC, GraphOptions
 from bridge.datasets.layouts.contents import Contents, only_file
 from bridge.datasets.own_edges import edge_columns
@@ -96,11 +96,8 @@ def _nodes(source: Source, library: Library | None) -> dict[str, np.ndarray]:
         is_given = pc.not_equal(flat, "")
         rows, values = pc.list_parent_indices(lists).filter(is_given).to_numpy(), flat.filter(is_given)
         if amount := word_count_in(heading):
-            words = values.cast(pa.uint32()).to_numpy()
-            width = max(int(words.max()) + 1, amount)  # actor's heading gives its highest word, from 0
-            source.check_unpacked(4 * width * len(ids))
-            features = np.zeros((len(ids), width), dtype=np.float32)
-            features[rows, words] = 1
+            words = values.cast(pa.uint32()).to_numpy()  # actor's heading gives its highest word, from 0
+            features = feature_matrix(len(ids), rows, words, 1, source, least_width=amount)
         elif np.ptp(np.bincount(rows, minlength=len(ids))):
             raise MismatchError(f"The nodes of {source.name} have different numbers of features.", "Correct it.")
         else:
