@@ -12,8 +12,8 @@ from bridge.datasets.feature_lists import with_cells_spread
 from bridge.datasets.file_roles import GraphFile
 from bridge.datasets.first_lines import check_header_is_no_row, is_headerless, with_header_as_node
 from bridge.datasets.graph_options import GraphOptions, column_named, pick_if_clear
-from bridge.datasets.node_ids import distinct, fraction_listed, nodes_named, rows_however_spelled, sample_of
-from bridge.datasets.own_edges import Ends
+from bridge.datasets.node_ids import distinct, fraction_listed, rows_however_spelled, sample_of
+from bridge.datasets.own_edges import Ends, nodes_named
 from bridge.datasets.own_features import unjoined
 from bridge.datasets.own_labels import target_columns
 from bridge.datasets.own_nodes import ids_in
@@ -149,14 +149,14 @@ def _all_ids(parts: Sequence[NodeFile], ends: Sequence[Ends]) -> tuple[np.ndarra
     keyed = [(part, part.ids) for part in parts if part.ids is not None]
     by_row = [part for part in parts if part.ids is None and not part.is_list]
     if not keyed:
-        return None if by_row or not parts else _named_by(ends), []
+        return None if by_row or not parts else nodes_named(ends), []
     whole = [(part, ids) for part, ids in keyed if not _may_be_partial(part)]
     main, ids = max(whole or keyed, key=lambda pair: len(pair[1]))
     if by_row:
         return _beside_rows(main, ids, by_row[0], ends), []
     if whole and not (main.label and main.id_name == "column 0"):
         return ids, []
-    named = distinct([_named_by(ends), *(() if whole else (other for _, other in keyed))])
+    named = distinct([nodes_named(ends), *(() if whole else (other for _, other in keyed))])
     unlisted = named[positions(named, ids) < 0]
     if not len(unlisted) or _is_another_numbering(ids, unlisted, ends):
         return ids, []
@@ -167,10 +167,6 @@ def _all_ids(parts: Sequence[NodeFile], ends: Sequence[Ends]) -> tuple[np.ndarra
     message = f"The edges name {counted(len(unlisted), 'node')} that {main.file.name} lacks ({some(unlisted, 3)})."
     warning = Diagnostic("unlisted_nodes", message, "They are kept, with no label and with features of 0.")
     return np.concatenate(alike([ids, unlisted])), [warning]
-
-
-def _named_by(ends: Sequence[Ends]) -> np.ndarray:
-    return nodes_named([plain_ids(side.values, side.name) for side in ends])
 
 
 def _may_be_partial(part: NodeFile) -> bool:
@@ -187,7 +183,7 @@ def _are_declared_labels(part: NodeFile) -> bool:
 
 def _is_another_numbering(ids: np.ndarray, unlisted: np.ndarray, ends: Sequence[Ends]) -> bool:
     """Tell labels of only some nodes from ids that do not fit the edges, as when one file counts from 1."""
-    in_edges = positions(ids, _named_by(ends)) >= 0
+    in_edges = positions(ids, nodes_named(ends)) >= 0
     if ids.dtype.kind == unlisted.dtype.kind == "i" and len(unlisted) == 1:
         other_end = {ids.max() + 1: ids.argmin(), ids.min() - 1: ids.argmax()}.get(unlisted[0])
         if other_end is not None and not in_edges[other_end]:

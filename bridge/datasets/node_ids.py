@@ -1,6 +1,5 @@
 """Tell which column of a table names the nodes, and find the nodes that edges name."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bridge.core import InputError, MismatchError
+from bridge.core import MismatchError
 from bridge.core.ids import alike, coded, plain_ids, positions, rows_of
 from bridge.io import aliases
-from bridge.io.columns import Table, stray_text
+from bridge.io.columns import Table
 from bridge.io.schema import find_ids, never_repeats
 
 if TYPE_CHECKING:
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 _SAMPLE, _BLOCK, _MANY = 2000, 2**14, 2**18
 _MOST_TEXTS, _MOST_WORDS = 10, 6
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], dtype=np.uint64)  # large and odd
-_SPOILT_NUMBER = re.compile(r"#.*|[^\W\d]+ \d+|[^\D0-9]+")  # a spreadsheet's error, "about 12", or full-width digits
 
 
 def rows_named(named: np.ndarray, ids: np.ndarray, column: str) -> np.ndarray:
@@ -48,14 +46,6 @@ def rows_however_spelled(named: np.ndarray, ids: np.ndarray, what: str, where: s
 
 def normalised(names: np.ndarray) -> np.ndarray:
     return np.array([unicodedata.normalize("NFKC", name) for name in names.tolist()], dtype=names.dtype)
-
-
-def nodes_named(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the sorted ids that the ends of edges name. With no list to check them by, a spoilt cell is refused."""
-    ids = distinct(columns)
-    if ids.dtype.kind == "T" and (stray := stray_text(ids)) and _SPOILT_NUMBER.fullmatch(stray):
-        raise InputError(f"The edges name their nodes by numbers, but include {stray!r}.", "Correct it.")
-    return ids
 
 
 def _as_keys(named: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Find and read a user's edges, with their weights, labels, times and types."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,10 +18,10 @@ from bridge.core import (
     UnsupportedError,
     some,
 )
-from bridge.core.ids import lists_by_column
+from bridge.core.ids import lists_by_column, plain_ids
 from bridge.core.validation import as_column
 from bridge.datasets.graph_options import GraphOptions, column_named, no_such_column, pick, pick_if_clear
-from bridge.datasets.node_ids import rows_named
+from bridge.datasets.node_ids import distinct, rows_named
 from bridge.datasets.own_labels import read_edge_targets, target_columns
 from bridge.datasets.own_times import times_in
 from bridge.io import aliases
@@ -31,6 +32,7 @@ from bridge.io.wrong_files import misplaced
 
 _UNIX_SECONDS = (6e8, 4e9)  # from 1989 to 2096
 _THIRD_COLUMNS = ("column 2", "2")
+_SPOILT_NUMBER = re.compile(r"#.*|[^\W\d]+ \d+|[^\D0-9]+")  # a spreadsheet's error, "about 12", or full-width digits
 
 
 class Ends(NamedTuple):
@@ -72,6 +74,14 @@ class Edges(NamedTuple):
     targets: Targets | None
     notes: list[str]
     warnings: list[Diagnostic]
+
+
+def nodes_named(all_ends: Sequence[Ends]) -> np.ndarray:
+    """Return the sorted ids that the ends of edges name. With no list to check them by, a spoilt cell is refused."""
+    ids = distinct([plain_ids(ends.values, ends.name) for ends in all_ends])
+    if ids.dtype.kind == "T" and (stray := stray_text(ids)) and _SPOILT_NUMBER.fullmatch(stray):
+        raise InputError(f"The edges name their nodes by numbers, but include {stray!r}.", "Correct it.")
+    return ids
 
 
 def edge_columns(table: Table) -> tuple[str, ...]:

@@ -19,12 +19,12 @@ from bridge.core import (
     Targets,
     some,
 )
-from bridge.core.ids import checked_ids, coded, plain_ids
+from bridge.core.ids import checked_ids, coded
 from bridge.core.targets import number_names
 from bridge.core.validation import as_column
 from bridge.datasets.graph_options import AUTOMATIC, GraphOptions, column_named, pick, pick_if_clear
-from bridge.datasets.node_ids import id_column, nodes_named, sample_of
-from bridge.datasets.own_edges import Ends
+from bridge.datasets.node_ids import id_column, sample_of
+from bridge.datasets.own_edges import Ends, nodes_named
 from bridge.datasets.own_features import fill_blanks, find_features, read_features, unjoined
 from bridge.datasets.own_labels import read_targets, target_columns
 from bridge.datasets.own_times import times_in
@@ -44,16 +44,11 @@ class NodeSchema(Schema):
     options: GraphOptions
     feature_pool: Collection[str] | None  # the columns of a file of features, where there is one
     ids: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    edges_hold_rows: bool = False
+    addresses: np.ndarray = field(default_factory=lambda: np.zeros(0))  # what the edges and the splits call the nodes
     targets: Targets | None = None
     times: np.ndarray | None = None
     # The times and the groups have a schema of their own, since those columns may be features too.
     context: Schema = field(default_factory=lambda: Schema({}))
-
-    @property
-    def addresses(self) -> np.ndarray:
-        """What the edges and the splits call the nodes."""
-        return np.arange(len(self.ids)) if self.edges_hold_rows else self.ids
 
     @property
     def usual_labels(self) -> aliases.Aliases:
@@ -123,7 +118,7 @@ def _infer_ids(schema: NodeSchema) -> None:
         raise MismatchError(message, "Give one of each for every node.")
     if not n_nodes:
         raise DamagedError(f"{schema.file_name} has no nodes.", "Check that the script finished writing it.")
-    schema.edges_hold_rows = hold_rows(schema.ends, n_nodes)
+    schema.addresses = np.arange(n_nodes) if hold_rows(schema.ends, n_nodes) else schema.ids
 
 
 def ids_in(table: Table, all_ends: Sequence[Ends], wanted: str | None) -> str | None:
@@ -141,7 +136,7 @@ def _unlisted_ids(schema: NodeSchema) -> np.ndarray:
     """With no ids and no labels, the nodes are the rows of the features, or else those that the edges name."""
     if name := next(iter(schema.free), None) if schema.is_table else aliases.FEATURES.find(schema.free):
         return np.arange(len(schema.table[name]))
-    named = nodes_named([plain_ids(ends.values, ends.name) for ends in schema.ends]) if schema.ends else np.zeros(0)
+    named = nodes_named(schema.ends) if schema.ends else np.zeros(0)
     are_rows = named.size and named.dtype.kind == "i" and named[0] >= 0 and named[-1] < 10 * len(named)
     return np.arange(named[-1] + 1) if are_rows and not schema.is_table else named
 
