@@ -6,7 +6,7 @@ import numpy as np
 
 from bridge.core import SPLITS, Dataset, InputError, MissingError, Parts, Split, counted
 from bridge.core.ids import coded
-from bridge.core.validation import labelled_rows
+from bridge.io.columns import is_blank
 from bridge.io.times import time_text, times_like
 
 FRACTIONS = (0.6, 0.2)
@@ -33,7 +33,7 @@ def split_by_group(dataset: Dataset, seed: int) -> Split:
 
 
 def _labelled(dataset: Dataset) -> np.ndarray:
-    return labelled_rows(dataset.targets.values) if dataset.targets else np.ones(dataset.n_nodes, dtype=bool)
+    return dataset.targets.labelled if dataset.targets else np.ones(dataset.n_nodes, dtype=bool)
 
 
 def _parts_at(times: np.ndarray, usable: np.ndarray, cuts: Sequence[str]) -> Parts:
@@ -65,8 +65,7 @@ def parts_by_time(times: np.ndarray, usable: np.ndarray, fractions: tuple[float,
 def parts_by_group(groups: np.ndarray, usable: np.ndarray, seed: int) -> Parts:
     """Deal whole groups to the parts in a seeded order. A row with no group is a group by itself."""
     rows = np.flatnonzero(usable)
-    is_blank = groups[rows] == "" if groups.dtype.kind == "T" else groups[rows] != groups[rows]
-    codes = coded(np.where(is_blank, -1 - np.arange(len(rows)), coded(groups[rows])[1]))[1]
+    codes = coded(np.where(is_blank(groups[rows]), -1 - np.arange(len(rows)), coded(groups[rows])[1]))[1]
     return _cut(rows, np.random.default_rng(seed).permutation(codes.max(initial=-1) + 1)[codes], FRACTIONS, "group")
 
 
@@ -79,7 +78,7 @@ def _cut(rows: np.ndarray, blocks: np.ndarray, fractions: tuple[float, float], n
             "Choose another split.",
             options=["--split-by"],
         )
-    last_train, last_val = (int(np.abs(ends - share * len(rows)).argmin()) for share in np.cumsum(fractions))
+    last_train, last_val = (int(np.abs(ends - fraction * len(rows)).argmin()) for fraction in np.cumsum(fractions))
     last_train = min(last_train, len(ends) - 3)
     part = np.searchsorted([last_train, min(max(last_val, last_train + 1), len(ends) - 2)], blocks)
     return {name: rows[part == i] for i, name in enumerate(SPLITS)}

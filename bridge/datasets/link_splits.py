@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.core import SPLITS, Dataset, Graph, MismatchError, MissingError, Parts, Split
 from bridge.core.digests import digest_of
-from bridge.core.ids import plain_ids, rows_of
+from bridge.core.ids import alike, plain_ids, rows_of
 from bridge.datasets.links import link_keys, pair_keys, pairs_of, random_non_links, split_links
 from bridge.io import aliases
 from bridge.io.splits import find_splits
@@ -96,10 +96,8 @@ def role_of(name: str) -> tuple[str, str] | None:
     """
     words = aliases.key(name).split("_")
     part = next((aliases.SPLIT_WORDS[word] for word in words if word in aliases.SPLIT_WORDS), None)
-    if (
-        part is None and "edge" in words and (place := name.split(".")[-2:-1]) in (["0"], ["1"], ["2"])
-    ):  # RandomLinkSplit's tuple
-        part = SPLITS[int(place[0])]
+    if part is None and "edge" in words and (place := name.split(".")[-2:-1]) in (["0"], ["1"], ["2"]):
+        part = SPLITS[int(place[0])]  # RandomLinkSplit's tuple
     own = set(aliases.last_key(name).split("_"))
     sign = "negative " if {"neg", "negative", "negatives", "false"} & set(words) else ""
     is_signed = bool(sign or {"pos", "positive", "positives"} & set(words))
@@ -137,13 +135,10 @@ def find_links(arrays: Arrays, dataset: Dataset, file_name: str) -> Links | None
     if not read.keys() - {"train"}:
         raise MissingError(f"{file_name} holds no val or test pairs.", SAVE_LINKS)
     links = _joined({name: (rows(pairs), labels, groups) for name, (pairs, labels, groups) in read.items()})
-    messages = by_part.get("test", {}).get("messages")
-    has_messages = messages is not None and by_part["test"].keys() & {"pairs", "sources"}
+    test = by_part.get("test", {})
+    messages = rows(test["messages"]) if "messages" in test and test.keys() & {"pairs", "sources"} else None
     is_pygs = any("edge_label" in name for name in arrays if role_of(name))
-    links = _placed(
-        links, dataset, file_name, rows(messages) if messages is not None and has_messages else None, is_pygs
-    )
-    return _with_train(links, dataset)
+    return _with_train(_placed(links, dataset, file_name, messages, is_pygs), dataset)
 
 
 def stand_in_links(dataset: Dataset) -> Links:
@@ -166,9 +161,7 @@ def _from_table(arrays: Arrays, dataset: Dataset) -> dict[str, dict[str, np.ndar
     if pairs:
         ends = _as_pairs(arrays[pairs])
     elif first and second and arrays[first].shape == arrays[second].shape:
-        columns = [arrays[first], arrays[second]]
-        has_text = any(column.dtype.kind == "T" for column in columns)
-        ends = np.stack([column.astype(np.dtypes.StringDType()) if has_text else column for column in columns])
+        ends = np.stack(alike([arrays[first], arrays[second]]))
     else:
         return {}
     label = aliases.PAIR_LABELS.find(name for name in arrays if name not in (first, second))
@@ -222,7 +215,7 @@ def _placed(links: Links, dataset: Dataset, file_name: str, messages: np.ndarray
     known = link_keys(edges, n_nodes)
     in_graph = {name: np.isin(pair_keys(links.of(name), n_nodes), known).mean() for name in links.parts}
     # OGB's graphs hold the train links alone.
-    if any(share < 0.9 and (name == "train" or share > 0.1) for name, share in in_graph.items()) or (
+    if any(fraction < 0.9 and (name == "train" or fraction > 0.1) for name, fraction in in_graph.items()) or (
         is_pygs and min(in_graph.values()) < 0.9
     ):
         raise MismatchError(

@@ -30,13 +30,17 @@ def pairs_of(keys: np.ndarray, n_nodes: int) -> np.ndarray:
     return np.stack(np.divmod(keys, n_nodes))
 
 
+def is_among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys
+
+
 def random_non_links(links: np.ndarray, n_nodes: int, count: int, random: np.random.Generator) -> np.ndarray:
     """Draw the keys of pairs that are not among the sorted `links`, uniformly and independently."""
     found = np.zeros(0, dtype=np.int64)
     while len(found) < count:
         pairs = random.integers(n_nodes, size=(2, count - len(found) + 16))
         keys = pair_keys(pairs[:, pairs[0] != pairs[1]], n_nodes)
-        found = np.r_[found, keys[links[np.searchsorted(links, keys).clip(max=len(links) - 1)] != keys]]
+        found = np.r_[found, keys[~is_among(keys, links)]]
     return found[:count]
 
 

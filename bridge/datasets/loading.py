@@ -108,9 +108,8 @@ def open_dataset(
     try:
         return _read([*files, *further], name, options, is_folder=is_folder)
     except InputError as error:
-        found = error.diagnostic
         other = f" For the built-in dataset, give {BUILT_IN}{entry.name}." if entry else ""
-        raise type(error)(found.message + other, found.hint, options=found.options) from error
+        raise error.reworded(error.diagnostic.message + other) from error
 
 
 def files_at(path: Path) -> list[Source]:

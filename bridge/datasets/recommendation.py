@@ -3,7 +3,7 @@
 import numpy as np
 
 from bridge.core import Parts, UnsupportedError
-from bridge.datasets.links import MIN_LINKS, pair_keys
+from bridge.datasets.links import MIN_LINKS, is_among, pair_keys
 
 FRACTIONS = (0.8, 0.1)  # of the links, for train and for val
 MOST_CANDIDATES, FEWEST_CANDIDATES = 100, 10  # negatives for each source, in val and again in test
@@ -46,7 +46,7 @@ def random_targets(
     drawn, again = np.empty_like(sources), np.arange(len(sources))
     for _ in range(_ROUNDS):
         drawn[again] = random.integers(targets.start, targets.stop, len(again))
-        again = again[_is_among(pair_keys(np.stack([sources[again], drawn[again]]), n_nodes), links)]
+        again = again[is_among(pair_keys(np.stack([sources[again], drawn[again]]), n_nodes), links)]
     return drawn
 
 
@@ -59,13 +59,9 @@ def _new_pairs(
         pairs = np.stack([sources, random_targets(sources, targets, taken, n_nodes, random)])
         keys, is_new = pair_keys(pairs, n_nodes), np.zeros(len(sources), dtype=bool)
         is_new[np.unique(keys, return_index=True)[1]] = True
-        is_new &= (pairs[0] != pairs[1]) & ~_is_among(keys, taken)
+        is_new &= (pairs[0] != pairs[1]) & ~is_among(keys, taken)
         found.append(pairs[:, is_new])
         if not len(sources := sources[~is_new]):
             break
         taken = np.sort(np.r_[taken, keys[is_new]], kind="stable")
     return np.hstack(found)
-
-
-def _is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return known.take(np.searchsorted(known, keys), mode="clip") == keys

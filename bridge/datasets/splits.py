@@ -100,7 +100,7 @@ def choose_split(
     dataset: Dataset, index: int = 0, file: Source | None = None, seed: int | None = None, named: int | None = None
 ) -> Split:
     if file is not None:
-        return read_split(file, dataset.ids, dataset.name, index, dataset.labels, links_of=dataset, named=named)
+        return read_split(file, dataset.ids, dataset.name, index, dataset=dataset, named=named)
     if seed is not None:
         return generated_split(dataset.targets.strata if dataset.targets else dataset.labels, seed)
     if not dataset.splits and index:
@@ -143,21 +143,20 @@ def read_split(
     ids: np.ndarray,
     owner: str,
     index: int = 0,
-    labels: np.ndarray | None = None,
     *,
-    links_of: Dataset | None = None,
+    dataset: Dataset | None = None,
     named: int | None = None,
 ) -> Split:
     """Read masks, lists of node ids, or a table with a split column and, if it likes, node ids.
 
-    A file of pairs and their negatives is read as a split of the links of `links_of`. Where a file holds
+    A file of pairs and their negatives is read as a split of the links of `dataset`. Where a file holds
     several splits, `named` takes the place of `index`.
     """
     hint = "Save it as one table, with a node_id column and a split column that holds train, val and test."
     with without_reading_options(file.name, hint):
         arrays = read_arrays(file)
     with expecting_arrays("split", file.name, arrays), without_reading_options(file.name, hint):
-        if links_of and not links_of.is_graph_set and (links := find_links(arrays, links_of, file.name)):
+        if dataset and not dataset.is_graph_set and (links := find_links(arrays, dataset, file.name)):
             return LinkSplit(links, f"the links in {file.name}")
         id_column = find_ids(arrays)
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
@@ -175,10 +174,10 @@ def read_split(
             )
     index = named if named is not None and len(versions) > 1 else index
     parts = pick_version(versions, index, file.name)
-    if labels is not None and "train" in parts:  # the labels of the other parts may be hidden
+    if dataset and "train" in parts:  # the labels of the other parts may be hidden
         theirs = [as_column(array) for name, array in arrays.items() if aliases.key(name) in _LABEL_NAMES]
         theirs = [column[parts["train"]] for column in theirs if column.shape == rows.shape]
-        if theirs and all(_are_unrelated(column, labels[rows[parts["train"]]]) for column in theirs):
+        if theirs and all(_are_unrelated(column, dataset.labels[rows[parts["train"]]]) for column in theirs):
             raise MismatchError(
                 f"The labels in {file.name} do not match those of {owner}, so its nodes are in another order, or "
                 "belong to another dataset.",

@@ -26,7 +26,7 @@ from bridge.core.graph import mirrored
 from bridge.core.targets import class_targets, numeric_targets, regression_targets
 from bridge.core.validation import check_class_count, is_whole
 from bridge.datasets.graph_options import GraphOptions, flag_of
-from bridge.datasets.links import distinct_keys
+from bridge.datasets.links import distinct_keys, pairs_of
 from bridge.datasets.splits import stratified_folds
 from bridge.io.folders import expanded
 from bridge.io.missing import without_missing_labels, without_missing_ticks, without_missing_values
@@ -140,7 +140,7 @@ def _edges(source: Source, graph_of_node: np.ndarray) -> tuple[np.ndarray, list[
             f"{source.name} has {counted(n, 'edge')} between different graphs.",
             "Number the nodes through the whole set.",
         )
-    distinct = np.stack(np.divmod(distinct_keys(stored[0] * n_nodes + stored[1]), n_nodes))
+    distinct = pairs_of(distinct_keys(stored[0] * n_nodes + stored[1]), n_nodes)
     edges, added = mirrored(distinct, n_nodes)
     changes = {"counted once, though repeated": stored.shape[1] - distinct.shape[1], "mirrored": int(added.sum())}
     return edges, [f"{counted(n, 'edge')} {change}" for change, n in changes.items() if n]

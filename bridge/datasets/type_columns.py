@@ -47,9 +47,8 @@ def _type_columns(table: Table, options: GraphOptions, usual: aliases.Aliases) -
     free = without(table, column_named(table, options.labels) if options.labels else None)
     name, loose = pick(free, options.types, usual), pick_if_clear(free, None, aliases.LOOSE_TYPES)
     are_words = loose and free[loose].dtype.kind == "T" and not is_blank(free[loose]).any()
-    return name if name and _varies(free[name]) else None, loose if loose and are_words and _varies(
-        free[loose]
-    ) else None
+    name = name if name and _varies(free[name]) else None
+    return name, loose if loose and are_words and _varies(free[loose]) else None
 
 
 def _varies(values: np.ndarray) -> bool:

@@ -26,18 +26,8 @@ Columns = dict[str, np.ndarray]
 Stored = dict[Any, Columns]  # the arrays of each node type and of each edge type, under OGB's names
 # OGB's loaders add the inverse of every edge of these. Only its own table says so, and none of their files.
 _WITH_INVERSES = re.compile(r"(ogb[nl][-_])?(products|proteins|ppa|ppassoc|collab|ddi)(_pyg|_dgl)?(\.zip|/)?")
-_STORED_NAMES = {
-    "edge": "edge_index",
-    "species": "node_species",
-    "num_node_list": "n_nodes",
-    "num_edge_list": "n_edges",
-}
-_STORED_NAMES |= {
-    "num_nodes_list": "n_nodes",
-    "num_edges_list": "n_edges",
-    "num_nodes": "n_nodes",
-    "num_edges": "n_edges",
-}
+_STORED_NAMES = {"edge": "edge_index", "species": "node_species"}
+_COUNT = re.compile(r"num_(node|edge)(s|s?_list)")  # as in num_nodes, num_node_list and num_nodes_list
 _USUAL_NAMES = {"node_feat": "x", "node_label": "y", "edge_year": "edge_time", "edge_reltype": "edge_type"}
 _TYPES: dict[str, type[np.generic]] = {"edge_index": np.int64, "node_feat": np.float32, "edge_feat": np.float32}
 _SMALL_BYTES = 2**24
@@ -94,6 +84,8 @@ def _counts_nodes(file: Source) -> bool:
 
 def _stored_name(stem: str) -> str:
     name = stem.replace("-", "_").removesuffix("_dict")
+    if count := _COUNT.fullmatch(name):
+        return f"n_{count[1]}s"
     return _STORED_NAMES.get(name, name)
 
 
