@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from bridge.analysis.thresholds import takes_threshold
 from bridge.analysis.two_step import neighbours_by_type, steps
 from bridge.core import InputError, Predictions, some
 from bridge.core.ids import coded
+from bridge.metrics.caching import weak_cache
 from bridge.metrics.confusion import COUNTED_METRICS
 
 MAX_VALUES = 12  # a column with more distinct values is cut into ranges, or has its rarest joined
@@ -238,23 +238,19 @@ def _built_in(run: Predictions) -> dict[str, Feature]:
     return measured(run) | {name: feature for name, feature in _OF_TARGETS.items() if feature.applies(run)}
 
 
-_typed_features: WeakKeyDictionary[Predictions, dict[str, Feature]] = WeakKeyDictionary()
-
-
+@weak_cache
 def _by_type(run: Predictions) -> dict[str, Feature]:
     """A count that is the same for every node, as a payment's number of cards is, tells no slices apart."""
-    if run not in _typed_features:
-        assert run.edges is not None and run.types is not None
-        found = steps(run.edges, run.types, structure_of(run).labels[: len(run.labels)])
-        counts = {f"{node_type} neighbours": values for node_type, values in neighbours_by_type(found).items()}
-        counts |= {f"{step.node_type} neighbours ({step.relation})": step.degree for step in found}
-        counts |= {f"{step.path} paths ({step.relation})": step.n_paths for step in found}
-        shares = {f"{step.path} homophily ({step.relation})": step.local_homophily for step in found}
-        _typed_features[run] = {
-            **{name: _known(values, homophily_bins) for name, values in shares.items() if np.isfinite(values).any()},
-            **{name: _known(values, degree_bins) for name, values in counts.items() if np.ptp(values) > 0},
-        }
-    return _typed_features[run]
+    assert run.edges is not None and run.types is not None
+    found = steps(run.edges, run.types, structure_of(run).labels[: len(run.labels)])
+    counts = {f"{node_type} neighbours": values for node_type, values in neighbours_by_type(found).items()}
+    counts |= {f"{step.node_type} neighbours ({step.relation})": step.degree for step in found}
+    counts |= {f"{step.path} paths ({step.relation})": step.n_paths for step in found}
+    shares = {f"{step.path} homophily ({step.relation})": step.local_homophily for step in found}
+    return {
+        **{name: _known(values, homophily_bins) for name, values in shares.items() if np.isfinite(values).any()},
+        **{name: _known(values, degree_bins) for name, values in counts.items() if np.ptp(values) > 0},
+    }
 
 
 def _known(values: np.ndarray, binned: Callable[[np.ndarray], Bins]) -> Feature:

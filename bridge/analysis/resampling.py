@@ -6,16 +6,15 @@ such closed form, so they are bootstrapped, with a seed. Row order never matters
 """
 
 from collections.abc import Iterator
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bridge.metrics.caching import weak_cache
 from bridge.metrics.classification import Metrics
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 
-_influences: WeakKeyDictionary[Metrics, np.ndarray] = WeakKeyDictionary()
 _FEWEST, _MOST = 100, 400  # resamples
 _WORK = 10**7  # resampled pairs in all
 _BLOCK_CELLS = 2**16  # weights that are drawn at once
@@ -57,10 +56,9 @@ def label_influence(metrics: MultilabelMetrics, metric: str) -> np.ndarray:
     return influence / metrics.macro_average(metric).n_classes
 
 
+@weak_cache
 def auc_influence(metrics: Metrics) -> np.ndarray:
     """Return the (n,) influences on the AUC. The variance that they give is DeLong's for two classes."""
-    if metrics in _influences:
-        return _influences[metrics]
     labels, ranked, influence = metrics.labels, metrics.ranked, metrics.auc_moves.copy()
     sizes = np.bincount(labels)[labels]
     influence -= np.bincount(labels, weights=influence)[labels] / sizes
@@ -68,8 +66,7 @@ def auc_influence(metrics: Metrics) -> np.ndarray:
     # A class of one node shows no spread of its own, so its distance from the other classes stands in.
     lone = np.flatnonzero(sizes == 1)
     influence[lone] = np.array([ranked[c].auc for c in labels[lone]]) - metrics.roc_auc
-    _influences[metrics] = influence / len(ranked)
-    return _influences[metrics]
+    return influence / len(ranked)
 
 
 def label_moves(label: Metrics, positive: np.ndarray, metric: str) -> np.ndarray:

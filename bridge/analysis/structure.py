@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bridge.core import UNLABELLED, MissingError, Predictions
 from bridge.core.ids import coded
 from bridge.datasets.links import pair_keys
+from bridge.metrics.caching import weak_cache
 from bridge.metrics.confusion import ratio
 
 BLOCK_STEPS = 2**22
@@ -125,20 +125,16 @@ class Structure:
         return self.neighbours.sums(labelled & (own == theirs)), self.neighbours.sums(labelled)
 
 
-_structures: WeakKeyDictionary[Predictions, Structure] = WeakKeyDictionary()
-
-
+@weak_cache
 def structure_of(run: Predictions) -> Structure:
     """Return the run's graph, which is built once and lives as long as the run."""
     if run.edges is None or not run.has_node_graph:
         raise MissingError(f"{run.origin.name} has no graph.", "Choose its dataset, or save the edges with the scores.")
-    if run not in _structures:
-        n_nodes = len(run.labels if run.node_ids is None else run.node_ids)
-        labels = np.full(n_nodes, UNLABELLED)
-        if run.task.has_classes:
-            labels[: len(run.labels)] = run.labels
-        _structures[run] = Structure(Neighbours.from_edges(run.edges, n_nodes), labels, run.train_nodes)
-    return _structures[run]
+    n_nodes = len(run.labels if run.node_ids is None else run.node_ids)
+    labels = np.full(n_nodes, UNLABELLED)
+    if run.task.has_classes:
+        labels[: len(run.labels)] = run.labels
+    return Structure(Neighbours.from_edges(run.edges, n_nodes), labels, run.train_nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,41 +162,30 @@ class PairStructure:
         return np.concatenate(counts)
 
 
-_pair_structures: WeakKeyDictionary[Predictions, PairStructure] = WeakKeyDictionary()
-
-
+@weak_cache
 def pair_structure_of(run: Predictions) -> PairStructure:
     """Return the graph as the model may have seen it, without the links that are to be predicted. It is built once."""
-    if run not in _pair_structures:
-        assert run.edges is not None and run.node_ids is not None
-        neighbours = Neighbours.from_edges(_visible(run, run.edges), len(run.node_ids))
-        _pair_structures[run] = PairStructure(neighbours, run.pair_ends)
-    return _pair_structures[run]
+    return PairStructure(_visible_neighbours(run), run.pair_ends)
 
 
-def _visible(run: Predictions, edges: np.ndarray) -> np.ndarray:
-    assert run.node_ids is not None
-    if not run.task.is_links:
-        return edges
-    held_out, n_nodes = np.setdiff1d(np.flatnonzero(run.labels == 1), run.train_nodes), len(run.node_ids)
-    return edges[:, ~np.isin(pair_keys(edges, n_nodes), pair_keys(run.pair_ends[:, held_out], n_nodes))]
+def _visible_neighbours(run: Predictions, of_relation: slice = slice(None)) -> Neighbours:
+    assert run.edges is not None and run.node_ids is not None
+    edges, n_nodes = run.edges[:, of_relation], len(run.node_ids)
+    if run.task.is_links:
+        held_out = np.setdiff1d(np.flatnonzero(run.labels == 1), run.train_nodes)
+        edges = edges[:, ~np.isin(pair_keys(edges, n_nodes), pair_keys(run.pair_ends[:, held_out], n_nodes))]
+    return Neighbours.from_edges(edges, n_nodes)
 
 
-_popularities: WeakKeyDictionary[Predictions, np.ndarray] = WeakKeyDictionary()
-
-
+@weak_cache
 def popularity_of(run: Predictions) -> np.ndarray:
     """Count the (2, n) known links of each pair's source, and of its target. No link that is to be predicted counts.
 
     They are the graph's, of the predicted relation, or else the true pairs in train.
     """
-    if run not in _popularities:
-        if run.edges is None or run.node_ids is None:
-            known = run.train_nodes[run.labels[run.train_nodes] == 1]
-            sides = [coded(ids)[1] for ids in run.ids.T]
-            _popularities[run] = np.stack([np.bincount(side[known], minlength=side.max() + 1)[side] for side in sides])
-        else:
-            of_relation = run.types.edges_of(run.types.relation) if run.types and run.types.relation else slice(None)
-            links = Neighbours.from_edges(_visible(run, run.edges[:, of_relation]), len(run.node_ids))
-            _popularities[run] = links.degree[run.pair_ends]
-    return _popularities[run]
+    if run.edges is None or run.node_ids is None:
+        known = run.train_nodes[run.labels[run.train_nodes] == 1]
+        sides = [coded(ids)[1] for ids in run.ids.T]
+        return np.stack([np.bincount(side[known], minlength=side.max() + 1)[side] for side in sides])
+    of_relation = run.types.edges_of(run.types.relation) if run.types and run.types.relation else slice(None)
+    return _visible_neighbours(run, of_relation).degree[run.pair_ends]

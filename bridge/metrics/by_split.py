@@ -2,13 +2,13 @@
 
 import math
 from typing import cast
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bridge.core import MismatchError, Predictions
 from bridge.core.questions import TOLERANCE
 from bridge.metrics.base import SplitMetrics
+from bridge.metrics.caching import weak_cache
 from bridge.metrics.classification import Metrics
 from bridge.metrics.clusters import Clusters
 from bridge.metrics.from_gpu import with_tables
@@ -18,15 +18,13 @@ from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics, target_means
 from bridge.metrics.table import METRICS
 
-_COMPUTED: WeakKeyDictionary[Predictions, dict[str, SplitMetrics]] = WeakKeyDictionary()
-_KNOWN_LINKS: WeakKeyDictionary[Predictions, np.ndarray] = WeakKeyDictionary()
+_known_links = weak_cache(known_links)
 
 
+@weak_cache
 def metrics_by_split(run: Predictions) -> dict[str, SplitMetrics]:
     """Each metric is computed when it is first read, and kept for as long as the run."""
-    if run not in _COMPUTED:
-        _COMPUTED[run] = {name: metrics_on(run, rows) for name, rows in run.splits.items()}
-    return _COMPUTED[run]
+    return {name: metrics_on(run, rows) for name, rows in run.splits.items()}
 
 
 def class_metrics(run: Predictions) -> dict[str, Metrics]:
@@ -42,10 +40,8 @@ def metrics_on(run: Predictions, rows: np.ndarray) -> SplitMetrics:
         mean = target_means(run.labels[run.train_nodes])
         return RegressionMetrics(scores, labels, task, None if np.isnan(mean).any() else mean, clusters=clusters)
     if task.is_links:
-        if run not in _KNOWN_LINKS:
-            _KNOWN_LINKS[run] = known_links(run)
         groups = None if run.groups is None else run.groups[rows]
-        links = LinkMetrics(scores, labels, task, groups=groups, known=_KNOWN_LINKS[run][rows], clusters=clusters)
+        links = LinkMetrics(scores, labels, task, groups=groups, known=_known_links(run)[rows], clusters=clusters)
         return with_tables(links, run.scores, rows)
     metrics = (Metrics if task.has_classes else MultilabelMetrics)(scores, labels, task, clusters=clusters)
     return with_tables(metrics, run.scores, rows)
