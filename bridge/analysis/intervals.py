@@ -18,7 +18,7 @@ from bridge.metrics.base import MIN_CLASS_ROWS, MIN_UNITS, SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.clusters import Clusters, Units
 from bridge.metrics.confusion import ratio
-from bridge.metrics.links import LinkMetrics
+from bridge.metrics.links import LinkMetrics, is_by_rank
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.ranking import Ranked
 from bridge.metrics.regression import RegressionMetrics
@@ -58,7 +58,7 @@ def interval(metrics: SplitMetrics, metric: str) -> Interval:
         return item_interval(metrics)
     if mean := jackknife.ranked_mean(metrics, metric):
         of_rows = _mean_credit_interval(metrics, mean)
-    elif jackknife.is_by_rank(metric):
+    elif is_by_rank(metric):
         of_rows = _rank_interval(cast(LinkMetrics, metrics), metric)
     elif METRICS[metric].family == "recall_at_fpr" and not metrics.is_grouped:
         of_rows = _recall_at_fpr_interval(metrics.ranked[1], METRICS[metric].cutoff / 100)

@@ -15,7 +15,7 @@ from bridge.metrics.base import SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.clusters import Units
 from bridge.metrics.confusion import ratio
-from bridge.metrics.links import LinkMetrics
+from bridge.metrics.links import LinkMetrics, is_by_rank
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 from bridge.metrics.table import METRICS
@@ -89,13 +89,9 @@ def ranked_mean(metrics: SplitMetrics, metric: str) -> Mean | None:
     if metrics.is_mean_over_groups(metric):
         return Mean(metrics.standings.rows, metrics.group_credits(metric), 1 / metrics.standings.n_true)
     if is_by_rank(metric):
-        credits = metrics.credits(metric).astype(np.float64)
+        credits = metrics.contests.credits(metric).astype(np.float64)
         return Mean(metrics.contests.positives, credits, np.ones(len(credits)))
     return None
-
-
-def is_by_rank(metric: str) -> bool:
-    return metric == "mrr" or METRICS[metric].family == "hits"
 
 
 def moves(metrics: SplitMetrics, metric: str, units: Units) -> Moves:

@@ -20,7 +20,7 @@ from bridge.core import TargetKind
 from bridge.metrics.base import MIN_UNITS, SplitMetrics
 from bridge.metrics.classification import Metrics
 from bridge.metrics.clusters import Units
-from bridge.metrics.links import LinkMetrics
+from bridge.metrics.links import LinkMetrics, is_by_rank
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 
@@ -43,7 +43,7 @@ def paired_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: str)
         return item_test(a, (b.item_errors[in_b] - a.item_errors)[positives], positives)
     if why := a.too_few(metric):
         return math.nan, f"no test: {why}"
-    if jackknife.is_by_rank(metric) or jackknife.ranked_mean(a, metric):
+    if is_by_rank(metric) or jackknife.ranked_mean(a, metric):
         test = _rank_test(cast(LinkMetrics, a), cast(LinkMetrics, b), in_b, metric)
     else:
         test = _TESTS[a.task.kind].get(metric, _jackknife_test)(a, b, in_b, metric)

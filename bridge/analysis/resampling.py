@@ -109,7 +109,7 @@ def link_weights(metrics: LinkMetrics, *, as_gaps: bool = False) -> Iterator[np.
 
 def ranking_values(metrics: LinkMetrics, metric: str, weights: np.ndarray) -> np.ndarray:
     """Return MRR or Hits@K after each draw in a block of `link_weights`."""
-    return np.average(metrics.credits(metric, weights), axis=1, weights=weights[:, metrics.contests.positives])
+    return np.average(metrics.contests.credits(metric, weights), axis=1, weights=weights[:, metrics.contests.positives])
 
 
 def expected_mrr(metrics: LinkMetrics, gaps: np.ndarray, unseen: float) -> np.ndarray:

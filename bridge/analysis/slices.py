@@ -18,7 +18,6 @@ from bridge.analysis.features import (
     waits_for_threshold,
 )
 from bridge.analysis.intervals import Interval, interval, item_interval
-from bridge.analysis.jackknife import is_by_rank
 from bridge.analysis.pairing import rows_in
 from bridge.core import AmbiguousError, MissingError, Predictions, some
 from bridge.core.questions import TOLERANCE
@@ -26,8 +25,7 @@ from bridge.io.aliases import key
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.clusters import Clusters
-from bridge.metrics.links import LinkMetrics
-from bridge.metrics.table import METRICS
+from bridge.metrics.links import Contests, LinkMetrics, is_by_rank
 
 _SYNONYMS = {"homophily": "local homophily", "distance": "distance to train", "label": "class", "trueclass": "class"}
 
@@ -74,7 +72,7 @@ class Slice:
         if metric == whole.task.item_metric:
             return whole.item_mean(self.positions)
         if isinstance(whole, LinkMetrics) and is_by_rank(metric):
-            return self._mean_credit(whole, metric)
+            return self._contests.mean_credit(metric)
         return self.metrics_for(metric).value(metric)
 
     def interval_of(self, metric: str) -> Interval:
@@ -109,31 +107,17 @@ class Slice:
         return replace(metrics, clusters=Clusters(clusters.groups, times).take(positions))
 
     @cached_property
-    def _contested(self) -> np.ndarray:
-        """The places of the slice's true pairs among the split's contests."""
+    def _contests(self) -> Contests:
+        """Read the ranks that the split has already, since shared negatives would be sorted again for each slice."""
         assert isinstance(self.whole, LinkMetrics)
-        positives = self.whole.contests.positives
-        places = np.searchsorted(positives, self.positions)
-        is_inside = places < len(positives)
-        return places[is_inside][positives[places[is_inside]] == self.positions[is_inside]]
+        return self.whole.contests.among(self.positions)
 
     @cached_property
     def _with_rivals(self) -> np.ndarray:
-        assert isinstance(self.whole, LinkMetrics)
-        contests = self.whole.contests
-        ends, firsts = np.unique(contests.end[self._contested], return_index=True)
-        sizes = contests.n_rivals[self._contested][firsts]
-        rivals = contests.negatives[np.repeat(ends - sizes.cumsum(), sizes) + np.arange(sizes.sum())]
+        ends, firsts = np.unique(self._contests.end, return_index=True)
+        sizes = self._contests.n_rivals[firsts]
+        rivals = self._contests.negatives[np.repeat(ends - sizes.cumsum(), sizes) + np.arange(sizes.sum())]
         return np.sort(np.r_[self.positions[self.whole.labels[self.positions] == 1], rivals])
-
-    def _mean_credit(self, whole: LinkMetrics, metric: str) -> float:
-        """Read the ranks that the split has already, since shared negatives would be sorted again for each slice."""
-        contests, places = whole.contests, self._contested
-        if contests.n_rivals[places].max(initial=0) < max(METRICS[metric].cutoff, 1):
-            return math.nan
-        own = {name: getattr(contests, name)[places] for name in ("first_tied", "first_above", "end")}
-        ranks = replace(contests, **own).ranks(tie=1 if metric != "mrr" and whole.groups is None else 0.5)
-        return float(np.mean(1 / ranks if metric == "mrr" else ranks <= METRICS[metric].cutoff))
 
 
 def slice_metrics(run: Predictions, split: str) -> SplitMetrics:

@@ -19,6 +19,7 @@ from bridge.core import Predictions
 from bridge.metrics.base import MIN_CLASS_ROWS, SplitMetrics
 from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.clusters import Clusters
+from bridge.metrics.links import is_by_rank
 from bridge.metrics.ranking import Ranked
 from bridge.metrics.table import METRICS
 
@@ -72,7 +73,7 @@ def _searched_metrics(run: Predictions, whole: SplitMetrics) -> list[str]:
         if name in ("roc_auc", "average_precision"):
             return ["roc_auc"]
         return [name if run.task.kind == "regression" else run.task.item_metric]
-    if jackknife.is_by_rank(name) or jackknife.ranked_mean(whole, name) or whole.is_grouped:
+    if is_by_rank(name) or whole.is_grouped:
         return [name]
     name = "average_precision" if METRICS[name].family in ("precision", "recall") else name
     # A slice can be well ranked within itself, and yet have all of its positives below the threshold.

@@ -16,6 +16,10 @@ from bridge.metrics.top_k import Standings
 RANK_METRICS = ("mrr", *HITS_AT)
 
 
+def is_by_rank(metric: str) -> bool:
+    return metric == "mrr" or METRICS[metric].family == "hits"
+
+
 @dataclass(frozen=True, eq=False)
 class Contests:
     """Each true pair that has negatives to beat, and where it stands among them."""
@@ -26,6 +30,15 @@ class Contests:
     first_above: np.ndarray
     end: np.ndarray  # of its group
     n_rivals: np.ndarray
+    shares_negatives: bool  # the pairs have no groups
+
+    def among(self, rows: np.ndarray) -> "Contests":
+        """Keep the true pairs that are among these rows. Each keeps its rivals."""
+        places = np.searchsorted(self.positives, rows)
+        is_inside = places < len(self.positives)
+        places = places[is_inside][self.positives[places[is_inside]] == rows[is_inside]]
+        of_positives = ("positives", "first_tied", "first_above", "end", "n_rivals")
+        return replace(self, **{name: getattr(self, name)[places] for name in of_positives})
 
     def ranks(self, weights: np.ndarray | None = None, *, tie: float = 0.5) -> np.ndarray:
         """Return 1, plus the negatives above, plus `tie` for each that ties.
@@ -38,6 +51,20 @@ class Contests:
             places = (before[:, self.end], before[:, self.first_above], before[:, self.first_tied])
         end, first_above, first_tied = places
         return 1 + end - (1 - tie) * first_above - tie * first_tied
+
+    def credits(self, metric: str, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return what each true pair adds to a metric that `is_by_rank`.
+
+        As in OGB's evaluator, a tie costs half a place, but a whole one in Hits@K against shared negatives.
+        """
+        if metric == "mrr":
+            return 1 / self.ranks(weights)
+        return self.ranks(weights, tie=1 if self.shares_negatives else 0.5) <= METRICS[metric].cutoff
+
+    def mean_credit(self, metric: str) -> float:
+        if self.n_rivals.max(initial=0) < max(METRICS[metric].cutoff, 1):
+            return np.nan  # with fewer than K negatives, any model would score 1
+        return float(self.credits(metric).mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +138,8 @@ class LinkMetrics(Metrics):
         places = self._places(rows, self._keys[self._negatives])
         has_rivals = places[-1] > places[0]
         start, first_tied, first_above, end = places[:, has_rivals]
-        return Contests(rows[has_rivals], self._negatives, first_tied, first_above, end, end - start)
+        is_shared = self.groups is None
+        return Contests(rows[has_rivals], self._negatives, first_tied, first_above, end, end - start, is_shared)
 
     @cached_property
     def standings(self) -> Standings:
@@ -125,6 +153,8 @@ class LinkMetrics(Metrics):
         return self.groups is not None and METRICS[metric].family in ("ndcg", "map", "precision", "recall")
 
     def top_value(self, metric: str) -> float:
+        if is_by_rank(metric):
+            return self.contests.mean_credit(metric)
         if not self.is_mean_over_groups(metric):
             return super().top_value(metric)
         if not len(self.contests.positives):
@@ -138,24 +168,10 @@ class LinkMetrics(Metrics):
     def baseline(self, metric: str) -> float:
         return self._all_tied.value(metric) if self.is_mean_over_groups(metric) else super().baseline(metric)
 
-    def mean_credit(self, metric: str) -> float:
-        if self.contests.n_rivals.max(initial=0) < max(METRICS[metric].cutoff, 1):
-            return np.nan  # with fewer than K negatives, any model would score 1
-        return float(self.credits(metric).mean())
-
-    def credits(self, metric: str, weights: np.ndarray | None = None) -> np.ndarray:
-        """Return what each true pair adds to one of RANK_METRICS.
-
-        As in OGB's evaluator, a tie costs half a place, but a whole one in Hits@K against shared negatives.
-        """
-        if metric == "mrr":
-            return 1 / self.contests.ranks(weights)
-        return self.contests.ranks(weights, tie=1 if self.groups is None else 0.5) <= METRICS[metric].cutoff
-
     def why_undefined(self, metric: str) -> str:
-        is_by_rank = metric == "mrr" or METRICS[metric].family == "hits" or self.is_mean_over_groups(metric)
-        if not is_by_rank or not self.ranked:
-            return super().why_undefined("roc_auc" if is_by_rank else metric)
+        needs_rivals = is_by_rank(metric) or self.is_mean_over_groups(metric)
+        if not needs_rivals or not self.ranked:
+            return super().why_undefined("roc_auc" if needs_rivals else metric)
         if not len(self.contests.positives):
             return "no group has both a true pair and a negative"
         return f"a true pair has at most {self.contests.n_rivals.max()} negatives to rank against"
@@ -181,7 +197,7 @@ class HitMetrics(LinkMetrics):
 
     @cached_property
     def item_values(self) -> np.ndarray:
-        return np.bincount(self.contests.positives, self.credits(self.task.item_metric), self.n)
+        return np.bincount(self.contests.positives, self.contests.credits(self.task.item_metric), self.n)
 
     @cached_property
     def item_weights(self) -> np.ndarray:

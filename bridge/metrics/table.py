@@ -62,8 +62,7 @@ def _with_cutoff(name: str) -> Metric:
     family, cutoff = cast(Family, found[1]), float(found[2])
     title = f"Recall at {found[2]}% FPR" if family == "recall_at_fpr" else f"{_FAMILY_TITLES[family]}@{found[2]}"
     tasks: tuple[TaskName, ...] = ("links",) if family in ("ndcg", "map", "hits") else ("classification",)
-    formula = methodcaller("mean_credit" if family == "hits" else "top_value", name)
-    return Metric(title, tasks, formula, family=family, cutoff=cutoff)
+    return Metric(title, tasks, methodcaller("top_value", name), family=family, cutoff=cutoff)
 
 
 class _Table(dict[str, Metric]):
@@ -89,7 +88,7 @@ _LISTED = {
     "f1": _from_confusion("F1", "f1", "there are no positives, true or predicted"),
     "micro_f1": Metric("Micro F1", ("multilabel",), lambda metrics: metrics.pooled.f1[1]),
     "label_accuracy": Metric("Label accuracy", ("multilabel",), attrgetter("pooled.accuracy")),
-    "mrr": Metric("MRR", ("links",), methodcaller("mean_credit", "mrr")),
+    "mrr": Metric("MRR", ("links",), methodcaller("top_value", "mrr")),
     **{name: _with_cutoff(name) for name in (*HITS_AT, *TOP_METRICS, *GROUP_METRICS)},
     "rmse": Metric("RMSE", ("regression",), attrgetter("rmse"), lower_is_better=True, is_fraction=False),
     "mae": Metric("MAE", ("regression",), attrgetter("mae"), lower_is_better=True, is_fraction=False),
