@@ -179,11 +179,11 @@ class LinkMetrics(Metrics):
     def too_few(self, metric: str) -> str | None:
         if self.is_mean_over_groups(metric):
             return f"fewer than {MIN_UNITS} groups" if self.standings.n_groups < MIN_UNITS else None
-        if metric in RANK_METRICS or self.is_grouped:
-            positives = self.contests.positives if metric in RANK_METRICS else np.flatnonzero(self.labels)
+        if is_by_rank(metric) or self.is_grouped:
+            positives = self.contests.positives if is_by_rank(metric) else np.flatnonzero(self.labels)
             if len(self.unit_sums(positives, positives)) < MIN_UNITS:
                 return f"fewer than {MIN_UNITS} {'groups' if self.is_grouped else 'true pairs'}"
-        return None if metric in RANK_METRICS else super().too_few(metric)
+        return None if is_by_rank(metric) else super().too_few(metric)
 
     @cached_property
     def by_hits(self) -> "HitMetrics":

@@ -165,6 +165,7 @@ def test_the_interval_of_mrr_narrows_with_more_pairs():
         (cases.regression(49, "normal"), "r2", "fewer than 50 rows"),
         (cases.regression(9, "normal"), "mae", "fewer than 10 rows"),
         (cases.links(9, 100, 1), "mrr", "fewer than 10 true pairs"),
+        (cases.links(9, 100, 1), "hits_at_25", "fewer than 10 true pairs"),
         (cases.links(90, 900, 1, 9), "accuracy", "fewer than 10 groups"),
     ],
 )
