@@ -29,6 +29,13 @@ class Bins:
     codes: np.ndarray  # each node's position in `labels`
     labels: list[str]
 
+    def groups(self) -> list[tuple[str, np.ndarray]]:
+        """Return the label of each bin that is not empty, with its positions in `codes`."""
+        sizes = np.bincount(self.codes, minlength=len(self.labels))
+        order = np.argsort(self.codes.astype(np.min_scalar_type(len(self.labels))), kind="stable")
+        groups = np.split(order, np.cumsum(sizes)[:-1])
+        return [(label, group) for label, group in zip(self.labels, groups, strict=True) if len(group)]
+
 
 def degree_bins(degree: np.ndarray) -> Bins:
     """Double the range at each step, since degrees are skewed.

@@ -70,11 +70,9 @@ class PredictionSets:
         run, rows, found = self.run, self.run.splits[split], []
         metrics = self._as_accuracy(split)
         for feature in (name for name in ("class", "degree", "lower degree") if name in features(run)):
-            bins = feature_bins(run, rows, feature)
-            codes = np.unique(bins.codes)
-            for code in codes if len(codes) > 1 else ():
-                coverage = self._coverage(metrics, rows, np.flatnonzero(bins.codes == code))
-                found.append(coverage._replace(feature=feature, label=bins.labels[code]))
+            groups = feature_bins(run, rows, feature).groups()
+            for label, positions in groups if len(groups) > 1 else ():
+                found.append(self._coverage(metrics, rows, positions)._replace(feature=feature, label=label))
         return found
 
     def _as_accuracy(self, split: str) -> Metrics:

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from bridge.analysis.features import (
-    Bins,
     feature_bins,
     features,
     follows_headline,
@@ -140,21 +139,15 @@ def slices(run: Predictions, split: str, feature: str, *, by_headline: bool = Fa
     whole = slice_metrics(run, split) if is_by_item else metrics_by_split(run)[split]
     judged = np.flatnonzero(whole.item_weights)
     bins = feature_bins(run, rows[judged], feature, by_class=is_by_item)
-    return [Slice(feature, label, split, rows[part], part, whole, metric) for label, part in _grouped(bins, judged)]
+    parts = [(label, judged[group]) for label, group in bins.groups()]
+    return [Slice(feature, label, split, rows[part], part, whole, metric) for label, part in parts]
 
 
 def slices_by(run: Predictions, split: str, typed: str) -> list[Slice]:
     """Give each value of a column a slice of its own, judged by the headline. Statistics keep their bins."""
     rows, feature, whole = rows_in(run, split), feature_named(run, typed), metrics_by_split(run)[split]
-    parts = _grouped(value_bins(run, rows, feature), np.arange(len(rows)))
+    parts = value_bins(run, rows, feature).groups()
     return [Slice(feature, label, split, rows[part], part, whole, run.headline_metric) for label, part in parts]
-
-
-def _grouped(bins: Bins, positions: np.ndarray) -> list[tuple[str, np.ndarray]]:
-    sizes = np.bincount(bins.codes, minlength=len(bins.labels))
-    order = np.argsort(bins.codes.astype(np.min_scalar_type(len(bins.labels))), kind="stable")
-    groups = np.split(positions[order], np.cumsum(sizes)[:-1])
-    return [(label, group) for label, group in zip(bins.labels, groups, strict=True) if len(group)]
 
 
 def feature_named(run: Predictions, typed: str) -> str:

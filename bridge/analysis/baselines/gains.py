@@ -55,14 +55,11 @@ def slice_gains(run: Predictions, baseline: Baseline, split: str, *names: str) -
     is_rival = run.labels[rows] == 0 if run.task.is_links else np.zeros(len(rows), dtype=bool)
     sliced, found = rows[~is_rival], []
     for name in names:
-        bins = feature_bins(run, sliced, name)
-        for code in np.unique(bins.codes):
-            members = sliced[bins.codes == code]
-            counted = np.union1d(members, rows[is_rival])
+        for label, members in feature_bins(run, sliced, name, by_class=False).groups():
+            counted = np.union1d(sliced[members], rows[is_rival])
             model = metrics_on(run, counted)
             difference = _tested(run, rescored(model, baseline.scores.take(counted)), model)
             if not math.isnan(difference.difference):
-                label = bins.labels[code].removesuffix(f", {run.class_names[1]}" if run.task.is_links else "")
                 found.append(SliceGain(name, label, len(members), difference))
     adjusted = holm(np.array([part.difference.p for part in found])).tolist()
     return [replace(part, difference=replace(part.difference, p=p)) for part, p in zip(found, adjusted, strict=True)]
