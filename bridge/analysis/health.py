@@ -65,10 +65,13 @@ def _gap(run: Predictions, held_out: SplitMetrics) -> Diagnostics:
         )
 
 
-def _auc_at_chance(run: Predictions, metrics: SplitMetrics) -> Diagnostics:
-    if (auc := metrics.value("roc_auc")) <= 0.5 or interval_of_rows(metrics, "roc_auc").low <= 0.5:
-        found = f"ROC AUC{on_split(run.main_split)} is {auc:.3f}"
-        yield Diagnostic("baseline", f"{found}, which is not clearly above the 0.5 of a constant answer.")
+def _ranks_at_chance(run: Predictions, metrics: SplitMetrics) -> Diagnostics:
+    metric = "ndcg_at_10" if run.task.is_recommendation else "roc_auc"
+    value, chance = metrics.value(metric), metrics.baseline(metric)
+    if value <= chance + 1e-9 or interval_of_rows(metrics, metric).low <= chance:
+        found = f"{METRICS[metric].title}{on_split(run.main_split)} is {value:.3f}"
+        rival = "0.5 of a constant answer" if metric == "roc_auc" else f"{chance:.3f} of a random order"
+        yield Diagnostic("baseline", f"{found}, which is not clearly above the {rival}.")
 
 
 def _missing_class(run: Predictions, _: Metrics) -> Diagnostics:
@@ -99,10 +102,11 @@ def _no_threshold(run: Predictions, _: Metrics) -> Diagnostics:
 def _weak_model(run: Predictions, metrics: Metrics) -> Diagnostics:
     """A good ranking of a rare class may hardly ever cross 0.5. That is no fault of the model."""
     if run.task.is_recommendation:
-        yield from _no_better_than_a_random_order(run, metrics)
+        yield from _ranks_at_chance(run, metrics)
+        yield from same_values(run, metrics.scores.ranking.values(), "score")
         return
     by_auc = run.usual_metric == "roc_auc"
-    baseline = list((_auc_at_chance if by_auc else _below_majority)(run, metrics))
+    baseline = list((_ranks_at_chance if by_auc else _below_majority)(run, metrics))
     collapse = list(one_class(run, metrics))
     # The interval is slow on many rows, so it is computed only where there is something to say.
     if (
@@ -118,14 +122,6 @@ def _weak_model(run: Predictions, metrics: Metrics) -> Diagnostics:
         hint = "If your script reported more, check that the scores and the labels are in the same order."
         baseline = [replace(baseline[0], hint=hint)]
     yield from baseline + collapse
-
-
-def _no_better_than_a_random_order(run: Predictions, metrics: Metrics) -> Diagnostics:
-    value, chance = metrics.value("ndcg_at_10"), metrics.baseline("ndcg_at_10")
-    if value <= chance + 1e-9 or interval_of_rows(metrics, "ndcg_at_10").low <= chance:
-        found = f"NDCG@10{on_split(run.main_split)} is {value:.3f}"
-        yield Diagnostic("baseline", f"{found}, which is not clearly above the {chance:.3f} of a random order.")
-    yield from same_values(run, metrics.scores.ranking.values(), "score")
 
 
 def _poor_threshold(run: Predictions, metrics: Metrics) -> Diagnostic:
@@ -190,6 +186,6 @@ def _no_better_than_the_mean(run: Predictions, metrics: RegressionMetrics) -> Di
 
 _CHECKS: dict[TargetKind, tuple[Callable[[Predictions, Any], Diagnostics], ...]] = {
     "classification": (_missing_class, *MISALIGNMENT_CHECKS, _no_threshold, _weak_model),
-    "multilabel": (_missing_label, _auc_at_chance, one_prediction),
+    "multilabel": (_missing_label, _ranks_at_chance, one_prediction),
     "regression": (_no_better_than_the_mean, one_prediction),
 }

@@ -50,8 +50,8 @@ def interval(metrics: SplitMetrics, metric: str) -> Interval:
         raise InputError(f"Unknown metric {metric!r}.", f"Choose from {', '.join(metrics.names)}.")
     if math.isnan(value := metrics.value(metric)):
         return no_interval("the value is undefined")
-    if (positions := share_positions(metrics, metric)) is not None:
-        return item_interval(metrics, positions)
+    if (is_counted := share_rows(metrics, metric)) is not None:
+        return item_interval(metrics, is_counted)
     if why := metrics.too_few(metric):
         return no_interval(why)
     if metric == metrics.task.item_metric:
@@ -72,11 +72,11 @@ def interval_of_rows(metrics: SplitMetrics, metric: str) -> Interval:
     return interval(replace(metrics, clusters=Clusters()) if metrics.clusters.units else metrics, metric)
 
 
-def share_positions(metrics: SplitMetrics, metric: str) -> np.ndarray | None:
-    """Of two classes, precision and recall are the accuracy on some of the rows. Return those."""
+def share_rows(metrics: SplitMetrics, metric: str) -> np.ndarray | None:
+    """Of two classes, precision and recall are the accuracy on some of the rows. Mark those."""
     if not metrics.is_binary or metric not in ("precision", "recall"):
         return None
-    return np.flatnonzero((metrics.labels if metric == "recall" else metrics.scores.predicted) == 1)
+    return (metrics.labels if metric == "recall" else metrics.scores.predicted) == 1
 
 
 def item_interval(metrics: SplitMetrics, positions: np.ndarray | slice = slice(None)) -> Interval:
@@ -238,8 +238,9 @@ def _mean_error_interval(errors: np.ndarray, counts: np.ndarray, *, power: int) 
     return Interval(max(low, 0.0) ** (1 / power), high ** (1 / power), _BAYESIAN)
 
 
-def _squared(found: Interval) -> Interval:
-    return Interval(found.low**2, found.high**2, found.method)
+def _squared_error_interval(metrics: RegressionMetrics, metric: str) -> Interval:
+    of_rmse = _mean_error_interval(*resampling.error_sums(metrics, metric), power=2)
+    return of_rmse if metric == "rmse" else Interval(of_rmse.low**2, of_rmse.high**2, of_rmse.method)
 
 
 def _mean_credit_interval(metrics: SplitMetrics, mean: jackknife.Mean) -> Interval:
@@ -270,9 +271,5 @@ def _rank_interval(metrics: LinkMetrics, metric: str) -> Interval:
 _METHODS: dict[TargetKind, dict[str, Callable[[Any, str], Interval]]] = {
     "classification": {"roc_auc": _delong},
     "multilabel": dict.fromkeys(("roc_auc", "average_precision", "f1"), _label_interval),
-    "regression": {
-        "rmse": lambda metrics, metric: _mean_error_interval(*resampling.error_sums(metrics, metric), power=2),
-        "mse": lambda metrics, metric: _squared(_METHODS["regression"]["rmse"](metrics, metric)),
-        "r2": _r2_interval,
-    },
+    "regression": {"rmse": _squared_error_interval, "mse": _squared_error_interval, "r2": _r2_interval},
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.analysis.intervals import Interval, Z, interval, no_interval
+from bridge.analysis.intervals import Interval, Z, interval, no_interval, share_rows
 from bridge.analysis.pairing import without_negatives
 from bridge.analysis.periods import Periods, periods_by_unit, usual_periods
 from bridge.analysis.prevalence import value_at
@@ -111,8 +111,8 @@ def _points(run: Predictions, split: str, periods: Periods, names: list[str]) ->
 
 
 def _is_too_small(metrics: SplitMetrics, name: str) -> bool:
-    if metrics.is_binary and name in ("recall", "precision"):
-        return bool(((metrics.labels if name == "recall" else metrics.scores.predicted) == 1).sum() < MIN_CLASS_ROWS)
+    if (is_counted := share_rows(metrics, name)) is not None:
+        return bool(is_counted.sum() < MIN_CLASS_ROWS)
     return metrics.n < MIN_UNITS or (metrics.task.kind != "regression" and bool(metrics.too_few(name)))
 
 

@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from bridge.analysis import clustered, jackknife, resampling
-from bridge.analysis.intervals import delong_name, share_positions
+from bridge.analysis.intervals import delong_name, share_rows
 from bridge.analysis.jackknife import Mean, Moves
 from bridge.analysis.significance import LEVEL, mcnemar_p, normal_tail, paired_t_p
 from bridge.analysis.skewed_means import skewed_p
@@ -39,10 +39,12 @@ def paired_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: str)
         return math.nan, "no test: the value is undefined"
     if b.clusters.units and not a.clusters.units:
         return paired_test(b, a, np.argsort(in_b), metric)
-    if metric == "recall" and (positives := share_positions(a, metric)) is not None:
+    if metric == "recall" and (positives := share_rows(a, metric)) is not None:
         return item_test(a, (b.item_errors[in_b] - a.item_errors)[positives], positives)
     if why := a.too_few(metric):
         return math.nan, f"no test: {why}"
+    if metric in ("accuracy", "label_accuracy"):
+        return item_test(a, b.item_errors[in_b] - a.item_errors)
     if is_by_rank(metric) or jackknife.ranked_mean(a, metric):
         test = _rank_test(cast(LinkMetrics, a), cast(LinkMetrics, b), in_b, metric)
     else:
@@ -52,17 +54,14 @@ def paired_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: str)
 
 def item_test(metrics: SplitMetrics, differences: np.ndarray, positions: np.ndarray | slice = slice(None)) -> Test:
     """Test the differences between two models' `item_errors` on the rows at `positions`."""
-    mean = jackknife.item_mean(metrics, differences, positions)
-    test = _item_test(metrics, differences, positions)
-    return _with_clusters(test, mean.value, metrics.clusters.across(positions), mean.moves)
-
-
-def _item_test(metrics: SplitMetrics, differences: np.ndarray, positions: np.ndarray | slice = slice(None)) -> Test:
     if np.isnan(differences).any():
         return math.nan, "no test: no threshold"
+    mean = jackknife.item_mean(metrics, differences, positions)
     if metrics.task.has_classes and not metrics.is_grouped:
-        return mcnemar_p(int((differences < 0).sum()), int((differences > 0).sum())), "exact McNemar"
-    return _mean_test(metrics, jackknife.item_mean(metrics, differences, positions))
+        test = mcnemar_p(int((differences < 0).sum()), int((differences > 0).sum())), "exact McNemar"
+    else:
+        test = _mean_test(metrics, mean)
+    return _with_clusters(test, mean.value, metrics.clusters.across(positions), mean.moves)
 
 
 def _with_clusters(of_rows: Test, difference: float, units: list[Units], moves: Callable[[Units], Moves]) -> Test:
@@ -103,10 +102,6 @@ def _mean_test(metrics: SplitMetrics, differences: Mean) -> Test:
     mean = float(sums.sum() / counts.sum())
     p = paired_t_p(mean, (sums - mean * counts) / counts.sum())
     return _confirmed(p, f"paired t over {units}", lambda: skewed_p(sums))
-
-
-def _accuracy_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, _: str) -> Test:
-    return _item_test(a, b.item_errors[in_b] - a.item_errors)
 
 
 def _error_test(a: RegressionMetrics, b: RegressionMetrics, in_b: np.ndarray, metric: str) -> Test:
@@ -170,7 +165,7 @@ def _normal_p(difference: float, error: float) -> float:
 
 
 _TESTS: dict[TargetKind, dict[str, Callable[[Any, Any, np.ndarray, str], Test]]] = {
-    "classification": {"accuracy": _accuracy_test, "roc_auc": _auc_test},
-    "multilabel": {"label_accuracy": _accuracy_test, **dict.fromkeys(MultilabelMetrics.task.metrics, _label_test)},
+    "classification": {"roc_auc": _auc_test},
+    "multilabel": dict.fromkeys(MultilabelMetrics.task.metrics, _label_test),
     "regression": dict.fromkeys(("rmse", "mse", "mae", "r2"), _error_test),
 }

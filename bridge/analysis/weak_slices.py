@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge.analysis import clustered, jackknife
 from bridge.analysis.features import features, follows_headline
-from bridge.analysis.intervals import Z, interval
+from bridge.analysis.intervals import Z, interval, share_rows
 from bridge.analysis.pairing import rows_in
 from bridge.analysis.prevalence import average_precision_at
 from bridge.analysis.significance import LEVEL, fisher_p, holm, normal_tail, rank_sum_p, standard_ranks
@@ -85,8 +85,8 @@ def _tests(whole: SplitMetrics, parts: list[Slice], metric: str) -> Iterable[_Te
     parts = [replace(part, metric=metric) for part in parts]
     if metric == whole.task.item_metric or whole.task.kind == "regression":
         return _item_tests(whole, parts)
-    if whole.is_binary and not whole.is_grouped and metric in ("precision", "recall"):
-        return _share_tests(whole, parts, (whole.labels if metric == "recall" else whole.scores.predicted) == 1)
+    if not whole.is_grouped and (in_pool := share_rows(whole, metric)) is not None:
+        return _share_tests(whole, parts, in_pool)
     parts = [part for part in parts if not math.isnan(part.value) and not part.metrics_for(metric).too_few(metric)]
     if whole.is_binary and not whole.is_grouped and metric == "average_precision":
         return map(_average_precision_test, parts)
