@@ -15,8 +15,8 @@ from bridge.analysis.series import headline_metric
 from bridge.analysis.shared_rows import LeftOut, on_shared_rows
 from bridge.analysis.significance import LEVEL, holm
 from bridge.analysis.slices import Slice, slice_metrics, slices, slices_by
-from bridge.core import MissingError, Predictions
-from bridge.core.errors import AmbiguousError
+from bridge.core import AmbiguousError, MissingError, Predictions
+from bridge.core.ids import positions
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.by_split import check_applies, metrics_by_split
 from bridge.metrics.table import METRICS, amount
@@ -181,13 +181,10 @@ class Comparison:
         return self._slice_tests[key]
 
     def rows_in_b(self, rows: np.ndarray) -> np.ndarray:
-        order = np.argsort(rows_a := self.a.splits[self.split])
-        return self.b.splits[self.split][self.in_b[order[np.searchsorted(rows_a, rows, sorter=order)]]]
+        return self.b.splits[self.split][self.in_b[positions(rows, self.a.splits[self.split])]]
 
 
-def compare(
-    a: Predictions, b: Predictions, split: str, metric: str | None = None, *, names: tuple[str, str] | None = None
-) -> Comparison:
+def compare(a: Predictions, b: Predictions, split: str, *, names: tuple[str, str] | None = None) -> Comparison:
     """Pair two settled runs on the ids that they share. `names` are theirs in what is said of the other rows."""
     for run in (a, b):
         if run.is_unsettled:
@@ -195,7 +192,7 @@ def compare(
             raise AmbiguousError(message, "Answer its question first.")
     name_a, name_b = names or (a.origin.name, b.origin.name)
     shared = on_shared_rows({name_a: a, name_b if name_b != name_a else f"{name_b} (B)": b}, split)
-    check_applies(a, metric := metric or headline_metric([a, b]))
+    check_applies(a, metric := headline_metric([a, b]))
     a, b = (run if run.headline_metric == metric else run.with_origin(metric=metric) for run in shared.runs.values())
     return Comparison(a, b, split, paired_positions(a, b, split, same_train=False), shared.left_out)
 
@@ -205,10 +202,9 @@ def slice_differences(comparison: Comparison, feature: str) -> list[SliceDiffere
     return _corrected(comparison.on_slice(part) for part in slices(comparison.a, comparison.split, feature))
 
 
-def compare_slices(comparison: Comparison, by: Sequence[str], metric: str | None = None) -> list[SliceDifference]:
+def compare_slices(comparison: Comparison, by: Sequence[str]) -> list[SliceDifference]:
     """Compare the runs for each value of the columns or statistics that the user named, which either run may have."""
-    check_applies(comparison.a, metric := metric or comparison.metric)
-    return _corrected(comparison.on_slice(replace(part, metric=metric)) for part in _asked_slices(comparison, by))
+    return _corrected(map(comparison.on_slice, _asked_slices(comparison, by)))
 
 
 def searched_slices(comparison: Comparison, by: Sequence[str] = ()) -> list[SliceDifference]:
@@ -222,10 +218,8 @@ def searched_slices(comparison: Comparison, by: Sequence[str] = ()) -> list[Slic
         parts = _asked_slices(comparison, by)
     else:
         unfair = (*OF_THE_ANSWER, "class") if a.n_classes == 2 else OF_THE_ANSWER
-        names, is_ranked = (
-            [name for name in features(a) if name not in unfair],
-            a.task.is_links and not a.task.is_recommendation,
-        )
+        names = [name for name in features(a) if name not in unfair]
+        is_ranked = a.task.is_links and not a.task.is_recommendation
         parts = [part for name in names for part in slices(a, comparison.split, name, by_headline=is_ranked)]
     if not (a.task.has_classes and a.n_classes == 2):  # a slice may be too small for RMSE, and not for each row's error
         parts = [
@@ -275,8 +269,8 @@ def _slices_of_either(comparison: Comparison, typed: str) -> list[Slice]:
 
 def _moved(part: Slice, run: Predictions, whole: SplitMetrics, places: np.ndarray) -> Slice:
     """Find the same slice in the other run."""
-    positions = places[part.positions]
-    return replace(part, rows=run.splits[part.split][positions], positions=positions, whole=whole)
+    moved = places[part.positions]
+    return replace(part, rows=run.splits[part.split][moved], positions=moved, whole=whole)
 
 
 def _slice_test(comparison: Comparison, in_a: Slice) -> SliceDifference:
@@ -289,9 +283,7 @@ def _slice_test(comparison: Comparison, in_a: Slice) -> SliceDifference:
         changes = in_b.whole.item_values[in_b.positions] - in_a.whole.item_values[in_a.positions]
         p, method = item_test(in_a.whole, -METRICS[metric].oriented(changes), in_a.positions)
     else:
-        own = in_b.positions_for(metric)
-        order = np.argsort(own)
-        places = order[np.searchsorted(own, comparison.in_b[in_a.positions_for(metric)], sorter=order)]
+        places = positions(comparison.in_b[in_a.positions_for(metric)], in_b.positions_for(metric))
         p, method = paired_test(in_a.metrics_for(metric), in_b.metrics_for(metric), places, metric)
     return SliceDifference(in_a.value, in_b.value, p, method, metric, a.task.noun, in_a=in_a, in_b=in_b)
 

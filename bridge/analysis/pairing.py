@@ -1,5 +1,6 @@
 """Tell whether two runs were counted on the same items, and line their rows up by id."""
 
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -39,17 +40,20 @@ def rows_in(run: Predictions, split: str) -> np.ndarray:
     return run.splits[split]
 
 
-def check_same_task(a: Predictions, b: Predictions) -> None:
-    if a.task.title != b.task.title:
-        raise mismatch(a, b, f"one is {a.task.title} and the other {b.task.title}")
-    if a.labels.shape[1:] != b.labels.shape[1:]:
-        raise mismatch(a, b, f"they have {a.n_classes} and {b.n_classes} targets")
+def check_comparable(runs: Sequence[Predictions], split: str) -> None:
+    """Every run must have the split, and the task of the first."""
+    for run in runs:
+        rows_in(run, split)
+        if runs[0].task.title != run.task.title:
+            raise mismatch(runs[0], run, f"one is {runs[0].task.title} and the other {run.task.title}")
+        if runs[0].labels.shape[1:] != run.labels.shape[1:]:
+            raise mismatch(runs[0], run, f"they have {runs[0].n_classes} and {run.n_classes} targets")
 
 
 def paired_positions(a: Predictions, b: Predictions, split: str, *, same_train: bool = True) -> np.ndarray:
     """Return where each of a's items in this split stands among b's, or say why the runs cannot be paired."""
-    check_same_task(a, b)
-    rows_a, rows_b, noun = rows_in(a, split), rows_in(b, split), a.task.noun
+    check_comparable([a, b], split)
+    rows_a, rows_b, noun = a.splits[split], b.splits[split], a.task.noun
     train_a, train_b = (without_negatives(run, run.train_nodes) for run in (a, b))
     found = positions(row_keys(a, rows_a), row_keys(b, rows_b))
     if len(rows_a) != len(rows_b) or (found < 0).any():

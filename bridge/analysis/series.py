@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.analysis.intervals import interval, no_interval
-from bridge.analysis.pairing import check_same_task, paired_positions, rows_in, split_key
+from bridge.analysis.pairing import check_comparable, paired_positions, split_key
 from bridge.analysis.shared_rows import on_shared_rows
 from bridge.core import MismatchError, MissingError, Origin, Predictions, some
 from bridge.io.run_names import progress_of, without_numbers
@@ -92,7 +92,10 @@ def over_epochs(runs: Sequence[Predictions]) -> EpochCurve:
             "Give the checkpoints of one training run, as files.",
         )
     runs, epochs = [runs[i] for i in np.argsort(progress.numbers, kind="stable")], sorted(progress.numbers)
-    check_distinct(runs, epochs, f"are of the same {progress.unit}", _ONE_TRAINING)
+    for i, (run, following) in enumerate(itertools.pairwise(runs)):
+        if epochs[i] == epochs[i + 1]:
+            message = f"{run.origin.name} and {following.origin.name} are of the same {progress.unit}."
+            raise MismatchError(message, _ONE_TRAINING)
     metric, values, spans = headline_metric(runs), {}, {}
     for split in common_splits(runs):
         _check_paired(runs, split)
@@ -158,16 +161,7 @@ def common_splits(runs: Sequence[Predictions]) -> list[str]:
 
 def _check_paired(runs: Sequence[Predictions], split: str) -> None:
     """A run whose split is in doubt shows no number, so its rows need not be the others'."""
-    for run in runs:
-        rows_in(run, split)
-        check_same_task(runs[0], run)
+    check_comparable(runs, split)
     distinct = {split_key(run, split): run for run in runs if not run.has_split_question}
     for a, b in itertools.combinations(distinct.values(), 2):
         paired_positions(a, b, split)
-
-
-def check_distinct(runs: Sequence[Predictions], keys: Sequence[object], fault: str, hint: str) -> None:
-    for run, key in zip(runs, keys, strict=True):
-        if keys.count(key) > 1:
-            other = runs[keys.index(key, keys.index(key) + 1)]
-            raise MismatchError(f"{run.origin.name} and {other.origin.name} {fault}.", hint)

@@ -7,15 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bridge.analysis.leaks import seen_in_training
-from bridge.analysis.pairing import (
-    check_same_task,
-    has_only_row_numbers,
-    known_in,
-    mismatch,
-    relabelled,
-    row_keys,
-    rows_in,
-)
+from bridge.analysis.pairing import check_comparable, has_only_row_numbers, known_in, mismatch, relabelled, row_keys
 from bridge.core import MismatchError, Predictions, counted, some
 from bridge.core.ids import positions
 
@@ -47,9 +39,7 @@ def on_shared_rows(runs: Mapping[str, Predictions], split: str) -> SharedRows:
 
     A run whose split is in doubt shows no number, so it is left as it is.
     """
-    for run in runs.values():
-        rows_in(run, split)
-        check_same_task(next(iter(runs.values())), run)
+    check_comparable(list(runs.values()), split)
     names = [name for name, run in runs.items() if not run.has_split_question]
     members = [runs[name] for name in names]
     if len(members) < 2:
