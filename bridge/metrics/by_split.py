@@ -16,7 +16,7 @@ from bridge.metrics.known_links import known_links
 from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics, target_means
-from bridge.metrics.table import METRICS
+from bridge.metrics.table import is_listed
 
 _known_links = weak_cache(known_links)
 
@@ -54,9 +54,8 @@ def metric_names(run: Predictions) -> list[str]:
 
 def check_applies(run: Predictions, metric: str) -> None:
     """Refuse a metric of another task. One that is only undefined on these rows applies."""
-    names, family = metrics_by_split(run)[run.main_split].names, METRICS[metric].family
-    listed_as = "recall" if family == "precision" else family  # groups have a precision at K too, by name
-    if metric not in names and not (family and any(METRICS[name].family == listed_as for name in names)):
+    names = metrics_by_split(run)[run.main_split].names
+    if not is_listed(metric, names):
         raise MismatchError(f"{metric} does not apply to {run.task.title}.", f"Choose from {', '.join(names)}.")
 
 

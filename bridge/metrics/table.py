@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from operator import attrgetter, methodcaller
 from typing import Any, Literal, TypeVar, cast
@@ -123,6 +123,13 @@ def metric_named(text: str) -> str:
         usual = dict.fromkeys(re.sub(r"_at_\d+$", "_at_K", name) for name in METRICS)
         raise InputError(f"There is no metric {text[:60]!r}.", f"Choose from {', '.join(usual)}.")
     return name
+
+
+def is_listed(metric: str, names: Collection[str]) -> bool:
+    """Say whether a task that lists these metrics has this one. Any cutoff will do, of one that it has at some."""
+    family = METRICS[metric].family
+    listed_as = "recall" if family == "precision" else family  # groups list no precision at K
+    return metric in names or (family is not None and any(METRICS[name].family == listed_as for name in names))
 
 
 def number(value: float | None, digits: int = 3) -> str:

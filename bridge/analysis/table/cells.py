@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
 from bridge.analysis.comparison import Difference
@@ -58,7 +59,7 @@ class Cell:
         """Every split weighs the same in the mean, however many seeds it has. `across` decides only the deviation."""
         if not (by_split := self.values(on, metric)):
             return Spread(math.nan, math.nan, 0)
-        split_means = {split: _mean([*by_seed.values()]) for split, by_seed in by_split.items()}
+        split_means = {split: fmean(by_seed.values()) for split, by_seed in by_split.items()}
         if self.across == "splits":
             units = list(split_means.values())
         elif self.across == "both":
@@ -70,14 +71,10 @@ class Cell:
             for split, by_seed in by_split.items():
                 for seed, value in by_seed.items():
                     of_seed.setdefault(seed, []).append(value - split_means[split] if is_centred else value)
-            units = [_mean(values) for values in of_seed.values()]
-        return Spread(_mean([*split_means.values()]), _deviation(units), len(units))
-
-
-def _mean(values: Sequence[float]) -> float:
-    return math.fsum(values) / len(values)
+            units = [fmean(values) for values in of_seed.values()]
+        return Spread(fmean(split_means.values()), _deviation(units), len(units))
 
 
 def _deviation(values: Sequence[float]) -> float:
-    mean, n = _mean(values), len(values)
+    mean, n = fmean(values), len(values)
     return math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1)) if n > 1 else math.nan

@@ -8,7 +8,7 @@ from datetime import datetime
 from bridge.analysis.table.abstract import Abstract
 from bridge.core import Diagnostic, Origin, Predictions, Run
 from bridge.metrics.by_split import metric_value
-from bridge.metrics.table import METRICS
+from bridge.metrics.table import is_listed
 
 _MIN_SHARED_SCORES = 3  # distinct ones, since two models may both be certain of a few items
 
@@ -45,10 +45,7 @@ class Entry:
         return (*self.origin.warnings, *self.abstract.health)
 
     def has_metric(self, metric: str) -> bool:
-        """Any cutoff will do, of a metric that the task has at some cutoff."""
-        names, family = next(iter(self.abstract.values.values())), METRICS[metric].family
-        listed_as = "recall" if family == "precision" else family  # groups list no precision at K
-        return metric in names or (family is not None and any(METRICS[name].family == listed_as for name in names))
+        return is_listed(metric, next(iter(self.abstract.values.values())))
 
     def value(self, split: str, metric: str) -> float:
         """NaN where the metric is undefined or in doubt."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from bridge.analysis.comparison import Difference
 from bridge.analysis.series import shared_headline
@@ -169,10 +170,8 @@ def _mark(cells: list[Cell], test_per_train: float) -> list[str]:
         if method == PAIRED:
             method += f" over {counted(int(tests.n_shared[i, 0]), 'split')}"
         a, b, p = float(tests.means[i, 0]), float(tests.means[0, i]), float(tests.p[i, 0])
-        cell.against_best, cell.adjusted_p = (
-            Difference(a, b, p, method, cell.metric, "run"),
-            tests.adjusted[i, 0].item(),
-        )
+        cell.against_best = Difference(a, b, p, method, cell.metric, "run")
+        cell.adjusted_p = float(tests.adjusted[i, 0])
         if _merit(cell) == _merit(best):
             cell.standing = "best"
         elif math.isnan(p):
@@ -195,9 +194,6 @@ def _mean_ranks(columns: list[Column], models: list[str], baselines: list[str]) 
     shared = of_models.all(axis=0) if of_models.all(axis=0).any() else of_models[of_models.sum(axis=1).argmax()]
     if len(rows := np.flatnonzero(has[:, shared].all(axis=1))) < 2:
         return {}, []
-    ranks = []
-    for values in -merits[rows][:, shared].T:
-        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-        ranks.append((np.cumsum(counts) - (counts - 1) / 2)[codes])
+    ranks = pd.DataFrame(merits[rows][:, shared]).rank(ascending=False)
     ranked_on = [column.dataset for column, is_shared in zip(columns, shared, strict=True) if is_shared]
-    return dict(zip((names[row] for row in rows), np.mean(ranks, axis=0).tolist(), strict=True)), ranked_on
+    return dict(zip((names[row] for row in rows), ranks.mean(axis=1).tolist(), strict=True)), ranked_on
