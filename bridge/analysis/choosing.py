@@ -24,7 +24,7 @@ def with_rule(run: Predictions, rule: Rule) -> Predictions:
     """Apply the threshold that a rule chooses. Each reading of a checkpoint has its own scores, and so gets its own."""
     _check_has_val(run, rule)
     try:
-        thresholds = [choose_threshold(reading, rule) for reading in run.candidate_runs or (run,)]
+        thresholds = [choose_threshold(candidate, rule) for candidate in run.candidate_runs or (run,)]
     except InputError as error:
         if len(run.candidates) < 2:
             raise

@@ -23,9 +23,9 @@ SWAPPED_ERRORS = 3.3  # standard errors below chance, which one model in 2,000 a
 def _swapped_classes(run: Predictions, metrics: Metrics) -> Iterator[Diagnostic]:
     if metrics.n < MIN_ROWS or not takes_threshold(run):
         return
-    errorat_chance = math.sqrt(ratio(metrics.n + 1, 12 * metrics.confusion.support.prod(dtype=np.float64)))
+    standard_error = math.sqrt(ratio(metrics.n + 1, 12 * metrics.confusion.support.prod(dtype=np.float64)))
     train = class_metrics(run).get("train", metrics)
-    if metrics.roc_auc < min(0.4, 0.5 - SWAPPED_ERRORS * errorat_chance) and not train.roc_auc > 0.5:
+    if metrics.roc_auc < min(0.4, 0.5 - SWAPPED_ERRORS * standard_error) and not train.roc_auc > 0.5:
         yield Diagnostic(
             "misaligned",
             f"ROC AUC{on_split(run.main_split)} is {metrics.roc_auc:.3f}, well below chance, as if the two classes "

@@ -19,9 +19,8 @@ class Links(NamedTuple):
     edges: np.ndarray  # (2, m), with the nodes of all types numbered through
     of_edges: np.ndarray  # each edge's link
     ends: np.ndarray  # (2, n_links)
-    pools: (
-        np.ndarray
-    )  # links of one pool can trade ends: they are of one relation, in one graph, and alike in direction
+    # Links of one pool can trade ends: they are of one relation, in one graph, and alike in direction.
+    pools: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -200,8 +200,8 @@ def slice_range(run: Predictions, part: Slice, metric: str) -> tuple[float, floa
     """As `metric_range`, on a slice."""
     if run.lacks_range:
         return math.nan, math.nan
-    readings = run.candidate_runs if run.is_unsettled else ()
-    parts = [replace(part, whole=metrics_by_split(reading)[part.split]) for reading in readings] or [part]
+    candidates = run.candidate_runs if run.is_unsettled else ()
+    parts = [replace(part, whole=metrics_by_split(candidate)[part.split]) for candidate in candidates] or [part]
     values = [own.value_of(metric) for own in parts]
     return float(np.min(values)), float(np.max(values))
 

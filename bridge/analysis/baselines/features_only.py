@@ -61,12 +61,12 @@ class Sample:
 
     def outputs(self, model: Model, x: np.ndarray) -> np.ndarray:
         if self.is_regression:
-            return np.column_stack([one.predict(x) for one in model.estimators]) * self.spread + self.centre
+            return np.column_stack([estimator.predict(x) for estimator in model.estimators]) * self.spread + self.centre
         if self.run.task.has_classes:
             return _probabilities(model.estimators[0], x, self.run.n_classes)
         if len(model.estimators) < self.run.n_classes:
             return model.estimators[0].predict_proba(x)
-        return np.column_stack([_probabilities(one, x, 2)[:, 1] for one in model.estimators])
+        return np.column_stack([_probabilities(estimator, x, 2)[:, 1] for estimator in model.estimators])
 
 
 def features_only(tuning: Tuning, features_of: FeatureRows) -> Baseline:
@@ -123,8 +123,8 @@ def _path(sample: Sample, estimator: Any, name: str, values: Any, words: str) ->
     constant = DummyRegressor() if sample.is_regression else DummyClassifier()
     estimators = [clone(estimator if np.ptp(y) else constant) for y in targets]
     for value in values:
-        for one, y, rows in zip(estimators, targets, known, strict=True):
-            one.set_params(**{name: value} if np.ptp(y) else {}).fit(sample.x[rows], y)
+        for fitted, y, rows in zip(estimators, targets, known, strict=True):
+            fitted.set_params(**{name: value} if np.ptp(y) else {}).fit(sample.x[rows], y)
         yield sample.trial(estimators, words.format(value))
 
 

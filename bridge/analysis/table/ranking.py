@@ -91,7 +91,7 @@ def rank_models(
     baselines = list(
         dict.fromkeys(name for column in columns for name in column.cells if name not in layout[column.dataset])
     )
-    models = [model for model in models if any(model in one.counted | one.unsettled for one in selections.values())]
+    models = [model for model in models if any(model in kept.counted | kept.unsettled for kept in selections.values())]
     mean_ranks, ranked_on = _mean_ranks(columns, models, baselines)
     n_means = Counter(model for column in columns for model, cell in column.cells.items() if cell.spread.n)
     models.sort(key=lambda model: (mean_ranks.get(model, math.inf), -n_means[model], natural_key(model)))
@@ -107,14 +107,15 @@ def _usual_part(entries: Sequence[Entry]) -> str:
 def _metric(entries: Sequence[Entry], asked: str | None) -> str:
     if asked and any(entry.has_metric(asked) for entry in entries):
         return asked
-    chosen = Counter(sorted(entry.origin.metric for entry in entries if entry.origin.metric))
-    return chosen.most_common(1)[0][0] if chosen else shared_headline(sorted(one.headline_metric for one in entries))
+    if chosen := Counter(sorted(entry.origin.metric for entry in entries if entry.origin.metric)):
+        return chosen.most_common(1)[0][0]
+    return shared_headline(sorted(entry.headline_metric for entry in entries))
 
 
 def _check_some_mean(selections: list[Selection], models: list[str], across: Across) -> None:
     """On one dataset, single runs are better served by a leaderboard, whose tests are over the rows."""
-    cells = [Cell(runs, one.on, one.metric, across) for one in selections for runs in one.counted.values()]
-    if any(one.unsettled for one in selections) or (len(selections) > 1 and cells):
+    cells = [Cell(runs, kept.on, kept.metric, across) for kept in selections for runs in kept.counted.values()]
+    if any(selection.unsettled for selection in selections) or (len(selections) > 1 and cells):
         return
     if any(cell.spread.n > 1 or (not cell.spread.n and len(cell.entries) > 1) for cell in cells):
         return
@@ -123,7 +124,7 @@ def _check_some_mean(selections: list[Selection], models: list[str], across: Acr
         fact = "is on one split" if across == "splits" else "has one seed, or none that is known"
         other = "seeds" if across == "splits" else "splits"
         raise MissingError(f"Each model here {fact}.", f"Take the mean over {other}.", options=[f"--across {other}"])
-    reasons = [(why, runs) for one in selections for why, runs in one.left_out.items()]
+    reasons = [(why, runs) for selection in selections for why, runs in selection.left_out.items()]
     uncounted = "".join(f" Left out, since {why}: {some(run.name for run in runs)}." for why, runs in reasons)
     if len(models) < 2:
         raise MissingError("A mean needs at least two runs.", f"Give one for each split or seed.{uncounted}")
@@ -147,7 +148,7 @@ def _column(
             title = f"{name} (baseline)" if name in models else name
             cells.setdefault(title, Cell({}, on, metric, across)).by_split[split] = [baseline]
     order = sorted(cells, key=lambda model: (-np.nan_to_num(_merit(cells[model]), nan=-np.inf), natural_key(model)))
-    sizes = np.array([(one.abstract.sizes[on], one.abstract.n_train) for one in fullest.values()]).reshape(-1, 2)
+    sizes = np.array([(entry.abstract.sizes[on], entry.abstract.n_train) for entry in fullest.values()]).reshape(-1, 2)
     n_test, n_train = sizes[sizes[:, 1] > 0].sum(axis=0)
     rivals = [cells[model] for model in order if cells[model].spread.n]
     methods = _mark(rivals, float(n_test / n_train) if n_train else 1.0) if len(rivals) > 1 else []
@@ -162,7 +163,7 @@ def _merit(cell: Cell) -> float:
 def _mark(cells: list[Cell], test_per_train: float) -> list[str]:
     """Give each cell its standing against the first, which is the best. Return the tests that this took."""
     best, methods = cells[0], []
-    samples = [{key: [*seeds.values()] for key, seeds in one.values(one.on, one.metric).items()} for one in cells]
+    samples = [{key: [*seeds.values()] for key, seeds in cell.values(cell.on, cell.metric).items()} for cell in cells]
     tests = pair_tests(samples, test_per_train)
     best.standing = "best"
     for i, cell in enumerate(cells[1:], 1):
