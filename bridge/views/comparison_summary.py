@@ -8,6 +8,7 @@ import pandas as pd
 from bridge.evaluation.sweep import own_version
 from bridge.views.tables.comparison_tables import SEED_CAVEAT
 from bridge.views.tables.published_comparison import PublishedComparison, difference_table
+from bridge.views.tables.table_formats import one_line
 from bridge.views.verdict import verdict_table
 
 SUMMARY_END = "<!-- bridge-eval summary -->\n"  # by which a bot finds its own comment, and --summary its own file
@@ -51,7 +52,7 @@ def inert(text: object) -> str:
     >>> print(inert("a|b *c* <img> top_k"))
     a\|b \*c\* \<img\> top_k
     """
-    line = " ".join("".join(character if character.isprintable() else " " for character in str(text)).split())
+    line = one_line(str(text))
     # These are found after escapes are read, so an invisible joiner breaks them up.
     line = re.sub(
         r"(?<!\w)@(?=\w)|@(?=[\w-]+\.[a-zA-Z])|#(?=\d)|:(?=//|[\w+-]+:(?!\w))|www(?=\.)", "\\g<0>\u2060", line

@@ -12,6 +12,7 @@ from bridge.evaluation.audit_findings import cut_text, sureness_name
 from bridge.evaluation.robustness import SHARES, Robustness
 from bridge.metrics.table import METRICS
 from bridge.views.figures import style
+from bridge.views.figures.bars import horizontal_bars
 from bridge.views.figures.style import GREY, GUIDE, SPLIT_COLOURS, blank_figure, label, legend_on_top, literal
 from bridge.views.tables.audit_tables import CHANGE_TITLES, gain_text
 
@@ -22,7 +23,7 @@ MAX_BARS = 30
 def gain_figure(parts: Sequence[SliceGain], rival: str) -> go.Figure:
     """Draw one feature's slices, of too many the largest. A gain that could be chance is grey."""
     parts = [parts[i] for i in sorted(np.argsort([-part.n for part in parts], kind="stable")[:MAX_BARS])]
-    metric, places = METRICS[parts[0].difference.metric], list(range(len(parts)))
+    metric = METRICS[parts[0].difference.metric]
     gains = np.array([gain(part.difference) for part in parts]) * (100 if metric.is_fraction else 1)
     colours = np.where(
         [part.difference.significant for part in parts], np.where(gains > 0, style.BLUE, style.VERMILION), GREY
@@ -30,19 +31,10 @@ def gain_figure(parts: Sequence[SliceGain], rival: str) -> go.Figure:
     title = (
         f"Gain over {rival.lower()} in {metric.in_sentence}<br>by {literal(parts[0].feature, 60)}; grey could be chance"
     )
-    figure = blank_figure(title, None, 130 + 34 * len(parts))
-    figure.add_bar(
-        y=places,
-        x=gains,
-        orientation="h",
-        marker_color=colours.tolist(),
-        text=[gain_text(part.difference).removesuffix(" points") for part in parts],
-        textposition="outside",
-        cliponaxis=False,
-        hoverinfo="skip",
-    )
     ticks, reach = [f"{label(part.label)} (n={part.n:,})" for part in parts], 1.3 * np.abs(gains).max() or 1
-    figure.update_yaxes(tickvals=places, ticktext=ticks, range=[len(parts) - 0.5, -0.5], showgrid=False)
+    figure = horizontal_bars(title, ticks, gains.tolist(), colours.tolist(), 130 + 34 * len(parts))
+    texts = [gain_text(part.difference).removesuffix(" points") for part in parts]
+    figure.update_traces(text=texts, textposition="outside", cliponaxis=False, hoverinfo="skip")
     return figure.update_xaxes(range=[-reach, reach], zeroline=True, zerolinecolor=GREY)
 
 

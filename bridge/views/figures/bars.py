@@ -33,7 +33,7 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
     bars, places = [bars[i] for i in drawn], np.arange(len(drawn))
     values, ticks = [bar.value for bar in bars], [label(bar.name) for bar in bars]
     height = 100 + len(bars) * (42 if len(bars) <= 8 else 28)
-    figure = _horizontal_bars(title, ticks, values, [bar.colour for bar in bars], height)
+    figure = horizontal_bars(title, ticks, values, [bar.colour for bar in bars], height)
     texts = [
         f"{literal(bar.name)}<br>{metric.in_sentence} {shown(bar.value)} ({span(bar.interval, name)})<br>n = {bar.n:,}"
         for bar in bars
@@ -81,7 +81,7 @@ def difference_figure(names: Sequence[str], changes: Sequence[float], counts: Se
     values = np.nan_to_num(values).tolist()  # a bar of no length, which carries that word
     ticks = [f"{label(names[i])} (n={counts[i]:,})" for i in drawn]
     colours = [BLUE if metric.oriented(value) >= 0 else style.VERMILION for value in values]
-    figure = _horizontal_bars(f"{metric.title} of B minus A, {meaning}", ticks, values, colours, 90 + 28 * len(drawn))
+    figure = horizontal_bars(f"{metric.title} of B minus A, {meaning}", ticks, values, colours, 90 + 28 * len(drawn))
     hovers = [f"{literal(names[i])}<br>{text}{unit}<br>n = {counts[i]:,}" for i, text in zip(drawn, texts, strict=True)]
     figure.update_traces(clickable(drawn, hovers), text=texts, textposition="outside", cliponaxis=False)
     reach = 1.3 * max([float(metric.is_fraction), *map(abs, values)]) or 1
@@ -89,7 +89,7 @@ def difference_figure(names: Sequence[str], changes: Sequence[float], counts: Se
 
 
 def probability_figure(names: Sequence[str], probabilities: Sequence[float], colours: Sequence[str]) -> go.Figure:
-    figure = _horizontal_bars("Probability", list(map(label, names)), probabilities, colours, 70 + 28 * len(names))
+    figure = horizontal_bars("Probability", list(map(label, names)), probabilities, colours, 70 + 28 * len(names))
     texts = [f"{probability:.3f}" for probability in probabilities]
     figure.update_traces(text=texts, textposition="outside", cliponaxis=False, hoverinfo="skip")
     return figure.update_xaxes(range=[0, 1.25], tickvals=[0, 0.5, 1])
@@ -117,9 +117,10 @@ def histogram_figure(bins: Sequence[str], counts: Sequence[int], x_title: str) -
     return figure.update_xaxes(type="category")
 
 
-def _horizontal_bars(
+def horizontal_bars(
     title: str, ticks: Sequence[str], values: Sequence[float], colours: Sequence[str], height: int
 ) -> go.Figure:
+    """Draw the first bar at the top."""
     figure, places = blank_figure(title, None, height), list(range(len(ticks)))
     figure.add_bar(y=places, x=list(values), orientation="h", marker_color=list(colours))
     return figure.update_yaxes(tickvals=places, ticktext=ticks, range=[len(ticks) - 0.5, -0.5], showgrid=False)

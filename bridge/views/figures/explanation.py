@@ -7,8 +7,9 @@ from bridge.core import Predictions
 from bridge.explain.explainer import Explanation
 from bridge.explain.features import FeatureEffect
 from bridge.explain.surroundings import Surroundings
+from bridge.views.figures.bars import horizontal_bars
 from bridge.views.figures.nodes import KEY_BELOW, add_by_type, edge_drawing, neighbourhood_figure
-from bridge.views.figures.style import BLUE, GREY, VERMILION, blank_figure, class_colour, label, legend_on_top, literal
+from bridge.views.figures.style import BLUE, GREY, VERMILION, class_colour, label, legend_on_top, literal
 from bridge.views.tables.explanation_tables import edge_name, written_effect
 
 _GAP = 4  # pixels by which an arrow keeps to its right, so that the two directions of an edge both show
@@ -104,15 +105,11 @@ def _add_arrow(figure: go.Figure, start: np.ndarray, end: np.ndarray, colour: st
 def feature_figure(run: Predictions, explanation: Explanation) -> go.Figure:
     """A bar for each feature's effect, and a mark for that of the item's own nodes."""
     goal, features = explanation.goal, explanation.features
-    places = list(range(len(features)))
-    figure = blank_figure(
-        "Effect on the probability" if goal.is_probability else "Effect", None, 110 + 26 * len(places)
-    )
-    figure.add_bar(
-        x=[feature.effect for feature in features],
-        y=places,
-        orientation="h",
-        marker_color=[BLUE if feature.effect > 0 else VERMILION for feature in features],
+    title = "Effect on the probability" if goal.is_probability else "Effect"
+    ticks, effects = [label(each.name) + _values_text(each) for each in features], [each.effect for each in features]
+    colours = [BLUE if effect > 0 else VERMILION for effect in effects]
+    figure = horizontal_bars(title, ticks, effects, colours, 110 + 26 * len(features))
+    figure.update_traces(
         hovertext=[f"{literal(each.name)}<br>{written_effect(goal, each.effect, each.is_exact)}" for each in features],
         hoverinfo="text",
         textposition="none",
@@ -121,9 +118,7 @@ def feature_figure(run: Predictions, explanation: Explanation) -> go.Figure:
     if run.level != "graph":
         marker = {"symbol": "diamond", "size": 9, "color": "white", "line": {"color": "#444", "width": 1.5}}
         own, name = [feature.own_effect for feature in features], f"in the {run.task.noun} alone"
-        figure.add_scatter(x=own, y=places, mode="markers", marker=marker, name=name, hoverinfo="x")
-    ticks = [label(each.name) + _values_text(each) for each in features]
-    figure.update_yaxes(tickvals=places, ticktext=ticks, range=[len(places) - 0.5, -0.5], showgrid=False)
+        figure.add_scatter(x=own, y=list(range(len(own))), mode="markers", marker=marker, name=name, hoverinfo="x")
     return legend_on_top(figure.update_xaxes(zeroline=True, zerolinecolor=GREY, exponentformat="e"))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from bridge.views.tables.spreadsheets import csv_bytes
-from bridge.views.tables.table_formats import Text, latex_row, latex_text, markdown_row
+from bridge.views.tables.table_formats import Text, latex_row, markdown_row
 
 MAX_TYPESET_ROWS = 1000  # Markdown and LaTeX are for reading, and the CSV has every row
 
@@ -26,8 +26,7 @@ def markdown_bytes(table: pd.DataFrame) -> bytes:
     """
     head, *rows = _texts(table)
     rule = "".join("--:|" if is_number else "---|" for is_number in _hold_numbers(table))
-    lines = [markdown_row(head), f"|{rule}", *map(markdown_row, rows)]
-    return _joined([*lines, "", remark] if (remark := _remark(table)) else lines)
+    return _file([markdown_row(head), f"|{rule}", *map(markdown_row, rows)], len(table))
 
 
 def latex_bytes(table: pd.DataFrame) -> bytes:
@@ -35,7 +34,7 @@ def latex_bytes(table: pd.DataFrame) -> bytes:
     alignment = "".join("r" if is_number else "l" for is_number in _hold_numbers(table))
     lines = [r"% It needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", latex_row(head)]
     lines += [r"\midrule", *map(latex_row, rows), r"\bottomrule", r"\end{tabular}"]
-    return _joined([*lines, "", latex_text(remark)] if (remark := _remark(table)) else lines)
+    return _file(lines, len(table))
 
 
 TABLE_FILES: dict[str, tuple[str, Callable[[pd.DataFrame], bytes]]] = {
@@ -61,10 +60,7 @@ def _hold_numbers(table: pd.DataFrame) -> list[bool]:
     return [dtype.kind in "iuf" for dtype in table.dtypes]
 
 
-def _remark(table: pd.DataFrame) -> str:
-    is_cut = len(table) > MAX_TYPESET_ROWS
-    return f"These are the first {MAX_TYPESET_ROWS:,} of {len(table):,} rows. The CSV has all." if is_cut else ""
-
-
-def _joined(lines: list[str]) -> bytes:
+def _file(lines: list[str], n_rows: int) -> bytes:
+    if n_rows > MAX_TYPESET_ROWS:
+        lines = [*lines, "", f"These are the first {MAX_TYPESET_ROWS:,} of {n_rows:,} rows. The CSV has all."]
     return "".join(f"{line}\n" for line in lines).encode()

@@ -58,7 +58,7 @@ class Style:
         return f"{template.format(self.escaped(cell.text))} {self.escaped(cell.remark)}".strip()
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join("".join(character if character.isprintable() else " " for character in text).split())
 
 
@@ -67,11 +67,11 @@ def latex_text(text: str) -> str:
     >>> print(latex_text("a_b & 5% --x"))
     a\_b \& 5\% -{}-x
     """
-    return "-{}".join(part.translate(_LATEX) for part in re.split(r"-(?=-)", _one_line(text)))
+    return "-{}".join(part.translate(_LATEX) for part in re.split(r"-(?=-)", one_line(text)))
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~&$!:#@]|(?<=www)\.", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|~&$!:#@]|(?<=www)\.", r"\\\g<0>", one_line(text))
 
 
 LATEX = Style(latex_text, r"{{\bfseries\boldmath {}}}", r"\underline{{{}}}", "Bold", "underlining")
