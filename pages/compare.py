@@ -26,7 +26,7 @@ HINTS = {
 }
 
 st.subheader("Compare", anchor=False)
-mode = choice("What to compare", list(HINTS), "mode", in_url=True)
+mode = choice("What to compare", list(HINTS), "mode")
 problems, saved = Problems(), list_runs().runs
 with st.sidebar:
     chosen = runs_input(mode, saved, problems)

@@ -45,7 +45,7 @@ else:
         unsaved_reminder()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = search_input()
-        is_editing = not settings().read_only and choice("View", ["List", "Edit fields"], "view", in_url=True) != "List"
+        is_editing = not settings().read_only and choice("View", ["List", "Edit fields"], "view") != "List"
     found = matching(listing.runs, search)
     if not listing.runs:
         st.write("None yet. Press **Save run** above any result, or add `--save NAME` to a command.")

@@ -26,7 +26,7 @@ from bridge.ui.owned import trained_checkpoints, trainings
 from bridge.ui.questions import Answers, answers_in_address
 from bridge.ui.settings import settings
 from bridge.ui.state import browser_state, cached, identity, uploaded, uploads
-from bridge.ui.widgets import Problems, plain
+from bridge.ui.widgets import Problems, controlled, plain
 from bridge.workspace.baseline_job import BaselineJob
 from bridge.workspace.cache import baseline_run, stored_baseline
 
@@ -153,8 +153,8 @@ def recipe_input(source: Source, problems: Problems) -> Choices:
 def recipe_editor(answers: Answers, results: Results | None) -> None:
     """With no results to say which settings apply, offer them all: one of them may be the cure."""
 
-    def changed(name: str) -> None:
-        if (text := st.session_state[f"setting:{name}"].strip()) in ("", AUTOMATIC, from_file.get(name)):
+    def changed(name: str, typed: str) -> None:
+        if (text := typed.strip()) in ("", AUTOMATIC, from_file.get(name)):
             answers.take_back(name)
         else:
             answers.give(name, text)
@@ -166,18 +166,17 @@ def recipe_editor(answers: Answers, results: Results | None) -> None:
     for name, setting in SETTINGS.items():
         if not (show_all or name in recipe or name in given):
             continue
-        key, is_automatic = f"setting:{name}", recipe.get(name) is not None and name not in given
+        is_automatic = recipe.get(name) is not None and name not in given
         now, label = spelled(recipe[name]) if is_automatic else "", setting.title
         if name in from_file:
             label += f" (the file says {plain(from_file[name])})" if name in answers.values else " (from the file)"
-        options: dict[str, Any] = {"key": key, "help": setting.help, "on_change": changed, "args": (name,)}
+        shown = given.get(name, AUTOMATIC if setting.choices else "")
+        state = controlled(f"setting:{name}", shown, partial(changed, name))
         if setting.choices:
-            st.session_state[key] = given.get(name, AUTOMATIC)
             values = dict.fromkeys([from_file.get(name, AUTOMATIC), *map(spelled, setting.choices)])
-            st.selectbox(f"{label} (now {plain(now)})" if now else label, list(values), **options)
+            st.selectbox(f"{label} (now {plain(now)})" if now else label, list(values), help=setting.help, **state)
         else:
-            st.session_state[key] = given.get(name, "")
-            st.text_input(label, placeholder=now or AUTOMATIC, **options)
+            st.text_input(label, placeholder=now or AUTOMATIC, help=setting.help, **state)
     reset = "Reset to the file" if from_file else "Reset to automatic"
     st.button(reset, on_click=answers.values.clear, disabled=not answers.values)
 

@@ -25,7 +25,7 @@ from bridge.ui import jobs, links
 from bridge.ui.graph_choices import GivenGraph, graph_with_choices
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, identity, uploaded, uploads
-from bridge.ui.widgets import Problems, plain
+from bridge.ui.widgets import Problems, controlled, plain
 from bridge.workspace.cache import catalogue_dataset
 from bridge.workspace.jobs import Job
 
@@ -154,13 +154,10 @@ def split_input(
         links.put("split_choice", None if chosen == AUTOMATIC else chosen)
         links.put("split_of", st.session_state.get(f"split_answer:{box}:{owner}"))
     st.session_state["split_drawn"] = box, owner, chosen
-    key = f"split:{box}:{owner}"
-    st.session_state[key] = chosen
     st.selectbox(
         "Split",
         options,
-        key=key,
-        on_change=partial(_choose_by_hand, box, owner, key),
+        **controlled(f"split:{box}:{owner}", chosen, partial(_choose_by_hand, box, owner)),
         help="Automatic takes the split that your file holds or names (gcn_split3.pt), or else the dataset's first. "
         "A generated one is stratified, 60/20/20.",
     )
@@ -213,8 +210,8 @@ def chosen_split() -> str | None:
     return words.get(chosen, chosen)
 
 
-def _choose_by_hand(box: str, owner: str, key: str) -> None:
-    _set_split(box, owner, st.session_state[key])
+def _choose_by_hand(box: str, owner: str, chosen: str) -> None:
+    _set_split(box, owner, chosen)
     links.put("split_choice", None)  # a link's choice may still be waiting for its graph
 
 

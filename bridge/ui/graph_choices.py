@@ -15,7 +15,7 @@ from bridge.io.aliases import NONE
 from bridge.io.source import Source
 from bridge.ui import links
 from bridge.ui.state import cached
-from bridge.ui.widgets import Problems, plain, until_redrawn
+from bridge.ui.widgets import Problems, controlled, plain, until_redrawn
 
 TITLE = "Files and columns"
 # For each option, its control's label, and the roles that it gives a column.
@@ -154,8 +154,7 @@ class _Controls:
 
     def _state(self, name: str, value: object, choose: Callable[[Any], None]) -> dict[str, Any]:
         key = f"{self.key}:{name}"
-        st.session_state[key] = value
-        return {"key": key, "on_change": until_redrawn(key, lambda: choose(st.session_state[key]))}
+        return controlled(key, value, until_redrawn(key, choose))
 
     def _set(self, option: str, value: Any) -> None:
         self.choices.options = replace(self.choices.options, **{option: value})

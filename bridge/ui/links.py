@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from bridge.core import Diagnostic, some
-from bridge.ui.widgets import show_warning
+from bridge.ui.widgets import controlled, show_warning
 
 T = TypeVar("T")
 
@@ -97,8 +97,8 @@ def pinned_choice(
     the `titles` depend on, brings back the default. `fate` says why an id is gone, and `place` is where.
     """
 
-    def changed() -> None:
-        st.query_params[param] = st.session_state[slot] or ""
+    def changed(chosen: str | None) -> None:
+        st.query_params[param] = chosen or ""
         on_change()
 
     slot, wanted = f"pinned:{param}", st.query_params.get(param)
@@ -106,14 +106,12 @@ def pinned_choice(
     if not wanted or (wanted not in titles and wanted == last_wanted and context != last_context):
         st.query_params[param] = wanted = default
     st.session_state[f"{slot}:last"] = wanted, context
-    st.session_state[slot] = wanted if wanted in titles else None
     chosen = st.selectbox(
         label,
         list(titles),
         index=0 if wanted in titles else None,
         format_func=titles.__getitem__,
-        key=slot,
-        on_change=changed,
+        **controlled(slot, wanted if wanted in titles else None, changed),
     )
     if chosen is None:
         with place or st.container():

@@ -1,7 +1,7 @@
 """Small pieces that every page uses."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
@@ -64,10 +64,16 @@ class Problems:
         self.found = True
 
 
-def until_redrawn(key: str, callback: Callable[[], None]) -> Callable[[], None]:
+def controlled(key: str, value: object, choose: Callable[[Any], object]) -> dict[str, Any]:
+    """Return the keywords of a widget that shows a value which is kept elsewhere, and hands a new one to `choose`."""
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: choose(st.session_state[key])}
+
+
+def until_redrawn(key: str, callback: Callable[..., None]) -> Callable[..., None]:
     """Streamlit keeps every callback for the whole session, and so the results that it refers to. This does not."""
     st.session_state.setdefault("callbacks", {})[key] = callback
-    return lambda: st.session_state["callbacks"].get(key, lambda: None)()
+    return lambda *args: st.session_state["callbacks"].get(key, lambda *_: None)(*args)
 
 
 def bring_into_view(key: str, cause: str) -> None:
@@ -113,8 +119,8 @@ def number_table(
     st.dataframe(table, key=key, hide_index=True, column_config=decimals, placeholder="undefined", **options)
 
 
-def choice(label: str, options: list[str], key: str, default: str | None = None, *, in_url: bool = False) -> str:
-    """One of a few of our own words."""
+def choice(label: str, options: list[str], key: str, default: str | None = None) -> str:
+    """One of a few of our own words, which the address holds."""
     chosen = st.segmented_control(
         label,
         options,
@@ -122,6 +128,11 @@ def choice(label: str, options: list[str], key: str, default: str | None = None,
         required=True,
         key=key,
         label_visibility="collapsed",
-        bind="query-params" if in_url else None,
+        bind="query-params",
     )
     return chosen if chosen in options else default or options[0]
+
+
+def header_select(card: Any, label: str, options: Sequence[str], **more: Any) -> Any:
+    """A list in a card's header, whose choice the address holds. Only a screen reader gives its label."""
+    return card.header_extras.selectbox(label, options, bind="query-params", label_visibility="collapsed", **more)

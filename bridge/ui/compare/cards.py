@@ -23,7 +23,7 @@ from bridge.views.tables.question_tables import next_questions, unsettled_among,
 def compared_split_input(card: Any, chosen: Chosen) -> str:
     splits = comparison_tables.shared_splits(list(chosen.predictions.values()))
     with card.header_extras:
-        return choice("Compared on", splits[::-1], "split", splits[0], in_url=True)
+        return choice("Compared on", splits[::-1], "split", splits[0])
 
 
 def compared_metric_input(chosen: Chosen) -> Chosen:

@@ -35,7 +35,7 @@ from bridge.ui.results import address
 from bridge.ui.script_inputs import script_input
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, identity, uploads
-from bridge.ui.widgets import Problems, plain, show_warning
+from bridge.ui.widgets import Problems, controlled, plain, show_warning
 from bridge.workspace.runs import SavedRun, load_run
 
 SIDE_BY_SIDE, ACROSS_SPLITS, OVER_EPOCHS = "Side by side", "Across splits", "Over epochs"
@@ -150,8 +150,8 @@ def _picked(ids: dict[str, str], problems: Problems) -> list[str]:
     if "runs" not in st.query_params:
         choose(list(ids))
     named = set(_named_ids())
-    st.session_state["runs"] = picked = [label for label, run_id in ids.items() if run_id[:_ID_START] in named]
-    st.multiselect("Runs", list(ids), key="runs", on_change=lambda: choose(st.session_state["runs"]))
+    picked = [label for label, run_id in ids.items() if run_id[:_ID_START] in named]
+    st.multiselect("Runs", list(ids), **controlled("runs", picked, choose))
     if gone := named - {run_id[:_ID_START] for run_id in ids.values()}:
         _say_gone(list(gone), problems)
     if others := [label for label, run_id in ids.items() if run_id[:_ID_START] not in named]:

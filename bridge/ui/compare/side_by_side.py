@@ -22,10 +22,9 @@ from bridge.ui.compare.pair import saved_pair
 from bridge.ui.compare.verdict import verdict_card
 from bridge.ui.downloads import download_button, table_download
 from bridge.ui.results import address
-from bridge.ui.results.failures import slice_input
 from bridge.ui.results.nodes import TASK_VIEWS, node_card, node_list
 from bridge.ui.state import cached
-from bridge.ui.widgets import card_grid, choice, plain, text_table, wide_card
+from bridge.ui.widgets import card_grid, choice, controlled, header_select, plain, text_table, wide_card
 from bridge.views.figures.bars import difference_figure
 from bridge.views.figures.of_run import overlaid_curves
 from bridge.views.tables import comparison_tables
@@ -121,8 +120,8 @@ def _pair_of_files(ranked: Mapping[str, Predictions]) -> tuple[str, str]:
         if wanted := links.arrived_among(param, names, "file"):
             picks[label] = wanted
         links.put(param, picks.get(label))
-        st.session_state[key := f"picker:{label}"] = picks.get(label, default)
-        return st.selectbox(label, names, key=key, on_change=lambda: picks.update({label: st.session_state[key]}))
+        state = controlled(f"picker:{label}", picks.get(label, default), lambda name: picks.update({label: name}))
+        return st.selectbox(label, names, **state)
 
     left, right = st.columns(2)
     with left:
@@ -135,13 +134,8 @@ def _where_they_differ(found: Comparison) -> SliceDifference | None:
     """Return the slice that was clicked."""
     a = found.a
     with (card := wide_card("Where they differ", f"Click a bar to list its {a.task.noun}s below")):
-        with card.header_extras:
-            feature = slice_input(
-                sorted(features(a), key=lambda name: name != "class"),
-                key="by",
-                bind="query-params",
-                on_change=address.clear,
-            )
+        class_first = sorted(features(a), key=lambda name: name != "class")
+        feature = header_select(card, "Slice by", class_first, key="by", width=220, on_change=address.clear)
         parts = cached("slice_differences", (found, feature), lambda: slice_differences(found, feature), "Slicing", 1)
         figure = difference_figure(
             [part.label for part in parts],
@@ -156,7 +150,7 @@ def _where_they_differ(found: Comparison) -> SliceDifference | None:
 def _changed_nodes(found: Comparison, within: SliceDifference | None) -> None:
     a, b = found.a, found.b
     groups = {comparison_tables.OUTCOME_TITLES[key]: rows for key, rows in found.outcomes.items()}
-    name = choice(f"{a.task.noun.capitalize()}s", list(groups), "changed", in_url=True)
+    name = choice(f"{a.task.noun.capitalize()}s", list(groups), "changed")
     rows = groups[name] if within is None else np.intersect1d(groups[name], within.rows)
     table = comparison_tables.paired_nodes(found, rows)
     where = f", {within.feature}: {within.label}" if within else ""

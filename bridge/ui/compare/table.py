@@ -20,8 +20,9 @@ from bridge.ui.compare.cards import unsettled_card
 from bridge.ui.compare.inputs import Chosen
 from bridge.ui.downloads import card_table, download_button, table_download
 from bridge.ui.links import say_missing
+from bridge.ui.results import address
 from bridge.ui.state import cached
-from bridge.ui.widgets import number_table, plain, wide_card
+from bridge.ui.widgets import controlled, number_table, plain, wide_card
 from bridge.ui.wording import CONTROLS, on_the_page
 from bridge.views.tables.model_table import DIGITS, MAX_DIGITS, ModelTable
 from bridge.views.tables.table_formats import Style
@@ -107,19 +108,9 @@ def _metric_input(entries: Sequence[Entry]) -> str | None:
         names.append(wanted)
     if wanted and wanted not in names:
         say_missing(f"The metric {wanted[:60]}", "Each dataset's own is shown.")
-    st.session_state["table_metric"] = wanted if wanted in names else ""
-
-    def keep() -> None:
-        if picked := st.session_state["table_metric"]:
-            st.query_params["metric"] = picked
-        else:
-            st.query_params.pop("metric", None)
-
     titles = {"": _OWN_METRIC} | {name: METRICS[name].title for name in names}
-    picked = st.selectbox(
-        "Metric", titles, format_func=titles.__getitem__, key="table_metric", on_change=keep, width=190
-    )
-    return picked or None
+    state = controlled("table_metric", wanted if wanted in names else "", lambda to: address.update(metric=to or None))
+    return st.selectbox("Metric", titles, format_func=titles.__getitem__, width=190, **state) or None
 
 
 def _table_card(table: ModelTable) -> None:

@@ -1,8 +1,5 @@
 """Where the model fails: by slice, and on a map."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import streamlit as st
 
 from bridge.analysis.features import features, follows_headline, waits_for_threshold
@@ -16,7 +13,7 @@ from bridge.ui.downloads import table_download
 from bridge.ui.results import address
 from bridge.ui.results.nodes import open_row, selected_nodes
 from bridge.ui.results.over_time import over_time_card
-from bridge.ui.widgets import choice, number_table, plain, wide_card
+from bridge.ui.widgets import choice, header_select, number_table, plain, wide_card
 from bridge.views.figures.nodes import MAX_DRAWN_POINTS, map_colourings, map_figure
 from bridge.views.figures.of_run import slice_bars
 from bridge.views.tables import run_tables
@@ -46,8 +43,7 @@ def failures_tab(results: Results, split: str) -> None:
             st.write(f"No slice of {MIN_SLICE} {noun}s or more is worse than the rest by more than chance explains.")
     title = run_tables.item_title(run, st.session_state.get("by") or st.query_params.get("by") or features(run)[0])
     with (card := wide_card(f"{title} by slice", f"Click a bar to list its {noun}s")):
-        with card.header_extras:
-            feature = slice_input(features(run), key="by", bind="query-params")
+        feature = header_select(card, "Slice by", features(run), key="by", width=220)
         parts = results.analysis(slices, split, feature)
         table_download(card, lambda: run_tables.slice_table(parts), "slices")
         figure = slice_bars(run, split, parts)
@@ -55,10 +51,6 @@ def failures_tab(results: Results, split: str) -> None:
     selected_nodes(results, split, kinds=("slice",))
     if hints := locked(run):
         st.caption(plain(hints[0]))
-
-
-def slice_input(features: Sequence[str], **options: Any) -> str:
-    return st.selectbox("Slice by", features, width=220, label_visibility="collapsed", **options)
 
 
 def _select_weak(results: Results, split: str, position: int) -> None:
@@ -75,8 +67,8 @@ def map_tab(results: Results, split: str) -> None:
         return
     with wide_card("Map", f"Draw a lasso to list the {noun}s inside it"):
         with st.container(horizontal=True):  # which wraps on a phone, as a header does not
-            source = choice("Map of", sources(run), "map_source", in_url=True)
-            colour_by = choice("Colour by", map_colourings(run), "map_colour", in_url=True)
+            source = choice("Map of", sources(run), "map_source")
+            colour_by = choice("Colour by", map_colourings(run), "map_colour")
         projection = results.analysis(project, split, source)
         chart(
             map_figure(run, projection.rows, projection.xy, colour_by),

@@ -9,7 +9,7 @@ from bridge.metrics.by_split import check_applies, metric_names
 from bridge.metrics.table import METRICS, metric_named
 from bridge.ui.results import address
 from bridge.ui.state import cached, forget
-from bridge.ui.widgets import show_warning
+from bridge.ui.widgets import controlled, show_warning
 
 _HELP = "Ranks, tests and slices follow it. You can type another cutoff, such as precision@50."
 
@@ -37,17 +37,15 @@ def with_chosen_metric(results: Results) -> Results:
 def metric_input(run: Predictions) -> None:
     """Show the headline of a run that has the chosen metric already."""
 
-    def choose() -> None:
-        address.update(metric=st.session_state["headline"])
+    def choose(title: str) -> None:
+        address.update(metric=title)
         address.clear()
 
-    st.session_state["headline"] = METRICS[run.headline_metric].title
     st.selectbox(
         "Headline metric",
         [METRICS[name].title for name in metric_names(run)],
-        key="headline",
-        on_change=choose,
         accept_new_options=True,
         help=_HELP,
         width=200,
+        **controlled("headline", METRICS[run.headline_metric].title, choose),
     )

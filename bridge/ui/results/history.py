@@ -15,7 +15,7 @@ def epoch_input(results: Results) -> Results:
     if not (isinstance(run, Run) and run.other_epoch):
         return results
     titles = [epoch_title(run), epoch_title(run.other_epoch)]
-    is_own = choice("Epoch", titles, "epoch", titles[0], in_url=True) == titles[0]
+    is_own = choice("Epoch", titles, "epoch", titles[0]) == titles[0]
     return results if is_own else results.analysis(_other_results)
 
 

@@ -144,7 +144,7 @@ def node_card(run: Predictions, whose: str = "", *, results: Results | None = No
                     _pair_neighbourhood(run, row)
                 else:
                     with card.header_extras:  # in a typed graph, the nearest nodes with a label are often two away
-                        reach = choice("Reach", list(_HOPS), "reach", "2 hops" if run.types else "1 hop", in_url=True)
+                        reach = choice("Reach", list(_HOPS), "reach", "2 hops" if run.types else "1 hop")
                     _neighbourhood(run, row, _HOPS[reach])
         with place:
             (_probabilities if view.has_outcomes else _values)(run, row)

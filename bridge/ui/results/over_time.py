@@ -8,7 +8,7 @@ from bridge.metrics.table import METRICS
 from bridge.ui.charts import chart
 from bridge.ui.downloads import table_download
 from bridge.ui.results import address
-from bridge.ui.widgets import plain, text_table, wide_card
+from bridge.ui.widgets import header_select, plain, text_table, wide_card
 from bridge.views.figures.over_time import over_time_figure
 from bridge.views.tables.over_time import leading_metric, period_table, period_values, verdict
 
@@ -18,30 +18,27 @@ def over_time_card(results: Results, split: str) -> None:
     if not (usual := results.analysis(over_time, None)) or not usual.metrics:
         return
     with (card := wide_card("Over time", "Each period with its 95% interval")):
-        with card.header_extras:
-            names, units = usual.metrics, usual.units
-            name = st.selectbox(
-                "Metric over time",
-                names,
-                index=names.index(leading_metric(usual)),
-                format_func=lambda name: METRICS[name].title,
-                key="time_metric",
-                bind="query-params",
-                width=190,
-                label_visibility="collapsed",
+        names, units = usual.metrics, usual.units
+        name = header_select(
+            card,
+            "Metric over time",
+            names,
+            index=names.index(leading_metric(usual)),
+            format_func=lambda name: METRICS[name].title,
+            key="time_metric",
+            width=190,
+        )
+        unit = usual.periods.unit
+        if len(units) > 1:
+            unit = header_select(
+                card,
+                "Period",
+                units,
+                index=units.index(unit),
+                format_func="By {}".format,
+                key="period",
+                width=130,
             )
-            unit = usual.periods.unit
-            if len(units) > 1:
-                unit = st.selectbox(
-                    "Period",
-                    units,
-                    units.index(unit),
-                    "By {}".format,
-                    key="period",
-                    bind="query-params",
-                    width=130,
-                    label_visibility="collapsed",
-                )
         found = usual if unit == usual.periods.unit else results.analysis(over_time, unit)
         table_download(card, lambda: period_values(found), "over-time")
         (st.warning if found.worse else st.caption)(plain(verdict(found, results.run)))

@@ -19,7 +19,7 @@ from bridge.ui.charts import chart
 from bridge.ui.downloads import table_download
 from bridge.ui.results import address
 from bridge.ui.results.nodes import TASK_VIEWS, open_row, selected_nodes
-from bridge.ui.widgets import card_grid, choice, number_table, plain, text_table, wide_card
+from bridge.ui.widgets import card_grid, choice, header_select, number_table, plain, text_table, wide_card
 from bridge.views.figures.curves import CurveKind
 from bridge.views.figures.of_run import run_curves, run_matrix, split_bars, top_figure
 from bridge.views.figures.regression import TargetPoints, predicted_figure, residual_figure, residual_histogram
@@ -86,7 +86,7 @@ def _class_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
         return
     with (card := cards.card("Confusion matrix", caption=f"Click a cell to list its {run.task.noun}s")):
         with card.header_extras:
-            by_row = choice("Show", ["Counts", "By row"], "matrix_scale", in_url=True) == "By row"
+            by_row = choice("Show", ["Counts", "By row"], "matrix_scale") == "By row"
         table_download(card, lambda: run_tables.confusion_table(confusion, run.class_names), "confusion")
         chart(results.analysis(run_matrix, split, by_row), address.key("confusion"), "Confusion matrix", select_cell)
 
@@ -137,16 +137,14 @@ def _target_cards(results: Results, split: str, cards: DeltaGenerator) -> None:
     with (card := cards.card("Predicted against true", caption="Click a point to open it")):
         name = run.class_names[0]
         if run.n_classes > 1:
-            name = card.header_extras.selectbox(
-                "Target", run.class_names, key="target", bind="query-params", width=170, label_visibility="collapsed"
-            )
+            name = header_select(card, "Target", run.class_names, key="target", width=170)
         points = TargetPoints.of(run, split, run.class_names.index(name))
         chart(predicted_figure(points), address.key("predicted"), "Predicted against true values", open_point)
         if points.thinning:
             st.caption(points.thinning)
     with (card := cards.card("Residuals", caption="True minus predicted")):
         with card.header_extras:
-            counted = choice("Show", ["Counts", "By prediction"], "residual_view", in_url=True) == "Counts"
+            counted = choice("Show", ["Counts", "By prediction"], "residual_view") == "Counts"
         if counted:
             chart(residual_histogram(points), "residual_counts", "Histogram of the residuals")
         else:

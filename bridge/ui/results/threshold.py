@@ -20,7 +20,7 @@ from bridge.ui.charts import chart
 from bridge.ui.results import address
 from bridge.ui.results.nodes import selected_nodes
 from bridge.ui.results.overview import metric_tile, select_cell
-from bridge.ui.widgets import plain, wide_card
+from bridge.ui.widgets import controlled, plain, wide_card
 from bridge.views.figures.matrix import confusion_figure
 from bridge.views.tables import task_tables
 
@@ -60,8 +60,8 @@ def threshold_card(results: Results, split: str) -> None:
 
 
 def _threshold_controls(results: Results, label: str) -> None:
-    def moved(key: str) -> None:
-        if (chosen := st.session_state[key]) is None:
+    def moved(chosen: float | None) -> None:
+        if chosen is None:
             return
         if accepts_threshold(run, chosen):
             address.set_threshold(chosen)
@@ -70,26 +70,20 @@ def _threshold_controls(results: Results, label: str) -> None:
 
     run = results.run
     threshold = run.scores.threshold
-    st.session_state["threshold_box"] = threshold
     if threshold is None:
         st.write("{}. The scores run from {:g} to {:g}.".format(label, *results.analysis(_score_range)))
     else:
         steps = _STEPS if run.scores.is_cut_by_probability else results.analysis(_score_steps)
-        st.session_state["threshold_slider"] = threshold
-        st.select_slider(
-            label, sorted(steps | {threshold}), key="threshold_slider", on_change=moved, args=("threshold_slider",)
-        )
+        st.select_slider(label, sorted(steps | {threshold}), **controlled("threshold_slider", threshold, moved))
     st.number_input(
         "Threshold",
         value=None,
         step=0.01 if run.scores.is_cut_by_probability else 1.0,
         format="%g",
         placeholder="Type one",
-        key="threshold_box",
-        on_change=moved,
-        args=("threshold_box",),
         label_visibility="collapsed",
         width=110,
+        **controlled("threshold_box", threshold, moved),
     )
 
 

@@ -73,7 +73,7 @@ def results_view(
     facts.caption("  \n".join(plain(line) for line in provenance(run) if line))
     with controls.container(horizontal=True, horizontal_alignment="right", vertical_alignment="bottom"):
         metric_input(run)
-        split = choice("Shown split", list(run.splits), "split", run.main_split, in_url=True)
+        split = choice("Shown split", list(run.splits), "split", run.main_split)
     undo_actions = answers.undo_actions() if answers else []
     if has_split_control and (chosen := chosen_split()):
         undo_actions.append((chosen, partial(choose_split, None)))

@@ -14,7 +14,7 @@ from bridge.evaluation.results import Results
 from bridge.explain.nearest import nearest_in_train
 from bridge.ui.charts import chart
 from bridge.ui.results import address
-from bridge.ui.widgets import Problems, card_grid, number_table, plain, text_table, wide_card
+from bridge.ui.widgets import Problems, card_grid, header_select, number_table, plain, text_table, wide_card
 from bridge.ui.wording import on_the_page
 from bridge.views.tables import explanation_tables as tables
 
@@ -36,17 +36,15 @@ def explanation_of(results: Results, row: int, card: Any) -> Explanation | None:
         return None
     target = None
     if run.n_classes > (2 if run.task.has_classes else 1):
-        with card.header_extras:
-            target = st.selectbox(
-                f"The {run.task.target_noun} to explain",
-                run.class_names,
-                index=None,
-                placeholder=f"Another {run.task.target_noun}",
-                key=f"why_target_{row}",
-                bind="query-params",
-                width=190,
-                label_visibility="collapsed",
-            )
+        target = header_select(
+            card,
+            f"The {run.task.target_noun} to explain",
+            run.class_names,
+            index=None,
+            placeholder=f"Another {run.task.target_noun}",
+            key=f"why_target_{row}",
+            width=190,
+        )
     problems = Problems()
     with st.spinner("Running the model again", show_time=True):
         explainer = problems.attempt(results.analysis, explainer_of)
