@@ -1,6 +1,6 @@
 """The choice of a checkpoint and of its recipe, the baseline that stands in for one, and its results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,29 +37,42 @@ AUTOMATIC = "automatic"
 
 
 def checkpoint_input(dataset: Dataset | None, split: SplitChoice, problems: Problems) -> Source | None:
-    def choose_upload() -> None:
-        st.session_state["checkpoint"] = UPLOADED if uploaded("checkpoint_file") else BASELINE
-
-    picker = st.container()
-    files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
     folder, trained = folder_checkpoints(), trained_checkpoints(dataset)
-    options = [BASELINE, *([UPLOADED] if uploaded("checkpoint_file") else []), *trained, *folder]
     newest = [*trained][-1:]
     if newest and st.session_state.get("newest_trained") is not trained[newest[0]]:  # it was trained to be looked at
         st.session_state["newest_trained"] = trained[newest[0]]
         if not st.session_state.get("came_by_link"):
             st.session_state["checkpoint"] = newest[0]
-    if wanted := links.arrived_among("checkpoint", options, "checkpoint"):
-        st.session_state["checkpoint"] = wanted
-    chosen = picker.selectbox("Checkpoint", options, key="checkpoint", persist_state="session")
-    links.put("checkpoint", None if chosen == BASELINE else chosen)
+    chosen, upload = checkpoint_picker("checkpoint", [*trained, *folder], problems, default=BASELINE)
     if chosen == UPLOADED:
-        return files[0] if files else None
+        return upload
     if chosen in trained:
         return trained[chosen]
     if chosen in folder:
         return problems.attempt(listed_source, folder[chosen].name, folder[chosen])
     return None if dataset is None or problems.found else problems.attempt(baseline_checkpoint, dataset, split)
+
+
+def checkpoint_picker(
+    key: str, listed: Iterable[str], problems: Problems, *, default: str | None = None
+) -> tuple[str | None, Source | None]:
+    """Return what is chosen among the default, an upload and those that are listed, and the upload if there is one."""
+
+    def choose_upload() -> None:
+        st.session_state[key] = UPLOADED if uploaded("checkpoint_file") else default
+
+    picker = st.container()
+    files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
+    options = [*([default] if default else []), *([UPLOADED] if uploaded("checkpoint_file") else []), *listed]
+    if wanted := links.arrived_among("checkpoint", options, "checkpoint"):
+        st.session_state[key] = wanted
+    if not options:
+        return None, None
+    if st.session_state.get(key) not in options:
+        st.session_state[key] = options[0]
+    chosen = picker.selectbox("Checkpoint", options, key=key, persist_state="session")
+    links.put("checkpoint", None if chosen == default else chosen)
+    return chosen, files[0] if files else None
 
 
 def folder_checkpoints() -> dict[str, Path]:

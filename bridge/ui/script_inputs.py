@@ -10,13 +10,11 @@ from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.provenance import with_files
 from bridge.evaluation.results import Results
 from bridge.io.formats import UPLOAD_SUFFIXES
-from bridge.io.run_names import CHECKPOINT_SUFFIXES
 from bridge.io.source import Source
-from bridge.ui import links
-from bridge.ui.checkpoint_inputs import UPLOADED, folder_checkpoints, listed_source
+from bridge.ui.checkpoint_inputs import checkpoint_picker, folder_checkpoints, listed_source
 from bridge.ui.questions import Answers, answers_in_address
 from bridge.ui.settings import SERVED
-from bridge.ui.state import cached, identity, uploaded, uploads
+from bridge.ui.state import cached, identity, uploads
 from bridge.ui.widgets import Problems, plain
 
 
@@ -30,23 +28,9 @@ def script_input() -> CapturedScript | None:
 
 
 def script_checkpoint_input(problems: Problems) -> Source | None:
-    def choose_upload() -> None:
-        st.session_state["script_checkpoint"] = UPLOADED if uploaded("checkpoint_file") else None
-
-    picker, folder = st.container(), folder_checkpoints()
-    files = uploads("Upload a checkpoint", "checkpoint_file", CHECKPOINT_SUFFIXES, problems, on_upload=choose_upload)
-    options = [*([UPLOADED] if uploaded("checkpoint_file") else []), *folder]
-    if wanted := links.arrived_among("checkpoint", options, "checkpoint"):
-        st.session_state["script_checkpoint"] = wanted
-    if not options:
-        return None
-    if st.session_state.get("script_checkpoint") not in options:
-        st.session_state["script_checkpoint"] = options[0]
-    chosen = picker.selectbox("Checkpoint", options, key="script_checkpoint", persist_state="session")
-    links.put("checkpoint", chosen)
-    if chosen == UPLOADED:
-        return files[0] if files else None
-    return problems.attempt(listed_source, chosen, folder[chosen])
+    folder = folder_checkpoints()
+    chosen, upload = checkpoint_picker("script_checkpoint", folder, problems)
+    return problems.attempt(listed_source, chosen, folder[chosen]) if chosen in folder else upload
 
 
 def script_answers(source: Source) -> Answers:
