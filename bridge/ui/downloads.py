@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -24,6 +25,14 @@ def download_button(label: str, content: Callable[[], Any], file_name: str, *, q
     key = _key(file_name)
     is_pressed = st.button(label, key=key, icon=_ICON, type="tertiary" if quiet else "secondary")
     _hidden_button(key, label, content, file_name, is_pressed)
+
+
+def report_button(report: Callable[[bool], str], stem: str = "report") -> None:
+    """`report` is told whether to include rows of data."""
+    download_button("Report", partial(report, True), f"{stem}.html")
+    with st.popover("Send outside", icon=":material/shield:"):
+        st.caption("This version names no row, and holds no value of a feature or a column. Class names stay.")
+        download_button("Download without rows", partial(report, False), f"{stem}-without-rows.html")
 
 
 def table_download(card: Any, table: Callable[[], pd.DataFrame], name: str) -> None:

@@ -83,7 +83,7 @@ def finished(
     if entry.running and holds_page:
         _hold_page(entry)
     elif entry.running:
-        _live(entry, draw)
+        live(entry, draw)
         return None
     entry.is_seen = True
     if entry.job.is_done and not entry.has_left:
@@ -99,7 +99,7 @@ def finished(
     return None
 
 
-def progress_row(entry: Entry, where: str = "page") -> None:
+def _progress_row(entry: Entry, where: str = "page") -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(*_progress(entry.job))
         _stop_button(entry, where)
@@ -118,10 +118,11 @@ def _stop_button(entry: Entry, where: str) -> None:
 
 
 @st.fragment(run_every=1)
-def _live(entry: Entry, draw: Callable[[Any], None]) -> None:
+def live(entry: Entry, draw: Callable[[Any], None]) -> None:
+    """Show the progress and call `draw` with the job each second. When the job ends, the page is drawn again."""
     if not entry.running:
         st.rerun()
-    progress_row(entry)
+    _progress_row(entry)
     draw(entry.job)
 
 
@@ -156,7 +157,7 @@ def _job_list() -> None:
         for entry in listed:
             with st.container(horizontal=True, vertical_alignment="center"):
                 if entry.running:
-                    progress_row(entry, "list")
+                    _progress_row(entry, "list")
                 else:
                     st.markdown(plain(f"{entry.job.title}: {_ending(entry)}"), width="stretch")
                     if st.button("Dismiss", key=f"dismiss:{id(entry)}", type="tertiary"):

@@ -19,13 +19,19 @@ def arrived(param: str) -> str | None:
     return None if value == st.session_state.get(f"in_address:{param}") else value
 
 
+def update(**values: str | None) -> None:
+    """Put values in the address. None takes one out."""
+    for name, value in values.items():
+        if value is None:
+            st.query_params.pop(name, None)
+        elif st.query_params.get(name) != value:
+            st.query_params[name] = value
+
+
 def put(param: str, value: str | None) -> None:
     """Make the address follow a choice that the session keeps. An empty value takes it out."""
     st.session_state[f"in_address:{param}"] = value or None
-    if not value:
-        st.query_params.pop(param, None)
-    elif st.query_params.get(param) != value:
-        st.query_params[param] = value
+    update(**{param: value or None})
 
 
 def arrived_record(param: str, kind: type[T]) -> T | None:

@@ -9,6 +9,7 @@ import streamlit as st
 
 from bridge.core import Diagnostic, InputError, MissingError, Origin, counted
 from bridge.evaluation.results import Results
+from bridge.ui import links
 from bridge.ui.owned import is_own_run, trainings
 from bridge.ui.results import address
 from bridge.ui.settings import settings
@@ -67,7 +68,7 @@ def refusals() -> None:
 
 
 def open_saved(run_id: str | None) -> None:
-    address.update(run=run_id, threshold=None, threshold_of=None, metric=None)
+    links.update(run=run_id, threshold=None, threshold_of=None, metric=None)
     address.clear()
 
 

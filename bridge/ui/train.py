@@ -19,13 +19,12 @@ from bridge.training.config import (
 )
 from bridge.training.curves import TrainingResult
 from bridge.training.options import OPTIONS, TrainConfig, parsed, spelled
-from bridge.ui import links
+from bridge.ui import jobs, links
 from bridge.ui.charts import live_lines
 from bridge.ui.compare.inputs import ACROSS_SPLITS
 from bridge.ui.data_inputs import dataset_files
 from bridge.ui.device_inputs import chosen_device
 from bridge.ui.downloads import download_button
-from bridge.ui.jobs import progress_row
 from bridge.ui.owned import WHO_SEES_IT, Training, discard, save, start_training, trainings
 from bridge.ui.results.view import results_view
 from bridge.ui.state import DAYS_KEPT
@@ -146,7 +145,7 @@ def training_view(training: Training, dataset: Dataset | None, config: TrainConf
     elif config not in [step_config for step_config, _ in training.job.steps]:
         st.info("This training has other settings than the sidebar. Press Train to use the sidebar's.")
     if training.job.running:
-        _live(training)
+        jobs.live(training.entry, _under_way)
         return
     training.entry.is_seen = True
     if training.job.error:
@@ -161,11 +160,7 @@ def _redraw_when_done(job: TrainingJob) -> None:
         st.rerun()
 
 
-@st.fragment(run_every=1)
-def _live(training: Training) -> None:
-    if not (job := training.job).running:
-        st.rerun()
-    progress_row(training.entry)
+def _under_way(job: TrainingJob) -> None:
     saving = "It is saved when it ends." if job.save else f"It is not saved. {WHILE_UNSAVED}"
     st.caption(
         f"Stop keeps the best epoch so far, which a dot marks. Training goes on if you leave this page. {saving}"

@@ -7,8 +7,7 @@ import streamlit as st
 from bridge.core.progress import report_progress
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.training.config import default_config, default_name
-from bridge.ui import jobs
-from bridge.ui.results import address
+from bridge.ui import jobs, links
 from bridge.ui.settings import settings
 from bridge.workspace.jobs import Job
 from bridge.workspace.runs import save_run
@@ -33,7 +32,7 @@ def demo_offer() -> None:
         with place.container():
             is_done = jobs.finished(_KEY, lambda: Job("The Compare demo", _train_demo), shared=True)
         if is_done:
-            address.update(data=None, runs=None, a=None, b=None)
+            links.update(data=None, runs=None, a=None, b=None)
             st.rerun()
 
 

@@ -13,6 +13,7 @@ import streamlit as st
 
 from bridge.analysis.series import differ_only_in_recipe
 from bridge.analysis.sketches import joined_keys
+from bridge.analysis.table.grouping import grouped
 from bridge.capture.captured import CapturedScript
 from bridge.checkpoints.recipe import Choices
 from bridge.core import Dataset, Diagnostic, Predictions, some
@@ -31,7 +32,6 @@ from bridge.ui.compare.demo import awaits_demo
 from bridge.ui.compare.pair import fate_of
 from bridge.ui.data_inputs import dataset_input, split_input, wants_dataset, with_page_files
 from bridge.ui.questions import Answers, answers_in_address
-from bridge.ui.results import address
 from bridge.ui.script_inputs import script_input
 from bridge.ui.settings import settings
 from bridge.ui.state import cached, identity, uploads
@@ -78,7 +78,7 @@ def _saved_input(mode: str, saved: list[SavedRun], problems: Problems) -> Chosen
     """First the data is chosen, and then its runs, which are all chosen at first."""
     last_mode, last_runs = st.session_state.get("compared_in", (mode, None))
     if mode != last_mode and st.query_params.get("runs") == last_runs:  # and no link chose them for this mode
-        address.update(runs=None)
+        links.update(runs=None)
     runs = None if awaits_demo() else _data_input(_groups(saved, mode), mode, problems)
     by_label: dict[str, SavedRun] = {}
     for run in runs or ():
@@ -114,7 +114,7 @@ def _data_input(groups: dict[str, list[SavedRun]], mode: str, problems: Problems
         context=mode,
         fate=lambda _: fate_of(*_named_ids()),
         place=problems.place,
-        on_change=lambda: address.update(runs=None),
+        on_change=lambda: links.update(runs=None),
     )
     if data is None:
         return None
@@ -138,7 +138,7 @@ def _follow_the_runs(groups: dict[str, list[SavedRun]], mode: str) -> None:
         if run.id[:_ID_START] in named or _group(run, mode, _own_code(run)) == wanted
     )
     if matches:
-        address.update(data=matches.most_common(1)[0][0])
+        links.update(data=matches.most_common(1)[0][0])
 
 
 def _picked(ids: dict[str, str], problems: Problems) -> list[str]:
@@ -294,10 +294,7 @@ def _by_script(files: list[Source], mode: str) -> list[tuple[str, list[Source]]]
         return [("Every epoch", files)] if files else []
     if mode != ACROSS_SPLITS:
         return [(source.name, [source]) for source in files]
-    models: dict[str, list[Source]] = {}
-    for source in files:
-        models.setdefault(model_in_name(source.name) or "Model", []).append(source)
-    return list(models.items())
+    return list(grouped(files, lambda source: model_in_name(source.name) or "Model").items())
 
 
 def _open(

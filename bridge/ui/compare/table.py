@@ -15,12 +15,10 @@ from bridge.core import MissingError, counted, some
 from bridge.core.splits import BY_INTEREST
 from bridge.evaluation.table_baselines import TableBaselines
 from bridge.metrics.table import METRICS
-from bridge.ui import jobs
+from bridge.ui import jobs, links
 from bridge.ui.compare.cards import unsettled_card
 from bridge.ui.compare.inputs import Chosen
 from bridge.ui.downloads import card_table, download_button, table_download
-from bridge.ui.links import say_missing
-from bridge.ui.results import address
 from bridge.ui.state import cached
 from bridge.ui.widgets import controlled, number_table, plain, wide_card
 from bridge.ui.wording import CONTROLS, on_the_page
@@ -107,9 +105,9 @@ def _metric_input(entries: Sequence[Entry]) -> str | None:
     if wanted and wanted not in names and METRICS.knows(wanted) and any(one.has_metric(wanted) for one in entries):
         names.append(wanted)
     if wanted and wanted not in names:
-        say_missing(f"The metric {wanted[:60]}", "Each dataset's own is shown.")
+        links.say_missing(f"The metric {wanted[:60]}", "Each dataset's own is shown.")
     titles = {"": _OWN_METRIC} | {name: METRICS[name].title for name in names}
-    state = controlled("table_metric", wanted if wanted in names else "", lambda to: address.update(metric=to or None))
+    state = controlled("table_metric", wanted if wanted in names else "", lambda to: links.update(metric=to or None))
     return st.selectbox("Metric", titles, format_func=titles.__getitem__, width=190, **state) or None
 
 

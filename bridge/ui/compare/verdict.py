@@ -14,8 +14,7 @@ from bridge.evaluation.gate.leaks import LEAKS
 from bridge.evaluation.gate.limits import parse_limits
 from bridge.evaluation.gate.rules import Gate
 from bridge.evaluation.results import Results
-from bridge.ui.downloads import download_button
-from bridge.ui.report_button import report_button
+from bridge.ui.downloads import download_button, report_button
 from bridge.ui.state import cached
 from bridge.ui.widgets import plain, show_error, text_table, wide_card
 from bridge.views.compared import Compared
@@ -26,6 +25,11 @@ _IN_THE_ADDRESS: dict[str, Any] = {"bind": "query-params"}
 
 def verdict_card(pair: Mapping[str, Results], split: str) -> None:
     """The first of the two runs is the base."""
+
+    def compared() -> Compared:
+        gate = replace(Gate.parse(allowed=allowed), limits=parse_limits(limits))
+        return Compared.of(pair, split, threshold=threshold or None, by=by, gate=gate, command="the dashboard")
+
     base, new = next(iter(pair)), next(reversed([*pair]))
     caption = (
         "Run A is the base. B fails if it is significantly worse, overall or on a slice, or if either run has a leak."
@@ -37,7 +41,7 @@ def verdict_card(pair: Mapping[str, Results], split: str) -> None:
             return
         key = (*pair.items(), split, threshold, limits, by, allowed)
         try:
-            found = cached("verdict", key, lambda: _compared(pair, split, threshold, limits, by, allowed), "Testing", 1)
+            found = cached("verdict", key, compared, "Testing", 1)
         except InputError as error:
             show_error(error.diagnostic, {})
             return
@@ -69,15 +73,3 @@ def _rules_input(pair: Mapping[str, Results]) -> tuple[str, str, tuple[str, ...]
     help = "Kinds of leak that are as intended, and so do not fail the gate."
     allowed = right.multiselect("Allowed leaks", LEAKS, placeholder="none", help=help, key="allow", **_IN_THE_ADDRESS)
     return threshold.strip(), limits, tuple(by), tuple(allowed)
-
-
-def _compared(
-    pair: Mapping[str, Results],
-    split: str,
-    threshold: str,
-    limits: str,
-    by: tuple[str, ...],
-    allowed: tuple[str, ...],
-) -> Compared:
-    gate = replace(Gate.parse(allowed=allowed), limits=parse_limits(limits))
-    return Compared.of(pair, split, threshold=threshold or None, by=by, gate=gate, command="the dashboard")

@@ -10,16 +10,8 @@ from bridge.analysis.choosing import with_rule
 from bridge.analysis.threshold_rules import Rule, parse_threshold
 from bridge.analysis.thresholds import accepts_threshold
 from bridge.core import InputError, Predictions
+from bridge.ui import links
 from bridge.ui.widgets import show_warning
-
-
-def update(**values: str | None) -> None:
-    """Put values in the address. None takes one out."""
-    for name, value in values.items():
-        if value is None:
-            st.query_params.pop(name, None)
-        elif st.query_params.get(name) != value:
-            st.query_params[name] = value
 
 
 def follow(page: str, results: object) -> None:
@@ -38,7 +30,7 @@ def selection() -> str:
 
 
 def select(text: str) -> None:
-    update(select=text, node=None)
+    links.update(select=text, node=None)
 
 
 def selector(kind: str, detail: object) -> Callable[[list[Any]], None]:
@@ -81,7 +73,7 @@ def keep_threshold(owner: Hashable) -> None:
     code = hashlib.sha256(repr(owner).encode()).hexdigest()[:8]
     if "threshold" in st.query_params:
         kept[st.query_params.get("threshold_of", code)] = st.query_params["threshold"]
-    update(threshold=kept.get(code), threshold_of=code if code in kept else None)
+    links.update(threshold=kept.get(code), threshold_of=code if code in kept else None)
 
 
 def set_threshold(chosen: float | Rule) -> None:
@@ -89,7 +81,7 @@ def set_threshold(chosen: float | Rule) -> None:
 
 
 def clear() -> None:
-    update(select=None, node=None)
+    links.update(select=None, node=None)
     st.session_state["clearings"] = st.session_state.get("clearings", 0) + 1
 
 

@@ -7,6 +7,7 @@ from bridge.evaluation.headline import with_metric
 from bridge.evaluation.results import Results
 from bridge.metrics.by_split import check_applies, metric_names
 from bridge.metrics.table import METRICS, metric_named
+from bridge.ui import links
 from bridge.ui.results import address
 from bridge.ui.state import cached, forget
 from bridge.ui.widgets import controlled, show_warning
@@ -23,7 +24,7 @@ def chosen_metric(run: Predictions) -> str | None:
     except InputError as error:
         show_warning(error.diagnostic, "The metric is not applied")
         name = None
-    address.update(metric=name)
+    links.update(metric=name)
     return name
 
 
@@ -38,7 +39,7 @@ def metric_input(run: Predictions) -> None:
     """Show the headline of a run that has the chosen metric already."""
 
     def choose(title: str) -> None:
-        address.update(metric=title)
+        links.update(metric=title)
         address.clear()
 
     st.selectbox(

@@ -14,10 +14,9 @@ from bridge.evaluation.results import Results
 from bridge.evaluation.unsettled import at_threshold
 from bridge.io.source import Source
 from bridge.ui.data_inputs import choose_split, chosen_split
-from bridge.ui.downloads import download_button
+from bridge.ui.downloads import download_button, report_button
 from bridge.ui.owned import WHO_SEES_IT, save
 from bridge.ui.questions import Answers, given_answers, picked_candidate, question_cards
-from bridge.ui.report_button import report_button
 from bridge.ui.results import address
 from bridge.ui.results.audit import audit_cards, requests_for
 from bridge.ui.results.certainty import certainty_tab
