@@ -165,7 +165,7 @@ def _slice_sections(
             run_tables.weak_slice_table(results, split),
         )
         if not rows:
-            found = [one.slice for one in results.analysis(weakest_slices, split)]
+            found = [weakest.slice for weakest in results.analysis(weakest_slices, split)]
             weak["Slice"] = [slice_name(run, part.feature, part.label, rows=False) for part in found]
         yield Section(f"Weakest slices{on_split(split)}", [written_table(weak, if_none, written)], wide=True)
     for name in [name for name in names if rows or not quotes_data(run, name)][:MAX_SLICE_CHARTS]:

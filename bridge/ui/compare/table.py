@@ -102,7 +102,7 @@ def _metric_input(entries: Sequence[Entry]) -> str | None:
     listed = {tuple(values): None for entry in entries for values in entry.abstract.values.values()}
     names = list(dict.fromkeys(name for metrics in listed for name in metrics))
     wanted = st.query_params.get("metric")
-    if wanted and wanted not in names and METRICS.knows(wanted) and any(one.has_metric(wanted) for one in entries):
+    if wanted and wanted not in names and METRICS.knows(wanted) and any(entry.has_metric(wanted) for entry in entries):
         names.append(wanted)
     if wanted and wanted not in names:
         links.say_missing(f"The metric {wanted[:60]}", "Each dataset's own is shown.")

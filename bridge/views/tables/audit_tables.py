@@ -37,7 +37,7 @@ def baseline_table(audit: Audit, split: str) -> pd.DataFrame:
     if names[1] == "accuracy" and rare_class(run) is not None:
         names[1] = "roc_auc" if names[0] == "average_precision" else "average_precision"
     by_title = {"This model": metrics_by_split(run)[split]}
-    by_title |= {baseline_title(run, name): baseline_metrics(run, one, split) for name, one in fitted.items()}
+    by_title |= {baseline_title(run, name): baseline_metrics(run, fit, split) for name, fit in fitted.items()}
     gains = audit.gains(split).values()
     return pd.DataFrame(
         {
@@ -45,7 +45,7 @@ def baseline_table(audit: Audit, split: str) -> pd.DataFrame:
             **{METRICS[name].title: [METRICS[name].shown(m.value(name)) for m in by_title.values()] for name in names},
             "The model's gain": ["", *map(gain_text, gains)],
             "Paired test": ["", *map(_test_text, gains)],
-            "What it is": ["", *(one.description for one in fitted.values())],
+            "What it is": ["", *(fit.description for fit in fitted.values())],
         }
     )
 

@@ -89,11 +89,11 @@ class ModelTable:
     @property
     def unsettled_entries(self) -> dict[Entry, str]:
         """The runs whose questions keep a cell empty, each with the rows that its column counts."""
-        waiting = ((one, runs) for one in self.ranking.columns for runs in one.selection.unsettled.values())
+        waiting = ((column, runs) for column in self.ranking.columns for runs in column.selection.unsettled.values())
         return {entry: column.on for column, entries in waiting for entry in entries if entry.is_unsettled}
 
     def unsettled(self) -> list[Unsettled]:
-        return [unsettled_among({one.name: one.load()}, on)[0] for one, on in self.unsettled_entries.items()]
+        return [unsettled_among({entry.name: entry.load()}, on)[0] for entry, on in self.unsettled_entries.items()]
 
     def caption(self, style: Style = formats.HTML) -> str:
         return wording.caption(self.ranking, style)

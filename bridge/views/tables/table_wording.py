@@ -19,7 +19,7 @@ from bridge.views.tables.table_formats import Style, Text
 
 NO_RUNS, UNSETTLED, UNTESTED = "\N{EN DASH}", "unsettled", "†"
 _MAX_DECIMALS = 8
-_CURES: dict[str, tuple[str, tuple[str, ...]]] = {
+_HINTS: dict[str, tuple[str, tuple[str, ...]]] = {
     **dict.fromkeys((UNSHARED, FEW_SHARED), ("Each model can keep all of its splits instead.", ("--all-splits",))),
     **dict.fromkeys((SUPERSEDED, EDITED), ("To count both, give each its own seed or model on the Runs page.", ())),
 }
@@ -114,7 +114,7 @@ def _by_dataset(columns: list[Column], words: Callable[[Column], str]) -> str:
     """Say one thing of all the datasets, or else of each that differs, without repeating how they all begin."""
     if len(groups := grouped(columns, words)) == 1:
         return next(iter(groups))
-    parts = [f"{text}, on {_listed(one.dataset for one in alike)}" for text, alike in groups.items()]
+    parts = [f"{text}, on {_listed(column.dataset for column in alike)}" for text, alike in groups.items()]
     start = "Mean ± standard deviation "
     later = [part.removeprefix(start) if parts[0].startswith(start) else part for part in parts[1:]]
     return "; ".join([parts[0], *(part[0].lower() + part[1:] if part[1].islower() else part for part in later)])
@@ -152,8 +152,8 @@ def notes(ranking: Ranking) -> list[Diagnostic]:
     for why, pairs in grouped(reasons, lambda pair: pair[0]).items():
         message = f"Left out, since {why}: {some(entry.name for _, entry in pairs)}."
         if why == UNSHARED:
-            message += f" Splits are missing for {some(_places(ranking, lambda one: one.selection.lacking))}."
-        found.append(Diagnostic("left_out", message, *_CURES.get(why, ("", ()))))
+            message += f" Splits are missing for {some(_places(ranking, lambda column: column.selection.lacking))}."
+        found.append(Diagnostic("left_out", message, *_HINTS.get(why, ("", ()))))
     if unsettled := _places(ranking, lambda column: column.selection.unsettled):
         found.append(Diagnostic("unsettled", f"No mean and no rank until every run is settled: {some(unsettled)}."))
     if leaking := _places(ranking, _with_leaks):
