@@ -65,9 +65,9 @@ def evaluate_graph_classifier(
         device,
         runner_of=lambda entry: GraphClassifier(entry, seen, choices),
         inputs_of=lambda where: GraphInputs(seen, where, train_rows=train_nodes),
+        as_items=partial(replace, level="graph", edges=None, columns=graph_sizes(dataset.graph), dataset=dataset),
         fitted_on=replace(used, parts=used.parts | {"train": train}),
     )
-    run = replace(run, level="graph", edges=None, columns=graph_sizes(dataset.graph), dataset=dataset)
     if kept:
         run = run.with_origin(notes=(*run.origin.notes, f"the model takes only the {kept} of the nodes"))
     if not (split or own):
@@ -129,9 +129,8 @@ def evaluate_link_predictor(
         device,
         runner_of=lambda entry: LinkPredictor(entry, shown, choices),
         inputs_of=lambda where: LinkInputs(scored, where, links),
+        as_items=partial(_as_pairs, dataset, links),
     )
-    run = replace(run, level="edge", ids=dataset.ids[links.pairs.T], groups=links.groups, columns={}, dataset=dataset)
-    run = pairs_on(dataset, run)
     if not (split or own):
         look_for = f"A model scores the links that it was trained on too well. {SAVE_LINKS}"
         return _with_split_question(run, "Which links did your script hold out?", look_for)
@@ -142,6 +141,12 @@ def evaluate_link_predictor(
         hidden = "test links carry no messages and val links only for test (as in PyG's RandomLinkSplit)"
     run = run.with_origin(notes=(*run.origin.notes, hidden, *links.notes))
     return with_saved_scores(run, checkpoint.scores)[0].with_warnings(_leak_warnings(run, links, dataset))
+
+
+def _as_pairs(dataset: Dataset, links: Links, run: Run) -> Run:
+    """The columns, groups and times of the nodes are not those of the pairs."""
+    run = replace(run, level="edge", ids=dataset.ids[links.pairs.T], dataset=dataset)
+    return pairs_on(dataset, replace(run, columns={}, groups=links.groups, times=None))
 
 
 def _leak_warnings(run: Run, links: Links, dataset: Dataset) -> list[Diagnostic]:

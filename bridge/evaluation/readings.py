@@ -35,11 +35,13 @@ def run_readings(
     *,
     runner_of: Callable[[Checkpoint], Runner],
     inputs_of: Callable[[torch.device], Inputs] | None = None,
+    as_items: Callable[[Run], Run] = lambda run: run,
     fitted_on: Split | None = None,
 ) -> tuple[Run, bool]:
     """Return the run, and whether the model has learnt its labels under any reading.
 
-    `inputs_of` is for items other than nodes. The recipe is inferred on the split `fitted_on`, if that is another.
+    `inputs_of` and `as_items` are for graphs and pairs. The latter makes the run one of those, before its readings are
+    compared in its headline. The recipe is inferred on the split `fitted_on`, if that is another.
     """
     own_recipe = checkpoint.own.metadata.recipe if checkpoint.own else None
     runner = runner_of(checkpoint)
@@ -93,7 +95,7 @@ def run_readings(
         model=candidates[0].model,
         epoch=checkpoint.epoch,
     )
-    run = predictions_on(dataset, split, candidates[0].scores, origin, embeddings)
+    run = as_items(predictions_on(dataset, split, candidates[0].scores, origin, embeddings))
     run = replace(run, predictor=candidates[0].predictor, candidates=candidates if len(candidates) > 1 else ())
     run = with_recipe_questions(described_checkpoint(run, source, checkpoint))
     if isinstance(runner, TypedRunner):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import ndcg_score, roc_auc_score
 from torch import nn
 
 from bridge.core import InputError, MismatchError, MissingError, UnsupportedError
@@ -18,7 +18,7 @@ from bridge.evaluation.expectations import with_expectations
 from bridge.evaluation.expected_scores import expected_score
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.io.source import Source
-from bridge.metrics.by_split import metric_value, metrics_by_split
+from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 from bridge.workspace.storage import read_run, write_run
 from tests.checkpoints.making import (
     edges_of,
@@ -254,6 +254,33 @@ def test_negatives_for_each_source_are_ranked_within_their_group():
     ranks = 1 + ((scores[:, 1:] > scores[:, :1]).sum(1) + (scores[:, 1:] >= scores[:, :1]).sum(1)) / 2
     unfiltered = metrics_by_split(run)["test"].unfiltered  # some of these random negatives are edges
     assert unfiltered.value("mrr") == pytest.approx(float((1 / ranks).mean()), abs=1e-3)
+
+
+def test_readings_that_differ_only_in_the_headline_of_a_recommender_are_a_question():
+    model = trained(script := zoo.Script("pyg", "sage", "dot", epochs=60))
+    sources, targets = held_out(model)["test"][0]
+    others = torch.randint(GRAPH.n_nodes, (len(sources), 20), generator=torch.Generator().manual_seed(0))
+    split = {"test": {"source_node": sources, "target_node": targets, "target_node_neg": others}}
+    choices = {name: value for name, value in told(script).items() if name != "self_loops"}
+    run = evaluate(model.model.state_dict(), GRAPH, split, **choices)
+    rows = run.splits["test"]
+    rows = rows[~metrics_by_split(run)["test"].known]
+    groups = [rows[run.groups[rows] == group] for group in np.unique(run.groups[rows])]
+    values = [
+        np.mean([ndcg_score([run.labels[own]], candidate.scores.values[own].T, k=10) for own in groups])
+        for candidate in run.candidates
+    ]
+    assert np.ptp(values) > 0.01
+    assert [question.setting for question in run.origin.questions] == ["self_loops"]
+    assert metric_range(run, "test", "ndcg_at_10") == pytest.approx((min(values), max(values)), abs=1e-3)
+
+
+def test_the_times_of_the_nodes_are_not_taken_for_those_of_the_pairs():
+    model, graph = trained(PRODUCT), GRAPH.with_nodes(times=np.arange(300.0))
+    run = evaluate(model.model.state_dict(), graph, model.split, **told(PRODUCT))
+    assert run.times is None
+    expected = roc_auc_score(model.test_labels, model.test_logits)
+    assert metric_value(run, "test", "roc_auc") == pytest.approx(expected, abs=1e-3)
 
 
 def test_on_a_directed_graph_the_reverse_of_a_held_out_edge_stays():
