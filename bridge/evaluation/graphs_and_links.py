@@ -15,7 +15,6 @@ from bridge.checkpoints.graph_classifiers import GraphClassifier
 from bridge.checkpoints.link_predictors import LinkPredictor
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.ordering import OTHER_ROUTES
-from bridge.checkpoints.recipe import Choices
 from bridge.core import Dataset, Diagnostic, InputError, MismatchError, Option, Question, Run, Split, Targets
 from bridge.core.errors import UnsupportedError
 from bridge.core.questions import OWN_SPLIT, SPLIT
@@ -25,9 +24,8 @@ from bridge.datasets.link_splits import SAVE_LINKS, Links, LinkSplit, find_links
 from bridge.datasets.splits import choose_split, saved_parts
 from bridge.evaluation.clues import with_saved_scores
 from bridge.evaluation.pairs_on_graph import pairs_on
-from bridge.evaluation.readings import run_readings
+from bridge.evaluation.readings import Request, run_readings
 from bridge.evaluation.split_checks import saved_split_differs
-from bridge.io.source import Source
 from bridge.models.devices import on_device
 from bridge.models.item_inputs import GraphInputs, LinkInputs, PairInputs, with_columns_for
 from bridge.training.problems import graph_sizes
@@ -36,14 +34,8 @@ N_PROBES = 2000  # edges, and as many other pairs, on which a model shows whethe
 MOST_LINK_LOSS = 0.6  # there; a guess has 0.69
 
 
-def evaluate_graph_classifier(
-    source: Source,
-    checkpoint: Checkpoint,
-    dataset: Dataset,
-    split: Split | None,
-    choices: Choices,
-    device: torch.device,
-) -> Run:
+def evaluate_graph_classifier(request: Request, dataset: Dataset, split: Split | None) -> Run:
+    checkpoint, choices = request.checkpoint, request.choices
     if not dataset.class_names:
         raise UnsupportedError(
             f"The graphs of {dataset.name} have no classes, and only classifiers are rebuilt from their weights.",
@@ -51,18 +43,15 @@ def evaluate_graph_classifier(
         )
     seen, kept = with_columns_for(dataset, partial(_takes, checkpoint, dataset))
     saved = saved_parts(checkpoint.splits, dataset)
-    own = Split(saved, f"the split saved in {source.name}", "own") if saved and saved.keys() - {"train"} else None
+    own = Split(saved, f"the split saved in {checkpoint.name}", "own") if saved and saved.keys() - {"train"} else None
     used = split or own or Split(choose_split(dataset).parts, "a split that was generated here", "generated")
     # The graphs that are not held out tell the recipe, even where the split does not list them.
     train = used.parts.get("train", np.setdiff1d(dataset.ids, np.concatenate(list(used.parts.values()))))
     train_nodes = np.flatnonzero(np.isin(dataset.graph.graph_of_node, train)) if len(train) else None
     run, has_learned = run_readings(
-        source,
-        checkpoint,
+        request,
         seen,
         used,
-        choices,
-        device,
         runner_of=lambda entry: GraphClassifier(entry, seen, choices),
         inputs_of=lambda where: GraphInputs(seen, where, train_rows=train_nodes),
         as_items=partial(replace, level="graph", edges=None, columns=graph_sizes(dataset.graph), dataset=dataset),
@@ -77,7 +66,7 @@ def evaluate_graph_classifier(
         )
         return _with_split_question(run, "Which graphs did your script hold out?", look_for)
     if not has_learned and "pooling" not in choices:
-        raise _unlearned(source.name, f"the classes of {dataset.name}", "--pooling")
+        raise _unlearned(checkpoint.name, f"the classes of {dataset.name}", "--pooling")
     run, is_confirmed = with_saved_scores(run, checkpoint.scores)
     if split and saved and not agrees(saved, split.parts):
         doubt = saved_split_differs(saved, split, "graph")
@@ -97,36 +86,27 @@ def _takes(checkpoint: Checkpoint, dataset: Dataset, width: int) -> bool:
     return False
 
 
-def evaluate_link_predictor(
-    source: Source,
-    checkpoint: Checkpoint,
-    dataset: Dataset,
-    split: Split | None,
-    choices: Choices,
-    device: torch.device,
-) -> Run:
+def evaluate_link_predictor(request: Request, dataset: Dataset, split: Split | None) -> Run:
+    checkpoint, choices = request.checkpoint, request.choices
     if split is not None and not isinstance(split, LinkSplit):
         raise MismatchError(
-            f"{source.name} predicts links, but {split.description} is one of nodes.",
+            f"{checkpoint.name} predicts links, but {split.description} is one of nodes.",
             f"Give the pairs that its script held out. {SAVE_LINKS}",
             options=["--splits FILE"],
         )
-    own = None if split else find_links(checkpoint.pairs, dataset, source.name)
+    own = None if split else find_links(checkpoint.pairs, dataset, checkpoint.name)
     if split:
         links, description = split.links, split.description
     elif own:
-        links, description = own, f"the links saved in {source.name}"
+        links, description = own, f"the links saved in {checkpoint.name}"
     else:
         links, description = stand_in_links(dataset), "an 85/5/10 split of the links that was generated here"
     scored = replace(dataset, targets=Targets("classification", links.labels, LINK_CLASSES), splits=())
     shown = links.shown(scored)
     run, has_learned = run_readings(
-        source,
-        checkpoint,
+        request,
         shown,
         Split(links.parts, description, "own" if split or own else "generated"),
-        choices,
-        device,
         runner_of=lambda entry: LinkPredictor(entry, shown, choices),
         inputs_of=lambda where: LinkInputs(scored, where, links),
         as_items=partial(_as_pairs, dataset, links),
@@ -135,7 +115,7 @@ def evaluate_link_predictor(
         look_for = f"A model scores the links that it was trained on too well. {SAVE_LINKS}"
         return _with_split_question(run, "Which links did your script hold out?", look_for)
     if not has_learned and "link_decoder" not in choices:
-        raise _unlearned(source.name, f"the links of {dataset.name}", "--link-decoder")
+        raise _unlearned(checkpoint.name, f"the links of {dataset.name}", "--link-decoder")
     hidden = "val and test links carry no messages"
     if links.val_is_shown:
         hidden = "test links carry no messages and val links only for test (as in PyG's RandomLinkSplit)"

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import torch
 from torch import nn
 
 from bridge.checkpoints.hyperparameters import saved_split_index
@@ -26,7 +25,7 @@ from bridge.evaluation.as_trained import with_match
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.clues import with_saved_scores
 from bridge.evaluation.graphs_and_links import evaluate_graph_classifier, evaluate_link_predictor, scores_links
-from bridge.evaluation.readings import run_readings
+from bridge.evaluation.readings import Request, run_readings
 from bridge.evaluation.reloading import evaluate_trained
 from bridge.evaluation.split_checks import split_question, with_split_checked
 from bridge.io.source import Source
@@ -57,9 +56,10 @@ def evaluate_checkpoint(
             message = f"{source.name} holds its whole plan, so no recipe and no other model apply to it."
             raise InputError(message, "Leave them out.")
         return evaluate_trained(checkpoint.trained, source, dataset, split, device)
+    request = Request(source, checkpoint, choices, wanted_device)
     is_rebuilt = not (factory or checkpoint.own)
     if is_rebuilt and dataset.is_graph_set:
-        return evaluate_graph_classifier(source, checkpoint, dataset, split, choices, wanted_device)
+        return evaluate_graph_classifier(request, dataset, split)
     if is_rebuilt and dataset.graph.is_typed:
         if not dataset.class_names:
             message = (
@@ -68,8 +68,8 @@ def evaluate_checkpoint(
             raise not_rebuilt(message)
     elif is_rebuilt:
         check_is_plain(checkpoint, dataset)
-        if _predicts_links(checkpoint, dataset, split, choices, wanted_device):
-            return evaluate_link_predictor(source, checkpoint, dataset, split, choices, wanted_device)
+        if _predicts_links(request, dataset, split):
+            return evaluate_link_predictor(request, dataset, split)
     if dataset.is_graph_set:
         model = "a model of your own class" if factory else source.name
         raise UnsupportedError(
@@ -79,19 +79,19 @@ def evaluate_checkpoint(
         )
     given = split.parts if split else None
     dataset.check_has_classes()
-    run_on = partial(_run, source, choices=choices, factory=factory, device=wanted_device)
     choice = SplitChoice(ready=split, first_number=first_split)
     if checkpoint.own:
         match = _with_trained_scale(matched(checkpoint.own, source.name, dataset, given))
         saved = checkpoint_splits(match.own.parts if match.keeps_split else None, match.dataset, source.name)
         split = resolve_split(match.dataset, source.name, choice, saved or [choose_split(match.dataset)]).split
-        run = run_on(replace(checkpoint, own=match.own), match.dataset, split)
+        request = request._replace(checkpoint=replace(checkpoint, own=match.own))
+        run = _classify_nodes(request, factory, split, match.dataset)
         return with_match(run, match, split_question(dataset, match.why_unknown), is_split_given=given is not None)
     dataset = with_classes_for(dataset, _output_widths(checkpoint), given)
     saved_split, saved_index = saved_parts(checkpoint.splits, dataset), saved_split_index(checkpoint.hyperparameters)
     saved = checkpoint_splits(saved_split, dataset, source.name)
     resolved = resolve_split(dataset, source.name, choice, saved, saved_index)
-    run = in_models_order(partial(run_on, checkpoint, split=resolved.split), dataset)
+    run = in_models_order(partial(_classify_nodes, request, factory, resolved.split), dataset)
     run = run.with_origin(notes=(*run.origin.notes, *resolved.notes))
     run, is_split_confirmed = with_saved_scores(run, checkpoint.scores)
     if is_split_confirmed and saved_split is None:
@@ -132,15 +132,9 @@ def _has_masks_of_its_own(checkpoint: Checkpoint, dataset: Dataset) -> bool:
     return any(sorted(rows.shape) != side_by_side for rows in checkpoint.splits.values())
 
 
-def _run(
-    source: Source,
-    checkpoint: Checkpoint,
-    dataset: Dataset,
-    split: Split,
-    choices: Choices,
-    factory: Factory | None,
-    device: torch.device,
-) -> Run:
+def _classify_nodes(request: Request, factory: Factory | None, split: Split, dataset: Dataset) -> Run:
+    choices = request.choices
+
     def runner_of(entry: Checkpoint) -> Runner:
         if dataset.graph.is_typed:
             return (
@@ -150,13 +144,12 @@ def _run(
             return UsersModel(factory, entry, dataset)
         return Rebuilt(entry, dataset, {**((entry.own and entry.own.metadata.recipe) or {}), **choices})
 
-    return run_readings(source, checkpoint, dataset, split, choices, device, runner_of=runner_of)[0]
+    return run_readings(request, dataset, split, runner_of=runner_of)[0]
 
 
-def _predicts_links(
-    checkpoint: Checkpoint, dataset: Dataset, split: Split | None, choices: Choices, device: torch.device
-) -> bool:
+def _predicts_links(request: Request, dataset: Dataset, split: Split | None) -> bool:
     """An encoder alone, or a head with one output, may as well be a node classifier's. So it takes a sign of links."""
+    checkpoint, choices = request.checkpoint, request.choices
     if "link_decoder" in choices:
         return bool(choices["link_decoder"] != "none")
     is_split_of_links = isinstance(split, LinkSplit)
@@ -164,14 +157,14 @@ def _predicts_links(
         runner = LinkPredictor(checkpoint, dataset, choices)
     except InputError:
         return is_split_of_links
-    refusal = _refusal_as_node_classifier(checkpoint, dataset, None if is_split_of_links else split, choices)
+    refusal = _refusal_as_node_classifier(request, dataset, None if is_split_of_links else split)
     if (refusal or runner.has_one_output) and (
         is_split_of_links or runner.is_named_for_links or find_links(checkpoint.pairs, dataset, checkpoint.name)
     ):
         return True
     # No such test tells a dot product, since the logits of some node classifiers pass it too. And the recipe of a link
     # predictor, which has the order of the layers, would have named its decoder.
-    if runner.mlp and "layer_order" not in choices and scores_links(runner, dataset, device):
+    if runner.mlp and "layer_order" not in choices and scores_links(runner, dataset, request.device):
         return True
     if is_split_of_links:
         message = f"{checkpoint.name} fits {dataset.name} as a node classifier, but the split holds pairs of nodes."
@@ -183,14 +176,11 @@ def _predicts_links(
     return False
 
 
-def _refusal_as_node_classifier(
-    checkpoint: Checkpoint, dataset: Dataset, split: Split | None, choices: Choices
-) -> InputError | None:
+def _refusal_as_node_classifier(request: Request, dataset: Dataset, split: Split | None) -> InputError | None:
     try:
         dataset.check_has_classes()
-        Rebuilt(
-            checkpoint, with_classes_for(dataset, _output_widths(checkpoint), split.parts if split else None), choices
-        )
+        dataset = with_classes_for(dataset, _output_widths(request.checkpoint), split.parts if split else None)
+        Rebuilt(request.checkpoint, dataset, request.choices)
     except InputError as error:
         return error
     return None

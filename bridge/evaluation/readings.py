@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,13 +26,19 @@ from bridge.models.devices import on_device
 from bridge.models.inputs import Inputs
 
 
+class Request(NamedTuple):
+    """A checkpoint to run, with the settings and the device that the user chose."""
+
+    source: Source
+    checkpoint: Checkpoint
+    choices: Choices
+    device: torch.device
+
+
 def run_readings(
-    source: Source,
-    checkpoint: Checkpoint,
+    request: Request,
     dataset: Dataset,
     split: Split,
-    choices: Choices,
-    device: torch.device,
     *,
     runner_of: Callable[[Checkpoint], Runner],
     inputs_of: Callable[[torch.device], Inputs] | None = None,
@@ -43,6 +50,7 @@ def run_readings(
     `inputs_of` and `as_items` are for graphs and pairs. The latter makes the run one of those, before its readings are
     compared in its headline. The recipe is inferred on the split `fitted_on`, if that is another.
     """
+    source, checkpoint, choices, device = request
     own_recipe = checkpoint.own.metadata.recipe if checkpoint.own else None
     runner = runner_of(checkpoint)
     others = {entry: runner_of(open_checkpoint(source, entry)) for entry in checkpoint.other_entries}
