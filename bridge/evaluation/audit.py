@@ -1,6 +1,6 @@
 """The analyses that run only when asked for: baselines, robustness, prediction sets, handing over, doubtful labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,6 +66,11 @@ class Audit:
     @property
     def baselines(self) -> Baselines:
         return self.results.analysis(baselines_of)
+
+    def baseline_values(self, name: str, metrics: Sequence[str]) -> dict[str, dict[str, float | None]]:
+        """Return these metrics of one baseline, by split."""
+        by_split = {split: baseline_metrics(self.run, self.baselines.fitted[name], split) for split in self.run.splits}
+        return {split: {metric: own.value(metric) for metric in metrics} for split, own in by_split.items()}
 
     def gains(self, split: str) -> dict[str, Difference]:
         fitted = self.baselines.fitted

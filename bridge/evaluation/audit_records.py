@@ -1,22 +1,15 @@
 """The JSON of a result, with the analyses that were asked for."""
 
-import math
-from typing import Any
-
-from bridge.analysis.baselines.gains import baseline_metrics, gain
+from bridge.analysis.baselines.gains import gain
 from bridge.analysis.baselines.tuning import judged_metric
 from bridge.analysis.comparison import Difference
-from bridge.analysis.intervals import Interval
 from bridge.analysis.prediction_sets import Coverage, why_not_exchangeable
 from bridge.evaluation import audit_findings as findings
 from bridge.evaluation.audit import Audit, Requests
-from bridge.evaluation.results import Results, strict_json
+from bridge.evaluation.results import MAX_LISTED_IDS, Record, Results, ends_of, strict_json
 from bridge.evaluation.robustness import SHARES
 from bridge.evaluation.slice_records import slice_records, weak_slice_records
 from bridge.metrics.by_split import metric_names
-
-Record = dict[str, Any]
-MAX_LISTED_IDS = 100
 
 
 def audited_json(results: Results, requests: Requests) -> str:
@@ -38,14 +31,7 @@ def audited_json(results: Results, requests: Requests) -> str:
 
 
 def _baselines(audit: Audit) -> Record:
-    return {
-        name: {
-            split: {metric: metrics.value(metric) for metric in metric_names(audit.run)}
-            for split in audit.run.splits
-            for metrics in [baseline_metrics(audit.run, baseline, split)]
-        }
-        for name, baseline in audit.baselines.fitted.items()
-    }
+    return {name: audit.baseline_values(name, metric_names(audit.run)) for name in audit.baselines.fitted}
 
 
 def _gains(audit: Audit) -> Record:
@@ -98,7 +84,7 @@ def _sets(audit: Audit, split: str) -> Record:
 
 
 def _coverage(found: Coverage) -> Record:
-    return {"n": found.n, "coverage": found.coverage, "interval": _ends(found.interval), "mean_size": found.mean_size}
+    return {"n": found.n, "coverage": found.coverage, "interval": ends_of(found.interval), "mean_size": found.mean_size}
 
 
 def _hand_over(audit: Audit) -> Record:
@@ -111,7 +97,7 @@ def _hand_over(audit: Audit) -> Record:
         "cut": cut,
         "summary": findings.hand_over_summary(found, wanted),
         **{
-            split: {"answered": answered.share, "accuracy": answered.accuracy, "interval": _ends(answered.interval)}
+            split: {"answered": answered.share, "accuracy": answered.accuracy, "interval": ends_of(answered.interval)}
             for split, answered in reached.items()
         },
     }
@@ -120,7 +106,3 @@ def _hand_over(audit: Audit) -> Record:
 def _label_errors(audit: Audit) -> Record:
     found = audit.label_errors
     return {"n": found.n_listed, "ids": audit.run.ids[found.rows[found.is_listed][:MAX_LISTED_IDS]]}
-
-
-def _ends(interval: Interval) -> tuple[float, float] | None:
-    return None if math.isnan(interval.low) else (interval.low, interval.high)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -11,13 +10,10 @@ from bridge.analysis.series import common_splits, headline_metric, leaderboard
 from bridge.analysis.shared_rows import LeftOut, SharedRows, on_shared_rows
 from bridge.core.splits import main_split
 from bridge.evaluation.headline import with_shared_metric
-from bridge.evaluation.results import Results
+from bridge.evaluation.results import MAX_LISTED_IDS, Record, Results, question_record
 from bridge.evaluation.slice_records import wants_search
 from bridge.evaluation.unsettled import ranges
 from bridge.metrics.by_split import metric_names
-
-Record = dict[str, Any]
-MAX_LISTED_IDS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +51,7 @@ class Ranking:
         for row in rows:
             run = self.shared.runs[row["run"]]
             row["ranges"] = ranges(run, self.split, run.task.metrics)
-            row["questions"] = [
-                {"setting": question.setting, "options": [option.value for option in question.options]}
-                | {"text": question.text, "look_for": question.look_for}
-                for question in run.origin.questions
-            ]
+            row["questions"] = [question_record(question) for question in run.origin.questions]
         pairs = [pair.as_record() for pair in self.pairs]
         return {
             "on": self.split,

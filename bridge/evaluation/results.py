@@ -22,7 +22,10 @@ from bridge.metrics.links import LinkMetrics
 from bridge.metrics.multilabel import MultilabelMetrics
 from bridge.metrics.regression import RegressionMetrics
 
+Record = dict[str, Any]  # a part of the JSON
+MAX_LISTED_IDS = 100
 LABEL_METRICS = ("roc_auc", "average_precision", "precision", "recall", "f1")
+_ORIGIN_KEYS = ("name", "dataset", "split", "split_index", "model_name", "seed", "epoch", "tags", "trust")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +63,10 @@ class Results:
     def as_json(self) -> str:
         return strict_json(self.as_record())
 
-    def as_record(self) -> dict[str, Any]:
+    def as_record(self) -> Record:
         origin = self.run.origin
         return {
-            "name": origin.name,
-            "dataset": origin.dataset,
-            "split": origin.split,
-            "split_index": origin.split_index,
-            "model_name": origin.model_name,
-            "seed": origin.seed,
-            "epoch": origin.epoch,
-            "tags": origin.tags,
-            "trust": origin.trust,
+            **{key: getattr(origin, key) for key in _ORIGIN_KEYS},
             "questions": [self._question_record(question) for question in origin.questions],
             "level": self.run.task.level,
             "task": self.run.task.kind,
@@ -87,22 +82,20 @@ class Results:
             "model": agreed_model(self.run),
         }
 
-    def _split_record(self, split: str) -> dict[str, Any]:
+    def _split_record(self, split: str) -> Record:
         run, metrics = self.run, metrics_by_split(self.run)[split]
         details = _DETAILS[run.task.name](metrics) | (_alert_details(run, split) if metrics.is_binary else {})
         return {
             "n": metrics.n,
             **{name: metric_value(run, split, name) for name in metric_names(run)},
             "ranges": ranges(run, split, metric_names(run)),
-            "intervals": {name: None if run.is_unsettled else self._ends(split, name) for name in metrics.task.metrics},
+            "intervals": {
+                name: None if run.is_unsettled else ends_of(self.interval(split, name)) for name in metrics.task.metrics
+            },
             **(dict.fromkeys(details) if run.is_unsettled else details),
         }
 
-    def _ends(self, split: str, metric: str) -> tuple[float, float] | None:
-        found = self.interval(split, metric)
-        return None if np.isnan(found.low) else (found.low, found.high)
-
-    def _question_record(self, question: Question) -> dict[str, Any]:
+    def _question_record(self, question: Question) -> Record:
         answers = [
             {
                 "value": option.value,
@@ -112,20 +105,23 @@ class Results:
             }
             for option in question.options
         ]
-        return {
-            "setting": question.setting,
-            "options": [option.value for option in question.options],
-            "text": question.text,
-            "look_for": question.look_for,
-            "answers": answers,
-        }
+        return question_record(question) | {"answers": answers}
+
+
+def question_record(question: Question) -> Record:
+    options = [option.value for option in question.options]
+    return {"setting": question.setting, "options": options, "text": question.text, "look_for": question.look_for}
+
+
+def ends_of(found: Interval) -> tuple[float, float] | None:
+    return None if np.isnan(found.low) else (found.low, found.high)
 
 
 def warning_record(warning: Diagnostic) -> dict[str, str]:
     return {"kind": warning.code, "message": str(warning)}
 
 
-def _class_details(metrics: Metrics) -> dict[str, Any]:
+def _class_details(metrics: Metrics) -> Record:
     confusion, calibration = metrics.confusion, reliability(metrics)
     return {
         "log_loss": calibration.log_loss,
@@ -137,7 +133,7 @@ def _class_details(metrics: Metrics) -> dict[str, Any]:
     }
 
 
-def _alert_details(run: Predictions, split: str) -> dict[str, Any]:
+def _alert_details(run: Predictions, split: str) -> Record:
     found = alerts_on(run, split)
     counts = {"alerts": found.n_alerts, "unlabelled_alerts": found.n_unlabelled_alerts}
     return {
@@ -146,7 +142,7 @@ def _alert_details(run: Predictions, split: str) -> dict[str, Any]:
     }
 
 
-def _link_details(metrics: LinkMetrics) -> dict[str, Any]:
+def _link_details(metrics: LinkMetrics) -> Record:
     against = "split" if metrics.groups is None else "group"
     unfiltered = {name: metrics.unfiltered.value(name) for name in metrics.rank_metrics} if metrics.n_known else None
     return {
@@ -159,13 +155,13 @@ def _link_details(metrics: LinkMetrics) -> dict[str, Any]:
     }
 
 
-def _label_details(metrics: MultilabelMetrics) -> dict[str, Any]:
+def _label_details(metrics: MultilabelMetrics) -> Record:
     per_label = {name: list(metrics.by_label(name)) for name in LABEL_METRICS}
     counts = {"support": (metrics.labels == 1).sum(axis=0), "n": metrics.labelled.sum(axis=0)}
     return {"roc_auc_classes": n_ranked_classes(metrics), "per_label": per_label | counts}
 
 
-def _target_details(metrics: RegressionMetrics) -> dict[str, Any]:
+def _target_details(metrics: RegressionMetrics) -> Record:
     targets = [metrics.target(j) for j in range(metrics.scores.n_classes)]
     per_target = {name: [target.value(name) for target in targets] for name in metrics.names}
     return {
@@ -174,7 +170,7 @@ def _target_details(metrics: RegressionMetrics) -> dict[str, Any]:
     }
 
 
-_DETAILS: dict[str, Callable[[Any], dict[str, Any]]] = {
+_DETAILS: dict[str, Callable[[Any], Record]] = {
     "classification": _class_details,
     "links": _link_details,
     "multilabel": _label_details,

@@ -1,16 +1,13 @@
 """The parts of a result's JSON that are about slices."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
 from bridge.analysis.slices import Slice, feature_named, slice_value, slices_by
 from bridge.analysis.weak_slices import WeakSlice, weakest_slices
 from bridge.core import Predictions
-from bridge.evaluation.results import Results
+from bridge.evaluation.results import Record, Results, ends_of
 from bridge.metrics.by_split import metric_names
 
-Record = dict[str, Any]
 MAX_INTERVALS = 200  # of more slices by one name, only the values are given, since an interval takes far longer
 
 
@@ -29,7 +26,7 @@ def slice_records(results: Results, by: Sequence[str]) -> list[Record]:
             "n": part.n,
             **({"n_positives": part.n_positives} if part.whole.is_binary else {}),
             **{name: slice_value(run, part, name) for name in metric_names(run)},
-            "intervals": {part.metric: _ends(part) if has_intervals(run, parts) else None},
+            "intervals": {part.metric: ends_of(part.interval) if has_intervals(run, parts) else None},
         }
         for parts in asked_slices(results, by).values()
         for part in parts
@@ -59,7 +56,3 @@ def weak_slice_records(results: Results, by: Sequence[str]) -> list[Record] | No
         for weak in found
         for part in [weak.slice]
     ]
-
-
-def _ends(part: Slice) -> tuple[float, float] | None:
-    return None if math.isnan(part.interval.low) else (part.interval.low, part.interval.high)

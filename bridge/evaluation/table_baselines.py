@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from bridge.analysis.baselines.fitting import baseline_title
-from bridge.analysis.baselines.gains import baseline_metrics
 from bridge.analysis.table.entries import Entry
 from bridge.core import Diagnostic, Origin, Predictions
 from bridge.evaluation.audit import Audit, Requests
@@ -24,17 +23,14 @@ class TableBaselines:
 
     def _fit(self, entry: Entry, metric: str) -> None:
         run = entry.load().with_origin(metric=metric)  # by which the baselines are tuned on val
-        baselines, fitted = Audit(Results(run), Requests()).baselines, {}
-        for name, baseline in baselines.fitted.items():
-            title, values = baseline_title(run, name), dict[str, dict[str, float | None]]()
-            for split in run.splits:
-                metrics = baseline_metrics(run, baseline, split)
-                values[split] = {key: metrics.value(key) for key in (metric, *entry.abstract.metrics)}
+        audit, fitted = Audit(Results(run), Requests()), {}
+        for name in audit.baselines.fitted:
+            title, values = baseline_title(run, name), audit.baseline_values(name, (metric, *entry.abstract.metrics))
             origin = Origin(title, "scored", run.origin.dataset, split_index=run.origin.split_index)
             abstract = replace(entry.abstract, values=values, health=())
             fitted[title] = Entry(title, origin, metric, abstract, _no_run)
         self._fitted[entry, metric] = fitted
-        self.locked[entry, metric] = {baseline_title(run, name): why for name, why in baselines.locked.items()}
+        self.locked[entry, metric] = {baseline_title(run, name): why for name, why in audit.baselines.locked.items()}
 
 
 def _no_run() -> Predictions:

@@ -55,14 +55,18 @@ def _outcome(run: Predictions, limit: Limit, rule: str) -> Outcome:
         return _sliced_outcome(readings, limit, rule)
     found = [_measured(reading, limit, metrics_by_split(reading)[limit.split]) for reading in readings]
     worst = min(found, key=lambda measured: _standing(limit, measured))
-    passed = limit.is_met_by(worst.value)
-    ending = "." if passed else f", which {_misses(limit)}."
     ends = dict.fromkeys(_shown(limit, measured) for measured in sorted(found))
     if len(ends) > 1 and not worst.why_undefined:
         low, *_, high = ends
+        passed = limit.is_met_by(worst.value)
         ending = "." if passed else f", and the worse end {_misses(limit)}."
         return Outcome(rule, passed, f"{limit.name} is unsettled, from {low} to {high}{ending}", worst.value)
-    return Outcome(rule, passed, f"{limit.name} is {_shown(limit, worst)}{ending}", worst.value)
+    return _judged(limit, rule, worst)
+
+
+def _judged(limit: Limit, rule: str, measured: Measured, where: str = "") -> Outcome:
+    ending = "." if (passed := limit.is_met_by(measured.value)) else f", which {_misses(limit)}."
+    return Outcome(rule, passed, f"{limit.name} is {_shown(limit, measured)}{where}{ending}", measured.value)
 
 
 def sets_outcome(results: Results, requests: Requests, limit: Limit) -> Outcome:
@@ -74,8 +78,7 @@ def sets_outcome(results: Results, requests: Requests, limit: Limit) -> Outcome:
         raise refusal
     else:
         found = Measured(float(getattr(Audit(results, requests).sets.reached(limit.split), limit.metric)))
-    ending = "." if (passed := limit.is_met_by(found.value)) else f", which {_misses(limit)}."
-    return Outcome(rule, passed, f"{limit.name} is {_shown(limit, found)}{ending}", found.value)
+    return _judged(limit, rule, found)
 
 
 def _sliced_outcome(readings: tuple[Predictions, ...], limit: Limit, rule: str) -> Outcome:
@@ -92,17 +95,15 @@ def _sliced_outcome(readings: tuple[Predictions, ...], limit: Limit, rule: str) 
     order = sorted(by_label, key=lambda name: _standing(limit, by_label[name]))
     failed, worst = [name for name in order if not limit.is_met_by(by_label[name].value)], by_label[order[0]]
     if label:
-        found = f"{limit.name} is {_shown(limit, worst)}"
-        ending = f", which {_misses(limit)}." if failed else "."
-        reason, unquoted = f"{found} for {column} {order[0]}{ending}", f"{found} in that slice{ending}"
-    else:
-        slices = f"{counted(len(order), 'slice')} by {column}"
-        found = f"{limit.name} {_misses(limit)} in {len(failed):,} of {slices}" if failed else f"Met in {slices}"
-        named = "; ".join(f"{_shown(limit, by_label[name])} for {name}" for name in failed[:MAX_NAMED])
-        unquoted = f"{found}. The worst is {_shown(limit, worst)}."
-        reason = (
-            f"{found}: {named}{'; …' if failed[MAX_NAMED:] else '.'}" if failed else f"{unquoted[:-1]}, for {order[0]}."
-        )
+        unquoted = _judged(limit, rule, worst, " in that slice").reason
+        return replace(_judged(limit, rule, worst, f" for {column} {order[0]}"), unquoted=(rule, unquoted))
+    slices = f"{counted(len(order), 'slice')} by {column}"
+    found = f"{limit.name} {_misses(limit)} in {len(failed):,} of {slices}" if failed else f"Met in {slices}"
+    named = "; ".join(f"{_shown(limit, by_label[name])} for {name}" for name in failed[:MAX_NAMED])
+    unquoted = f"{found}. The worst is {_shown(limit, worst)}."
+    reason = (
+        f"{found}: {named}{'; …' if failed[MAX_NAMED:] else '.'}" if failed else f"{unquoted[:-1]}, for {order[0]}."
+    )
     return Outcome(rule, not failed, reason, worst.value, unquoted=(rule, unquoted))
 
 
