@@ -116,10 +116,8 @@ def dataset_of(run: Predictions) -> Dataset:
 
 
 def _gives_the_scores(predictor: Predictor, dataset: Dataset, run: Predictions) -> bool:
-    saved, found = (
-        run.scores.values,
-        predictor.predict(dataset).in_order_of(run.class_names, dataset.class_names).values,
-    )
+    saved = run.scores.values
+    found = predictor.predict(dataset).in_order_of(run.class_names, dataset.class_names).values
     return found.shape == saved.shape and np.allclose(found, saved, rtol=0, atol=1e-3 * np.abs(saved).max())
 
 

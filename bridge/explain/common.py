@@ -27,9 +27,9 @@ class Common(NamedTuple):
     traits: list[Trait]  # that more than one has, the commonest first
 
 
-def in_common(explainer: Explainer, rows: np.ndarray, seed: int = 0, size: int = SAMPLE) -> Common:
+def in_common(explainer: Explainer, rows: np.ndarray, size: int = SAMPLE) -> Common:
     sample: list[Explanation] = []
-    for row in np.random.default_rng(seed).permutation(np.sort(rows))[:size]:
+    for row in np.random.default_rng(0).permutation(np.sort(rows))[:size]:
         if len(sample) >= MIN_SAMPLE and sum(explanation.work for explanation in sample) > BUDGET:
             break
         sample.append(explainer.explain(int(row)))

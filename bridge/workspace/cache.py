@@ -4,15 +4,11 @@ Only catalogue datasets are cached, never anything uploaded. All of it can be de
 """
 
 import contextlib
-import io
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from bridge.core import SPLITS, Dataset, EdgeTable, Graph, InputError, NodeTable, Predictions, Split
-from bridge.core.targets import class_targets
+from bridge.core import Dataset, InputError, Predictions, Split
 from bridge.datasets.catalogue import CATALOGUE, Entry
 from bridge.datasets.splits import choose_split
 from bridge.io.disk_cache import cache_folder, make_room, mark_used
@@ -22,6 +18,7 @@ from bridge.io.predictions.writer import export_bytes
 from bridge.io.source import Source
 from bridge.workspace.demo_model import DEMO, shipped_baseline
 from bridge.workspace.storage import read_run, write_run
+from bridge.workspace.stored_dataset import packed_dataset, unpacked_dataset
 
 VERSION = 1  # raise this when a demo or the baseline changes
 _SLOW_DEMOS = ("demo-digits", "demo-breast-cancer")  # their data comes with scikit-learn
@@ -31,20 +28,12 @@ def catalogue_dataset(entry: Entry) -> Dataset:
     if entry.name not in _SLOW_DEMOS:
         return entry.load()
     path = _folder() / f"{entry.name}.npz"
-    with contextlib.suppress(InputError, KeyError):
-        arrays = read_arrays(Source.at(path))
-        mark_used(path)
-        labels, parts = arrays["labels"], {name: arrays[name] for name in SPLITS}
-        nodes = NodeTable(np.arange(len(labels)), arrays["features"])
-        graph = Graph.of(nodes, EdgeTable(arrays["edges"], undirected=True))
-        targets = class_targets(labels, tuple(arrays["classes"].tolist()))
-        return Dataset(entry.name, graph, targets, (parts,), published=True)
-    dataset, content = entry.load(), io.BytesIO()
-    stored = {"features": dataset.features, "labels": dataset.labels, "classes": dataset.class_names}
-    np.savez(content, edges=dataset.edges.index, **stored, **dataset.splits[0])  # type: ignore[arg-type]
-    with contextlib.suppress(OSError):  # a home that cannot be written only costs time
-        write_atomically(path, content.getvalue())
-    make_room(path)
+    mark_used(path)
+    with contextlib.suppress(InputError, KeyError, TypeError):  # absent, damaged, or of another version
+        return unpacked_dataset(read_arrays(Source.at(path)))
+    dataset = entry.load()
+    if content := packed_dataset(dataset):
+        _store(path, content)
     return dataset
 
 
@@ -59,9 +48,7 @@ def stored_baseline(dataset: Dataset, split: Split) -> bytes | None:
 
 def store_baseline(dataset: Dataset, split: Split, checkpoint: bytes) -> None:
     if path := _baseline_path(dataset, split):
-        with contextlib.suppress(OSError):
-            write_atomically(path, checkpoint)
-        make_room(path)
+        _store(path, checkpoint)
 
 
 def baseline_run(
@@ -84,6 +71,12 @@ def _baseline_path(dataset: Dataset, split: Split) -> Path | None:
     if split.source != "published":
         return None
     return _folder() / f"{dataset.name}-{dataset.digest[:16]}-{split.digest[:16]}.pt"
+
+
+def _store(path: Path, content: bytes) -> None:
+    with contextlib.suppress(OSError):  # a home that cannot be written only costs time
+        write_atomically(path, content)
+    make_room(path)
 
 
 def _folder() -> Path:

@@ -43,10 +43,11 @@ from bridge.io.source import Source
 from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.workspace.manifest import CURVES, MANIFEST, Manifest, read_manifest, reporting_damage, write_manifest
 from bridge.workspace.mapped_arrays import aligned_npz, read_npy, read_npz
-from bridge.workspace.stored_dataset import DATASET, packed_dataset, unpacked_dataset
+from bridge.workspace.stored_dataset import DATASET, dataset_to_keep, unpacked_dataset
 
 ARRAYS, EDGES, CHECKPOINT = "arrays.npz", "edges.npy", "checkpoint.pt"
 OTHER_EPOCH = "other_epoch"
+_FILES_OF_A_RUN = {MANIFEST, ARRAYS, EDGES, CHECKPOINT, CURVES, DATASET, OTHER_EPOCH, ".DS_Store"}
 _WHOLE_ARRAYS = ("labels", "ids", "train_nodes", "embeddings", "groups", "node_ids", "times", "edge_times")  # of a run
 _OF_BOTH_EPOCHS = ("name", "model_name", "dataset", "split_index", "seed", "tags", "proposed", "as_scored")
 _TEXT = "_json"  # ends the name of a text array, kept as the bytes of a JSON list because NumPy would pickle it
@@ -96,16 +97,7 @@ def write_run(
         _write_files(run, draft, checkpoint, sweep)
         _drop_abandoned_drafts(folder.parent)
         with locked(folder):
-            if {file.name for file in folder.glob("*")} - {
-                MANIFEST,
-                ARRAYS,
-                EDGES,
-                CHECKPOINT,
-                CURVES,
-                DATASET,
-                OTHER_EPOCH,
-                ".DS_Store",
-            }:
+            if {file.name for file in folder.glob("*")} - _FILES_OF_A_RUN:
                 raise InputError(f"{folder.name} holds files that are no part of a run.", "Choose another folder.")
             _remove(folder)
             draft.rename(folder)
@@ -116,7 +108,7 @@ def _write_files(run: Predictions, folder: Path, checkpoint: bytes | None, sweep
     if run.edges is not None:
         np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
         contents[EDGES] = stream.getvalue()
-    if dataset := packed_dataset(run):
+    if dataset := dataset_to_keep(run):
         contents[DATASET] = dataset
     curves, other_epoch = (run.curves, run.other_epoch) if isinstance(run, Run) else (None, None)
     if curves:

@@ -19,7 +19,7 @@ MAX_BYTES = 2**28
 _RECORDS: dict[str, Any] = {record.__name__: record for record in (Dataset, Graph, NodeTable, EdgeTable, Targets)}
 
 
-def packed_dataset(run: Predictions) -> bytes | None:
+def dataset_to_keep(run: Predictions) -> bytes | None:
     """None for a built-in dataset, for one that is too large, and where neither a model nor a baseline needs it."""
     if not isinstance(run, Run) or (dataset := run.dataset or (run.stored_dataset and run.stored_dataset())) is None:
         return None
@@ -27,6 +27,10 @@ def packed_dataset(run: Predictions) -> bytes | None:
         return None
     if run.predictor is None and all(table.features is None for table in dataset.graph.node_tables.values()):
         return None
+    return packed_dataset(dataset)
+
+
+def packed_dataset(dataset: Dataset) -> bytes | None:
     arrays: list[np.ndarray] = []
     layout = _layout(replace(dataset, tables=(), warnings=()), arrays)
     if sum(array.nbytes for array in arrays) > MAX_BYTES:
