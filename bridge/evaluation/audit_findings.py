@@ -177,8 +177,8 @@ def label_findings(run: Predictions, found: LabelErrors) -> list[str]:
     return findings
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.6g}%"
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.6g}%"
 
 
 def _in_brackets(interval: Interval) -> str:

@@ -76,23 +76,23 @@ def usual_metrics() -> list[str]:
 def expected_score(split: str, metric: str, number: str) -> ExpectedScore:
     """Python prints 0.800 as 0.8, so one digit is not taken for coarse rounding."""
     if METRICS[metric].is_fraction:
-        share, decimals = read_share(number)
-        return ExpectedScore(split, metric, share, decimals if decimals > 1 else 3)
+        fraction, decimals = read_fraction(number)
+        return ExpectedScore(split, metric, fraction, decimals if decimals > 1 else 3)
     value = read_amount(number, metric)
     _, digits, exponent = value.as_tuple()
     decimals = -int(exponent) + 2 * (len(digits) == 1)
     return ExpectedScore(split, metric, float(value), decimals if value or metric == "r2" else 12)
 
 
-def read_share(number: str) -> tuple[float, int]:
+def read_fraction(number: str) -> tuple[float, int]:
     """Return a share from 0 to 1, and the number of decimals that it was given with. 80 means 80%."""
     found = _NUMBER.fullmatch(number.strip())
-    whole, fraction, percent = found.groups("") if found else ("", "", "")
-    value = float(f"0{whole}.{fraction}")
-    if not (whole or fraction) or value > 100:
+    whole, digits, percent = found.groups("") if found else ("", "", "")
+    value = float(f"0{whole}.{digits}")
+    if not (whole or digits) or value > 100:
         raise InputError(f"{number[:40]!r} is not a share.", "Write it as 0.773 or 77.3%.")
     shift = 2 if percent or value > 1 else 0
-    decimals = len(fraction) + shift
+    decimals = len(digits) + shift
     return round(value / 10**shift, decimals), decimals
 
 

@@ -69,12 +69,12 @@ def evaluate_graph_classifier(request: Request, dataset: Dataset, split: Split |
         raise _unlearned(checkpoint.name, f"the classes of {dataset.name}", "--pooling")
     run, is_confirmed = with_saved_scores(run, checkpoint.scores)
     if split and saved and not agrees(saved, split.parts):
-        doubt = saved_split_differs(saved, split, "graph")
+        cause = saved_split_differs(saved, split, "graph")
     elif split and not (saved or is_confirmed) and (split.index is not None or split.source == "generated"):
-        doubt = "This split was generated here, so its test graphs may be ones that the model was trained on."
+        cause = "This split was generated here, so its test graphs may be ones that the model was trained on."
     else:
         return run
-    return run.with_warnings([Diagnostic("split", doubt, "Give the split that it was trained on.", ["--splits FILE"])])
+    return run.with_warnings([Diagnostic("split", cause, "Give the split that it was trained on.", ["--splits FILE"])])
 
 
 def _takes(checkpoint: Checkpoint, dataset: Dataset, width: int) -> bool:

@@ -33,9 +33,9 @@ def with_numbering_checked(run: Run, runner: TypedRunner, fitted: Fitted, given:
     doubted = [name for name in checks if name in fitted.sources.keys() - given and checks[name](run, runner, fitted)]
     if not doubted:
         return run
-    asked = {one.setting: one for one in run.origin.questions}
+    asked = {earlier.setting: earlier for earlier in run.origin.questions}
     first = [asked.pop(name, question(name, [spelled(getattr(fitted.fit.recipe, name))])) for name in doubted]
-    questions = (*(replace(one, is_open_ended=True) for one in first), *asked.values())
+    questions = (*(replace(leading, is_open_ended=True) for leading in first), *asked.values())
     return run.with_origin(trust="unsettled", questions=questions)
 
 
@@ -61,7 +61,7 @@ def _doubts_relations(run: Run, runner: TypedRunner, fitted: Fitted) -> bool:
         return True
     if len(recipe.relation_map) > MAX_SWAPPED and max(unusual, default=-np.inf) > log(UNUSUAL) - LEAST_LEAD:
         return True
-    rewired = (_Rewired(runner.dataset, run.train_nodes, one) for one in maps.guessed(recipe.relation_map))
+    rewired = (_Rewired(runner.dataset, run.train_nodes, relation) for relation in maps.guessed(recipe.relation_map))
     return any(_fits_as_well(runner.run(recipe, inputs).logits, run) for inputs in rewired)
 
 

@@ -68,9 +68,9 @@ def robustness(run: Predictions) -> Robustness:
     def curve(change: Callable[[float, int], Graph], *, ends_at_random: bool = False) -> np.ndarray:
         values = np.full((n_draws(run), len(SHARES)), metrics.value(metric))
         for seed in range(len(values)):
-            for i, share in enumerate(SHARES[1:], 1):
-                is_known = seed > 0 and share == 1 and not ends_at_random
-                values[seed, i] = values[0, i] if is_known else attempt(change(share, seed))
+            for i, fraction in enumerate(SHARES[1:], 1):
+                is_known = seed > 0 and fraction == 1 and not ends_at_random
+                values[seed, i] = values[0, i] if is_known else attempt(change(fraction, seed))
         return values
 
     _check_repeats(run, metric, metrics.value(metric), value_on(graph))

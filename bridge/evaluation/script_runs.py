@@ -61,11 +61,11 @@ def run_of_items(items: Items, outputs: np.ndarray, origin: Origin, parts: Parts
 def scores_of(items: Items, outputs: np.ndarray) -> Scores:
     """A model may end in a sigmoid or a softmax of its own."""
     given = outputs[usable_rows(outputs)]
-    are_shares = bool(((given >= 0) & (given <= 1)).all())
+    are_fractions = bool(((given >= 0) & (given <= 1)).all())
     if items.kind == "classification" and items.n_outputs > 1:
-        are_probabilities = are_shares and np.allclose(given.sum(axis=1), 1, atol=1e-2)
+        are_probabilities = are_fractions and np.allclose(given.sum(axis=1), 1, atol=1e-2)
     else:
-        are_probabilities = are_shares and not items.are_logits
+        are_probabilities = are_fractions and not items.are_logits
     kind: Kind = "values" if items.kind == "regression" else "probabilities" if are_probabilities else "logits"
     return Scores(outputs, kind, len(_target_names(items)))
 

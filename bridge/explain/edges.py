@@ -109,10 +109,10 @@ class EdgeSearch:
     def _flips(self, outputs: Tensor) -> np.ndarray:
         return self.goal.predicted(outputs) != self.goal.predicted(self.probe.unchanged)
 
-    def _tried(self, chosen: list[int], edges: np.ndarray, share: float) -> tuple[np.ndarray, Tensor]:
-        """Remove each of the first edges with those `chosen`, for a share of the budget."""
+    def _tried(self, chosen: list[int], edges: np.ndarray, fraction: float) -> tuple[np.ndarray, Tensor]:
+        """Remove each of the first edges with those `chosen`, for a fraction of the budget."""
         edits = (self.edit([*chosen, edge]) for edge in edges)
-        outputs = self.probe.affordable(edits, share * self.probe.budget)
+        outputs = self.probe.affordable(edits, fraction * self.probe.budget)
         return edges[: len(outputs)], outputs
 
     def _make_exact(self, edges: list[int]) -> None:

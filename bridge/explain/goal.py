@@ -75,7 +75,7 @@ class Goal:
         """Readings whose metrics agree may still differ on one row. None if the run has only one."""
         if not run.candidates:
             return None
-        scores = self.scores(torch.tensor(np.array([reading.scores.values[row] for reading in run.candidates])))
+        scores = self.scores(torch.tensor(np.array([candidate.scores.values[row] for candidate in run.candidates])))
         return self.value(scores.min().item()), self.value(scores.max().item())
 
     def answer(self, outputs: Tensor) -> Answer:

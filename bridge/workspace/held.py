@@ -34,7 +34,7 @@ class HeldResults:
     @cached_property
     def n_bytes(self) -> int:
         arrays: list[pickle.PickleBuffer] = []  # these are not copied
-        rest = pickle.dumps([its.run for its in self._results or ()], protocol=5, buffer_callback=arrays.append)
+        rest = pickle.dumps([results.run for results in self._results or ()], protocol=5, buffer_callback=arrays.append)
         return len(rest) + sum(memoryview(array).nbytes for array in arrays)
 
     @property

@@ -25,7 +25,7 @@ from bridge.workspace.manifest import RunSummary, name_in, read_manifest, report
 from bridge.workspace.storage import CHECKPOINT, erase, locked, read_run, reporting_failure, write_run
 
 DAYS_TO_RESTORE = 30
-_RUNS_REMEMBERED = 20_000
+_RUNS_CACHED = 20_000
 _TIME = "%Y%m%dT%H%M%S.%f"  # in UTC
 
 
@@ -292,7 +292,7 @@ def _saved_run(folder: Path) -> SavedRun:
     return _read_once(folder, tuple((name, stat.st_ino, stat.st_size, stat.st_mtime_ns) for name, stat in stats))
 
 
-@lru_cache(maxsize=_RUNS_REMEMBERED)
+@lru_cache(maxsize=_RUNS_CACHED)
 def _read_once(folder: Path, _state_of_files: object) -> SavedRun:
     return _read(folder)
 

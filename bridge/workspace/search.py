@@ -29,7 +29,7 @@ def _meets(run: SavedRun, term: str) -> bool:
     if is_field and key in _KEYS:
         value = record[_KEYS[key]]
         return any(
-            field_text(one).casefold() == wanted for one in (value if isinstance(value, tuple) and value else [value])
+            field_text(item).casefold() == wanted for item in (value if isinstance(value, tuple) and value else [value])
         )
     texts = (field_text(value) for word, value in record.items() if word not in ("id", *_NUMBERS))
     return term == run.id or any(term in text.casefold() for text in texts)

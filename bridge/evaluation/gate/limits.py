@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, cast
 
 from bridge.core import SPLITS, InputError
-from bridge.evaluation.expected_scores import read_amount, read_share, usual_metrics
+from bridge.evaluation.expected_scores import read_amount, read_fraction, usual_metrics
 from bridge.metrics.table import METRICS, metric_named
 
 Side = Literal["min", "max"]
@@ -87,8 +87,8 @@ def parse_limit(side: Side | None, text: str) -> Limit:
     where = ":".join(filter(None, (found["per"], where.strip())))
     if where and metric in OF_SETS:
         raise InputError(f"{metric} is limited on a whole split.", f"Leave out :{where[:60]}.")
-    is_share = METRICS[metric].is_fraction if METRICS.knows(metric) else metric in ("ece", "coverage")
-    value = read_share(number)[0] if is_share else float(read_amount(number, metric))
+    is_fraction = METRICS[metric].is_fraction if METRICS.knows(metric) else metric in ("ece", "coverage")
+    value = read_fraction(number)[0] if is_fraction else float(read_amount(number, metric))
     sides = OTHER_NUMBERS.get(metric) or ("max" if METRICS[metric].lower_is_better else "min",)
     if side and side not in sides:
         better, kind = ("lower", "minimum") if side == "min" else ("higher", "maximum")

@@ -50,10 +50,10 @@ def _outcome(run: Predictions, limit: Limit, rule: str) -> Outcome:
         return Outcome(rule, False, f"There is no {limit.split} split, but only {some(run.splits)}.")
     if run.lacks_range:
         return Outcome(rule, False, f"{limit.name} is unsettled and has no range, so it {_misses(limit)}.")
-    readings = run.candidate_runs if run.is_unsettled else (run,)
+    candidates = run.candidate_runs if run.is_unsettled else (run,)
     if limit.where:
-        return _sliced_outcome(readings, limit, rule)
-    found = [_measured(reading, limit, metrics_by_split(reading)[limit.split]) for reading in readings]
+        return _sliced_outcome(candidates, limit, rule)
+    found = [_measured(candidate, limit, metrics_by_split(candidate)[limit.split]) for candidate in candidates]
     worst = min(found, key=lambda measured: _standing(limit, measured))
     ends = dict.fromkeys(_shown(limit, measured) for measured in sorted(found))
     if len(ends) > 1 and not worst.why_undefined:
@@ -81,16 +81,16 @@ def sets_outcome(results: Results, requests: Requests, limit: Limit) -> Outcome:
     return _judged(limit, rule, found)
 
 
-def _sliced_outcome(readings: tuple[Predictions, ...], limit: Limit, rule: str) -> Outcome:
-    column, label = _column_and_label(readings[0], limit.where)
+def _sliced_outcome(candidates: tuple[Predictions, ...], limit: Limit, rule: str) -> Outcome:
+    column, label = _column_and_label(candidates[0], limit.where)
     by_label: dict[str, Measured] = {}
     try:
-        for reading in readings:
-            for name, metrics in _slices(reading, limit, column, label).items():
-                measured = _measured(reading, limit, metrics, is_whole=False)
-                by_label[name] = min(by_label.get(name, measured), measured, key=lambda one: _standing(limit, one))
+        for candidate in candidates:
+            for name, metrics in _slices(candidate, limit, column, label).items():
+                measured = _measured(candidate, limit, metrics, is_whole=False)
+                by_label[name] = min(by_label.get(name, measured), measured, key=lambda found: _standing(limit, found))
     except InputError as error:
-        reason = error.diagnostic.worded().replace(f"{readings[0].origin.name} cannot", "The run cannot")
+        reason = error.diagnostic.worded().replace(f"{candidates[0].origin.name} cannot", "The run cannot")
         return Outcome(rule, False, reason, unquoted=(rule, "There is no such slice."))
     order = sorted(by_label, key=lambda name: _standing(limit, by_label[name]))
     failed, worst = [name for name in order if not limit.is_met_by(by_label[name].value)], by_label[order[0]]
