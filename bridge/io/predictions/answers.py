@@ -29,6 +29,7 @@ class ReadContext:
     task: TargetKind | None = None  # of the dataset's nodes
     class_names: tuple[str, ...] = ()
     n_nodes: int | None = None
+    node_ids: np.ndarray | None = None
     deals_rows: bool = False  # the split is drawn row by row, which would part any list of candidates
     # From the level, the rows' ids and the file's own splits, marks the rows that can be counted.
     rows_in_a_split: Callable[[Level, np.ndarray | None, int, list[Parts]], np.ndarray | None] | None = None

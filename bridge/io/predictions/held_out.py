@@ -3,6 +3,7 @@
 import numpy as np
 
 from bridge.core import AmbiguousError, some
+from bridge.core.ids import plain_ids, positions, rows_of
 from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
 from bridge.io.columns import Table, is_binary, without
@@ -10,10 +11,13 @@ from bridge.io.predictions.score_columns import score_name
 from bridge.io.splits import split_named
 
 
-def of_one_split(arrays: Table, n_nodes: int | None) -> tuple[Table, list[str], str] | None:
+def of_one_split(
+    arrays: Table, n_nodes: int | None, node_ids: np.ndarray | None = None
+) -> tuple[Table, list[str], str] | None:
     """Return a table with ids and a split, the arrays that have no place in it, and the one that listed its nodes.
 
-    Return None unless the scores have a row for just the nodes of one split. `n_nodes` is that of any dataset.
+    Return None unless the scores have a row for just the nodes of one split. `n_nodes` and `node_ids` are those of
+    any dataset.
 
     >>> arrays = {"logits": np.zeros((2, 3)), "test_idx": np.array([3, 1]), "y": np.array([5, 6, 7, 8])}
     >>> table = of_one_split(arrays, None)[0]
@@ -38,15 +42,39 @@ def of_one_split(arrays: Table, n_nodes: int | None) -> tuple[Table, list[str], 
             "Name the scores after their split, as test_logits, or keep only its nodes.",
         )
     name, nodes = next(iter(fitting.items()))
+    ids, rows = _ids_and_rows(name, nodes, arrays, node_ids)
     table = {}
     for other, values in rest.items():
         if aliases.CLASS_NAMES.matches(other) or (len(values) == n_rows and not aliases.EDGES.matches(other)):
             table[_without_split(other)] = values
-        elif aliases.LABELS.matches(other) and nodes.dtype.kind != "T" and len(values) > nodes.max():
-            table.setdefault(other, values[nodes])  # those of the whole graph
+        elif aliases.LABELS.matches(other) and rows.dtype.kind != "T" and len(values) > rows.max():
+            table.setdefault(other, values[rows])  # those of the whole graph
     unused = [other for other in without(arrays, name) if _without_split(other) not in table]
-    table |= {"node_id": nodes, "split": np.full(n_rows, split_named(name), np.dtypes.StringDType())}
+    table |= {"node_id": ids, "split": np.full(n_rows, split_named(name), np.dtypes.StringDType())}
     return table, unused, name
+
+
+def _ids_and_rows(
+    name: str, nodes: np.ndarray, arrays: Table, node_ids: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ids of a split's nodes, and their rows in the arrays of the whole graph. A mask marks rows."""
+    whole = [other for other, values in arrays.items() if as_column(values).ndim == 1 and len(values) > len(nodes)]
+    if id_name := aliases.IDS.find(whole):
+        node_ids = plain_ids(arrays[id_name], id_name)
+    if _is_mask(marks := as_column(arrays[name])):
+        return node_ids[nodes] if node_ids is not None and len(node_ids) == len(marks) else nodes, nodes
+    if node_ids is None or not id_name:
+        return nodes, nodes
+    rows = positions(nodes, node_ids)
+    could_be_rows = nodes.dtype.kind != "T" and nodes.min() >= 0 and nodes.max() < len(node_ids)
+    if could_be_rows and (rows < 0).any():
+        return node_ids[nodes], nodes
+    if could_be_rows and (rows != nodes).any() and not aliases.words_in(name) & {"id", "ids", "nid", "nids"}:
+        raise AmbiguousError(
+            f"{name!r} could list the ids in {id_name!r}, or row numbers.",
+            f"For ids, name it {split_named(name)}_ids. For row numbers, list the ids of those rows instead.",
+        )
+    return nodes, rows_of(nodes, node_ids, repr(name), repr(id_name))
 
 
 def _names_rows(name: str, values: np.ndarray, n_rows: int) -> bool:
@@ -69,11 +97,15 @@ def _nodes_in(values: np.ndarray) -> np.ndarray | None:
     """Read a mask, or a list of distinct nodes."""
     if values.ndim != 1 or not (values.dtype.kind in "bT" or is_whole(values)):
         return None
-    if values.dtype == bool or (len(values) > 2 and is_binary(values)):
+    if _is_mask(values):
         return np.flatnonzero(values)
     if len(np.unique(values)) < len(values):
         return None
     return values if values.dtype.kind == "T" else values.astype(np.int64)
+
+
+def _is_mask(values: np.ndarray) -> bool:
+    return values.dtype == bool or (len(values) > 2 and is_binary(values))
 
 
 def _are_scores(name: str) -> bool:

@@ -106,8 +106,8 @@ def infer_schema(arrays: Table, layout: Layout, around: ReadContext) -> OutputSc
 
 
 def _infer_join(schema: OutputSchema) -> None:
-    layout, arrays = schema.layout, schema.table
-    could_be_links = not (schema.around.task or layout.scores or layout.labels) and layout.level in (None, "edge")
+    layout, around, arrays = schema.layout, schema.around, schema.table
+    could_be_links = not (around.task or layout.scores or layout.labels) and layout.level in (None, "edge")
     if could_be_links and (found := joined_by_outcome(arrays, is_sure=layout.level == "edge")):
         schema.table, used = found
         schema.layout, schema.is_truth_given = replace(layout, level="edge"), True
@@ -116,7 +116,8 @@ def _infer_join(schema: OutputSchema) -> None:
     elif not any(name in arrays for name in layout.scores):
         schema.table, schema.unjoined = joined_by_split(arrays)
         is_open = schema.table is arrays and not (layout.ids or layout.split_column or layout.pairs)
-        if is_open and layout.level in (None, "node") and (alone := of_one_split(arrays, schema.around.n_nodes)):
+        could_be_nodes = layout.level in (None, "node")
+        if is_open and could_be_nodes and (alone := of_one_split(arrays, around.n_nodes, around.node_ids)):
             schema.table, schema.unjoined, listing = alone
             schema.notes.append(f"one row for each node of {listing}")
 
