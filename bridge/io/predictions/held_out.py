@@ -32,7 +32,7 @@ def of_one_split(
     if any(_names_rows(name, values, n_rows) for name, values in rest.items()):
         return None
     fitting = {name: nodes for name, nodes in listed.items() if nodes is not None and len(nodes) == n_rows}
-    named = {split_named(word) for name in filter(_are_scores, rest) for word in aliases.words_in(name)} - {None}
+    named = {split for name in filter(_are_scores, rest) for split in _splits_in(name)}
     fitting = {name: nodes for name, nodes in fitting.items() if not named or split_named(name) in named}
     if not fitting or any(_is_of_these_rows(name, arrays, n_rows, n_nodes) for name in fitting):
         return None
@@ -43,15 +43,23 @@ def of_one_split(
         )
     name, nodes = next(iter(fitting.items()))
     ids, rows = _ids_and_rows(name, nodes, arrays, node_ids)
+    own = _of_split(rest, split_named(name))
     table = {}
-    for other, values in rest.items():
+    for other, values in own.items():
         if aliases.CLASS_NAMES.matches(other) or (len(values) == n_rows and not aliases.EDGES.matches(other)):
             table[_without_split(other)] = values
         elif aliases.LABELS.matches(other) and rows.dtype.kind != "T" and len(values) > rows.max():
             table.setdefault(other, values[rows])  # those of the whole graph
-    unused = [other for other in without(arrays, name) if _without_split(other) not in table]
+    unused = [other for other in without(arrays, name) if other not in own or _without_split(other) not in table]
     table |= {"node_id": ids, "split": np.full(n_rows, split_named(name), np.dtypes.StringDType())}
     return table, unused, name
+
+
+def _of_split(arrays: Table, split: str | None) -> Table:
+    """Leave out y_val, though val may be as long as test, and a plain y where y_test has that length too."""
+    kept = {name: values for name, values in arrays.items() if _splits_in(name) <= {split}}
+    lengths = {_without_split(name): len(values) for name, values in kept.items() if _splits_in(name)}
+    return {name: values for name, values in kept.items() if lengths.get(name) != len(values)}
 
 
 def _ids_and_rows(
@@ -59,7 +67,7 @@ def _ids_and_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the ids of a split's nodes, and their rows in the arrays of the whole graph. A mask marks rows."""
     whole = [other for other, values in arrays.items() if as_column(values).ndim == 1 and len(values) > len(nodes)]
-    if id_name := aliases.IDS.find(whole):
+    if id_name := aliases.IDS.find(other for other in whole if not _splits_in(other)):
         node_ids = plain_ids(arrays[id_name], id_name)
     if _is_mask(marks := as_column(arrays[name])):
         return node_ids[nodes] if node_ids is not None and len(node_ids) == len(marks) else nodes, nodes
@@ -110,6 +118,10 @@ def _is_mask(values: np.ndarray) -> bool:
 
 def _are_scores(name: str) -> bool:
     return bool(score_name(_without_split(name))[0]) and not aliases.CLASS_NAMES.matches(name)
+
+
+def _splits_in(name: str) -> set[str]:
+    return set(filter(None, map(split_named, aliases.words_in(name))))
 
 
 def _without_split(name: str) -> str:

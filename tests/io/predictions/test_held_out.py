@@ -52,3 +52,24 @@ def test_a_mask_marks_the_rows_of_the_dataset(ids):
     around = ReadContext("classification", n_nodes=90, node_ids=ids)
     outputs = read(infer_schema({"logits": LOGITS, "test_mask": MASK}, Layout(), around))
     assert outputs.ids.tolist() == ids[ROWS].tolist()
+
+
+OTHER_LOGITS, OTHER_LABELS = LOGITS[::-1], LABELS[:40]
+BESIDE_ANOTHER_SPLIT = {
+    "y_val": {"logits": LOGITS, "y_test": LABELS[ROWS], "y_val": OTHER_LABELS},
+    "val_y": {"logits": LOGITS, "y": LABELS, "val_y": OTHER_LABELS},
+    "val_logits": {"test_logits": LOGITS, "y": LABELS, "val_logits": OTHER_LOGITS},
+    "logits": {"logits_test": LOGITS, "y": LABELS, "logits": OTHER_LOGITS},
+}
+
+
+@pytest.mark.parametrize(("unused", "arrays"), BESIDE_ANOTHER_SPLIT.items(), ids=BESIDE_ANOTHER_SPLIT)
+def test_the_arrays_of_another_split_of_that_size_are_not_used(unused, arrays):
+    run = score_arrays({**arrays, "test_mask": MASK}, "out.npz")
+    assert metric_value(run, "test", "accuracy") == pytest.approx(accuracy_score(LABELS[ROWS], LOGITS.argmax(axis=1)))
+    assert f"not used: {unused}" in run.origin.notes
+
+
+def test_the_ids_of_another_split_are_not_those_of_the_graph():
+    run = score_arrays({"logits": LOGITS, "y": LABELS, "test.idx": ROWS, "train.idx": SHUFFLED[:85]}, "out.npz")
+    assert run.ids.tolist() == ROWS.tolist()
