@@ -11,25 +11,19 @@ from typing import Any, Literal
 from bridge.core import InputError, UnsupportedError
 from bridge.io import aliases
 from bridge.io.source import Source
+from bridge.io.splits import split_named
 
 Kind = Literal["checkpoint", "predictions", "graph", "split", "recipe", "report"]
 _REPORT_START, _REPORT_END = b"<!doctype html>", b'<p class="quiet">Made with bridge-eval.</p>'
 _RECIPE_MARK = re.compile(rb'\s*\{\s*"format"\s*:\s*"bridge-eval recipe"')
-_NOUNS: dict[Kind, str] = {
-    "checkpoint": "a checkpoint",
-    "predictions": "a model's predictions",
-    "graph": "a graph",
-    "split": "a split",
-    "recipe": "a recipe",
-    "report": "a report",
-}
-_CURES: dict[Kind, tuple[str, list[str]]] = {
-    "checkpoint": ("Evaluate it on a dataset.", ["bridge-eval evaluate"]),
-    "predictions": ("Score it.", ["bridge-eval score"]),
-    "graph": ("Give it as the dataset.", ["--dataset"]),
-    "split": ("Give it as the split.", ["--splits"]),
-    "recipe": ("Give it as the recipe of a checkpoint.", ["--recipe"]),
-    "report": ("Open it in a browser. Here, give the file that it was made from.", []),
+# What a file of each kind holds, what to do with it, and the options for that.
+_KINDS: dict[Kind, tuple[str, str, list[str]]] = {
+    "checkpoint": ("a checkpoint", "Evaluate it on a dataset.", ["bridge-eval evaluate"]),
+    "predictions": ("a model's predictions", "Score it.", ["bridge-eval score"]),
+    "graph": ("a graph", "Give it as the dataset.", ["--dataset"]),
+    "split": ("a split", "Give it as the split.", ["--splits"]),
+    "recipe": ("a recipe", "Give it as the recipe of a checkpoint.", ["--recipe"]),
+    "report": ("a report", "Open it in a browser. Here, give the file that it was made from.", []),
 }
 _ONLY_CHECKPOINTS = (".ckpt", ".pth.tar", ".pt.tar")
 _LAYER = re.compile(r".+\.(\w+_)?(weight|kernel)")
@@ -44,9 +38,9 @@ class WrongFileError(UnsupportedError):
 
 
 def _wrong_file(name: str, found: Kind, wanted: Kind | None = None) -> WrongFileError:
-    hint, options = _CURES[found]
-    contrast = f", and not {_NOUNS[wanted] if wanted else 'arrays or a table'}"
-    return WrongFileError(f"{name} holds {_NOUNS[found]}{contrast}.", hint, options=options)
+    noun, hint, options = _KINDS[found]
+    expected = _KINDS[wanted][0] if wanted else "arrays or a table"
+    return WrongFileError(f"{name} holds {noun}, and not {expected}.", hint, options=options)
 
 
 def is_report(source: Source) -> bool:
@@ -57,8 +51,10 @@ def is_report(source: Source) -> bool:
         return _REPORT_END in stream.read()
 
 
-def _own_kind(source: Source) -> Kind | None:
-    """Know the files that we write for people, by the marks that we leave in them."""
+def _kind_by_form(source: Source) -> Kind | None:
+    """Know a checkpoint by its ending, and the files that we write for people by the marks that we leave in them."""
+    if source.file_name.lower().endswith(_ONLY_CHECKPOINTS):
+        return "checkpoint"
     with suppress(InputError):
         return "report" if is_report(source) else "recipe" if _RECIPE_MARK.match(source.read(200)) else None
     return None
@@ -105,14 +101,8 @@ def _layers(arrays: Mapping[str, Any]) -> set[str]:
     return {name for name in arrays if _LAYER.fullmatch(name) and arrays[name].ndim > 1}
 
 
-def _kind_by_form(source: Source) -> Kind | None:
-    return "checkpoint" if source.file_name.lower().endswith(_ONLY_CHECKPOINTS) else _own_kind(source)
-
-
 def _other_kind(arrays: Mapping[str, Any], wanted: Kind) -> Kind | None:
     """A file with any sign of what is wanted keeps its refusal. So does one whose unknown columns may be that."""
-    from bridge.io.splits import split_named
-
     layers = _layers(arrays)
     matrices = {name for name, array in arrays.items() if array.ndim > 1 and array.dtype.kind == "f"}
     last = {name: aliases.last_key(name) for name in arrays}
