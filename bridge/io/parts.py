@@ -13,6 +13,7 @@ from bridge.core import MismatchError, MissingError, some
 from bridge.io import aliases
 from bridge.io.columns import as_texts
 from bridge.io.formats import UNNAMED
+from bridge.io.run_names import natural_key
 from bridge.io.source import EmptyError, Source
 
 Arrays = dict[str, np.ndarray]
@@ -37,7 +38,7 @@ def with_parts_joined(files: Sequence[Source], top_name: str) -> list[Source]:
             sources += parts
         else:
             name = "/".join(filter(None, table[:2])) or top_name
-            sources.append(Source(name, tuple(sorted(parts, key=lambda part: _in_order(part.name))), is_listed=True))
+            sources.append(Source(name, tuple(sorted(parts, key=lambda part: natural_key(part.name))), is_listed=True))
     return sources
 
 
@@ -49,17 +50,11 @@ def _table_of(file: Source, top_name: str) -> tuple[str, str, str] | None:
         return folder, "predict", ".pt"
     if file.parts or file.suffix not in _TABLE_SUFFIXES:
         return None
-    if file.suffix == ".parquet" and (folder or top_name).lower().endswith(
-        file.suffix
-    ):  # as in nodes.parquet/0.parquet
-        return folder, "", file.suffix
+    if file.suffix == ".parquet" and (folder or top_name).lower().endswith(file.suffix):
+        return folder, "", file.suffix  # as in nodes.parquet/0.parquet
     if _OF_RUNS.search(file.stem) or not (found := _PART.search(file.stem)):
         return None
     return folder, file.stem[: found.start()], file.suffix
-
-
-def _in_order(name: str) -> list[str | int]:
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
 def joined(table: Source, read: Callable[[Source], Arrays]) -> Arrays:
@@ -125,9 +120,8 @@ def _joined_column(pieces: list[np.ndarray], column: str, table_name: str) -> np
     if len({piece.shape[1:] for piece in pieces}) > 1:
         message = f"The parts of {table_name} hold different numbers of values in each cell of {column!r}."
         raise MismatchError(message, "Check that they come from one run.")
-    if any(
-        piece.dtype.kind == "T" for piece in pieces
-    ):  # a part may hold only the ids that are numbers, or only blanks
+    # A part may hold only the ids that are numbers, or only blanks.
+    if any(piece.dtype.kind == "T" for piece in pieces):
         text = np.dtypes.StringDType()
         pieces = [
             piece if piece.dtype == text else np.array(as_texts(piece), text).reshape(piece.shape) for piece in pieces
