@@ -67,12 +67,12 @@ def typed(cells: pa.ChunkedArray) -> np.ndarray:
     """Return integers, floats (NaN where blank), an (n, k) array for cells that hold lists, or else the text."""
     if len(cells) > _SAMPLE and len(pc.unique(cells[:_SAMPLE])) < _SAMPLE / 4:  # type each word once, not each cell
         encoded = cells.dictionary_encode().combine_chunks()
-        if (values := typed_words(encoded.dictionary, encoded.indices.to_numpy())) is not None:
+        if (values := typed_dictionary(encoded.dictionary, encoded.indices.to_numpy())) is not None:
             return values
     return _typed(cells)
 
 
-def typed_words(words: pa.Array, codes: np.ndarray) -> np.ndarray | None:
+def typed_dictionary(words: pa.Array, codes: np.ndarray) -> np.ndarray | None:
     """Type a column that is given as its distinct words and each cell's place among them, unless they are lists."""
     values = _typed(pa.chunked_array([words]))
     return _taken(values, codes) if values.ndim == 1 else None

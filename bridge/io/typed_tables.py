@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.core import DamagedError
-from bridge.io.cells import typed, typed_words
+from bridge.io.cells import typed, typed_dictionary
 from bridge.io.formats import UNNAMED
 from bridge.io.headers import distinctly_named
 from bridge.io.source import TEXT_CELL_BYTES, Source
@@ -174,7 +174,7 @@ def _of_few_words(column: pa.ChunkedArray) -> np.ndarray | None:
     words = pa.concat_arrays([encoded.dictionary.cast(pa.string()), pa.array([""])])
     codes = encoded.indices.fill_null(len(words) - 1).to_numpy()
     is_used = np.bincount(codes, minlength=len(words)) > 0  # a category that no row has must not decide the type
-    return typed_words(pc.utf8_trim_whitespace(words.filter(is_used).fill_null("")), (is_used.cumsum() - 1)[codes])
+    return typed_dictionary(pc.utf8_trim_whitespace(words.filter(is_used).fill_null("")), (is_used.cumsum() - 1)[codes])
 
 
 def _matrix(column: pa.ChunkedArray, source: Source) -> np.ndarray | None:
