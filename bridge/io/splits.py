@@ -11,7 +11,7 @@ from bridge.core.ids import coded, plain_ids, rows_of
 from bridge.core.validation import as_column, is_mask, selected_rows
 from bridge.io import aliases
 from bridge.io.aliases import SPLIT_WORDS
-from bridge.io.columns import Table, as_texts, chosen, is_discrete
+from bridge.io.columns import Table, as_texts, chosen, is_binary, is_discrete
 
 MAX_VERSIONS = 1000
 _NO_SPLIT = {"", "none", "nan", "na", "n_a", "null", "unused", "unlabeled", "unlabelled", "unassigned", "other", "rest"}
@@ -34,6 +34,11 @@ def split_named(word: str) -> str | None:
     words = [part for part in spelled.split("_") if not re.fullmatch(aliases.AROUND_SPLIT, part)]
     match = _JOINED.fullmatch(words[0]) if len(words) == 1 else None
     return SPLIT_WORDS[match["split"]] if match else None
+
+
+def looks_like_mask(values: np.ndarray) -> bool:
+    """Tell a mask of any length from a list of nodes, which would not repeat 0 or 1."""
+    return values.dtype == bool or (len(values) > 2 and is_binary(values))
 
 
 def find_splits(arrays: Table, ids: np.ndarray) -> FoundSplits:
@@ -204,8 +209,7 @@ def _versions(values: np.ndarray, ids: np.ndarray, name: str) -> list[np.ndarray
         return [rows for version in by_version for rows in _versions(version, ids, name)]
     if values.dtype.kind == "f" and values.ndim == 1:
         values = values[~np.isnan(values)]  # columns of indices, of which the shorter end in blanks
-    looks_like_mask = values.dtype.kind != "T" and len(values) > 2 and np.isin(values, (0, 1)).all()
-    if values.ndim == 1 and values.dtype != bool and not looks_like_mask and not is_mask(values, n_rows):
+    if values.ndim == 1 and not looks_like_mask(values) and not is_mask(values, n_rows):
         values = rows_of(plain_ids(values, name), ids, repr(name), "the list of nodes")
         if len(values) == n_rows <= 2:
             return [np.unique(values)]

@@ -8,7 +8,7 @@ from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
 from bridge.io.columns import Table, is_binary, without
 from bridge.io.predictions.score_columns import score_name
-from bridge.io.splits import split_named
+from bridge.io.splits import looks_like_mask, split_named
 
 
 def of_one_split(
@@ -69,7 +69,7 @@ def _ids_and_rows(
     whole = [other for other, values in arrays.items() if as_column(values).ndim == 1 and len(values) > len(nodes)]
     if id_name := aliases.IDS.find(other for other in whole if not _splits_in(other)):
         node_ids = plain_ids(arrays[id_name], id_name)
-    if _is_mask(marks := as_column(arrays[name])):
+    if looks_like_mask(marks := as_column(arrays[name])):
         return node_ids[nodes] if node_ids is not None and len(node_ids) == len(marks) else nodes, nodes
     if node_ids is None or not id_name:
         return nodes, nodes
@@ -105,15 +105,11 @@ def _nodes_in(values: np.ndarray) -> np.ndarray | None:
     """Read a mask, or a list of distinct nodes."""
     if values.ndim != 1 or not (values.dtype.kind in "bT" or is_whole(values)):
         return None
-    if _is_mask(values):
+    if looks_like_mask(values):
         return np.flatnonzero(values)
     if len(np.unique(values)) < len(values):
         return None
     return values if values.dtype.kind == "T" else values.astype(np.int64)
-
-
-def _is_mask(values: np.ndarray) -> bool:
-    return values.dtype == bool or (len(values) > 2 and is_binary(values))
 
 
 def _are_scores(name: str) -> bool:
