@@ -152,7 +152,7 @@ def _read(
     if dataset is not None:
         targets = one_graph(dataset).targets
         task = targets.kind if targets else "classification"
-        around = replace(around, task=task, class_names=dataset.class_names, n_nodes=dataset.n_nodes)
+        around = replace(around, task=task, class_names=dataset.class_names, dataset=dataset)
         if not (layout.pairs or layout.level or layout.ids):
             layout = replace(layout, pairs=pair_columns_in(dataset, arrays))
         if not layout.pairs and layout.level in (None, "node"):

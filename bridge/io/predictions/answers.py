@@ -6,7 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bridge.core import AmbiguousError, InputError, Level, MismatchError, MissingError, Parts, TargetKind, counted, some
+from bridge.core import (
+    AmbiguousError,
+    Dataset,
+    InputError,
+    Level,
+    MismatchError,
+    MissingError,
+    Parts,
+    TargetKind,
+    counted,
+    some,
+)
 from bridge.core.ids import plain_ids
 from bridge.core.validation import check_yes_or_no, is_whole, without_one_hot
 from bridge.io import aliases
@@ -28,11 +39,14 @@ class ReadContext:
 
     task: TargetKind | None = None  # of the dataset's nodes
     class_names: tuple[str, ...] = ()
-    n_nodes: int | None = None
-    node_ids: np.ndarray | None = None
+    dataset: Dataset | None = None
     deals_rows: bool = False  # the split is drawn row by row, which would part any list of candidates
     # From the level, the rows' ids and the file's own splits, marks the rows that can be counted.
     rows_in_a_split: Callable[[Level, np.ndarray | None, int, list[Parts]], np.ndarray | None] | None = None
+
+    @property
+    def n_nodes(self) -> int | None:
+        return self.dataset.n_nodes if self.dataset else None
 
 
 @dataclass(eq=False, kw_only=True)

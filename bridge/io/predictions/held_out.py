@@ -1,8 +1,10 @@
 """Read outputs that were saved for one split alone, beside the indices or the mask of its nodes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from bridge.core import AmbiguousError, some
+from bridge.core import AmbiguousError, Dataset, some
 from bridge.core.ids import plain_ids, positions, rows_of
 from bridge.core.validation import as_column, is_whole
 from bridge.io import aliases
@@ -10,20 +12,20 @@ from bridge.io.columns import Table, is_binary, without
 from bridge.io.predictions.score_columns import score_name
 from bridge.io.splits import looks_like_mask, split_named
 
+_OF_IDS = {"id", "ids", "nid", "nids"}
 
-def of_one_split(
-    arrays: Table, n_nodes: int | None, node_ids: np.ndarray | None = None
-) -> tuple[Table, list[str], str] | None:
+
+def of_one_split(arrays: Table, dataset: Dataset | None) -> tuple[Table, list[str], str] | None:
     """Return a table with ids and a split, the arrays that have no place in it, and the one that listed its nodes.
 
-    Return None unless the scores have a row for just the nodes of one split. `n_nodes` and `node_ids` are those of
-    any dataset.
+    Return None unless the scores have a row for just the nodes of one split.
 
     >>> arrays = {"logits": np.zeros((2, 3)), "test_idx": np.array([3, 1]), "y": np.array([5, 6, 7, 8])}
     >>> table = of_one_split(arrays, None)[0]
     >>> table["node_id"].tolist(), table["y"].tolist()
     ([3, 1], [8, 6])
     """
+    n_nodes = dataset.n_nodes if dataset else None
     listed = {name: _nodes_in(as_column(values)) for name, values in arrays.items() if split_named(name)}
     lengths = {len(values) for name, values in arrays.items() if _are_scores(name)}
     if not listed or len(lengths) != 1 or (n_rows := lengths.pop()) == n_nodes:
@@ -42,7 +44,7 @@ def of_one_split(
             "Name the scores after their split, as test_logits, or keep only its nodes.",
         )
     name, nodes = next(iter(fitting.items()))
-    ids, rows = _ids_and_rows(name, nodes, arrays, node_ids)
+    ids, rows = _ids_and_rows(name, nodes, arrays, dataset)
     own = _of_split(rest, split_named(name))
     table = {}
     for other, values in own.items():
@@ -63,26 +65,31 @@ def _of_split(arrays: Table, split: str | None) -> Table:
 
 
 def _ids_and_rows(
-    name: str, nodes: np.ndarray, arrays: Table, node_ids: np.ndarray | None
+    name: str, nodes: np.ndarray, arrays: Table, dataset: Dataset | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the ids of a split's nodes, and their rows in the arrays of the whole graph. A mask marks rows."""
     whole = [other for other, values in arrays.items() if as_column(values).ndim == 1 and len(values) > len(nodes)]
     if id_name := aliases.IDS.find(other for other in whole if not _splits_in(other)):
-        node_ids = plain_ids(arrays[id_name], id_name)
-    if looks_like_mask(marks := as_column(arrays[name])):
-        return node_ids[nodes] if node_ids is not None and len(node_ids) == len(marks) else nodes, nodes
-    if node_ids is None or not id_name:
+        node_ids, owner, known = plain_ids(arrays[id_name], id_name), repr(id_name), []
+    elif dataset and not dataset.is_graph_set:
+        node_ids, owner = dataset.ids, dataset.name
+        known = [parts[split] for parts in dataset.splits for split in parts if split == split_named(name)]
+    else:
         return nodes, nodes
+    if looks_like_mask(marks := as_column(arrays[name])):
+        return node_ids[nodes] if len(node_ids) == len(marks) else nodes, nodes
     rows = positions(nodes, node_ids)
     could_be_rows = nodes.dtype.kind != "T" and nodes.min() >= 0 and nodes.max() < len(node_ids)
-    if could_be_rows and (rows < 0).any():
-        return node_ids[nodes], nodes
-    if could_be_rows and (rows != nodes).any() and not aliases.words_in(name) & {"id", "ids", "nid", "nids"}:
-        raise AmbiguousError(
-            f"{name!r} could list the ids in {id_name!r}, or row numbers.",
-            f"For ids, name it {split_named(name)}_ids. For row numbers, list the ids of those rows instead.",
-        )
-    return nodes, rows_of(nodes, node_ids, repr(name), repr(id_name))
+    if could_be_rows and not aliases.words_in(name) & _OF_IDS and (rows != nodes).any():
+        as_rows, as_ids = (any(np.array_equal(np.sort(found), part) for part in known) for found in (nodes, rows))
+        if (rows < 0).any() or (as_rows and not as_ids):
+            return node_ids[nodes], nodes
+        if as_rows == as_ids:
+            raise AmbiguousError(
+                f"{name!r} could list the ids in {owner}, or row numbers.",
+                f"For ids, name it {split_named(name)}_ids. For row numbers, list the ids of those rows instead.",
+            )
+    return nodes, rows_of(nodes, node_ids, repr(name), owner)
 
 
 def _names_rows(name: str, values: np.ndarray, n_rows: int) -> bool:
@@ -124,3 +131,15 @@ def _without_split(name: str) -> str:
     words = aliases.key(name).split("_")
     rest = [word for word in words if not split_named(word)]
     return "_".join(rest) if 0 < len(rest) < len(words) else name
+
+
+def check_same_split(scores: Sequence[str], labels: Sequence[str]) -> None:
+    """Val and test are often of one size, so val_logits would fit y_test."""
+    of_scores, of_labels = (set().union(*map(_splits_in, names)) for names in (scores, labels))
+    if of_scores and of_labels and not of_scores & of_labels:
+        message = (
+            f"By their names, the scores ({some(scores)}) and the labels ({some(labels)}) are of different splits."
+        )
+        raise AmbiguousError(
+            message, "Save both for one split. If they do belong together, choose the labels.", options=["--labels"]
+        )

@@ -18,7 +18,7 @@ from bridge.io.columns import Table, as_texts, without
 from bridge.io.labels import by_position
 from bridge.io.predictions.answers import OutputSchema, ReadContext, infer_answers, of_length
 from bridge.io.predictions.fit import MIN_ROWS
-from bridge.io.predictions.held_out import of_one_split
+from bridge.io.predictions.held_out import check_same_split, of_one_split
 from bridge.io.predictions.items import find_groups, find_items, ranking_end, read_pairs
 from bridge.io.predictions.joins import joined_by_outcome, joined_by_split
 from bridge.io.predictions.layout import Layout
@@ -100,6 +100,7 @@ def infer_schema(arrays: Table, layout: Layout, around: ReadContext) -> OutputSc
     schema.infer(_infer_join)
     schema.infer(_infer_level)
     schema.infer(infer_answers, _infer_ids, _infer_groups, _infer_splits, _infer_extras)
+    schema.infer(_check_labels)
     if extra:
         schema.table = {**extra, **schema.table}
     return schema
@@ -117,7 +118,7 @@ def _infer_join(schema: OutputSchema) -> None:
         schema.table, schema.unjoined = joined_by_split(arrays)
         is_open = schema.table is arrays and not (layout.ids or layout.split_column or layout.pairs)
         could_be_nodes = layout.level in (None, "node")
-        if is_open and could_be_nodes and (alone := of_one_split(arrays, around.n_nodes, around.node_ids)):
+        if is_open and could_be_nodes and (alone := of_one_split(arrays, around.dataset)):
             schema.table, schema.unjoined, listing = alone
             schema.notes.append(f"one row for each node of {listing}")
 
@@ -129,6 +130,11 @@ def _infer_level(schema: OutputSchema) -> None:
         schema.around = replace(schema.around, task=None, class_names=())
     if schema.around.task != "classification":
         schema.layout = replace(schema.layout, task=schema.layout.task or schema.around.task)
+
+
+def _check_labels(schema: OutputSchema) -> None:
+    if not schema.is_truth_given:
+        check_same_split(schema.names("scores"), schema.names("labels"))
 
 
 def _infer_ids(schema: OutputSchema) -> None:

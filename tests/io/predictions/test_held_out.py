@@ -1,14 +1,15 @@
 """Outputs for one split alone, in a graph whose ids are not its row numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score
 
 from bridge.evaluation.scoring import score_arrays
-from bridge.io.predictions.answers import ReadContext
 from bridge.io.predictions.layout import Layout
-from bridge.io.predictions.reader import infer_schema, read
 from bridge.metrics.by_split import metric_value
+from tests.graphs import communities
 from tests.io.refusals import asks_for
 
 RANDOM = np.random.default_rng(0)
@@ -47,11 +48,34 @@ def test_a_list_that_could_be_ids_or_rows_is_asked_about():
         score_arrays({"logits": LOGITS, "y": LABELS, "node_id": SHUFFLED, "test_idx": ROWS}, "out.npz")
 
 
+def graph_with(ids, test=ROWS):
+    splits = ({"train": np.arange(20), "test": test},)
+    return replace(communities().with_classes(LABELS).with_nodes(ids=ids), splits=splits)
+
+
 @pytest.mark.parametrize("ids", IDS.values(), ids=IDS)
-def test_a_mask_marks_the_rows_of_the_dataset(ids):
-    around = ReadContext("classification", n_nodes=90, node_ids=ids)
-    outputs = read(infer_schema({"logits": LOGITS, "test_mask": MASK}, Layout(), around))
-    assert outputs.ids.tolist() == ids[ROWS].tolist()
+@pytest.mark.parametrize("labels", [{}, {"y": LABELS}], ids=["no labels", "all the labels"])
+def test_masks_ids_and_rows_all_find_the_test_nodes_of_a_dataset(ids, labels):
+    for split in ({"test_mask": MASK}, {"test_ids": ids[ROWS]}, {"test_idx": ids[ROWS]}, {"test_idx": ROWS}):
+        run = score_arrays({"logits": LOGITS, **labels, **split}, "out.npz", graph_with(ids))
+        assert run.splits["test"].tolist() == ROWS.tolist()
+        assert metric_value(run, "test", "accuracy") == pytest.approx(accuracy_score(LABELS[ROWS], LOGITS.argmax(1)))
+
+
+def test_a_list_that_is_no_split_of_the_dataset_as_ids_or_as_rows_is_asked_about():
+    with asks_for(match="test_ids"):
+        score_arrays({"logits": LOGITS, "test_idx": ROWS}, "out.npz", graph_with(SHUFFLED, ROWS + 1))
+
+
+@pytest.mark.parametrize(("scores", "labels"), [("val_logits", "y_test"), ("train_logits", "y_test")])
+def test_the_scores_of_one_split_do_not_meet_the_labels_of_another(scores, labels):
+    arrays = {scores: LOGITS, labels: LABELS[ROWS]}
+    with asks_for("--labels", match="different splits"):
+        score_arrays(arrays, "out.npz")
+    run = score_arrays(arrays, "out.npz", layout=Layout(labels=labels))
+    assert metric_value(run, run.main_split, "accuracy") == pytest.approx(
+        accuracy_score(LABELS[ROWS], LOGITS.argmax(1))
+    )
 
 
 OTHER_LOGITS, OTHER_LABELS = LOGITS[::-1], LABELS[:40]
