@@ -1,7 +1,6 @@
 """Run a checkpoint through the script that trained it."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,24 +10,18 @@ from bridge.capture.captured import CapturedScript
 from bridge.capture.messages import Weights
 from bridge.checkpoints.opening import Checkpoint, open_checkpoint
 from bridge.checkpoints.recipe import SETTINGS, Choices
-from bridge.core import UNLABELLED, AmbiguousError, Candidate, InputError, MismatchError, Origin, Run, UnsupportedError
+from bridge.core import UNLABELLED, AmbiguousError, Candidate, InputError, Origin, Run, UnsupportedError
 from bridge.core.splits import main_split
 from bridge.core.validation import as_array
 from bridge.datasets.splits import AUTOMATIC_SPLIT, SplitChoice
 from bridge.evaluation.fields import described_checkpoint
 from bridge.evaluation.recipe_questions import with_recipe_questions
+from bridge.evaluation.script_options import check_options, check_saved_scores
 from bridge.evaluation.script_predictor import predictor_for
 from bridge.evaluation.script_runs import SAVE_OUTPUTS, has_learnt, run_of_items, scores_of
 from bridge.evaluation.script_splits import ScriptSplit
 from bridge.io.predictions.fit import best_order
 from bridge.io.source import Source
-
-# Options that change how a model is trained or where it is kept, and not what it computes. Seeds are checked apart.
-_HARMLESS = re.compile(
-    r"(^|_)(lr|learning_rate|wd|weight_decay|momentum|optimi[sz]er|sched\w*|warm\w*|epochs?|runs|patience|early\w*|"
-    r"drop\w*|batch_size|workers|gpus?|cuda|device|path|dir|root|folder|file|(run|exp\w*)_name|log\w*|save\w*|resume|"
-    r"load|ckpt|checkpoint|verbose|wandb|eval\w*|debug|print\w*|seed)(_|$)|^name$"
-)
 
 
 def evaluate_with_script(
@@ -36,40 +29,23 @@ def evaluate_with_script(
 ) -> Run:
     """Of a recipe's settings only weights_key applies. A split's index counts those that the script trains on."""
     checkpoint = open_checkpoint(source, (choices or {}).get("weights_key", ""))
-    _check_options(checkpoint, script)
+    check_options(checkpoint, script, source.folder_name)
     weights, fitting = _fitted(checkpoint, script)
     chosen = ScriptSplit(script, fitting, checkpoint, split)
     outputs, used = _one_result(script, chosen.trainings, weights, source.name), chosen.split
-    notes = (*checkpoint.notes, *(() if chosen.question else _check_repeats(script, chosen)))
+    of_chance = [] if chosen.question else _check_repeats(script, chosen)
+    notes = (*checkpoint.notes, *of_chance)
     origin = Origin(source.name, "verified", None, used.description, used.index, notes, epoch=checkpoint.epoch)
     run = described_checkpoint(run_of_items(chosen.items, outputs, origin, used.parts), source, checkpoint, script)
     if chosen.question:
         return run.with_origin(trust="unsettled", questions=(chosen.question,))
     run = _in_trained_order(run, chosen)
+    if not (of_chance or checkpoint.other_entries or split.file):  # which could each explain another score
+        check_saved_scores(run, checkpoint, script)
     run = replace(run, predictor=predictor_for(run, script, chosen.trainings[0], weights))
     if checkpoint.other_entries and weights.keys() == checkpoint.stored.keys():
         run = _with_other_weights(run, source, checkpoint, script, chosen)
     return chosen.with_seed_checked(run)
-
-
-def _check_options(checkpoint: Checkpoint, script: CapturedScript) -> None:
-    """An option such as alpha leaves no mark on the keys, so only the saved arguments can show that it differs."""
-    saved = checkpoint.hyperparameters
-    differing = [
-        f"{name}={saved[name]}, and not {value}"
-        for name, value in script.options.items()
-        if name in saved and _is_other_value(saved[name], value) and not _HARMLESS.search(name.lower())
-    ]
-    if differing:
-        message = f"{checkpoint.name} was trained with {'; '.join(differing[:4])}."
-        raise MismatchError(message, f"Give {script.script.name} the same arguments.", options=["-- ARGUMENTS"])
-
-
-def _is_other_value(saved: object, value: object) -> bool:
-    """A script may turn an option into something else before it saves it, such as a text into a function."""
-    return (
-        isinstance(saved, str) == isinstance(value, str) and str(saved).lower() != str(value).lower() and saved != value
-    )
 
 
 def _arrays(checkpoint: Checkpoint, *, with_copies: bool = False) -> Weights:

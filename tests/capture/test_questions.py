@@ -83,6 +83,33 @@ def test_options_that_the_checkpoint_was_trained_with_are_missed(folder):
         assert run.origin.trust == "verified"
 
 
+def test_options_that_only_a_name_or_a_saved_score_shows_are_missed(folder):
+    saving = "accuracy = (out[val_mask].argmax(1) == y[val_mask]).float().mean()\n"
+    saving += "torch.save({'model': model.state_dict(), 'val_acc': accuracy}, 'scored.pt')\n"
+    saving += "torch.save(model.state_dict(), f'gcn_{args.scale}.pt')\n"
+    source = (
+        Path("with_options.py")
+        .read_text()
+        .replace("adj = ", "x = x - args.scale * x.roll(1, 1)\ntorch.manual_seed(0)\nadj = ")
+    )
+    option = "parser.add_argument('--scale', type=float, default=0.0)\nargs = "
+    Path("with_options.py").write_text(source.replace("args = ", option) + saving)
+    train("with_options.py", "--scale", "2.5")
+    Path("scale=2.5").mkdir()
+    names = [shutil.copy("model.pt", name) for name in ("gcn_scale2.5_hops1.pt", "scale=2.5/model.pt")]
+    with captured("with_options.py", "--scale", "2.5", "--seed", "0") as script:
+        for name in (*names, "gcn_2.5.pt", "scored.pt"):
+            assert_is_true(evaluate(script, name))
+    with captured("with_options.py") as script:
+        for name in (*names, "gcn_2.5.pt"):
+            with pytest.raises(MismatchError, match=r"scale=2\.5, and not 0\.0"):
+                evaluate(script, name)
+        with pytest.raises(MismatchError, match="holds val_acc"):
+            evaluate(script, "scored.pt")
+        train("with_options.py")
+        assert_is_true(evaluate(script, "scored.pt"))
+
+
 @pytest.mark.parametrize(
     ("name", "arguments"), [("pyg_graphs.py", ()), ("pyg_graphs.py", ("regression",)), ("link_predictor.py", ())]
 )
