@@ -6,7 +6,7 @@ torch is patched only once the script imports it, since scripts set its environm
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, wraps
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -20,6 +20,16 @@ def is_users_file(file_name: str) -> bool:
     path = Path(file_name)
     is_installed = {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, _NOT_THE_USERS))
     return not (is_installed or file_name.startswith("<"))
+
+
+def replace_method(owner: type, name: str, replacement: Callable[..., Any]) -> None:
+    """The replacement is given the original first."""
+
+    @wraps(original := getattr(owner, name))
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return replacement(original, *args, **kwargs)
+
+    setattr(owner, name, method)
 
 
 class ImportHooks:
@@ -37,6 +47,10 @@ class ImportHooks:
         else:
             self._actions.setdefault(module_name, []).append(action)
 
+    def patch(self, module_name: str, class_name: str, method_name: str, replacement: Callable[..., Any]) -> None:
+        """Call `replace_method` once the script has imported the module."""
+        self.after(module_name, lambda module: replace_method(getattr(module, class_name), method_name, replacement))
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # A library that is the first to import torch is only half there when the actions for it are added.
         is_watched = name in self._actions or "torch" in self._actions
@@ -48,10 +62,9 @@ class ImportHooks:
 
         class Loader(SourceFileLoader):
             def get_code(self, fullname: str) -> CodeType | None:
-                is_ours_to_compile = hooks._compile and is_users_file(self.path)
-                return (
-                    hooks._compile(self.path) if hooks._compile and is_ours_to_compile else super().get_code(fullname)
-                )
+                if hooks._compile and is_users_file(self.path):
+                    return hooks._compile(self.path)
+                return super().get_code(fullname)
 
             def exec_module(self, module: ModuleType) -> None:
                 hooks._importing.add(name)

@@ -39,19 +39,16 @@ def watch_metrics(tracer: Tracer, hooks: ImportHooks) -> None:
             if name.islower() and ((is_numeric := bool(_NUMERIC_METRIC.search(name))) or _METRIC.search(name)):
                 setattr(module, name, watched(getattr(module, name), partial(_see_pair, is_numeric=is_numeric)))
 
-    def watch_updates(module: Any) -> None:
-        def wrap_update(metric: Any, update: Any) -> Any:
-            is_numeric = bool(_NUMERIC_METRIC.search(type(metric).__name__))
-            return watched(original(metric, update), partial(_see_pair, is_numeric=is_numeric))
-
-        original, module.Metric._wrap_update = module.Metric._wrap_update, wrap_update
+    def watch_update(wrap_update: Any, metric: Any, update: Any) -> Any:
+        is_numeric = bool(_NUMERIC_METRIC.search(type(metric).__name__))
+        return watched(wrap_update(metric, update), partial(_see_pair, is_numeric=is_numeric))
 
     def watch_evaluator(module: Any) -> None:
         module.Evaluator.eval = watched(module.Evaluator.eval, _see_evaluator)
 
     hooks.after("sklearn.metrics", watch_functions)
     hooks.after("torchmetrics.functional", watch_functions)
-    hooks.after("torchmetrics.metric", watch_updates)
+    hooks.patch("torchmetrics.metric", "Metric", "_wrap_update", watch_update)
     for level in ("node", "link", "graph"):
         hooks.after(f"ogb.{level}proppred", watch_evaluator)
 
@@ -110,14 +107,10 @@ def _likely_exits(exits: list[Value], n_rows: int) -> Iterator[list[Value]]:
 def shorten_lightning(hooks: ImportHooks, n_batches: int) -> None:
     """Its loops are not in the user's files. One short epoch on one device takes their place."""
 
-    def shorten(module: Any) -> None:
-        @wraps(original := module.Trainer.__init__)
-        def initialise(trainer: Any, *args: Any, **kwargs: Any) -> None:
-            short = {"max_epochs": 1, "min_epochs": None, "min_steps": None, "limit_train_batches": n_batches}
-            checks = {"num_sanity_val_steps": 0, "check_val_every_n_epoch": 1, "val_check_interval": None}
-            original(trainer, *args, **kwargs | short | checks | {"devices": 1, "num_nodes": 1, "strategy": "auto"})
-
-        module.Trainer.__init__ = initialise
+    def create_trainer(create: Any, *args: Any, **kwargs: Any) -> None:
+        short = {"max_epochs": 1, "min_epochs": None, "min_steps": None, "limit_train_batches": n_batches}
+        checks = {"num_sanity_val_steps": 0, "check_val_every_n_epoch": 1, "val_check_interval": None}
+        create(*args, **kwargs | short | checks | {"devices": 1, "num_nodes": 1, "strategy": "auto"})
 
     for package in ("lightning.pytorch", "pytorch_lightning"):
-        hooks.after(package, shorten)
+        hooks.patch(package, "Trainer", "__init__", create_trainer)

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from bridge.capture.inside.imports import ImportHooks, is_users_file
+from bridge.capture.inside.imports import ImportHooks, is_users_file, replace_method
 from bridge.capture.inside.loops import Shortener
 from bridge.capture.inside.overlay import Overlay
 from bridge.capture.inside.trackers import keep_mlflow_local
@@ -139,9 +139,8 @@ def _run(script: Script, compiled: Callable[[str], CodeType]) -> int:
 def _watch_options(*, changes_seed: bool) -> dict[str, Any]:
     """Return a dict that will hold what the script parses from its command line."""
     options: dict[str, Any] = {}
-    parse = argparse.ArgumentParser.parse_known_args
 
-    def parse_known_args(*args: Any, **kwargs: Any) -> Any:
+    def parse_known_args(parse: Any, *args: Any, **kwargs: Any) -> Any:
         parsed, rest = parse(*args, **kwargs)
         for name, value in vars(parsed).items():
             if type(value) in (bool, int, float, str):
@@ -150,5 +149,5 @@ def _watch_options(*, changes_seed: bool) -> dict[str, Any]:
                 setattr(parsed, name, value + 1)
         return parsed, rest
 
-    argparse.ArgumentParser.parse_known_args = parse_known_args  # type: ignore[method-assign]
+    replace_method(argparse.ArgumentParser, "parse_known_args", parse_known_args)
     return options

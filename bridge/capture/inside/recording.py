@@ -11,10 +11,9 @@ from torch import Tensor
 
 from bridge.capture.inside.evaluations import Evaluation, as_targets
 from bridge.capture.inside.graphs import input_identities
-from bridge.capture.inside.imports import ImportHooks
+from bridge.capture.inside.imports import ImportHooks, replace_method
 from bridge.capture.inside.items import table_of
 from bridge.capture.inside.observer import Observer
-from bridge.capture.inside.tracer import replace_method
 from bridge.capture.messages import Moment, Recording
 from bridge.core import SPLITS, Scores
 from bridge.core.errors import ScriptError

@@ -8,7 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, wraps
+from functools import cached_property, partial
 from threading import get_ident
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 from torch.overrides import TorchFunctionMode, _get_current_function_mode
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
+from bridge.capture.inside.imports import replace_method
 from bridge.capture.inside.selection import CASTS, Piece, pieces_of, rows_at, taken
 from bridge.capture.inside.tape import JOINED, Call, Pass, Value, is_in_place, mapped, tensors_in, to_numpy
 
@@ -326,16 +327,6 @@ class Tracer(TorchFunctionMode):
         own.n_delivered += 1
         self._iterator = weakref.ref(iterator)
         return batch
-
-
-def replace_method(owner: type, name: str, replacement: Callable[..., Any]) -> None:
-    """The replacement is given the original first."""
-
-    @wraps(original := getattr(owner, name))
-    def method(*args: Any, **kwargs: Any) -> Any:
-        return replacement(original, *args, **kwargs)
-
-    setattr(owner, name, method)
 
 
 def _is_transparent(module: nn.Module) -> bool:

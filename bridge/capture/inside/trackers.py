@@ -15,33 +15,25 @@ def keep_mlflow_local(hooks: ImportHooks, scratch: Path) -> None:
     os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_ALLOW_FILE_STORE="true")
     stand_in = (scratch / "mlruns").as_uri()
 
-    def redirect_service(module: Any) -> None:
+    def create_service(create: Any, client: Any, tracking_uri: str, *args: Any, **kwargs: Any) -> None:
         """set_experiment makes this client by itself."""
-        create = module.TrackingServiceClient.__init__
+        create(client, stand_in if _is_remote(tracking_uri) else tracking_uri, *args, **kwargs)
 
-        def create_locally(client: Any, tracking_uri: str, *args: Any, **kwargs: Any) -> None:
-            create(client, stand_in if _is_remote(tracking_uri) else tracking_uri, *args, **kwargs)
+    def create_client(
+        create: Any, client: Any, tracking_uri: Any = None, registry_uri: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        import mlflow
 
-        module.TrackingServiceClient.__init__ = create_locally
-
-    def redirect(mlflow: Any) -> None:
-        create = mlflow.MlflowClient.__init__
-
-        def create_locally(
-            client: Any, tracking_uri: str | None = None, registry_uri: str | None = None, *args: Any, **kwargs: Any
-        ) -> None:
-            if _is_remote(tracking_uri or mlflow.get_tracking_uri()):
-                tracking_uri = registry_uri = stand_in
-            elif _is_remote(registry_uri or mlflow.get_registry_uri()):
-                registry_uri = tracking_uri or mlflow.get_tracking_uri()
-            create(client, tracking_uri, registry_uri, *args, **kwargs)
-
-        mlflow.MlflowClient.__init__ = create_locally
+        if _is_remote(tracking_uri or mlflow.get_tracking_uri()):
+            tracking_uri = registry_uri = stand_in
+        elif _is_remote(registry_uri or mlflow.get_registry_uri()):
+            registry_uri = tracking_uri or mlflow.get_tracking_uri()
+        create(client, tracking_uri, registry_uri, *args, **kwargs)
 
     for name in ("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID"):  # which the stand-in would not know
         os.environ.pop(name, None)
-    hooks.after("mlflow.tracking._tracking_service.client", redirect_service)
-    hooks.after("mlflow", redirect)
+    hooks.patch("mlflow.tracking._tracking_service.client", "TrackingServiceClient", "__init__", create_service)
+    hooks.patch("mlflow", "MlflowClient", "__init__", create_client)
 
 
 def _is_remote(address: object) -> bool:
