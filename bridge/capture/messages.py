@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bridge.core import Diagnostic, EdgeTable, EdgeType, Graph, InputError, Level, NodeTable, Parts, TargetKind
+from bridge.core import EdgeTable, EdgeType, Graph, Level, NodeTable, Parts, TargetKind
 from bridge.core.history import Curves
 from bridge.core.predictor import LayerRow
 from bridge.core.splits import main_split
@@ -99,11 +99,6 @@ class Ending(NamedTuple):
     witnesses: Sequence[Witness] = ()  # one for each, from a rehearsal
     reached_test: bool = False
     is_in_eval_mode: bool = False
-
-
-class Refusal(NamedTuple):
-    kind: type[InputError]
-    diagnostic: Diagnostic
 
 
 class Moment(NamedTuple):

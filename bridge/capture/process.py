@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from bridge.capture.messages import ALIVE, Ending, Job, Refusal, Script
-from bridge.core.errors import ScriptError
+from bridge.capture.messages import ALIVE, Ending, Job, Script
+from bridge.core.errors import InputError, ScriptError
 from bridge.io.processes import Child
 
 TOTAL_TIMEOUTS = 10  # a script that keeps showing signs of life is given this many
@@ -72,8 +72,8 @@ class ScriptProcess:
             if answer is None:
                 self.has_hung = self._child.process.poll() is None
                 raise self.failure()
-        if isinstance(answer, Refusal):
-            raise answer.kind(answer.diagnostic.message, answer.diagnostic.hint, options=answer.diagnostic.options)
+        if isinstance(answer, InputError):
+            raise answer
         return answer
 
     def close(self) -> None:

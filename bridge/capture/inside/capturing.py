@@ -108,7 +108,7 @@ class Capture:
             if not faults.found:
                 mains = [table.main for table in self._tables]
                 return ending._replace(
-                    problem=self._problem,
+                    problem=self._problem if self._observer.has_called_a_model else ending.problem,
                     trainings=[table.items for table in self._tables],
                     witnesses=[_witness(main) for main in mains if main.snapshot],
                     reached_test=self.reached_test(),
@@ -131,8 +131,6 @@ class Capture:
 
     @property
     def _problem(self) -> str:
-        if not self._observer.has_called_a_model:
-            return "never calls a torch model"
         if any(training.unnamed for training in self._trainings):
             return "evaluates several sets of rows, and no name says which is test"
         return "is never seen to compare its model's outputs with the labels of val or test"

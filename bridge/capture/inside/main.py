@@ -17,7 +17,7 @@ from bridge.capture.inside.imports import ImportHooks, is_users_file, replace_me
 from bridge.capture.inside.loops import Shortener
 from bridge.capture.inside.overlay import Overlay
 from bridge.capture.inside.trackers import keep_mlflow_local
-from bridge.capture.messages import ALIVE, Ending, Job, Refusal, Script, is_seed
+from bridge.capture.messages import ALIVE, Ending, Job, Script, is_seed
 from bridge.core import InputError
 
 if TYPE_CHECKING:
@@ -82,11 +82,10 @@ def capture() -> None:
         try:
             channel.send(getattr(captures[0], method)(*arguments))
         except InputError as error:
-            channel.send(Refusal(type(error), error.diagnostic))
+            channel.send(error)
         except Exception as error:
             hint = "Save its outputs with bridge.export, and score those."
-            failure = InputError(f"The model failed when it was run again: {type(error).__name__}: {error}.", hint)
-            channel.send(Refusal(InputError, failure.diagnostic))
+            channel.send(InputError(f"The model failed when it was run again: {type(error).__name__}: {error}.", hint))
 
 
 def record() -> None:
