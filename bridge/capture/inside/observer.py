@@ -110,9 +110,6 @@ class Observer:
         self._read_epoch(frames)
         self.on_update(loss)
 
-    def loading(self) -> None:
-        self.flush()
-
     def flush(self) -> None:
         """Close every evaluation that is under way."""
         if self._started or self._unscored:

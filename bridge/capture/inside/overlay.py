@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial, wraps
 from threading import local
 from typing import Any
@@ -44,13 +44,12 @@ class Overlay:
         builtins.open = io.open = self._wrapped(io.open, self._open)
         replacements: dict[str, Any] = {
             **dict.fromkeys(["stat", "lstat", "access", "chdir", "readlink"], partial(self._call, 0, "path", False)),
-            **dict.fromkeys(["chmod", "utime", "truncate", "setxattr"], partial(self._call, 0, "path", True)),
+            **dict.fromkeys(["mkdir", "chmod", "utime", "truncate", "setxattr"], partial(self._call, 0, "path", True)),
             **dict.fromkeys(["remove", "unlink", "rmdir"], self._remove),
             **dict.fromkeys(["rename", "replace"], self._rename),
             **dict.fromkeys(["link", "symlink"], self._link),
             **dict.fromkeys(["listxattr", "getxattr"], partial(self._call, 0, "path", False)),
             "open": self._open_descriptor,
-            "mkdir": self._mkdir,
             "listdir": lambda _, path=".": [entry.name for entry in self._entries(path)],
             "scandir": lambda _, path=".": _Listing(self._entries(path)),
         }
@@ -145,9 +144,6 @@ class Overlay:
     def _open_descriptor(self, function: Any, path: Any, flags: int, *args: Any, **kwargs: Any) -> int:
         return function(self._to_write(path) if flags & _WRITING_FLAGS else self._to_read(path), flags, *args, **kwargs)
 
-    def _mkdir(self, function: Any, path: Any, *args: Any, **kwargs: Any) -> None:
-        function(self._to_write(path), *args, **kwargs)
-
     def _remove(self, _: Any, path: Any, ignore_errors: bool = False, *args: Any, **kwargs: Any) -> None:
         with suppress(*[OSError] * ignore_errors):
             os.lstat(self._to_read(path))
@@ -212,20 +208,14 @@ class _Entry:
         return self.path
 
 
-class _Listing:
+class _Listing(Iterator[_Entry], AbstractContextManager["_Listing"]):
     """Stands for what os.scandir returns."""
 
     def __init__(self, entries: list[_Entry]) -> None:
         self._entries = iter(entries)
 
-    def __iter__(self) -> "_Listing":
-        return self
-
     def __next__(self) -> _Entry:
         return next(self._entries)
-
-    def __enter__(self) -> "_Listing":
-        return self
 
     def close(self, *_: object) -> None:
         self._entries = iter(())

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bridge.core.arrays import as_array
+
 JOINED = -1  # in place of the number of a batch, for what is put together from several
 _IN_PLACE = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__"}
 
@@ -143,7 +145,5 @@ def _set_mode(module: nn.Module, *, is_training: bool) -> None:
 
 
 def to_numpy(values: Any) -> np.ndarray:
-    if not isinstance(values, Tensor):
-        return np.asarray(values)
-    values = values.detach().cpu()
-    return (values.float() if values.dtype in (torch.bfloat16, torch.float16) else values).to_dense().numpy()
+    is_sparse = isinstance(values, Tensor) and values.layout != torch.strided
+    return as_array(values.detach().cpu().to_dense() if is_sparse else values)

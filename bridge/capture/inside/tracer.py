@@ -73,7 +73,7 @@ class Listener(Protocol):
     def updating(self, loss: Tensor) -> None:
         """A backward pass is about to start."""
 
-    def loading(self) -> None:
+    def flush(self) -> None:
         """The script is about to load weights."""
 
 
@@ -121,7 +121,9 @@ class Tracer(TorchFunctionMode):
         def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if not torch._C._is_torch_function_mode_enabled():  # as for every layer inside a model
                 return call_plainly(module, *args, **kwargs)
-            return self._call_module(call_plainly, module, *args, **kwargs)
+            if torch.compiler.is_compiling() or not self.is_watching or _is_transparent(module):
+                return call_plainly(module, *args, **kwargs)
+            return self.unwatched(self._call_module, call_plainly, module, args, kwargs)
 
         nn.Module.__call__ = call  # type: ignore[method-assign]
         register_optimizer_step_pre_hook(self._before_step)
@@ -268,30 +270,23 @@ class Tracer(TorchFunctionMode):
         if rows is not None and len(rows):
             self.compare(taken(whole.pieces, rows), whole.labels[rows], is_loss=whole.is_loss, narrows=whole)
 
-    def _call_module(self, original: Any, module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_compiling() or not self.is_watching or _is_transparent(module):
-            return original(module, *args, **kwargs)
-        self.__exit__(None, None, None)
-        try:
-            call = None
+    def _call_module(self, original: Any, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = None
+        with self.faults:
+            if not self.keeps_tape:
+                loader = self._passes[iterator].loader if (iterator := self._iterator()) is not None else None
+                is_trained = module.training and torch.is_grad_enabled()
+                self._is_routine = is_trained and self.listener.is_routine(module, loader)
+            call = None if self._is_routine or self.faults.found else self._call_of(module, "", args, kwargs)
+        result = original(module, *args, **kwargs)
+        if call:
             with self.faults:
-                if not self.keeps_tape:
-                    loader = self._passes[iterator].loader if (iterator := self._iterator()) is not None else None
-                    is_trained = module.training and torch.is_grad_enabled()
-                    self._is_routine = is_trained and self.listener.is_routine(module, loader)
-                call = None if self._is_routine or self.faults.found else self._call_of(module, "", args, kwargs)
-            result = original(module, *args, **kwargs)
-            if call:
-                with self.faults:
-                    self.listener.called(self._keep(call, result))
-            return result
-        finally:
-            self.__enter__()
+                self.listener.called(self._keep(call, result))
+        return result
 
     def _load_state_dict(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         if self.is_watching:
-            with self.faults:
-                self.unwatched(self.listener.loading)
+            self.listener.flush()
         return self.unwatched(original, *args, **kwargs)
 
     def _before_step(self, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

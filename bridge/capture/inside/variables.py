@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
+from traceback import walk_stack
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -52,13 +53,8 @@ def split_in(name: str) -> str | None:
 
 def users_frames() -> list[FrameType]:
     """Outermost first."""
-    frames, frame = [], sys._getframe(1)
-    while True:
-        if is_users_file(frame.f_code.co_filename):
-            frames.append(frame)
-        if frame.f_back is None:
-            return frames[::-1]
-        frame = frame.f_back
+    frames = [frame for frame, _ in walk_stack(sys._getframe(1)) if is_users_file(frame.f_code.co_filename)]
+    return frames[::-1]
 
 
 def site_of(frames: list[FrameType]) -> Site:
