@@ -12,6 +12,7 @@ from bridge.capture.inside.tape import Call, Value, ancestors, is_dgl_graph, is_
 from bridge.capture.inside.typed_graphs import (
     TypedGraph,
     arguments_of,
+    edges_in,
     is_by_relation,
     is_hetero_data,
     is_heterograph,
@@ -95,8 +96,7 @@ def _typed_rows(calls: list[Call], graph: TypedGraph, n: int, nearby: list[Any])
             is_given = any(data is item for item in given)
             if len(held) == n and (is_given if pairs is None else np.array_equal(held, pairs)):
                 ends = [data[end].get("n_id") for end in key[::2]]  # of a sample
-                sides = [side if ids is None else to_numpy(ids)[side] for ids, side in zip(ends, held.T, strict=True)]
-                return Rows("edge", np.column_stack(sides), relation=key, is_of_sample=ends[0] is not None)
+                return Rows("edge", _with_own_ids(held.T, ends), relation=key, is_of_sample=ends[0] is not None)
     graphs, names = [item for item in given if is_heterograph(item)], [item for item in given if isinstance(item, str)]
     for held in graphs[::-1] if pairs is None else ():
         keys = [key for key in held.canonical_etypes if held.num_edges(key) == n]
@@ -104,14 +104,17 @@ def _typed_rows(calls: list[Call], graph: TypedGraph, n: int, nearby: list[Any])
         is_apart = held._graph is not graphs[0]._graph
         if len(keys) == 1 and (is_apart or not is_of_nodes):
             ends = [held.nodes[end].data.get("_ID") for end in keys[0][::2]]
-            sides = [
-                side if ids is None else ids[side] for ids, side in zip(ends, held.edges(etype=keys[0]), strict=True)
-            ]
-            pairs = np.column_stack([to_numpy(side) for side in sides])
+            pairs = _with_own_ids(edges_in(held, keys[0]), ends)
             return Rows("edge", pairs, relation=keys[0], is_of_sample=ends[0] is not None)
     if pairs is None and not is_of_nodes:
         pairs = _pairs(inputs_of(calls), n)
     return Rows("edge", pairs) if pairs is not None else Rows("node" if is_of_nodes else None)
+
+
+def _with_own_ids(edges: np.ndarray, ends: list[Any]) -> np.ndarray:
+    """Turn edges into (n, 2) pairs. In a sample, `ends` are the whole graph's ids of the sources and of the targets."""
+    sides = [side if ids is None else to_numpy(ids)[side] for ids, side in zip(ends, edges, strict=True)]
+    return np.column_stack(sides)
 
 
 def _graph_sizes(inputs: list[Any], n: int) -> dict[str, np.ndarray] | None:
@@ -156,7 +159,7 @@ def _pairs(inputs: list[Any], n: int) -> np.ndarray | None:
     for item in inputs[::-1]:
         if is_dgl_graph(item) and len(item.etypes) == 1 and item.num_edges() == n:
             ids = item.ndata.get("_ID") if item.is_homogeneous else None
-            return np.column_stack([to_numpy(end if ids is None else ids[end]) for end in item.edges()])
+            return _with_own_ids(edges_in(item), [ids, ids])
         if _is_index(item) and item.shape in ((2, n), (n, 2)):
             return to_numpy(item.T if item.shape[0] == 2 else item)
         if _is_index(item) and item.shape == (n,):
@@ -182,18 +185,18 @@ def find_edges(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
     for item in items:
         if is_dgl_graph(item):
             if item.is_homogeneous and item.num_nodes() == n_nodes:
-                return np.stack([to_numpy(end) for end in item.edges()]).astype(np.int64)
+                return edges_in(item)
         elif isinstance(item, Dataset):  # from load_dataset
             if not item.graph.is_typed and item.n_nodes == n_nodes:
                 return item.graph.directed_edges(item.edges.undirected)[0]
         elif hasattr(type(item), "sparse_sizes") and tuple(item.sparse_sizes()) == (n_nodes, n_nodes):
-            return np.stack([to_numpy(end) for end in item.coo()[:2]])[::-1]  # torch_sparse
+            return edges_in(item)  # torch_sparse
         elif _is_index(item) and item.ndim == 2 and len(item) == 2 and item.numel():
             if n_nodes // 2 <= int(item.max()) < n_nodes:
-                return to_numpy(item).astype(np.int64)
+                return edges_in(item)
         elif isinstance(item, Tensor) and item.shape == (n_nodes, n_nodes):  # adj @ x takes row i from its columns
             if item.layout != torch.strided:
-                return to_numpy(item.detach().to_sparse_coo().coalesce().indices())[::-1]
+                return edges_in(item)
             # An identity matrix stands for features, and a full one for distances or the like.
             if item.diagonal().count_nonzero() < item.count_nonzero() < n_nodes**2 / 2:
                 return to_numpy(item.nonzero().T)[::-1]

@@ -53,6 +53,19 @@ def is_by_relation(item: Any) -> bool:
     )
 
 
+def edges_in(item: Any, edge_type: EdgeType | None = None) -> np.ndarray:
+    """Return the sources and targets of a DGLGraph, an edge_index, or a sparse matrix with a row for each target."""
+    if is_dgl_graph(item):
+        ends = item.edges(etype=edge_type)
+    elif not isinstance(item, Tensor):  # of torch_sparse
+        ends = item.coo()[1::-1]
+    elif item.layout != torch.strided:
+        ends = item.detach().to_sparse_coo().coalesce().indices().unbind()[::-1]
+    else:
+        ends = to_numpy(item)
+    return np.stack([to_numpy(end) for end in ends], dtype=np.int64)
+
+
 def arguments_of(calls: Iterable[Call]) -> list[Any]:
     """List what the calls were given, and what their modules hold. Lists are opened, but no dict or graph."""
     calls = list(calls)
@@ -66,15 +79,15 @@ def typed_graphs(items: list[Any]) -> Iterator[TypedGraph]:
     for item in items:
         if is_heterograph(item):
             counts = {name: item.num_nodes(name) for name in item.ntypes}
-            edges = {key: partial(_dgl_edges, item, key) for key in item.canonical_etypes}
+            edges = {key: partial(edges_in, item, key) for key in item.canonical_etypes}
             stores = {name: item.nodes[name].data for name in item.ntypes}
         elif is_hetero_data(item):
             counts, stores = {name: store.num_nodes or 0 for name, store in item.node_items()}, dict(item.node_items())
             held = {key: store.get("edge_index", store.get("adj_t")) for key, store in item.edge_items()}
-            edges = {key: partial(_pyg_edges, index) for key, index in held.items() if _holds_edges(index)}
+            edges = {key: partial(edges_in, index) for key, index in held.items() if _holds_edges(index)}
         elif is_by_relation(item):
             counts, stores = _counts_beside(item, items), {}
-            edges = {key: partial(_pyg_edges, index) for key, index in item.items()}
+            edges = {key: partial(edges_in, index) for key, index in item.items()}
         else:
             continue
         stored = {
@@ -100,16 +113,18 @@ def relation_of(pairs: np.ndarray, graph: TypedGraph, others: Iterable[TypedGrap
     def sizes(key: EdgeType) -> np.ndarray:
         return np.array([graph.counts[end] for end in key[::2]])
 
-    def share_in(key: EdgeType, edges: np.ndarray) -> float:
+    def fraction_in(key: EdgeType, edges: np.ndarray) -> float:
         """Beyond what chance gives."""
         n_targets = sizes(key)[1]
         found = np.isin(pairs[:, 0] * n_targets + pairs[:, 1], edges[0] * n_targets + edges[1]).mean()
         return float(found - 2 * edges.shape[1] / sizes(key).prod())
 
     fitting = [key for key in graph.edges if (highest < sizes(key)).all()]
-    shares = [(share_in(key, one.edges[key]()), key) for one in (graph, *others) for key in fitting if key in one.edges]
-    if shares and max(shares)[0] > 0.1:
-        return max(shares, key=lambda pair: pair[0])[1]
+    fractions = [
+        (fraction_in(key, held.edges[key]()), key) for held in (graph, *others) for key in fitting if key in held.edges
+    ]
+    if fractions and max(fractions)[0] > 0.1:
+        return max(fractions, key=lambda pair: pair[0])[1]
     tight = [key for key in fitting if (2 * highest >= sizes(key) - 1).all()]
     if len({key[::2] for key in tight}) != 1:
         return None
@@ -200,9 +215,7 @@ def _counts_beside(edges: dict[EdgeType, Any], items: list[Any]) -> dict[str, in
     given = {name: rows for item in _by_node_type(items, types) for name, rows in item.items()}
     counts = {name: len(rows.tensor if isinstance(rows, Value) else rows) for name, rows in given.items()}
     for name in (name for name in types if name not in counts):
-        sides = [
-            side for key in edges for end, side in zip(key[::2], _pyg_edges(edges[key]), strict=True) if end == name
-        ]
+        sides = [edges_in(edges[key])[side] for key in edges for side in (0, 1) if key[2 * side] == name]
         counts[name] = 1 + max(int(side.max(initial=-1)) for side in sides)
     return counts
 
@@ -211,18 +224,6 @@ def _holds_edges(item: Any) -> bool:
     if not isinstance(item, Tensor):
         return hasattr(type(item), "sparse_sizes")
     return item.ndim == 2 and (item.layout != torch.strided or (len(item) == 2 and not item.is_floating_point()))
-
-
-def _pyg_edges(edges: Any) -> np.ndarray:
-    """A sparse matrix has a row for each target."""
-    if not isinstance(edges, Tensor):
-        return np.stack([to_numpy(end) for end in edges.coo()[1::-1]])
-    is_index = edges.layout == torch.strided
-    return to_numpy(edges if is_index else edges.detach().to_sparse_coo().coalesce().indices().flip(0)).astype(np.int64)
-
-
-def _dgl_edges(graph: Any, edge_type: EdgeType) -> np.ndarray:
-    return np.stack([to_numpy(end) for end in graph.edges(etype=edge_type)]).astype(np.int64)
 
 
 def _as_features(item: Any, n_nodes: int) -> np.ndarray | None:
