@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bridge.capture.inside.graphs import Rows, inputs_of, rows_of
 from bridge.capture.inside.models import Model
-from bridge.capture.inside.selection import Piece, rows_at
+from bridge.capture.inside.selection import Piece
 from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph, to_numpy
 from bridge.capture.inside.tracer import Comparison
 from bridge.capture.inside.variables import Site
@@ -75,6 +75,11 @@ class Evaluation:
             return "regression" if self.comparisons[0].is_numeric or is_whole(known) else None
         return "classification" if n_columns == 1 else "multilabel"
 
+    @property
+    def targets(self) -> np.ndarray:
+        """The labels as `Predictions` has them."""
+        return as_targets(self.labels, self.kind or "classification")
+
     def outputs(self, tensors: list[Tensor] | None = None) -> np.ndarray:
         """A row for each label, from the outputs of a replay or else from the script's own."""
         tables = dict(zip(self.sources, map(as_table, tensors or [s.tensor for s in self.sources]), strict=True))
@@ -117,18 +122,17 @@ class Evaluation:
             return np.concatenate([np.asarray(self.known_rows[p.scores].ids)[p.rows] for p in self.pieces])
         if self.n_items is None:
             return None
-        return np.concatenate([np.asarray(_index_of_labels(comparison)) for comparison in self.comparisons])
+        return np.concatenate([np.asarray(comparison.label_rows) for comparison in self.comparisons])
 
     @cached_property
     def n_items(self) -> int | None:
         """How many items `ids` count, if that is known."""
         if self.is_whole_graph:
             return self.pieces[0].n_all
-        if any(_index_of_labels(comparison) is None for comparison in self.comparisons):
+        if any(comparison.label_rows is None for comparison in self.comparisons):
             return None
-        lengths = {len(comparison.taken_from[0]) for comparison in self.comparisons if comparison.taken_from}
-        is_one_table = len({c.taken_from[0].data_ptr() for c in self.comparisons if c.taken_from}) == 1
-        return lengths.pop() if is_one_table else None
+        wholes = [comparison.taken_from[0] for comparison in self.comparisons if comparison.taken_from]
+        return len(wholes[0]) if len({whole.data_ptr() for whole in wholes}) == 1 else None
 
     @cached_property
     def all_labels(self) -> np.ndarray | None:
@@ -183,11 +187,3 @@ def as_targets(labels: np.ndarray, kind: TargetKind) -> np.ndarray:
     if labels.shape[1] > 1:
         return np.where(labels.any(axis=1), labels.argmax(axis=1), UNLABELLED)
     return np.where(labels[:, 0] >= 0, labels[:, 0], UNLABELLED).astype(np.int64)
-
-
-def _index_of_labels(comparison: Comparison) -> np.ndarray | None:
-    if comparison.taken_from is None:
-        return None
-    whole, index = comparison.taken_from
-    rows = rows_at(index, len(whole))
-    return rows if rows is not None and len(rows) == len(comparison.labels) else None

@@ -13,7 +13,7 @@ from bridge.capture.inside.tape import JOINED, Value, ancestors, is_dgl_graph, i
 from bridge.capture.inside.typed_graphs import arguments_of, typed_graphs
 from bridge.capture.inside.typed_items import with_numbered_types, with_typed_graph
 from bridge.capture.messages import Items
-from bridge.core import SPLITS, UNLABELLED, Parts, TargetKind
+from bridge.core import SPLITS, UNLABELLED, Parts
 from bridge.core.digests import digest_of
 from bridge.core.splits import main_split
 
@@ -41,7 +41,6 @@ class Table:
 def table_of(evaluations: Mapping[str, Evaluation], naming: Naming) -> Table:
     """The main split is filled in last, so that its outputs stand."""
     main = evaluations[main_split(evaluations)]
-    kind: TargetKind = main.kind or "classification"
     alike = {
         split: found
         for split in SPLITS
@@ -54,13 +53,11 @@ def table_of(evaluations: Mapping[str, Evaluation], naming: Naming) -> Table:
     }
     n_nodes = _n_nodes(scored, main, graphs := main.graphs or naming.graphs)
     if n_nodes is None:
-        table = _one_after_another(scored, main, kind)
+        table = _one_after_another(scored, main)
     else:
         train = alike.get("train")
-        is_on_this_graph = (
-            train and "train" not in scored and train.is_whole_graph and _fit_together([train, main], kind)
-        )
-        table = _by_node(scored, main, kind, n_nodes, train if is_on_this_graph else None)
+        is_on_this_graph = train and "train" not in scored and train.is_whole_graph and _fit_together([train, main])
+        table = _by_node(scored, main, n_nodes, train if is_on_this_graph else None)
     keys = {split: scored.get(split, alike[split]).rows_key for split in table.items.parts}
     items = replace(table.items, fingerprints=keys, dataset_name=naming.dataset_name, notes=_notes(main))
     items = _with_graph(items, main, graphs, is_by_node=n_nodes is not None)
@@ -89,7 +86,7 @@ def _of_predicted_type(table: Table) -> Table:
 
 def _n_nodes(evaluations: Mapping[str, Evaluation], main: Evaluation, graphs: list[Any]) -> int | None:
     """The size of the one graph whose nodes all the splits are, if there is one."""
-    if main.level in ("edge", "graph") or not _fit_together(list(evaluations.values()), main.kind or "classification"):
+    if main.level in ("edge", "graph") or not _fit_together(list(evaluations.values())):
         return None
     sizes = {found.n_items for found in evaluations.values() if found.n_items and not found.is_sampled}
     least = 1 + max(int(np.max(found.ids)) for found in evaluations.values() if found.ids is not None)
@@ -100,42 +97,40 @@ def _n_nodes(evaluations: Mapping[str, Evaluation], main: Evaluation, graphs: li
     return max(sizes, default=max([least, *whole]))
 
 
-def _fit_together(evaluations: list[Evaluation], kind: TargetKind) -> bool:
+def _fit_together(evaluations: list[Evaluation]) -> bool:
     """Graphs of one size may still be different graphs, as their labels then show."""
     if any(found.ids is None or found.ids.ndim > 1 for found in evaluations):
         return False
     if len({found.n_items for found in evaluations if not found.is_sampled}) > 1:
         return False
     ids = np.concatenate([np.asarray(found.ids) for found in evaluations])
-    labels = np.concatenate([as_targets(found.labels, kind) for found in evaluations])
+    labels = np.concatenate([found.targets for found in evaluations])
     _, first, inverse = np.unique(ids, return_index=True, return_inverse=True)
     are_whole = [found.is_whole_graph and not found.is_selection for found in evaluations]
     return bool(np.array_equal(labels[first][inverse], labels, equal_nan=True)) and sum(are_whole) < 2
 
 
-def _by_node(
-    evaluations: Mapping[str, Evaluation], main: Evaluation, kind: TargetKind, n_nodes: int, train: Evaluation | None
-) -> Table:
+def _by_node(evaluations: Mapping[str, Evaluation], main: Evaluation, n_nodes: int, train: Evaluation | None) -> Table:
     """`train` has the rows of a training pass, whose own outputs are of no use."""
-    own = as_targets(main.labels, kind)
+    own = main.targets
     labels = np.full((n_nodes, *own.shape[1:]), UNLABELLED if own.ndim == 1 else np.nan, own.dtype)
     if main.all_labels is not None and len(main.all_labels) == n_nodes:
-        labels = as_targets(main.all_labels, kind)
+        labels = as_targets(main.all_labels, main.kind or "classification")
         labels[labels >= max(main.n_outputs, 2) if own.ndim == 1 else []] = UNLABELLED
     everything = np.arange(n_nodes)
     fills, parts = [(main.sources[0], everything, everything)] if main.is_whole_graph else [], Parts()
     for split, found in ({"train": train} if train and main.is_whole_graph else {}).items() | evaluations.items():
-        labels[found.ids], parts[split] = as_targets(found.labels, kind), np.unique(np.asarray(found.ids))
+        labels[found.ids], parts[split] = found.targets, np.unique(np.asarray(found.ids))
     for found in evaluations.values():
         fills += _fills(found, np.asarray(found.ids))
     parts = {split: parts[split] for split in SPLITS if split in parts}
-    return Table(_items(main, kind, labels, everything, parts, are_numbered=main.is_whole_graph), main, fills)
+    return Table(_items(main, labels, everything, parts, are_numbered=main.is_whole_graph), main, fills)
 
 
-def _one_after_another(evaluations: Mapping[str, Evaluation], main: Evaluation, kind: TargetKind) -> Table:
+def _one_after_another(evaluations: Mapping[str, Evaluation], main: Evaluation) -> Table:
     """Pairs, graphs, or nodes of several graphs. Graphs keep their numbers in the set, where those differ."""
     found = list(evaluations.values())
-    labels = np.concatenate([as_targets(evaluation.labels, kind) for evaluation in found])
+    labels = np.concatenate([evaluation.targets for evaluation in found])
     ids = places = np.arange(len(labels))
     known = [evaluation.ids for evaluation in found if evaluation.ids is not None and evaluation.level == main.level]
     if len(known) == len(found) and main.level in ("edge", "graph"):
@@ -148,7 +143,7 @@ def _one_after_another(evaluations: Mapping[str, Evaluation], main: Evaluation, 
     fills = [fill for split, evaluation in evaluations.items() for fill in _fills(evaluation, own_places[split])]
     order, parts = np.argsort(places), {split: np.sort(rows) for split, rows in own_places.items()}
     is_whole_set = main.level == "graph" and len(known) == len(found) > 1 and np.array_equal(ids, np.sort(joined))
-    items = _items(main, kind, labels[order], ids, parts, are_numbered=is_whole_set and "train" in parts)
+    items = _items(main, labels[order], ids, parts, are_numbered=is_whole_set and "train" in parts)
     groups = [comparison.groups for evaluation in found for comparison in evaluation.comparisons]
     if all(own is not None for own in groups):
         items = replace(items, groups=np.concatenate([i * len(labels) + np.asarray(g) for i, g in enumerate(groups)]))
@@ -163,12 +158,10 @@ def _fills(evaluation: Evaluation, places: np.ndarray) -> list[tuple[Value, np.n
     return [(piece.scores, piece.rows, own) for piece, own in zip(evaluation.pieces, own_places, strict=False)]
 
 
-def _items(
-    main: Evaluation, kind: TargetKind, labels: np.ndarray, ids: np.ndarray, parts: Parts, *, are_numbered: bool
-) -> Items:
+def _items(main: Evaluation, labels: np.ndarray, ids: np.ndarray, parts: Parts, *, are_numbered: bool) -> Items:
     return Items(
         level=main.level,
-        kind=kind,
+        kind=main.kind or "classification",
         labels=labels,
         n_outputs=main.n_outputs,
         ids=ids,

@@ -57,10 +57,10 @@ class Naming:
             return self._by_rows[key]
         variables = self._variables(frames)
         split = names.outermost_split(names.holding_rows(variables, rows, n_all))
-        if split is None and not is_batch and comparison.taken_from and len(comparison.taken_from[0]) < n_all:
-            labels, index = comparison.taken_from  # those of one type, whose outputs were taken from all the nodes'
-            if (own := rows_at(index, len(labels))) is not None and len(own) == len(rows):
-                split = names.outermost_split(names.holding_rows(variables, own, len(labels)))
+        if split is None and not is_batch and comparison.taken_from:
+            n_labels = len(comparison.taken_from[0])  # those of one type, whose outputs were taken from all the nodes'
+            if n_labels < n_all and comparison.label_rows is not None:
+                split = names.outermost_split(names.holding_rows(variables, comparison.label_rows, n_labels))
         if len(comparison.pieces) == 1 and n_all == piece.n_all and not is_batch:
             self._by_rows[key] = split
         return split

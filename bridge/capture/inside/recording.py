@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.capture.inside.evaluations import Evaluation, as_targets
+from bridge.capture.inside.evaluations import Evaluation
 from bridge.capture.inside.graphs import input_identities
 from bridge.capture.inside.imports import ImportHooks, replace_method
 from bridge.capture.inside.items import table_of
@@ -181,7 +181,7 @@ def _metric_of(evaluation: Evaluation, dataset_name: str | None) -> str:
 
 
 def _value(evaluation: Evaluation, metric: str) -> float:
-    outputs, labels = evaluation.outputs(), as_targets(evaluation.labels, evaluation.kind or "regression")
+    outputs, labels = evaluation.outputs(), evaluation.targets
     if metric == "rmse":
         return float(np.sqrt(np.nanmean((outputs - labels) ** 2)))
     if labels.ndim == 2:

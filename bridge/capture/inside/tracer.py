@@ -61,6 +61,15 @@ class Comparison:
                 return whole, index
         return None
 
+    @cached_property
+    def label_rows(self) -> np.ndarray | None:
+        """The row of each label among those that it was taken from."""
+        if self.taken_from is None:
+            return None
+        whole, index = self.taken_from
+        rows = rows_at(index, len(whole))
+        return rows if rows is not None and len(rows) == len(self.labels) else None
+
 
 class Listener(Protocol):
     def compared(self, comparison: Comparison) -> None: ...
