@@ -10,7 +10,9 @@ from bridge.core import Dataset, InputError, Split
 from bridge.datasets.class_count import without_idle_classes
 from bridge.models.gcn import GCN
 from bridge.models.inputs import Inputs
-from bridge.training.loop import Schedule, Watcher
+from bridge.training.config import is_bag_of_words
+from bridge.training.curves import Watcher
+from bridge.training.loop import Schedule
 from bridge.training.own_model import run_schedule
 
 WIDTH, DROPOUT = 64, 0.5
@@ -55,6 +57,6 @@ def train_baseline(dataset: Dataset, split: Split, watcher: Watcher | None = Non
 
 def _suitable_scaling(features: np.ndarray) -> str:
     """Bags of words are divided by their sums, as published; measurements in large units are standardised."""
-    if features.shape[1] >= 100 and features.min() >= 0 and (features == 0).mean() > 0.8:
+    if is_bag_of_words(features):
         return "row"
     return "standard" if np.abs(features).max() > 20 else "none"

@@ -40,10 +40,14 @@ def _default_model(dataset: Dataset, task: str) -> TrainConfig:
         return config
     if (given := dataset.features) is None:
         return _with_made_features(config)
-    if given.shape[1] >= 100 and given.min() >= 0 and (given == 0).mean() > 0.8:  # a bag of words
+    if is_bag_of_words(given):
         return TrainConfig(**PRESETS["cora", "node"]) if task == "node" else config
     is_of_order_one = np.isin(given, (0, 1)).all() or 0.5 < np.abs(given).max() <= 5
     return config if is_of_order_one else replace(config, features=("standardise",))
+
+
+def is_bag_of_words(features: np.ndarray) -> bool:
+    return features.shape[1] >= 100 and features.min() >= 0 and (features == 0).mean() > 0.8
 
 
 def _lacks_features(config: TrainConfig, dataset: Dataset) -> bool:

@@ -22,7 +22,8 @@ def link_problem(
     flat, n_nodes = dataset.flat, graph.n_nodes
     links, times = _distinct_links(dataset, item_times(config, dataset))
     if split is None or pairs is None:
-        pairs, split = (_ranked_pairs if flat.types else _pairs)(dataset, config, links, times)
+        split_times = times if config.split_by == "time" else None
+        pairs, split = (_ranked_pairs if flat.types else _pairs)(dataset, links, split_times, config.split_index)
     keys = pair_keys(pairs, n_nodes)
     link_of = positions(keys, pair_keys(links, n_nodes))
     targets = Targets("classification", (link_of >= 0).astype(np.int64), LINK_CLASSES)
@@ -36,8 +37,10 @@ def link_problem(
     if not flat.types and not dataset.edges.undirected and not dataset.graph.is_symmetric:
         notes.append("the direction of edges was ignored")
     problem = Problem("edge", targets, flat.ids[pairs.T], split, graph, pairs, notes=tuple(notes), is_links=True)
-    if end is not None and times is not None:  # a non-link has no time
-        problem = replace(problem, times=np.where(link_of >= 0, times[link_of], _no_time(times)))
+    if end is not None and times is not None:
+        pair_times = times[link_of]
+        pair_times[link_of < 0] = None  # a non-link has no time: NaN or NaT
+        problem = replace(problem, times=pair_times)
     return replace(problem, types=flat.types, groups=flat.ids[pairs[0]]) if flat.types else problem
 
 
@@ -51,11 +54,8 @@ def _distinct_links(dataset: Dataset, times: np.ndarray | None) -> tuple[np.ndar
     return edges[:, rows], None if times is None else times[rows]
 
 
-def _pairs(
-    dataset: Dataset, config: TrainConfig, links: np.ndarray, times: np.ndarray | None
-) -> tuple[np.ndarray, Split]:
-    seed = config.split_index
-    if times is None or config.split_by != "time":
+def _pairs(dataset: Dataset, links: np.ndarray, times: np.ndarray | None, seed: int) -> tuple[np.ndarray, Split]:
+    if times is None:
         pairs, parts = split_links(links, dataset.n_nodes, seed)
         words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {seed}"
         return pairs, Split(parts, words, "generated")
@@ -64,12 +64,10 @@ def _pairs(
     return pairs, Split(parts, f"{by_time.description}, and one non-link for each link", "generated")
 
 
-def _ranked_pairs(
-    dataset: Dataset, config: TrainConfig, links: np.ndarray, times: np.ndarray | None
-) -> tuple[np.ndarray, Split]:
-    types, seed = dataset.flat.types, config.split_index
+def _ranked_pairs(dataset: Dataset, links: np.ndarray, times: np.ndarray | None, seed: int) -> tuple[np.ndarray, Split]:
+    types = dataset.flat.types
     assert types is not None
-    if times is None or config.split_by != "time":
+    if times is None:
         parts = stratified_parts(np.zeros(links.shape[1], dtype=np.int64), seed, FRACTIONS)
         split = Split(parts, f"an 80/10/10 split of the links, generated with seed {seed}", "generated")
     else:
@@ -88,7 +86,3 @@ def _by_time(times: np.ndarray, fractions: tuple[float, float]) -> Split:
     return replace(
         split, parts=split.parts | {"train": np.union1d(split.parts["train"], np.flatnonzero(np.isnan(times)))}
     )
-
-
-def _no_time(times: np.ndarray) -> np.generic:
-    return np.datetime64("NaT", "s") if times.dtype.kind == "M" else np.float64(np.nan)

@@ -1,4 +1,4 @@
-"""Pose a config's task on a dataset."""
+"""Build the problem of a config's task on a dataset."""
 
 from dataclasses import replace
 
