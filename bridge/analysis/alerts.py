@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Predictions
-
-_NO_ROWS = np.zeros(0, dtype=np.int64)
+from bridge.core import NO_ROWS, UNLABELLED, Predictions
 
 
 class Alerts(NamedTuple):
@@ -18,7 +16,7 @@ class Alerts(NamedTuple):
 
 def scored_rows(run: Predictions, split: str) -> np.ndarray:
     """Return a split's rows, labelled or not."""
-    return np.concatenate([run.splits.get(split, _NO_ROWS), run.unlabelled.get(split, _NO_ROWS)])
+    return np.concatenate([run.splits.get(split, NO_ROWS), run.unlabelled.get(split, NO_ROWS)])
 
 
 def budget_split(run: Predictions) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge.analysis.structure import Neighbours, structure_of
-from bridge.core import InputError, MissingError, Predictions, UnsupportedError
+from bridge.core import NO_ROWS, InputError, MissingError, Predictions, UnsupportedError
 from bridge.core.scores import log_softmax
 from bridge.core.validation import usable_rows
 from bridge.metrics.confusion import ratio
@@ -18,7 +18,6 @@ from bridge.metrics.confusion import ratio
 NOISE = 0.05  # the share of wrong labels that the weights allow for
 MIN_FITTED, MAX_FITTED = 30, 5000  # rows on which the weights are fitted
 _LOWEST = -20.0  # log-probability, so that the model alone can veto no class
-_NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def label_errors(run: Predictions) -> LabelErrors:
     in_train = np.isin(rows, run.train_nodes)
     labels, own = run.labels[rows], run.scores.log_probabilities[rows]
     memorised = _memorised(own.argmax(axis=1) != labels, in_train)
-    fitted_on = np.flatnonzero(np.isin(rows, run.splits.get("val", run.splits.get("all", _NO_ROWS))) & ~in_train)
+    fitted_on = np.flatnonzero(np.isin(rows, run.splits.get("val", run.splits.get("all", NO_ROWS))) & ~in_train)
     fitted_on = np.random.default_rng(0).permutation(fitted_on)[: MAX_FITTED if len(fitted_on) >= MIN_FITTED else 0]
     uses_graph = run.has_node_graph and len(fitted_on) > 0
     votes = np.stack([own.clip(min=_LOWEST), *(_graph_votes(run, rows) if uses_graph else ())], -1, dtype=np.float32)
@@ -100,7 +99,7 @@ def _graph_votes(run: Predictions, rows: np.ndarray) -> list[np.ndarray]:
     given[labelled, run.labels[labelled]] = 1
     predicted[:n_rows] = np.nan_to_num(np.exp(run.scores.log_probabilities))
     # Test labels are evidence about their neighbours, but what is to be made of that is not learnt from them.
-    classes = np.where(np.isin(rows, run.splits.get("test", _NO_ROWS))[:, None], predicted[rows], given[rows])
+    classes = np.where(np.isin(rows, run.splits.get("test", NO_ROWS))[:, None], predicted[rows], given[rows])
     tallies = [*_around(neighbours, given), *_around(neighbours, predicted)]
     prior = np.log((classes.sum(axis=0) + 1) / (len(rows) + run.n_classes))
     return [*(_likelihoods(tally[rows], classes) for tally in tallies), np.broadcast_to(prior, classes.shape)]

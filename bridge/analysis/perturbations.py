@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.core import EdgeType, Graph
+from bridge.core import Graph, GraphTypes
 from bridge.datasets.links import pair_keys
 
 
@@ -37,7 +37,7 @@ class Perturbations:
 
     def dropped(self, share: float, seed: int) -> Graph:
         is_kept = ~self._chosen(share, np.random.default_rng(seed))[self._links.of_edges]
-        tables = {key: table.take(is_kept[self._places[key]]) for key, table in self.graph.edge_tables.items()}
+        tables = {key: table.take(is_kept[self._types.edges_of(key)]) for key, table in self.graph.edge_tables.items()}
         return replace(self.graph, edge_tables=tables)
 
     def rewired(self, share: float, seed: int) -> Graph:
@@ -53,7 +53,7 @@ class Perturbations:
         new_heads = np.where(new_heads == tails, heads, new_heads)
         edges = np.where(links.edges == heads[links.of_edges], new_heads[links.of_edges], links.edges)
         tables = {
-            key: replace(table, index=edges[:, self._places[key]] - self._starts(key))
+            key: replace(table, index=edges[:, self._types.edges_of(key)] - self._types.starts(key))
             for key, table in self.graph.edge_tables.items()
         }
         return replace(self.graph, edge_tables=tables)
@@ -79,25 +79,19 @@ class Perturbations:
         tables = {name: table.features for name, table in self.graph.node_tables.items()}
         return {name: np.nanmedian(x, axis=0) for name, x in tables.items() if x is not None and x.size}
 
-    def _starts(self, edge_type: EdgeType) -> np.ndarray:
-        """The (2, 1) numbers of the first nodes of the types at both ends."""
-        starts = np.cumsum([0, *(len(table.ids) for table in self.graph.node_tables.values())])
-        return np.array([[starts[list(self.graph.node_tables).index(name)]] for name in edge_type[::2]])
-
     @cached_property
-    def _places(self) -> dict[EdgeType, slice]:
-        ends = np.cumsum([0, *(table.index.shape[1] for table in self.graph.edge_tables.values())]).tolist()
-        return dict(zip(self.graph.edge_tables, map(slice, ends, ends[1:]), strict=True))
+    def _types(self) -> GraphTypes:
+        return GraphTypes.of(self.graph)
 
     @cached_property
     def _links(self) -> Links:
         graph, random = self.graph, np.random.default_rng(0)
-        edges = np.hstack([table.index + self._starts(key) for key, table in graph.edge_tables.items()])
+        edges = self._types.joined_edges(graph)
         relations, is_turned = np.zeros(edges.shape[1], dtype=np.int64), np.zeros(edges.shape[1], dtype=bool)
         for number, (key, table) in enumerate(graph.edge_tables.items()):
-            relations[self._places[key]] = number if table.relations is None else table.relations
+            relations[self._types.edges_of(key)] = number if table.relations is None else table.relations
             if table.undirected and key[0] == key[2]:  # or the lower node, which is stored first, would always stay
-                is_turned[self._places[key]] = random.random(table.index.shape[1]) < 0.5
+                is_turned[self._types.edges_of(key)] = random.random(table.index.shape[1]) < 0.5
         # A link takes its direction from one of its edges of the first relation, drawn at random.
         order = random.permutation(len(relations))
         order = order[np.argsort(relations[order], kind="stable")]

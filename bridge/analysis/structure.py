@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge.core import UNLABELLED, MissingError, Predictions
-from bridge.core.ids import coded
+from bridge.core.ids import coded, is_among
 from bridge.datasets.links import pair_keys
 from bridge.metrics.caching import weak_cache
 from bridge.metrics.confusion import ratio
@@ -156,8 +156,7 @@ class PairStructure:
         counts = []
         for lesser, greater in np.split(ends, np.flatnonzero(np.diff(degree[ends[0]].cumsum() // BLOCK_STEPS)) + 1, 1):
             pairs, candidates = self.neighbours.around(lesser)
-            wanted = greater[pairs] * n_nodes + candidates
-            shared = links[np.searchsorted(links, wanted).clip(max=len(links) - 1)] == wanted
+            shared = is_among(greater[pairs] * n_nodes + candidates, links)
             counts.append(np.bincount(pairs[shared], minlength=len(lesser)))
         return np.concatenate(counts)
 

@@ -80,8 +80,7 @@ class Comparison(Judged):
             return overlaid_curves({name: metrics_by_split(run)[found.split] for name, run in runs.items()}, kind)
         if not (parts := slice_differences(found, feature_named(found.a, by))):
             raise MissingError(f"No slice by {by} can be compared.", "Choose another column.")
-        labels, changes, sizes = zip(*((part.label, part.difference, part.n) for part in parts), strict=True)
-        return difference_figure(labels, changes, sizes, parts[0].metric)
+        return difference_figure(parts)
 
     def as_dict(self) -> dict[str, Any]:
         """What the command prints with --json."""

@@ -15,6 +15,7 @@ from bridge.core import Option, Question, counted, some
 from bridge.core.questions import SPLIT
 from bridge.datasets.splits import first_split_number
 from bridge.evaluation.opening import absolute, check_recipe_is_taken, short_names
+from bridge.evaluation.results import question_record
 from bridge.evaluation.sweep import Setting
 from bridge.io.source import Source
 from bridge.metrics.table import metric_named
@@ -47,12 +48,7 @@ def sources_in_setting(options: Namespace, paths: Mapping[str, Path]) -> Iterato
 
 def range_record(ranges: Mapping[str, object], questions: Sequence[Question]) -> dict[str, Any]:
     """The keys that say, in JSON, what is open about one run."""
-    records = [
-        {"setting": question.setting, "options": [option.value for option in question.options]}
-        | {"text": question.text, "look_for": question.look_for}
-        for question in questions
-    ]
-    return {"ranges": ranges, "questions": records}
+    return {"ranges": ranges, "questions": [*map(question_record, questions)]}
 
 
 def say_warnings(warnings: Sequence[Mapping[str, str]]) -> None:

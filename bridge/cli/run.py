@@ -34,7 +34,7 @@ def run(options: Namespace) -> int:
             found = recorded_run(recording, script, f"{name}, run {number}" if len(recordings) > 1 else name)
             found = described_recording(found, script, recordings, number, options.save)
             if status:
-                found = found.with_origin(notes=(*found.origin.notes, f"the script ended with status {status}"))
+                found = found.with_notes(f"the script ended with status {status}")
             try:
                 found = with_fields(found, **fields)
             except InputError as error:  # no reason to lose a training

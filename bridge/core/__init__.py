@@ -19,7 +19,7 @@ from bridge.core.predictor import Predictor
 from bridge.core.questions import Candidate, Option, Question
 from bridge.core.run import Run
 from bridge.core.scores import Scores
-from bridge.core.splits import SPLITS, Parts, Split
+from bridge.core.splits import NO_ROWS, SPLITS, Parts, Split
 from bridge.core.targets import Targets
 from bridge.core.task import Level, TargetKind, Task
 from bridge.core.text import counted, some

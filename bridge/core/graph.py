@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge.core.errors import UnsupportedError
+from bridge.core.ids import is_among
 from bridge.core.text import some
 
 EdgeType = tuple[str, str, str]  # the type of the sources, the relation, and the type of the targets
@@ -117,7 +118,7 @@ def _lacks_reverse(edges: np.ndarray, n_nodes: int) -> np.ndarray:
     reverse.sort()
     if not np.array_equal(present, reverse):
         # Searches in rising order stay in the cache, which saves more than the second sort costs.
-        absent = present.take(np.searchsorted(present, reverse), mode="clip") != reverse
+        absent = ~is_among(reverse, present)
         del present, reverse
         lacking[np.argsort(keys(*edges[::-1]))] = absent
     return lacking

@@ -21,6 +21,22 @@ class GraphTypes:
     edge_counts: tuple[int, ...]
     relation: EdgeType | None = None  # whose pairs are predicted
 
+    @classmethod
+    def of(cls, graph: Graph, relation: EdgeType | None = None) -> "GraphTypes":
+        node_counts = tuple(len(table.ids) for table in graph.node_tables.values())
+        edge_counts = tuple(table.index.shape[1] for table in graph.edge_tables.values())
+        return cls(tuple(graph.node_tables), node_counts, tuple(graph.edge_tables), edge_counts, relation)
+
+    def joined_edges(self, graph: Graph) -> np.ndarray:
+        edges = np.empty((2, sum(self.edge_counts)), dtype=np.int64)
+        for edge_type, table in graph.edge_tables.items():
+            np.add(table.index, self.starts(edge_type), out=edges[:, self.edges_of(edge_type)])
+        return edges
+
+    def starts(self, edge_type: EdgeType) -> np.ndarray:
+        """The (2, 1) numbers of the first nodes of the types at both ends."""
+        return np.array([[self.nodes_of(end).start] for end in edge_type[::2]])
+
     def nodes_of(self, node_type: str) -> slice:
         return _part(self.node_counts, self.node_types.index(node_type))
 
@@ -58,17 +74,10 @@ class FlatGraph(NamedTuple):
 
 def flattened(graph: Graph, first_type: str, relation: EdgeType | None) -> FlatGraph:
     nodes = {first_type: graph.node_tables[first_type], **graph.node_tables}
-    node_counts = tuple(len(table.ids) for table in nodes.values())
-    edge_counts = tuple(table.index.shape[1] for table in graph.edge_tables.values())
-    types = GraphTypes(tuple(nodes), node_counts, tuple(graph.edge_tables), edge_counts, relation)
-    edges = np.empty((2, sum(edge_counts)), dtype=np.int64)
-    for edge_type, table in graph.edge_tables.items():
-        starts = [[types.nodes_of(end).start] for end in edge_type[::2]]
-        np.add(table.index, starts, out=edges[:, types.edges_of(edge_type)])
+    types = GraphTypes.of(Graph(nodes, graph.edge_tables), relation)
     ids = np.concatenate(alike([table.ids for table in nodes.values()]))
-    return FlatGraph(
-        ids, edges, joined_times([table.times for table in graph.edge_tables.values()], edge_counts), types
-    )
+    times = joined_times([table.times for table in graph.edge_tables.values()], types.edge_counts)
+    return FlatGraph(ids, types.joined_edges(graph), times, types)
 
 
 def joined_times(parts: list[np.ndarray | None], counts: tuple[int, ...]) -> np.ndarray | None:

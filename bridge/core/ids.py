@@ -66,6 +66,13 @@ def positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.where(known[found] == wanted, found, -1)
 
 
+def is_among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    """As np.isin, which takes several times as long."""
+    if not len(sorted_keys):
+        return np.zeros(len(keys), dtype=bool)
+    return sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys
+
+
 def _as_numbers(ids: np.ndarray) -> np.ndarray:
     are_digits = ids.dtype.kind == "T" and np.strings.isdecimal(ids).all() and (np.strings.str_len(ids) <= 18).all()
     return ids.astype(np.int64) if are_digits else ids

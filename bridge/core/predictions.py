@@ -234,6 +234,9 @@ class Predictions:
         texts = self.ids[rows].astype(np.dtypes.StringDType())
         return texts if texts.ndim == 1 else texts[:, 0] + " → " + texts[:, 1]
 
+    def with_notes(self, *notes: str) -> Self:
+        return self.with_origin(notes=(*self.origin.notes, *notes))
+
     def with_warnings(self, warnings: Iterable[Diagnostic]) -> Self:
         return self.with_origin(warnings=(*self.origin.warnings, *warnings))
 

@@ -16,6 +16,7 @@ BY_INTEREST = ("test", "all", "val", "train")  # the splits, in the order in whi
 
 
 Parts = dict[str, np.ndarray]  # the sorted rows of train, val and test
+NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Split:
 
     @property
     def digest(self) -> str:
-        return digest_of(*(self.parts.get(name, np.zeros(0)).astype(np.int64) for name in SPLITS))
+        return digest_of(*(self.parts.get(name, NO_ROWS).astype(np.int64) for name in SPLITS))
 
 
 def pick_version(versions: list[Parts] | tuple[Parts, ...], index: int, owner: str) -> Parts:

@@ -9,7 +9,7 @@ from bridge.core.task import TargetKind
 from bridge.core.text import counted, is_integer
 from bridge.core.validation import MAX_CLASSES, UNLABELLED, as_column, is_one_hot, is_whole, labelled_rows
 
-FEW_CODES = 20
+FEW_CODES = 20  # classes that are numbered by years or the like
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,10 @@ def split_by_time(dataset: Dataset, cuts: Sequence[str] = ()) -> Split:
         message = f"The rows of {dataset.name} have no times to split them by."
         raise MissingError(message, "Choose their column.", options=["--time", "--dataset-time"])
     parts = _parts_at(times, _labelled(dataset), cuts) if cuts else parts_by_time(times, _labelled(dataset))
+    return described_by_time(parts, times)
+
+
+def described_by_time(parts: Parts, times: np.ndarray) -> Split:
     starts = [f"{name} from {time_text(times[rows].min())}" for name, rows in parts.items() if name != "train"]
     return Split(parts, f"a split by time generated here, with {' and '.join(starts)}", "generated")
 

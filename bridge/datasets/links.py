@@ -6,6 +6,7 @@ A pair is unordered, and is known by one number, its key.
 import numpy as np
 
 from bridge.core import SPLITS, Parts, UnsupportedError
+from bridge.core.ids import is_among
 
 VAL_FRACTION, TEST_FRACTION = 0.05, 0.10
 MIN_LINKS = 20
@@ -28,10 +29,6 @@ def distinct_keys(keys: np.ndarray) -> np.ndarray:
 
 def pairs_of(keys: np.ndarray, n_nodes: int) -> np.ndarray:
     return np.stack(np.divmod(keys, n_nodes))
-
-
-def is_among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
-    return sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys
 
 
 def random_non_links(links: np.ndarray, n_nodes: int, count: int, random: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from bridge.core import Parts, UnsupportedError
-from bridge.datasets.links import MIN_LINKS, is_among, pair_keys
+from bridge.core.ids import is_among
+from bridge.datasets.links import MIN_LINKS, pair_keys
 
 FRACTIONS = (0.8, 0.1)  # of the links, for train and for val
 MOST_CANDIDATES, FEWEST_CANDIDATES = 100, 10  # negatives for each source, in val and again in test

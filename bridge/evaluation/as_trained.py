@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from bridge.checkpoints.matching import Match
-from bridge.core import Dataset, Diagnostic, InputError, MismatchError, Origin, Question, Run, Scores, counted
+from bridge.core import NO_ROWS, Dataset, Diagnostic, InputError, MismatchError, Origin, Question, Run, Scores, counted
 from bridge.evaluation.class_order import in_order
 from bridge.evaluation.on_graph import with_graph
 from bridge.evaluation.pairs_on_graph import pairs_on
@@ -15,8 +15,6 @@ from bridge.metrics.from_gpu import tabulate
 from bridge.models.build import Model
 from bridge.training.config import config_record
 from bridge.training.prepared import Prepared
-
-_NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
 def stopped_by_hand(run: Run, when: str) -> Run:
@@ -38,7 +36,7 @@ def run_of(model: Model, prepared: Prepared, dataset: Dataset, origin: Origin, d
         ids=problem.ids,
         class_names=targets.names,
         origin=origin,
-        train_nodes=problem.parts.get("train", _NO_ROWS),
+        train_nodes=problem.parts.get("train", NO_ROWS),
         embeddings=embeddings,
         columns=problem.columns,
         level=problem.level,
@@ -83,7 +81,7 @@ def _notes(prepared: Prepared, dataset: Dataset) -> list[str]:
 
 def with_match(run: Run, match: Match, question: Question, *, is_split_given: bool) -> Run:
     """`question` is asked if it is not known what the model was trained on, and the user chose no split."""
-    run = run.with_origin(notes=(*run.origin.notes, *match.notes))
+    run = run.with_notes(*match.notes)
     if match.output_order is not None:
         run = in_order(run, match.output_order)
     if is_split_given:
@@ -95,7 +93,7 @@ def with_match(run: Run, match: Match, question: Question, *, is_split_given: bo
 
 def _with_leak_counted(run: Run, match: Match) -> Run:
     rows = run.splits[run.main_split]
-    n_seen = int(np.isin(rows, match.seen.get("train", _NO_ROWS)).sum())
+    n_seen = int(np.isin(rows, match.seen.get("train", NO_ROWS)).sum())
     if not n_seen or run.main_split == "train":
         return run
     message = (
@@ -108,9 +106,9 @@ def _with_leak_counted(run: Run, match: Match) -> Run:
 
 def _without_seen(run: Run, match: Match) -> Run:
     """On other data, the few items that the model learnt from, or was chosen by, are held out of val and test."""
-    train, val = (match.seen.get(name, _NO_ROWS) for name in ("train", "val"))
+    train, val = (match.seen.get(name, NO_ROWS) for name in ("train", "val"))
     seen = np.concatenate([train, val])
-    barred: dict[str, np.ndarray] = {"train": _NO_ROWS, "val": train}
+    barred: dict[str, np.ndarray] = {"train": NO_ROWS, "val": train}
     splits = {name: np.setdiff1d(rows, barred.get(name, seen)) for name, rows in run.splits.items()}
     if not (n_seen := sum(len(run.splits[name]) - len(rows) for name, rows in splits.items())):
         return run
@@ -122,4 +120,4 @@ def _without_seen(run: Run, match: Match) -> Run:
             options=["--splits FILE"],
         )
     run = replace(run, splits={name: rows for name, rows in splits.items() if len(rows)})
-    return run.with_origin(notes=(*run.origin.notes, f"{counted(n_seen, run.task.noun)} seen in training left out"))
+    return run.with_notes(f"{counted(n_seen, run.task.noun)} seen in training left out")

@@ -32,7 +32,7 @@ def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset) -> Run:
         loss = _metrics(other, outside).log_loss
         if loss < TRAINED_LOSS * math.log(run.n_classes) and (before.log_loss - loss) * len(outside) > CLEAR_GAIN:
             note = f"the labels outside test show that the outputs are in the order {some(class_names, 12)}"
-            ordered = in_order(other, outputs).with_origin(notes=(*other.origin.notes, note))
+            ordered = in_order(other, outputs).with_notes(note)
             return replace(ordered, dataset=run.dataset)
     n_wrong, n_left = (int((~_metrics(scored, counted).right).sum()) for scored in (run, other))
     if n_left < n_wrong / 2 and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):

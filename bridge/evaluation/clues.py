@@ -85,4 +85,4 @@ def with_saved_scores(run: Run, scores: Sequence[SavedScore]) -> tuple[Run, bool
     if not matches or run.is_unsettled:
         return run, clues.joint_luck(matches) <= BEYOND_LUCK
     note = f"gives the {some(score.name for score in matches)} that the checkpoint holds"
-    return run.with_origin(notes=(*run.origin.notes, note)), clues.joint_luck(matches) <= BEYOND_LUCK
+    return run.with_notes(note), clues.joint_luck(matches) <= BEYOND_LUCK

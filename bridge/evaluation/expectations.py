@@ -16,7 +16,7 @@ def with_expectations(run: Predictions, expected: Sequence[ExpectedScore]) -> Pr
     if not expected:
         return run
     if run.has_unknowable_split:  # so a match would be luck
-        return _with_notes(run, [f"{_listed(expected)} cannot be checked until the split is known"])
+        return run.with_notes(f"{_listed(expected)} cannot be checked until the split is known")
     candidates = run.candidate_runs or (run,)
     matches = [i for i, candidate in enumerate(candidates) if all(score.is_reproduced(candidate) for score in expected)]
     if not matches:
@@ -24,15 +24,15 @@ def with_expectations(run: Predictions, expected: Sequence[ExpectedScore]) -> Pr
     if run.lacks_range:
         matches = [i for i in matches if _confirm_the_data(expected, candidates[i])]
         if not matches:
-            return _with_notes(run, [_too_weak(score, run) for score in expected])
+            return run.with_notes(*(_too_weak(score, run) for score in expected))
         run = with_data_confirmed(run)
     if len(matches) < len(candidates):
         run = _with_choice(run, [run.candidates[i] for i in matches], expected)
     if run.is_unsettled:
-        return _with_notes(run, [f"{len(matches)} readings that differ all give {_listed(expected)}"])
+        return run.with_notes(f"{len(matches)} readings that differ all give {_listed(expected)}")
     telling = [score for score in expected if _is_telling(score, run)]
-    run = _with_notes(
-        run, [f"reproduces {_listed([score])}" if score in telling else _too_weak(score, run) for score in expected]
+    run = run.with_notes(
+        *(f"reproduces {_listed([score])}" if score in telling else _too_weak(score, run) for score in expected)
     )
     if not telling:
         return run
@@ -81,7 +81,7 @@ def _with_choice(run: Predictions, matching: Sequence[Candidate], expected: Sequ
     }
     note = f"{_listed(expected)} chose one of {len(run.candidates)} plausible readings ({likeliest.description})"
     model = likeliest.model | ({"sources": sources} if sources else {})
-    return _with_notes(narrowed.with_origin(model=model), [note])
+    return narrowed.with_origin(model=model).with_notes(note)
 
 
 def _with_mismatch(run: Predictions, expected: Sequence[ExpectedScore]) -> Predictions:
@@ -105,7 +105,3 @@ def _with_mismatch(run: Predictions, expected: Sequence[ExpectedScore]) -> Predi
 
 def _listed(expected: Sequence[ExpectedScore]) -> str:
     return " and ".join(f"{score.name} = {score.value}" for score in expected)
-
-
-def _with_notes(run: Predictions, notes: Sequence[str]) -> Predictions:
-    return run.with_origin(notes=(*run.origin.notes, *notes))

@@ -58,7 +58,7 @@ def evaluate_graph_classifier(request: Request, dataset: Dataset, split: Split |
         fitted_on=replace(used, parts=used.parts | {"train": train}),
     )
     if kept:
-        run = run.with_origin(notes=(*run.origin.notes, f"the model takes only the {kept} of the nodes"))
+        run = run.with_notes(f"the model takes only the {kept} of the nodes")
     if not (split or own):
         look_for = (
             f"{dataset.name} comes with no split, so scripts shuffle it themselves. Save the numbers of the graphs in "
@@ -119,7 +119,7 @@ def evaluate_link_predictor(request: Request, dataset: Dataset, split: Split | N
     hidden = "val and test links carry no messages"
     if links.val_is_shown:
         hidden = "test links carry no messages and val links only for test (as in PyG's RandomLinkSplit)"
-    run = run.with_origin(notes=(*run.origin.notes, hidden, *links.notes))
+    run = run.with_notes(hidden, *links.notes)
     return with_saved_scores(run, checkpoint.scores)[0].with_warnings(_leak_warnings(run, links, dataset))
 
 

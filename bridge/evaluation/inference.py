@@ -92,7 +92,7 @@ def evaluate_checkpoint(
     saved = checkpoint_splits(saved_split, dataset, source.name)
     resolved = resolve_split(dataset, source.name, choice, saved, saved_index)
     run = in_models_order(partial(_classify_nodes, request, factory, resolved.split), dataset)
-    run = run.with_origin(notes=(*run.origin.notes, *resolved.notes))
+    run = run.with_notes(*resolved.notes)
     run, is_split_confirmed = with_saved_scores(run, checkpoint.scores)
     if is_split_confirmed and saved_split is None:
         return run

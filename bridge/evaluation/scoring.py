@@ -46,7 +46,7 @@ from bridge.io.predictions.answers import ReadContext
 from bridge.io.predictions.classes import Classified, classify, classify_pairs
 from bridge.io.predictions.fit import echoes_scores
 from bridge.io.predictions.layout import Layout
-from bridge.io.predictions.reader import Outputs, read_outputs
+from bridge.io.predictions.reader import Outputs, infer_schema, read
 from bridge.io.run_fields import fields_in_keys, single_values
 from bridge.io.source import Source
 from bridge.io.wrong_files import expecting_arrays
@@ -158,7 +158,7 @@ def _read(
         if not layout.pairs and layout.level in (None, "node"):
             arrays, of_types = of_predicted_type(arrays, dataset, name)
             notes += of_types
-    outputs = read_outputs(arrays, layout, around)
+    outputs = read(infer_schema(arrays, layout, around))
     notes = [*outputs.notes, *notes]
     if outputs.splits and split.replaces_own:
         notes.append("the file's own split replaced")

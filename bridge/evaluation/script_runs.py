@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.capture.messages import Items, Moment, Recording, Script
-from bridge.core import Dataset, MissingError, Origin, Parts, Run, Scores, Targets
+from bridge.core import NO_ROWS, Dataset, MissingError, Origin, Parts, Run, Scores, Targets
 from bridge.core.graph_types import flattened
 from bridge.core.scores import Kind
 from bridge.core.targets import number_names
@@ -14,7 +14,6 @@ from bridge.core.validation import check_cells, check_finite, labelled_rows, usa
 from bridge.evaluation.unlabelled import with_unlabelled
 
 SAVE_OUTPUTS = "Save the outputs from the script with bridge.export, or record its next training with bridge-eval run."
-_NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
 def run_of_items(items: Items, outputs: np.ndarray, origin: Origin, parts: Parts | None = None) -> Run:
@@ -43,7 +42,7 @@ def run_of_items(items: Items, outputs: np.ndarray, origin: Origin, parts: Parts
         ids=items.ids,
         class_names=names,
         origin=origin,
-        train_nodes=parts.get("train", _NO_ROWS),
+        train_nodes=parts.get("train", NO_ROWS),
         edges=items.edges,
         columns=items.columns,
         level=items.level or "node",

@@ -111,7 +111,7 @@ def _in_trained_order(run: Run, chosen: ScriptSplit) -> Run:
                 return run
             note = "the script does not fix the order of its classes, so that was inferred outside test"
             run = replace(run, labels=labels, dataset=run.dataset and run.dataset.with_classes(labels))
-            return run.with_origin(trust="reconstructed", notes=(*run.origin.notes, note))
+            return run.with_origin(trust="reconstructed").with_notes(note)
     if is_known_to_vary:
         raise AmbiguousError(
             f"The script numbers its classes differently in each run, and {run.origin.name} has not learnt enough to "

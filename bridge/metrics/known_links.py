@@ -3,7 +3,7 @@
 import numpy as np
 
 from bridge.core import Predictions
-from bridge.core.ids import coded
+from bridge.core.ids import coded, is_among
 from bridge.io.aliases import Aliases
 
 _RELATIONS = Aliases("relations", "relation rel relation_id rel_id relation_type edge_type etype predicate")
@@ -54,8 +54,4 @@ def _joined(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _among(numbers: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """As np.isin, which takes several times as long."""
-    if not len(others):
-        return np.zeros(len(numbers), dtype=bool)
-    others = np.sort(others)
-    return others.take(np.searchsorted(others, numbers), mode="clip") == numbers
+    return is_among(numbers, np.sort(others))

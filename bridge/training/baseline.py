@@ -35,6 +35,7 @@ def train_baseline(dataset: Dataset, split: Split, watcher: Watcher | None = Non
             index=torch.stack([looped.sources, looped.targets]).numpy(),
             weights=None if looped.weights is None else looped.weights.numpy(),
             undirected=False,
+            times=None,
         )
     )
     with torch.random.fork_rng(devices=[]):

@@ -7,13 +7,14 @@ import numpy as np
 from bridge.core import Dataset, Graph, Split, Targets
 from bridge.core.ids import positions
 from bridge.core.task import LINK_CLASSES
+from bridge.datasets.blocked_splits import described_by_time, parts_by_time
 from bridge.datasets.links import TEST_FRACTION, VAL_FRACTION, pair_keys, split_links
 from bridge.datasets.recommendation import FRACTIONS, with_negatives
 from bridge.datasets.splits import stratified_parts
 from bridge.training.config import item_times
 from bridge.training.options import TrainConfig
 from bridge.training.problem import Problem
-from bridge.training.splits import as_of, end_of_train, split_by_time
+from bridge.training.splits import as_of, end_of_train
 
 
 def link_problem(
@@ -82,7 +83,7 @@ def _ranked_pairs(dataset: Dataset, links: np.ndarray, times: np.ndarray | None,
 
 def _by_time(times: np.ndarray, fractions: tuple[float, float]) -> Split:
     """A link with no time was there from the start."""
-    split = split_by_time(times, np.ones(len(times), dtype=bool), fractions)
+    split = described_by_time(parts_by_time(times, np.ones(len(times), dtype=bool), fractions), times)
     return replace(
         split, parts=split.parts | {"train": np.union1d(split.parts["train"], np.flatnonzero(np.isnan(times)))}
     )

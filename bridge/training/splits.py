@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import Dataset, Graph, MissingError, Parts, Split, Targets
-from bridge.datasets.blocked_splits import FRACTIONS, parts_by_time, split_by_group
+from bridge.core import NO_ROWS, Dataset, Graph, MissingError, Parts, Split, Targets
+from bridge.datasets.blocked_splits import described_by_time, parts_by_time, split_by_group
 from bridge.datasets.splits import choose_split, stratified_parts
-from bridge.io.times import time_text
 from bridge.training.config import has_own_splits, item_times
 from bridge.training.options import TrainConfig
 
@@ -21,18 +20,12 @@ def split_for(dataset: Dataset, config: TrainConfig, targets: Targets, together:
     if config.split_by == "time":
         times = item_times(config, dataset)
         assert times is not None
-        return split_by_time(times, targets.labelled)
+        return described_by_time(parts_by_time(times, targets.labelled), times)
     if config.split_by == "group":
         return split_by_group(dataset, seed)
     if has_own_splits(config, dataset):
         return _with_val(choose_split(dataset, seed), targets)
     return _at_random(targets, seed, together)
-
-
-def split_by_time(times: np.ndarray, usable: np.ndarray, fractions: tuple[float, float] = FRACTIONS) -> Split:
-    parts = parts_by_time(times, usable, fractions)
-    val, test = (time_text(times[parts[name]].min()) for name in ("val", "test"))
-    return Split(parts, f"a split by time generated here, with val from {val} and test from {test}", "generated")
 
 
 def _at_random(targets: Targets, seed: int, together: np.ndarray) -> Split:
@@ -47,12 +40,12 @@ def _at_random(targets: Targets, seed: int, together: np.ndarray) -> Split:
 
 def _with_val(split: Split, targets: Targets) -> Split:
     """Early stopping must never look at test, so a split with no val gives it a fifth of train."""
-    strata, nothing = targets.strata, np.zeros(0, dtype=np.int64)
-    train, val = (split.parts.get(name, nothing) for name in ("train", "val"))
+    strata = targets.strata
+    train, val = (split.parts.get(name, NO_ROWS) for name in ("train", "val"))
     if (strata[val] >= 0).any() or not (strata[train] >= 0).any():
         return split
     carved = stratified_parts(strata[train], 0, (0.8, 0.2))
-    parts = {"train": train[carved["train"]], "val": train[carved["val"]], "test": split.parts.get("test", nothing)}
+    parts = {"train": train[carved["train"]], "val": train[carved["val"]], "test": split.parts.get("test", NO_ROWS)}
     return Split(parts, f"{split.description}, with a fifth of train set aside as val", "own")
 
 

@@ -64,8 +64,7 @@ def _pair_sections(shown: PublishedComparison, pair: Pair) -> Iterator[Section]:
     for feature in [feature for feature in names if shown.rows or not quotes_data(found.a, feature)][:MAX_SLICE_CHARTS]:
         parts = [part for part in slice_differences(found, feature) if shown.rows or part.n >= MIN_SLICE]
         if sum(part.n > 1 for part in parts) > 1:  # otherwise it is a constant, or a kind of id
-            labels, changes, sizes = zip(*((part.label, part.difference, part.n) for part in parts), strict=True)
-            yield Section(f"{name} by {feature}", [difference_figure(labels, changes, sizes, parts[0].metric)])
+            yield Section(f"{name} by {feature}", [difference_figure(parts)])
     if shown.rows and found.has_outcomes and len(found.broken):
         table = comparison_tables.paired_nodes(found, found.broken).iloc[:MAX_BROKEN, :MAX_COLUMNS]
         yield Section(f"The first {found.a.task.noun}s that are worse in {name}", [written_table(table)], wide=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from bridge.core import Dataset, Predictions, Scores
+from bridge.core import NO_ROWS, Dataset, Predictions, Scores
 from bridge.core.progress import report_progress
 from bridge.core.validation import labelled_rows
 from bridge.metrics.base import SplitMetrics
@@ -20,7 +20,6 @@ from bridge.metrics.table import METRICS
 T = TypeVar("T")
 RARE = 0.2  # the share of the smaller of two classes, below which accuracy says little
 MIN_TRAIN_ROWS = 5
-_NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
 class Baseline(NamedTuple):
@@ -30,10 +29,10 @@ class Baseline(NamedTuple):
 
 def known_rows(run: Predictions) -> np.ndarray:
     """The labelled rows of train. Where there are none, those of val, or all rows of a run that has no split."""
-    for rows in (run.train_nodes, run.splits.get("val", _NO_ROWS), run.splits.get("all", _NO_ROWS)):
+    for rows in (run.train_nodes, run.splits.get("val", NO_ROWS), run.splits.get("all", NO_ROWS)):
         if len(kept := _outside_test(run, rows)):
             return kept
-    return _NO_ROWS
+    return NO_ROWS
 
 
 def rare_class(run: Predictions) -> int | None:
@@ -113,7 +112,7 @@ class Tuning:
 
 
 def _outside_test(run: Predictions, rows: np.ndarray) -> np.ndarray:
-    rows = np.setdiff1d(rows, run.splits.get("test", _NO_ROWS))
+    rows = np.setdiff1d(rows, run.splits.get("test", NO_ROWS))
     return rows[labelled_rows(run.labels[rows])]
 
 
@@ -121,9 +120,9 @@ def _val_rows(run: Predictions, dataset: Dataset | None) -> np.ndarray:
     """A file may hold only the test rows of a dataset whose split has val too."""
     index = run.origin.scored_split
     if "val" in run.splits or dataset is None or run.level == "edge" or index is None or index >= len(dataset.splits):
-        return run.splits.get("val", _NO_ROWS)
+        return run.splits.get("val", NO_ROWS)
     parts = dataset.splits[index]
-    return parts.get("val", _NO_ROWS) if np.array_equal(parts.get("train", _NO_ROWS), run.train_nodes) else _NO_ROWS
+    return parts.get("val", NO_ROWS) if np.array_equal(parts.get("train", NO_ROWS), run.train_nodes) else NO_ROWS
 
 
 def _last_fifth(run: Predictions, rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import get_args
 
 import numpy as np
 
-from bridge.core import UNLABELLED, AmbiguousError, Diagnostic, InputError, Level, Parts, TargetKind, some
+from bridge.core import NO_ROWS, UNLABELLED, AmbiguousError, Diagnostic, InputError, Level, Parts, TargetKind, some
 from bridge.core.errors import newer_version
 from bridge.core.ids import edge_rows, nodes_named, plain_ids
 from bridge.core.scores import Kind
@@ -66,12 +66,7 @@ class Outputs:
     @property
     def sole_train_rows(self) -> np.ndarray:
         """Empty, unless the file has one split: of several, any could be the one that the model was trained on."""
-        no_rows = np.zeros(0, dtype=np.int64)
-        return self.splits[0].get("train", no_rows) if len(self.splits) == 1 else no_rows
-
-
-def read_outputs(arrays: Table, layout: Layout, around: ReadContext) -> Outputs:
-    return read(infer_schema(arrays, layout, around))
+        return self.splits[0].get("train", NO_ROWS) if len(self.splits) == 1 else NO_ROWS
 
 
 def infer_schema(arrays: Table, layout: Layout, around: ReadContext) -> OutputSchema:

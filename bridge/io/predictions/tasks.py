@@ -5,14 +5,13 @@ import re
 import numpy as np
 
 from bridge.core import AmbiguousError, TargetKind, counted, some
+from bridge.core.targets import FEW_CODES
 from bridge.core.validation import MAX_CLASSES, as_column, is_one_hot, is_whole
 from bridge.io.columns import Table, stray_text
 from bridge.io.predictions.fit import MIN_ROWS
 from bridge.io.predictions.layout import Layout, find_scores
 from bridge.io.predictions.score_columns import ColumnGroup
 from bridge.io.predictions.target_columns import number_matrix, target_scores
-
-_MOST_CODES = 20  # classes that are numbered by years or the like
 
 
 def are_classes(table: Table, truth: tuple[str, ...], layout: Layout) -> bool:
@@ -31,7 +30,7 @@ def are_classes(table: Table, truth: tuple[str, ...], layout: Layout) -> bool:
     if more or scores.ndim > 1 or scores.dtype.kind == "T":
         return True
     predicted = np.unique(scores[scores == scores])
-    are_codes = len(distinct) <= min(_MOST_CODES, len(labels) / 2) and np.isin(predicted, distinct).all()
+    are_codes = len(distinct) <= min(FEW_CODES, len(labels) / 2) and np.isin(predicted, distinct).all()
     if not (is_whole(predicted) and (are_codes or (distinct[0] >= -1 and distinct[-1] < MAX_CLASSES))):
         raise AmbiguousError(
             f"{truth[0]!r} holds {len(distinct):,} different whole numbers, from {distinct[0]:.0f} to "

@@ -137,12 +137,7 @@ def _where_they_differ(found: Comparison) -> SliceDifference | None:
         class_first = sorted(features(a), key=lambda name: name != "class")
         feature = header_select(card, "Slice by", class_first, key="by", width=220, on_change=address.clear)
         parts = cached("slice_differences", (found, feature), lambda: slice_differences(found, feature), "Slicing", 1)
-        figure = difference_figure(
-            [part.label for part in parts],
-            [part.difference for part in parts],
-            [part.n for part in parts],
-            parts[0].metric,
-        )
+        figure = difference_figure(parts)
         chart(figure, address.key("differences"), "Differences by slice", lambda mark: address.select(str(mark[0])))
     return next((part for i, part in enumerate(parts) if str(i) == address.selection()), None)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
+from bridge.analysis.comparison import SliceDifference
 from bridge.analysis.intervals import Interval
 from bridge.metrics.table import METRICS, amount
 from bridge.views.figures import style
@@ -67,9 +68,10 @@ def metric_figure(bars: Sequence[Bar], name: str, baselines: Sequence[float], ba
     return legend_on_top(figure.update_layout(margin_r=30 + 8 * longest))
 
 
-def difference_figure(names: Sequence[str], changes: Sequence[float], counts: Sequence[int], name: str) -> go.Figure:
+def difference_figure(parts: Sequence[SliceDifference]) -> go.Figure:
     """Draw B's gains and losses in a metric, in points if it is a share. Of too many, the largest are drawn."""
-    metric, drawn = METRICS[name], _lowest([-abs(change) for change in changes])
+    names, changes, counts = zip(*((part.label, part.difference, part.n) for part in parts), strict=True)
+    metric, drawn = METRICS[parts[0].metric], _lowest([-abs(change) for change in changes])
     if metric.is_fraction:
         values, meaning, unit = [100 * changes[i] for i in drawn], "in points", " points"
         texts = [f"{value:+.1f}" for value in values]
