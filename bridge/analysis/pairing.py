@@ -7,8 +7,9 @@ import numpy as np
 
 from bridge.core import MismatchError, MissingError, Origin, Predictions, counted, some
 from bridge.core.digests import digest_of
-from bridge.core.ids import coded, positions
+from bridge.core.ids import alike, coded, positions
 from bridge.metrics.by_split import metrics_by_split
+from bridge.metrics.known_links import joined, relation_columns
 from bridge.metrics.links import LinkMetrics
 
 _BY_POSITION = "A file with no ids is paired by position, so give each an id column. "
@@ -23,7 +24,7 @@ def data_key(run: Predictions) -> str:
 def split_key(run: Predictions, split: str) -> str:
     """Identify one split's labelled items and the train items, which a file of test rows shares with a full one."""
     rows = rows_in(run, split)
-    ids = row_keys(run, rows).astype(np.dtypes.StringDType())
+    ids = _row_keys(run, rows).astype(np.dtypes.StringDType())
     train_ids = run.id_texts(without_negatives(run, run.train_nodes))
     order = np.argsort(ids, kind="stable")
     labels = run.labels[rows[order]]
@@ -55,7 +56,7 @@ def paired_positions(a: Predictions, b: Predictions, split: str, *, same_train: 
     check_comparable([a, b], split)
     rows_a, rows_b, noun = a.splits[split], b.splits[split], a.task.noun
     train_a, train_b = (without_negatives(run, run.train_nodes) for run in (a, b))
-    found = positions(row_keys(a, rows_a), row_keys(b, rows_b))
+    found = matching_rows(a, rows_a, b, rows_b)
     if len(rows_a) != len(rows_b) or (found < 0).any():
         sizes = f"{len(rows_a):,} and {len(rows_b):,} {a.rows_named(split)}"
         why = f"they have {sizes}, with {(found >= 0).sum():,} in common"
@@ -82,18 +83,42 @@ def relabelled(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a != b if a.ndim == 1 else ~np.isclose(a, b, rtol=2e-7, atol=0, equal_nan=True).all(axis=1)
 
 
-def row_keys(run: Predictions, rows: np.ndarray) -> np.ndarray:
-    """Return distinct ids. A pair can be listed again, as a sampled negative may be, so its repeats are numbered."""
+def matching_rows(a: Predictions, rows_a: np.ndarray, b: Predictions, rows_b: np.ndarray) -> np.ndarray:
+    """Return where each of these rows of a stands among those of b, or -1.
+
+    A pair under another relation, or at another time, is another row, if both runs write those alike.
+    """
+    if 1 in (a.ids.ndim, b.ids.ndim):
+        return positions(_row_keys(a, rows_a), _row_keys(b, rows_b))
+    keys, n = coded(np.concatenate([a.id_texts(rows_a), b.id_texts(rows_b)]))[1], len(rows_a)
+    details = list(zip(relation_columns(a), relation_columns(b), strict=False))
+    if a.times is not None and b.times is not None and a.times.dtype == b.times.dtype:
+        details.append((a.times, b.times))
+    for of_a, of_b in details:
+        finer = joined(keys, np.concatenate(alike([of_a[rows_a], of_b[rows_b]])))
+        keys = finer if np.isin(finer[:n], finer[n:]).any() else keys
+    by_time = a.times is not None and b.times is not None
+    repeats = [_repeats(a, rows_a, keys[:n], by_time=by_time), _repeats(b, rows_b, keys[n:], by_time=by_time)]
+    keys = joined(keys, np.concatenate(repeats))
+    return positions(keys[:n], keys[n:])
+
+
+def _row_keys(run: Predictions, rows: np.ndarray) -> np.ndarray:
+    """Return distinct ids."""
     if run.ids.ndim == 1:
         return run.ids[rows]
     texts = run.id_texts(rows)
-    codes = coded(texts)[1]
-    times = [] if run.times is None else [run.times[rows]]
+    return texts + " #" + _repeats(run, rows, coded(texts)[1], by_time=True).astype(texts.dtype)
+
+
+def _repeats(run: Predictions, rows: np.ndarray, codes: np.ndarray, *, by_time: bool) -> np.ndarray:
+    """Number the rows that have one code. A pair can be listed again, as a sampled negative may be."""
+    times = [run.times[rows]] if by_time and run.times is not None else []
     groups = [] if run.groups is None or not run.task.is_links else [coded(run.groups[rows])[1]]
     order = np.lexsort((*times, *groups, *run.labels[rows].reshape(len(rows), -1).T, codes))
     repeats = np.empty(len(rows), dtype=np.int64)
     repeats[order] = np.arange(len(rows)) - np.searchsorted(codes[order], codes[order])
-    return texts + " #" + repeats.astype(texts.dtype)
+    return repeats
 
 
 def _grouping(run: Predictions, rows: np.ndarray) -> np.ndarray:
@@ -116,7 +141,7 @@ def without_negatives(run: Predictions, rows: np.ndarray) -> np.ndarray:
 def _same_items(a: Predictions, rows_a: np.ndarray, b: Predictions, rows_b: np.ndarray) -> bool:
     if not (len(rows_a) and len(rows_b)):  # a file of test rows names no train rows
         return True
-    return len(rows_a) == len(rows_b) and bool((positions(row_keys(a, rows_a), row_keys(b, rows_b)) >= 0).all())
+    return len(rows_a) == len(rows_b) and bool((matching_rows(a, rows_a, b, rows_b) >= 0).all())
 
 
 def mismatch(a: Predictions, b: Predictions, why: str) -> MismatchError:

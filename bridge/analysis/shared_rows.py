@@ -7,9 +7,15 @@ from typing import Literal
 import numpy as np
 
 from bridge.analysis.leaks import seen_in_training
-from bridge.analysis.pairing import check_comparable, has_only_row_numbers, known_in, mismatch, relabelled, row_keys
+from bridge.analysis.pairing import (
+    check_comparable,
+    has_only_row_numbers,
+    known_in,
+    matching_rows,
+    mismatch,
+    relabelled,
+)
 from bridge.core import MismatchError, Predictions, counted, some
-from bridge.core.ids import positions
 
 Reason = Literal["not_shared", "label_differs", "trained_on", "known_link"]
 MAX_NAMED = 5
@@ -63,11 +69,11 @@ def on_shared_rows(runs: Mapping[str, Predictions], split: str) -> SharedRows:
 def _places(runs: Sequence[Predictions], split: str) -> np.ndarray:
     """Return (n_runs, n_shared): where each shared id stands in each run's split."""
     first = runs[0]
-    keys = row_keys(first, first.splits[split])
-    places, is_shared = [np.arange(len(keys))], np.ones(len(keys), dtype=bool)
+    rows = first.splits[split]
+    places, is_shared = [np.arange(len(rows))], np.ones(len(rows), dtype=bool)
     for run in runs[1:]:
-        places.append(found := positions(keys, row_keys(run, run.splits[split])))
-        sizes = f"{len(keys):,} and {len(run.splits[split]):,} {first.rows_named(split)}"
+        places.append(found := matching_rows(first, rows, run, run.splits[split]))
+        sizes = f"{len(rows):,} and {len(run.splits[split]):,} {first.rows_named(split)}"
         if not (is_shared := is_shared & (found >= 0)).any():
             among = " with the other runs" if (found >= 0).any() else ""
             raise mismatch(first, run, f"they have {sizes}, with none in common{among}")

@@ -41,15 +41,20 @@ def _facts(run: Predictions, pairs: np.ndarray) -> np.ndarray:
     Where they do, an earlier link that does not come again is a real negative, and a hard one.
     """
     facts, is_true = pairs, run.labels == 1
-    for relations in (values for name, values in run.columns.items() if _RELATIONS.matches(name)):
-        facts = _joined(facts, relations)
+    for relations in relation_columns(run):
+        facts = joined(facts, relations)
     if run.times is None:
         return facts
-    timed = _joined(facts, run.times)
+    timed = joined(facts, run.times)
     return timed if len(np.unique(timed[is_true])) > len(np.unique(facts[is_true])) else facts
 
 
-def _joined(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+def relation_columns(run: Predictions) -> list[np.ndarray]:
+    return [values for name, values in run.columns.items() if _RELATIONS.matches(name)]
+
+
+def joined(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Number each combination of a number and a value."""
     return coded(numbers)[1] * len(numbers) + coded(values)[1]
 
 

@@ -92,6 +92,27 @@ def test_links_with_no_negative_in_common_are_refused():
         compare(a, replace(a, ids=a.ids + 1000 * (1 - a.labels)[:, None]), "test")
 
 
+def twice_listed(**fields):
+    """Rows 150 to 299 have the pairs and the labels of rows 0 to 149, and other scores."""
+    run, again = make_links(), np.arange(300) % 150
+    own = {"ids": run.ids[again], "labels": run.labels[again], "splits": {"test": np.arange(300)}}
+    return replace(run, train_nodes=np.arange(0), **own | fields)
+
+
+@pytest.mark.parametrize("rows", [np.random.default_rng(0).permutation(300), np.arange(150, 300)])
+@pytest.mark.parametrize("told_by", ["relation", "time"])
+def test_a_pair_that_comes_again_is_matched_by_its_relation_or_its_time(told_by, rows):
+    turns = np.arange(300) // 150 * 1.0
+    a = twice_listed(columns={"relation": turns}) if told_by == "relation" else twice_listed(times=turns)
+    b = replace(with_rows(a, rows), times=None if a.times is None else turns[rows])
+    assert compare(a, b, "test").rows_in_b(rows).tolist() == list(range(len(rows)))
+
+
+def test_repeats_of_a_pair_keep_their_order_where_only_one_run_has_times():
+    found = compare(twice_listed(times=np.arange(300.0)[::-1]), twice_listed(), "test")
+    assert found.in_b.tolist() == list(range(300))
+
+
 def test_sketches_join_the_runs_that_share_most_of_their_rows():
     a = make_run(3000, 2, labels=(np.arange(3000) % 20 == 0).astype(np.int64))
     test = a.splits["test"]
