@@ -60,7 +60,7 @@ def paired_positions(a: Predictions, b: Predictions, split: str, *, same_train: 
     if len(rows_a) != len(rows_b) or (found < 0).any():
         sizes = f"{len(rows_a):,} and {len(rows_b):,} {a.rows_named(split)}"
         why = f"they have {sizes}, with {(found >= 0).sum():,} in common"
-    elif n := int(relabelled(a.labels[rows_a], b.labels[rows_b[found]]).sum()):
+    elif n := int(relabelled(*labels_side_by_side(a, rows_a, b, rows_b[found])).sum()):
         order = "classes" if a.task.has_classes else "targets"
         why = f"their labels, or the order of their {order}, differ on {counted(n, f'{split} {noun}')}"
     elif same_train and not _same_items(a, train_a, b, train_b):
@@ -81,6 +81,24 @@ def has_only_row_numbers(run: Predictions) -> bool:
 def relabelled(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Mark the rows whose labels differ. Numeric targets may have been rounded to float32 on the way."""
     return a != b if a.ndim == 1 else ~np.isclose(a, b, rtol=2e-7, atol=0, equal_nan=True).all(axis=1)
+
+
+def labels_side_by_side(
+    a: Predictions, rows_a: np.ndarray, b: Predictions, rows_b: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return both runs' labels. Those of b follow a's order of classes or targets, where their names fit better so.
+
+    Two classes keep their order, since their metrics are those of the second.
+    """
+    labels_a, labels_b = a.labels[rows_a], b.labels[rows_b]
+    if a.class_names == b.class_names or (a.task.has_classes and 2 in (a.n_classes, b.n_classes)):
+        return labels_a, labels_b
+    names_a, names_b = (np.array(run.class_names, dtype=np.dtypes.StringDType()) for run in (a, b))
+    places = positions(names_b, names_a)
+    by_name = places[labels_b] if a.task.has_classes else labels_b[:, np.argsort(places)]
+    if (by_name if a.task.has_classes else places).min() < 0:
+        return labels_a, labels_b
+    return labels_a, min(by_name, labels_b, key=lambda labels: relabelled(labels_a, labels).sum())
 
 
 def matching_rows(a: Predictions, rows_a: np.ndarray, b: Predictions, rows_b: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from bridge.analysis.pairing import (
     check_comparable,
     has_only_row_numbers,
     known_in,
+    labels_side_by_side,
     matching_rows,
     mismatch,
     relabelled,
@@ -107,19 +108,26 @@ def _unfair_rows(
 
 def _differing_labels(a: Predictions, rows_a: np.ndarray, b: Predictions, rows_b: np.ndarray, split: str) -> np.ndarray:
     """A few labels may have been corrected since. Many mean other data, and any may mean that row numbers slipped."""
-    labels_a, labels_b = a.labels[rows_a], b.labels[rows_b]
-    differs, most = relabelled(labels_a, labels_b), _MAX_RELABELLED * len(rows_a)
-    if a.task.has_classes:  # where one class is rare, even unrelated labels mostly agree
-        size = max(a.n_classes, b.n_classes)
-        shares_a, shares_b = (np.bincount(labels, minlength=size) / len(labels) for labels in (labels_a, labels_b))
-        most = min(most, float(1 - shares_a @ shares_b) * len(rows_a) / 2)
-    most = max(most, min(_FEW_LABELS, len(rows_a) // 4))
+    labels_a, labels_b = labels_side_by_side(a, rows_a, b, rows_b)
+    differs, few = relabelled(labels_a, labels_b), min(_FEW_LABELS, len(rows_a) // 4)
+    most = max(_MAX_RELABELLED * len(rows_a), few)
     if any(has_only_row_numbers(run) and run.edges is None for run in (a, b)):
         most = 0
-    if (n := int(differs.sum())) > most:
+    is_unrelated = a.task.kind != "regression" and _has_unrelated_class(labels_a, labels_b, few)
+    if (n := int(differs.sum())) > most or is_unrelated:
         order, where = "classes" if a.task.has_classes else "targets", counted(n, f"{split} {a.task.noun}")
         raise mismatch(a, b, f"their labels, or the order of their {order}, differ on {where}")
     return differs
+
+
+def _has_unrelated_class(a: np.ndarray, b: np.ndarray, few: int) -> bool:
+    """Whether a class or label differs half as often as by chance. A rare one does so on a small share of the rows."""
+    if a.ndim == 1:
+        in_a, in_b, in_both = (np.bincount(labels, minlength=max(a.max(), b.max()) + 1) for labels in (a, b, a[a == b]))
+    else:
+        in_a, in_b, in_both = ((labels == 1).sum(axis=0) for labels in (a, b, a * b))
+    by_chance = in_a + in_b - 2 * in_a * in_b / len(a)
+    return bool((in_a + in_b - 2 * in_both > np.maximum(by_chance / 2, few)).any())
 
 
 def _left_out(name: str, run: Predictions, split: str, reason: Reason, rows: np.ndarray, n_runs: int) -> LeftOut:

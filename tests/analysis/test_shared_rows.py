@@ -9,7 +9,8 @@ from bridge.analysis.pairing import split_key
 from bridge.analysis.series import leaderboard
 from bridge.analysis.sketches import joined_keys, row_sketch
 from bridge.core import MismatchError
-from tests.runs import TASKS, make_links, make_run, with_rows
+from bridge.views.tables.comparison_tables import paired_nodes
+from tests.runs import TASKS, make_links, make_multilabel, make_regression, make_run, with_rows
 
 A, B = make_run(signal=1, name="a"), make_run(model_seed=1, name="b")
 TEST = A.splits["test"]
@@ -84,6 +85,40 @@ def test_unrelated_rare_labels_are_refused_though_most_agree():
     a, b = (make_run(3000, 2, labels=(np.arange(3000) % 50 == i).astype(np.int64)) for i in (0, 1))
     with pytest.raises(MismatchError, match="labels"):
         compare(a, b, "test")
+
+
+RARE_CLASSES = np.random.default_rng(0).choice(4, 1000, p=[0.5, 0.44, 0.03, 0.03])
+RARE_LABELS = (np.random.default_rng(0).random((1000, 4)) < [0.5, 0.4, 0.03, 0.03]) * 1.0
+WITH_RARE_TARGETS = {
+    "classes": lambda seed: make_run(1000, 4, model_seed=seed, labels=RARE_CLASSES),
+    "labels": lambda seed: replace(make_multilabel(1000, model_seed=seed), labels=RARE_LABELS),
+}
+
+
+def with_last_two_swapped(run):
+    order = np.array([0, 1, 3, 2])
+    labels = order[run.labels] if run.task.has_classes else run.labels[:, order]
+    scores = replace(run.scores, values=run.scores.values[:, order])
+    return replace(run, labels=labels, scores=scores, class_names=tuple(run.class_names[i] for i in order))
+
+
+@pytest.mark.parametrize("make", [*WITH_RARE_TARGETS.values(), lambda seed: make_regression(k=4, model_seed=seed)])
+def test_classes_and_targets_in_another_order_are_matched_by_name(make):
+    a, b = make(0), make(1)
+    found, expected = compare(a, with_last_two_swapped(b), "test"), compare(a, b, "test")
+    assert (found.n, found.left_out) == (len(a.splits["test"]), [])
+    for metric, test in expected.differences.items():
+        assert (found.differences[metric].b, found.differences[metric].p) == pytest.approx((test.b, test.p))
+    if a.task.has_classes:
+        table = paired_nodes(found, a.splits["test"]).sort_index()
+        assert table["predicted (B)"].tolist() == [b.class_names[c] for c in b.scores.values[table.index].argmax(1)]
+
+
+@pytest.mark.parametrize("make", WITH_RARE_TARGETS.values(), ids=WITH_RARE_TARGETS)
+def test_rare_classes_in_another_order_with_no_names_to_tell_are_refused(make):
+    a = make(0)
+    with pytest.raises(MismatchError, match="the order of their"):
+        compare(a, replace(with_last_two_swapped(make(1)), class_names=a.class_names), "test")
 
 
 def test_links_with_no_negative_in_common_are_refused():

@@ -11,6 +11,7 @@ from bridge.analysis.comparison import Comparison, SliceDifference, p_text
 from bridge.analysis.features import score_columns
 from bridge.analysis.intervals import Interval
 from bridge.analysis.nodes import answers, node_table
+from bridge.analysis.pairing import relabelled
 from bridge.analysis.series import common_splits
 from bridge.analysis.shared_rows import LeftOut
 from bridge.core import Predictions, counted
@@ -167,7 +168,10 @@ def paired_nodes(comparison: Comparison, rows: np.ndarray) -> pd.DataFrame:
     a, b = comparison.a, comparison.b
     has_residuals = a.task.kind == "regression"
     table = node_table(a, rows).drop(columns="residual" if has_residuals else "right", errors="ignore")
-    b = replace(b, class_names=a.class_names)
+    counted_rows = a.splits[comparison.split]
+    is_renumbered = relabelled(a.labels[counted_rows], b.labels[comparison.rows_in_b(counted_rows)]).any()
+    if a.n_classes == b.n_classes and not is_renumbered:
+        b = replace(b, class_names=a.class_names)
     theirs, _ = answers(b, comparison.rows_in_b(table.index.to_numpy()))
     ours, _ = answers(a, rows[:0])
     paired = dict.fromkeys(("predicted", *score_columns(a), *score_columns(b), "error", "wrong labels"))
