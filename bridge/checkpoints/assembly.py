@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import cast
 
 from bridge.checkpoints.hand_written import GCN_PROPAGATIONS, with_convolutions
-from bridge.checkpoints.joins import jumps, without_norms
+from bridge.checkpoints.joins import branches, jumps, without_norms
 from bridge.checkpoints.layer_types import Layer, Order, norm_of
 from bridge.checkpoints.recipe import Recipe
 from bridge.core.predictor import LayerRow
@@ -38,6 +38,9 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
     outputs = {-1: len(blocks) - 1 if blocks else STACK_INPUT}  # the block that gives each layer's output
     (head, joins), activations, embeddings_before = jumps(order), activations_after(weighted, recipe), 0
     initial = next((place - 1 for place, layer in enumerate(weighted) if layer.takes_initial), None)
+    # The widths outrank a saved hyperparameter that does not fit them.
+    jk = recipe.jk if recipe.jk in joins else next(iter(joins), "none")
+    parallel, are_added = branches(order, jk) if recipe.parallel_layers else ((), False)
     for place, layer in enumerate(weighted):
         following = order[order.index(layer) + 1 :]
         is_plain, is_hidden = layer.role == "graph" and not layer.stands_alone, layer is not weighted[-1]
@@ -46,13 +49,12 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
             self_loops=layer.role == "graph" and _loops(recipe, layer.adds_loops),
             norm=following[0].spec(recipe) if following and following[0].role == "norm" else None,
             norm_first=recipe.norm_position == "before-activation",
-            activation=activations[place],
+            activation=activations[parallel[-1] if place in parallel else place],
             residual=is_plain and is_hidden and layer.n_in == layer.n_out and recipe.residual,
             l2_norm=recipe.l2_norm if is_plain and (is_hidden or recipe.l2_norm == "layers") else "none",
+            inputs=(outputs[parallel[0] - 1],) if place in parallel[1:] else (),
             initial=outputs[initial] if layer.takes_initial and initial is not None else None,
         )
-        # The widths outrank a saved hyperparameter that does not fit them.
-        jk = recipe.jk if recipe.jk in joins else next(iter(joins), "none")
         if place == head and jk != "none":
             inputs, join = tuple(outputs[source] for source in joins[jk]), cast(Join, jk.partition("-")[0])
             if recipe.jk_propagation:
@@ -61,12 +63,26 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
             else:
                 block = replace(block, inputs=inputs, join=join)
         embeddings_before = len(blocks) if place and not layer.is_usually_last else embeddings_before
-        outputs[place] = len(blocks)
         blocks.append(block)
+        if are_added and place == parallel[-1]:
+            blocks = _with_sum(blocks, len(parallel), recipe)
+        outputs[place] = len(blocks) - 1
     if recipe.propagation == "appnp":
         blocks.append(_propagation(recipe, recipe.alpha))
     encoder = StackSpec(tuple(blocks), embeddings_before=embeddings_before)
     return ModelSpec(encoder, _summary(order, recipe), preprocessing=preprocessing_of(recipe, drop_loops=drop_loops))
+
+
+def _with_sum(blocks: list[BlockSpec], n_branches: int, recipe: Recipe) -> list[BlockSpec]:
+    """Add up the last blocks. Where that comes before their activation, it comes before a norm that they share too."""
+    first = len(blocks) - n_branches
+    total = BlockSpec(hop_spec("none", hops=0), inputs=tuple(range(first, len(blocks))))
+    if recipe.parallel_layers != "before-activation":
+        return [*blocks, total]
+    *others, last = (replace(block, activation="none") for block in blocks[first:])
+    if not any(block.norm for block in others):
+        total, last = replace(total, norm=last.norm, norm_first=last.norm_first), replace(last, norm=None)
+    return [*blocks[:first], *others, last, replace(total, activation=blocks[-1].activation)]
 
 
 def preprocessing_of(recipe: Recipe, *, drop_loops: bool) -> Preprocessing:

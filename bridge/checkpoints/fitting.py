@@ -26,6 +26,7 @@ RUNS_AT_ALL = 100.0  # the log-odds of a recipe that runs against one that does 
 _RESCALING: tuple[str, ...] = ("aggregator", "adjacency_norm", "propagation", "l2_norm", "pooling")
 _RESCALING += ("alpha", "theta", "lambda_max", "layer_type", "jk_propagation", "relation_aggregator", "edge_norm")
 _BROUGHT = ("alpha", "theta", "hops")
+_PARALLEL = "parallel_layers"
 # These say how the data was prepared, which holds even where it makes no difference to the model.
 _OF_THE_DATA = ("self_loops", "mirror_edges", "reverse_edges", "edge_weights", "weights_key")
 
@@ -104,22 +105,45 @@ class Search:
         self.trials, self.runner, self.user, self.hints = trials, trials.runner, user, hints
         self.fixed, self.relevant = {**saved, **user}, cache(self.runner.relevant)
         self.starts = {start.layer_order: start for start in (*self.runner.starts, *self.runner.rivals)}
+        self._peaks: list[Fit] = []  # the likeliest chain, and the likeliest of each promising kind of parallel layers
 
     def likeliest(self) -> Fit:
-        best = self.fit(with_choices(self.runner.starts[0], self.fixed))
-        list(self.steps(best, least_odds=USUAL))  # these show whether the model was trained at all
+        """Parallel layers and a chain can imitate each other by further changes, so each has its own search."""
+        start = self.fit(with_choices(self.runner.starts[0], self.fixed))
+        list(self.steps(start, least_odds=USUAL))  # these show whether the model was trained at all
+        best = self._climbed(start)
+        self._peaks = [best, *map(self._climbed, self._parallel_starts(best))]
+        for peak in self._peaks[1:]:
+            best = peak if self._rewired(best, peak.recipe).log_odds > 0 else best
+        return best
+
+    def _climbed(self, best: Fit) -> Fit:
         for least_odds in (USUAL, 0):  # most models differ only in the usual settings, which are few
             visited = {best.recipe}
             for _ in range(MAX_STEPS):
-                step = max(self.steps(best, least_odds=least_odds), key=lambda step: step.log_odds, default=None)
+                steps = (step for step in self.steps(best, least_odds=least_odds) if step.setting != _PARALLEL)
+                step = max(steps, key=lambda step: step.log_odds, default=None)
                 if step is None or step.log_odds <= 0 or step.fit.recipe in visited:
                     break
                 best = step.fit
                 visited.add(best.recipe)
         return best
 
+    def _parallel_starts(self, chain: Fit) -> Iterator[Fit]:
+        """Leave out the chain's changes, which may only have imitated parallel layers, and try feature scaling anew."""
+        plain = self._afresh(self.convention(chain.recipe), chain.recipe)
+        for _, recipe in self._changes(plain, 0, _PARALLEL) if _PARALLEL in self.relevant(plain) else ():
+            rescaled = (other for _, other in self._changes(recipe, 2 * USUAL, "feature_norm"))
+            tried = [self._rewired(chain, changed) for changed in (recipe, *rescaled)]
+            if (first := max(tried, key=lambda step: step.log_odds)).plausible:
+                yield first.fit
+
+    def _rewired(self, fit: Fit, recipe: Recipe) -> Alternative:
+        return self._step(Alternative(_PARALLEL, fit, 0.0), _PARALLEL, recipe)
+
     def alternatives(self, best: Fit) -> list[Alternative]:
-        found = self._distinct(best, [*self.steps(best, least_odds=0), *self._against_saved(best)])
+        rewired = [self._rewired(best, peak.recipe) for peak in self._peaks if peak is not best]
+        found = self._distinct(best, [*self.steps(best, least_odds=0), *self._against_saved(best), *rewired])
         return self._distinct(best, [*found, *islice(self._combined(found), MAX_COMBINED)])
 
     def fit(self, recipe: Recipe) -> Fit:
@@ -160,11 +184,14 @@ class Search:
                         yield name, with_choices(recipe, {**self.fixed, name: value})
 
     def _other_orders(self, recipe: Recipe, least_odds: float) -> Iterator[Recipe]:
-        """Other layers have other conventions, so only the preparation of the data carries over."""
-        carried = {"feature_norm": recipe.feature_norm, "mirror_edges": recipe.mirror_edges}
         for start in self.runner.starts if least_odds else self.starts.values():
             if start.layer_order != recipe.layer_order:
-                yield with_choices(start, {**carried, **self.fixed})
+                yield self._afresh(start, recipe)
+
+    def _afresh(self, start: Recipe, recipe: Recipe) -> Recipe:
+        """Other layers have other conventions, so only the preparation of the data carries over from a recipe."""
+        carried = {"feature_norm": recipe.feature_norm, "mirror_edges": recipe.mirror_edges}
+        return with_choices(start, {**carried, **self.fixed})
 
     def _step(self, before: Alternative, name: str, recipe: Recipe, prior: float | None = None) -> Alternative:
         fit = self.fit(recipe)

@@ -70,6 +70,8 @@ class GraphClassifier(Rebuilt):
         return odds
 
     def spec(self, recipe: Recipe) -> ModelSpec:
+        if recipe.pooling in _TWO and recipe.jk == "cat":  # the head takes the last layer twice, and no other branch
+            recipe = replace(recipe, parallel_layers=False)
         spec = super().spec(recipe)
         blocks = list(spec.encoder.blocks)
         start = max((i + 1 for i, block in enumerate(blocks) if block.layer.type != "linear"), default=len(blocks) - 1)

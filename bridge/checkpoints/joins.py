@@ -1,9 +1,12 @@
-"""Which layers' outputs jumping knowledge joins. A concatenation shows in the widths, and a max or a sum does not."""
+"""Which layers' outputs are joined, by jumping knowledge or as parallel branches.
+
+A concatenation shows in the widths. A max or a sum does not, and nor does which input a layer of that width is given.
+"""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
-from bridge.checkpoints.layer_types import Layer, Order
+from bridge.checkpoints.layer_types import Layer
 
 Sources = tuple[int, ...]  # places among the layers that are not norms, where -1 stands for the features
 
@@ -31,7 +34,7 @@ def concatenating_layer(order: Sequence[Layer]) -> int | None:
     return next((place for place, (before, layer) in pairs if before.n_out != layer.n_in), None)
 
 
-def jumps(order: Order) -> tuple[int, dict[str, Sources]]:
+def jumps(order: Sequence[Layer]) -> tuple[int, dict[str, Sources]]:
     """Return the place of the layer that may be given several outputs, and each way to join them, the usual first."""
     layers = without_norms(order)
     if (place := concatenating_layer(order)) is not None:
@@ -41,3 +44,22 @@ def jumps(order: Order) -> tuple[int, dict[str, Sources]]:
     if len(graph) > 1 and are_alike and layers[-1].role == "linear":
         return graph[-1] + 1, {"none": (), "max": graph, "sum": graph}
     return 0, {}
+
+
+def branches(order: Sequence[Layer], jk: str) -> tuple[Sources, bool]:
+    """Return the places of the first graph layers that could all take one input, and whether they would be added up.
+
+    They are, unless their outputs go to the head, which joins them by `jk`.
+    """
+    layers, (head, joins) = without_norms(order), jumps(order)
+    last_joined = head - 1 if joins.get(jk) else None
+
+    def could_be_a_branch(place: int) -> bool:
+        layer = layers[place]
+        is_plain = layer.role == "graph" and not (layer.stands_alone or layer.takes_initial)
+        return is_plain and (layer.n_in == layer.n_out or place == last_joined)
+
+    places = range(len(layers) if last_joined is None else head)
+    runs = (tuple(run) for are_branches, run in groupby(places, could_be_a_branch) if are_branches)
+    found = next((run for run in runs if len(run) > 1 and jk != "cat-ends"), ())
+    return found, bool(found) and last_joined not in found

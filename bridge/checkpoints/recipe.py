@@ -33,6 +33,7 @@ class Recipe:
     heads: int = 1
     jk: str = "none"
     jk_propagation: bool = False
+    parallel_layers: bool | str = False
     propagation: str = "none"
     hops: int = 2
     alpha: float = 0.1

@@ -24,7 +24,7 @@ from bridge.models.build import build
 from bridge.models.inputs import Inputs
 from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, RelationSpec
 
-_OF_PLAIN_GRAPHS = ("self_loops", "jk_propagation")
+_OF_PLAIN_GRAPHS = ("self_loops", "jk_propagation", "parallel_layers")
 _ADJACENCY_NORMS: Odds = {"row": 0.5, "none": 0.03, "column": 0.01}  # DGL's own examples for heterographs take the mean
 
 
