@@ -7,7 +7,7 @@ from dataclasses import replace
 from bridge.checkpoints.assembly import assemble
 from bridge.checkpoints.layer_types import Order, Weights
 from bridge.checkpoints.opening import Checkpoint
-from bridge.checkpoints.ordering import ORDER_OPTION, OTHER_ROUTES, SavedLayer, best_orders, orders_named
+from bridge.checkpoints.ordering import ORDER_OPTION, OTHER_ROUTES, SavedLayer, best_orders, listed_widths, orders_named
 from bridge.checkpoints.predictors import PairPredictor
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe
 from bridge.checkpoints.recognition import recognise
@@ -115,11 +115,10 @@ def _decoder(weights: Weights, file_name: str, dataset: Dataset, fixed: Choices)
         raise AmbiguousError(message, "Say what its last layer is.", options=[ORDER_OPTION])
     if wanted in (None, "dot") and widths and (wanted or min(widths) > 2):
         return "dot", (), widths.pop()
-    shapes = some((f"{m.name} ({m.candidates[0].n_in} to {m.candidates[0].n_out})" for m in modules), 12)
     decoder = SETTINGS["link_decoder"].answer(wanted).lower().replace("mlp", "MLP") if wanted else "a decoder of pairs"
     raise MismatchError(
         f"The layers of {file_name} are not an encoder of the {dataset.n_features:,} features of {dataset.name}, "
-        f"followed by {decoder}: {shapes}.",
+        f"followed by {decoder}: {listed_widths(modules)}.",
         f"Check the dataset. {OTHER_ROUTES}",
     )
 

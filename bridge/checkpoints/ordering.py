@@ -94,6 +94,11 @@ def tags_of(order: Order) -> tuple[str, ...]:
     return tuple(layer.tag for layer in order)
 
 
+def listed_widths(modules: Sequence[SavedLayer]) -> str:
+    firsts = (module.candidates[0] for module in modules)
+    return some((f"{layer.name} ({layer.n_in} to {layer.n_out})" for layer in firsts), 12)
+
+
 def _could_be_stacked(order: Order) -> bool:
     """One layer that is too wide is likelier a model of other features, or a head on something else."""
     graph_layers = [layer for layer in order if layer.role == "graph"]

@@ -1,5 +1,6 @@
 """A model that can be run under any recipe: rebuilt from its weights, or the user's own class."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ from torch import Tensor
 
 from bridge.checkpoints.assembly import as_read, assemble
 from bridge.checkpoints.joins import jumps
+from bridge.checkpoints.layer_types import Order
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.ordering import (
     ORDER_OPTION,
     OTHER_ROUTES,
-    Order,
     SavedLayer,
     best_orders,
+    listed_widths,
     orders_named,
     tags_of,
 )
@@ -77,9 +79,27 @@ class Runner(Protocol):
     def notes(self, recipe: Recipe) -> list[str]: ...
 
 
-class Rebuilt:
-    needs_cpu = False
+class SpecRunner(ABC):
+    """What the runners share that build their model from a spec."""
 
+    needs_cpu = False
+    dataset: Dataset
+    _weights: dict[str, Tensor]
+
+    @abstractmethod
+    def spec(self, recipe: Recipe) -> ModelSpec: ...
+
+    def model(self, recipe: Recipe) -> Model:
+        return build(self.spec(recipe), self._weights)
+
+    def predictor(self, recipe: Recipe, inputs: Inputs) -> SpecPredictor:
+        return SpecPredictor(self.dataset.class_names, inputs.train_rows, self.spec(recipe), self._weights)
+
+    def summary(self, recipe: Recipe) -> list[LayerRow]:
+        return list(self.spec(recipe).summary)
+
+
+class Rebuilt(SpecRunner):
     def __init__(self, checkpoint: Checkpoint, dataset: Dataset, fixed: Choices) -> None:
         self.dataset, self._prior = dataset, DataPrior(dataset)
         if dataset.features is None:
@@ -113,18 +133,9 @@ class Rebuilt:
         is_pyg = any(layer.library == "pyg" for layer in order)
         return assemble(order, recipe, drop_loops=self.dataset.pyg_drops_loops and is_pyg)
 
-    def model(self, recipe: Recipe) -> Model:
-        return build(self.spec(recipe), self._weights)
-
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:
         model = self.model(recipe).to(inputs.device)
         return observed(model, inputs.batch(model.spec.preprocessing), recipe)
-
-    def predictor(self, recipe: Recipe, inputs: Inputs) -> SpecPredictor:
-        return SpecPredictor(self.dataset.class_names, inputs.train_rows, self.spec(recipe), self._weights)
-
-    def summary(self, recipe: Recipe) -> list[LayerRow]:
-        return list(self.spec(recipe).summary)
 
     def notes(self, recipe: Recipe) -> list[str]:
         order = as_read(self._orders[recipe.layer_order], recipe)
@@ -180,25 +191,18 @@ def _orders(checkpoint: Checkpoint, dataset: Dataset, given: tuple[str, ...]) ->
 
 def check_choices(order: Order, fixed: Choices) -> None:
     """Refuse settings that the keys rule out."""
-    _check_aggregator(order, fixed.get("aggregator", "per-layer"))
-    _check_shown_by_keys(order, fixed)
-
-
-def _check_aggregator(order: Order, wanted: str) -> None:
-    fixed_by_keys = {layer.aggregator for layer in order if layer.aggregator and "aggregator" not in layer.settings}
-    is_open = any("aggregator" in layer.settings for layer in order)
-    possible = {"per-layer", *fixed_by_keys, *(("mean", "sum", "max", "min") if is_open else ())}
-    if wanted not in possible and len(possible) > 1:
-        raise MismatchError(
-            f"These weights cannot have the aggregator {wanted}.", f"Choose from {some(sorted(possible))}."
-        )
-
-
-def _check_shown_by_keys(order: Order, fixed: Choices) -> None:
+    aggregators = {layer.aggregator for layer in order if layer.aggregator and "aggregator" not in layer.settings}
+    aggregators.discard("per-layer")  # of a typed layer whose relations differ in it
+    if any("aggregator" in layer.settings for layer in order):
+        aggregators |= {"mean", "sum", "max", "min"}
     lookalikes = {name for layer in order for name in layer.lookalikes}
-    for name, possible in (("jk", set(jumps(order)[1])), ("layer_type", lookalikes and {"usual", *lookalikes})):
+    for name, words, possible in (
+        ("aggregator", "the aggregator ", aggregators and {"per-layer", *aggregators}),
+        ("jk", "jk=", set(jumps(order)[1])),
+        ("layer_type", "layer_type=", lookalikes and {"usual", *lookalikes}),
+    ):
         if possible and name in fixed and fixed[name] not in possible:
-            message = f"These weights cannot have {name}={fixed[name]}."
+            message = f"These weights cannot have {words}{fixed[name]}."
             raise MismatchError(message, f"Choose from {some(sorted(possible))}.")
 
 
@@ -207,9 +211,7 @@ def output_widths(dataset: Dataset) -> set[int]:
 
 
 def _no_order(modules: list[SavedLayer], file_name: str, dataset: Dataset, order_is_given: bool) -> InputError:
-    widths = some(
-        (f"{module.name} ({module.candidates[0].n_in} to {module.candidates[0].n_out})" for module in modules), 12
-    )
+    widths = listed_widths(modules)
     if order_is_given and best_orders(modules, dataset.n_features, {dataset.n_classes, 1})[0]:
         message = f"In that order the widths do not lead from {dataset.n_features:,} features to the classes: {widths}."
         return MismatchError(message, "Give another order.", options=[ORDER_OPTION])

@@ -8,19 +8,16 @@ from typing import Any
 from bridge.checkpoints.assembly import assemble
 from bridge.checkpoints.layer_types import Layer, Odds, Order
 from bridge.checkpoints.opening import Checkpoint
-from bridge.checkpoints.ordering import ORDER_OPTION, SavedLayer, best_orders, orders_named, tags_of
-from bridge.checkpoints.predictors import SpecPredictor
+from bridge.checkpoints.ordering import ORDER_OPTION, SavedLayer, best_orders, listed_widths, orders_named, tags_of
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe
 from bridge.checkpoints.recognition import recognise
 from bridge.checkpoints.relation_maps import SCRIPT_OPTION, NamedRelations, NumberedRelations, RelationMaps
 from bridge.checkpoints.rules import conventional, layer_odds, relevant
-from bridge.checkpoints.runners import Output, check_choices, observed, output_widths
+from bridge.checkpoints.runners import Output, SpecRunner, check_choices, observed, output_widths
 from bridge.checkpoints.typed_flow import INSIDE, Flow, takes_every_node
 from bridge.checkpoints.typed_layers import TAKE_SCRIPT, Stage, has_typed_layers, not_rebuilt, recognise_typed
 from bridge.checkpoints.typed_rules import TypedPrior
 from bridge.core import AmbiguousError, Dataset, InputError, MismatchError, UnsupportedError, counted, some
-from bridge.core.predictor import LayerRow
-from bridge.models.build import build
 from bridge.models.inputs import Inputs
 from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, RelationSpec
 
@@ -28,8 +25,8 @@ _OF_PLAIN_GRAPHS = ("self_loops", "jk_propagation", "parallel_layers")
 _ADJACENCY_NORMS: Odds = {"row": 0.5, "none": 0.03, "column": 0.01}  # DGL's own examples for heterographs take the mean
 
 
-class RebuiltTyped:
-    needs_cpu = adds_loops = False
+class RebuiltTyped(SpecRunner):
+    adds_loops = False
 
     def __init__(self, checkpoint: Checkpoint, dataset: Dataset, fixed: Choices) -> None:
         self.dataset, self._name = dataset, checkpoint.name
@@ -140,7 +137,7 @@ class RebuiltTyped:
         return replace(plain, encoder=encoder, preprocessing=steps)
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:
-        model = build(self.spec(recipe), self._weights).to(inputs.device)
+        model = self.model(recipe).to(inputs.device)
         output = observed(model, inputs.batch(model.spec.preprocessing), recipe)
         first = next(block for block in model.encoder.blocks if any(weight.ndim > 1 for weight in block.parameters()))
         n_nodes = inputs.dataset.n_nodes
@@ -152,12 +149,6 @@ class RebuiltTyped:
             activated=() if recipe.relation_activation else output.activated,
             is_typed=True,
         )
-
-    def predictor(self, recipe: Recipe, inputs: Inputs) -> SpecPredictor:
-        return SpecPredictor(self.dataset.class_names, inputs.train_rows, self.spec(recipe), self._weights)
-
-    def summary(self, recipe: Recipe) -> list[LayerRow]:
-        return list(self.spec(recipe).summary)
 
     def notes(self, recipe: Recipe) -> list[str]:
         one_hot = [name for name, is_one_hot in self._made_up(self._flow(recipe)).items() if is_one_hot]
@@ -193,7 +184,7 @@ def _orders(
             "Choose the dataset and the type that it was trained on. A link predictor needs its script.",
             options=["--node-type", SCRIPT_OPTION],
         )
-    widths = some((f"{m.name} ({m.candidates[0].n_in} to {m.candidates[0].n_out})" for m in modules), 12)
+    widths = listed_widths(modules)
     raise not_rebuilt(f"The layers of {file_name} do not form one chain{' in that order' if given else ''}: {widths}.")
 
 

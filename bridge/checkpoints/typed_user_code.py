@@ -7,15 +7,12 @@ from torch import Tensor, nn
 
 from bridge.checkpoints.layer_types import Odds
 from bridge.checkpoints.opening import Checkpoint
-from bridge.checkpoints.predictors import CodePredictor
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe
 from bridge.checkpoints.relation_maps import NamedRelations, NumberedRelations, RelationMaps, find_relation, on_graph
 from bridge.checkpoints.runners import Output
 from bridge.checkpoints.typed_rules import TypedPrior
-from bridge.checkpoints.user_code import checked_logits, loaded_model, users_code
+from bridge.checkpoints.user_code import CodeRunner, checked_logits, loaded_model, users_code
 from bridge.core import Dataset, InputError
-from bridge.core.predictor import LayerRow
-from bridge.models.heads import Outputs
 from bridge.models.inputs import Inputs
 from bridge.models.spec import Preprocessing, RelationSpec
 from bridge.models.typed_calls import (
@@ -31,7 +28,7 @@ MAX_ONE_HOT = 30_000  # nodes, whose identity matrix takes 3.6 GB
 _MISSING_FEATURES: Odds = {"ones": 1.0, "one-hot": 0.5, "zeros": 0.1}
 
 
-class UsersTypedModel:
+class UsersTypedModel(CodeRunner):
     """The class fixes the layers. Its keys name the reverses that the script added, or its sizes count them."""
 
     adds_loops = False
@@ -108,15 +105,6 @@ class UsersTypedModel:
         }
         first = tuple(weight for weight in weights if weight.ndim > 1 and widths & {*weight.shape[-2:]})
         return Output(logits, first_weights=first, weights=weights, is_typed=True)
-
-    def predictor(self, recipe: Recipe, inputs: Inputs) -> CodePredictor:
-        def run(inputs: Inputs) -> Outputs:
-            return Outputs(self._logits(recipe, inputs))
-
-        return CodePredictor(self.dataset.class_names, inputs.train_rows, run, self.needs_cpu)
-
-    def summary(self, recipe: Recipe) -> list[LayerRow]:
-        return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
 
     def notes(self, recipe: Recipe) -> list[str]:
         return self.prior.notes(self._steps(recipe))

@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
@@ -63,7 +64,27 @@ def load_factory(reference: str) -> Callable[..., nn.Module]:
     return factory
 
 
-class UsersModel:
+class CodeRunner(ABC):
+    """What the runners share that call the user's own class."""
+
+    dataset: Dataset
+    model: nn.Module
+    needs_cpu: bool
+
+    @abstractmethod
+    def _logits(self, recipe: Recipe, inputs: Inputs) -> Tensor: ...
+
+    def predictor(self, recipe: Recipe, inputs: Inputs) -> CodePredictor:
+        def run(inputs: Inputs) -> Outputs:
+            return Outputs(self._logits(recipe, inputs))
+
+        return CodePredictor(self.dataset.class_names, inputs.train_rows, run, self.needs_cpu)
+
+    def summary(self, recipe: Recipe) -> list[LayerRow]:
+        return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
+
+
+class UsersModel(CodeRunner):
     """The class fixes the layers. What the script did to the graph beforehand is still a recipe."""
 
     def __init__(self, factory: Callable[..., nn.Module], checkpoint: Checkpoint, dataset: Dataset) -> None:
@@ -118,12 +139,12 @@ class UsersModel:
         return self._prior.odds(name, recipe)
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:
-        logits = self._logits(recipe, inputs, self.style)
+        logits = self._logits(recipe, inputs)
         weights = tuple(self.model.parameters())
         first = tuple(matrix for matrix in weights if matrix.ndim == 2 and self.dataset.n_features in matrix.shape)
         return Output(logits, first_weights=first, weights=weights) if logits.requires_grad else Output(logits)
 
-    def _logits(self, recipe: Recipe, inputs: Inputs, style: Style) -> Tensor:
+    def _logits(self, recipe: Recipe, inputs: Inputs, style: Style | None = None) -> Tensor:
         drop_loops = inputs.dataset.pyg_drops_loops and self.library == "pyg"
         batch = inputs.batch(preprocessing_of(recipe, drop_loops=drop_loops))
         adjacency = with_loops(batch.adjacencies[0], recipe.self_loops)
@@ -133,17 +154,8 @@ class UsersModel:
                 setattr(part, cache, None)
         with users_code("The model's forward pass", is_on_gpu=inputs.device.type != "cpu"):
             model = self.model.to(inputs.device).eval()
-            logits = bind(model, adjacency, features, style=style, norm=norm_of(recipe, "sym-in"))()
+            logits = bind(model, adjacency, features, style=style or self.style, norm=norm_of(recipe, "sym-in"))()
         return checked_logits(logits, inputs.dataset.n_nodes, self.dataset)
-
-    def predictor(self, recipe: Recipe, inputs: Inputs) -> CodePredictor:
-        def run(inputs: Inputs) -> Outputs:
-            return Outputs(self._logits(recipe, inputs, self.style))
-
-        return CodePredictor(self.dataset.class_names, inputs.train_rows, run, self.needs_cpu)
-
-    def summary(self, recipe: Recipe) -> list[LayerRow]:
-        return [{"name": name, "type": type(part).__name__} for name, part in self.model.named_children()]
 
     def notes(self, recipe: Recipe) -> list[str]:
         if self.dataset.edges.weights is None or is_given_weights(self.model, self.style):
