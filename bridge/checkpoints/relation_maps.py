@@ -254,7 +254,7 @@ class NumberedRelations(RelationMaps):
 
     def _with_reverses(self, order: Sequence[str]) -> Iterator[RelationMap]:
         """ToUndirected and AddReverse add one only between two types. Others add all, after them or after each."""
-        bipartite = [name for name in order if any(len({*one.ends}) > 1 for one in self._meanings.get(name, ()))]
+        bipartite = [name for name in order if any(not one.is_within_type for one in self._meanings.get(name, ()))]
         for reversed_names in ((), bipartite, order):
             yield (*order, *(f"rev_{name}" for name in reversed_names))
         for reversed_names in (bipartite, order):

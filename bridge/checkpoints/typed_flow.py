@@ -10,6 +10,7 @@ from bridge.checkpoints.relation_maps import SCRIPT_OPTION
 from bridge.checkpoints.typed_layers import Conv, Stage, Table, not_rebuilt
 from bridge.core import Dataset, InputError, MismatchError, counted
 from bridge.models.spec import LayerSpec, Options, RelationSpec, SubSpecs
+from bridge.models.typed_inputs import feature_widths, type_sizes
 
 INSIDE = "inside"  # stands for the activation of a layer's block, where the layer must apply that itself
 _TITLES = {"dgl": "HeteroGraphConv", "pyg": "HeteroConv"}
@@ -33,8 +34,7 @@ class Flow:
         assert dataset.flat.types
         self._stages, self._recipe, self._dataset, self._file_name = stages, recipe, dataset, file_name
         self._types, self._relations = dataset.flat.types, {relation.number: relation for relation in relations}
-        features = {name: table.features for name, table in dataset.graph.node_tables.items()}
-        self._raw = {name: array.shape[1] for name, array in features.items() if array is not None}
+        self._raw, self._sizes = feature_widths(dataset), type_sizes(dataset)
         self._is_named = any(stage.convs for stage in stages)
         # A type with features and a table gets the sum of that and its first Linear, as in PyG's tutorial.
         self._added = {name: table for name, table in tables.items() if self._is_added(name, table)}
@@ -77,7 +77,7 @@ class Flow:
             if stage.is_on_graph:
                 break
         for name in sorted(wanted.keys() - self._raw.keys()):
-            is_usual = wanted[name] in (1, len(self._dataset.graph.node_tables[name].ids))
+            is_usual = wanted[name] in (1, self._sizes[name])
             if not is_usual and self._recipe.missing_features not in ("ones", "zeros"):
                 raise MismatchError(
                     f"{self._file_name} takes {counted(wanted[name], 'feature')} for {name}, which has none.",
@@ -140,7 +140,7 @@ class Flow:
         options: Options = {"target_type": self._types.node_types.index(node_type), "n_in": layer.n_in if layer else 0}
         if table and not table.is_for_all:
             before = takewhile(lambda name: name != node_type, recipe.node_order)
-            options["first_node"] = sum(len(self._dataset.graph.node_tables[name].ids) for name in before)
+            options["first_node"] = sum(self._sizes[name] for name in before)
         parts: SubSpecs = {"layer": layer.spec(recipe) if layer else None}
         return LayerSpec("of_type", "", {"table": table.key} if table else {}, options, parts)
 
@@ -219,9 +219,8 @@ class Flow:
 
 def takes_every_node(stage: Stage, dataset: Dataset) -> bool:
     """A featureless R-GCN has a row of each matrix for every node."""
-    widths = {table.features.shape[1] for table in dataset.graph.node_tables.values() if table.features is not None}
     n_inputs = {layer.n_in for layer in stage.shared if layer.role == "graph"}
-    return dataset.graph.n_nodes in n_inputs - widths
+    return dataset.graph.n_nodes in n_inputs - {*feature_widths(dataset).values()}
 
 
 def _taken(relation: RelationSpec, conv: Conv) -> list[tuple[str, int]]:

@@ -28,6 +28,7 @@ from bridge.checkpoints.relation_maps import SCRIPT_OPTION, RelationKey, find_re
 from bridge.checkpoints.runners import output_widths
 from bridge.core import Dataset, InputError, TooLargeError, UnsupportedError, some
 from bridge.models.spec import LayerSpec, Options, same_keys
+from bridge.models.typed_inputs import type_sizes
 
 TAKE_SCRIPT = "Take the model from the script that trained it, or save its outputs with bridge.export and score those."
 _SIDE_BRANCHES = {"skip", "skips", "res", "residual", "residuals", "root", "self", "loop", "shortcut"}
@@ -158,7 +159,7 @@ def _linear_or_norm(module: str, w: Weights) -> Layer | None:
 
 def _tables(weights: Weights, dataset: Dataset) -> dict[str, Table]:
     """Read a module whose every matrix has a row for each node, of one type or of all."""
-    counts, found = {name: len(table.ids) for name, table in dataset.graph.node_tables.items()}, dict[str, Table]()
+    counts, found = type_sizes(dataset), dict[str, Table]()
     for key, tensor in weights.items():
         named = _type_in(key, dataset)[0]
         fitting = [name for name, count in counts.items() if tensor.shape[:-1] == (count,) and named in ("", name)]

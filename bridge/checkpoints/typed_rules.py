@@ -11,6 +11,7 @@ from bridge.checkpoints.relation_maps import LESS_USUAL, RelationMap, RelationMa
 from bridge.checkpoints.rules import DataPrior
 from bridge.core import Dataset, EdgeTable, Graph, InputError, some
 from bridge.models.spec import BY_ID, Preprocessing, RelationSpec, TypesSpec
+from bridge.models.typed_inputs import feature_widths
 
 
 class TypedPrior:
@@ -34,7 +35,7 @@ class TypedPrior:
     def conventions(self, entries: RelationMap) -> dict[str, Any]:
         """A script that adds reverses between types makes the relations within a type undirected too."""
         relations = self.maps.relations(entries)
-        within = [relation for relation in self._one_way(relations) if len({*relation.ends}) == 1]
+        within = [relation for relation in self._one_way(relations) if relation.is_within_type]
         has_reverses = any(relation.direction == "reverse" for relation in relations)
         is_mirrored = any(has_reverses or self._table(relation).undirected for relation in within)
         node_order = self._node_orders[0]
@@ -43,9 +44,9 @@ class TypedPrior:
     def relevant(self, recipe: Recipe, *, takes_loops: bool, takes_weights: bool) -> list[str]:
         relations = self.maps.relations(recipe.relation_map)
         applies = {
-            "self_loops": takes_loops and any(len({*relation.ends}) == 1 for relation in relations),
+            "self_loops": takes_loops and any(relation.is_within_type for relation in relations),
             "mirror_edges": bool(self._one_way(relations)),
-            "reverse_edges": not recipe.mirror_edges and any(len({*one.ends}) == 1 for one in self._one_way(relations)),
+            "reverse_edges": not recipe.mirror_edges and any(one.is_within_type for one in self._one_way(relations)),
             "edge_weights": takes_weights and any(self._table(relation).weights is not None for relation in relations),
             "relation_map": bool(recipe.relation_map),
         }
@@ -71,16 +72,15 @@ class TypedPrior:
         mapped = self.maps.relations(recipe.relation_map)
         one_way, found, added = self._one_way(mapped), [], list[RelationSpec]()
         for relation in mapped:
-            is_within = len({*relation.ends}) == 1
+            is_within = relation.is_within_type
             turned = replace(relation, direction="forward" if relation.direction == "reverse" else "reverse")
             if relation in one_way and recipe.mirror_edges:
                 # DGL's AddReverse keeps an edge twice if its reverse was there already, and PyG's ToUndirected once.
                 if is_within and (self.library != "dgl" or self._table(relation).undirected):
                     relation = replace(relation, direction="both")
                 else:
-                    added.append(
-                        turned if is_within or shares_numbers else replace(turned, number=len(mapped) + len(added))
-                    )
+                    number = relation.number if is_within or shares_numbers else len(mapped) + len(added)
+                    added.append(replace(turned, number=number))
             elif relation in one_way and recipe.reverse_edges and is_within:
                 relation = turned
             found.append(replace(relation, self_loops=takes_loops and is_within and recipe.self_loops))
@@ -102,14 +102,11 @@ class TypedPrior:
         assert steps and steps.types
         used, graph = {relation.edge_type for relation in steps.types.relations}, self.dataset.graph
         weighted = [name for name in used if graph.edge_tables[name].weights is not None and not steps.edge_weights]
+        taken = steps.types.widths
         left_out = {
             "the model has no weights for": [" ".join(name) for name in graph.edge_tables if name not in used],
             "the model is not given the edge weights of": sorted(relation for _, relation, _ in weighted),
-            "the model takes no features of": [
-                name
-                for name, table in graph.node_tables.items()
-                if table.features is not None and name not in steps.types.widths
-            ],
+            "the model takes no features of": [name for name in feature_widths(self.dataset) if name not in taken],
         }
         return [f"{words} {some(names)}" for words, names in left_out.items() if names]
 
@@ -120,7 +117,7 @@ class TypedPrior:
         """Those along which a script may have sent messages back too, with the same weights."""
         edge_types, ends = [relation.edge_type for relation in relations], {relation.ends for relation in relations}
         alone = [one for one in relations if edge_types.count(one.edge_type) == 1]
-        within = [one for one in alone if len({*one.ends}) == 1 and one.edge_type not in self._symmetric]
+        within = [one for one in alone if one.is_within_type and one.edge_type not in self._symmetric]
         between = [one for one in alone if one.ends[::-1] not in ends and self.maps.may_run_backwards(one)]
         # Where a model has other weights for the reverse of one relation, it does not share them for another.
         return within if len(alone) < len(relations) else within + between

@@ -20,6 +20,7 @@ from bridge.checkpoints.typed_rules import TypedPrior
 from bridge.core import AmbiguousError, Dataset, InputError, MismatchError, UnsupportedError, counted, some
 from bridge.models.inputs import Inputs
 from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, RelationSpec
+from bridge.models.typed_inputs import feature_widths, type_sizes
 
 _OF_PLAIN_GRAPHS = ("self_loops", "jk_propagation", "parallel_layers")
 _ADJACENCY_NORMS: Odds = {"row": 0.5, "none": 0.03, "column": 0.01}  # DGL's own examples for heterographs take the mean
@@ -97,8 +98,8 @@ class RebuiltTyped(SpecRunner):
 
     def _made_up(self, flow: Flow) -> dict[str, bool]:
         """For each type that is given features which the graph lacks, whether those are one-hot."""
-        tables = self.dataset.graph.node_tables
-        return {name: n == len(tables[name].ids) for name, n in flow.inputs.items() if tables[name].features is None}
+        sizes, own = type_sizes(self.dataset), feature_widths(self.dataset)
+        return {name: width == sizes[name] for name, width in flow.inputs.items() if name not in own}
 
     def _constant_types(self, flow: Flow) -> list[str]:
         return [name for name, is_one_hot in self._made_up(flow).items() if not is_one_hot]

@@ -23,6 +23,7 @@ from bridge.models.typed_calls import (
     relation_counts,
     roles_in,
 )
+from bridge.models.typed_inputs import feature_widths, type_sizes
 
 MAX_ONE_HOT = 30_000  # nodes, whose identity matrix takes 3.6 GB
 _MISSING_FEATURES: Odds = {"ones": 1.0, "one-hot": 0.5, "zeros": 0.1}
@@ -46,30 +47,27 @@ class UsersTypedModel(CodeRunner):
             maps = NumberedRelations(dataset, counts, library, checkpoint.name, given)
             entries = next(iter(maps.usual))
         sizes = {size for weight in checkpoint.weights.values() for size in weight.shape}
-        self._has_tables = bool(
-            sizes & {dataset.graph.n_nodes, *(len(t.ids) for t in dataset.graph.node_tables.values())}
-        )
+        self._has_tables = bool(sizes & {dataset.graph.n_nodes, *type_sizes(dataset).values()})
+        self._widths = feature_widths(dataset)
+        self._featureless = {name: size for name, size in type_sizes(dataset).items() if name not in self._widths}
         self.prior = TypedPrior(dataset, maps, library, numbers_through=self._is_joined)
         self.starts, self.rivals = [Recipe(**self.prior.conventions(entries))], list[Recipe]()
         self.needs_cpu = library == "dgl"  # DGL from PyPI has no CUDA kernels
 
     def relevant(self, recipe: Recipe) -> list[str]:
-        roles, tables = roles_in(self.model), self.dataset.graph.node_tables.values()
-        has_features = [table.features is not None for table in tables]
         applies = {
-            "feature_norm": any(has_features),
-            "missing_features": not all(has_features),
+            "feature_norm": bool(self._widths),
+            "missing_features": bool(self._featureless),
             "edge_norm": self._is_joined and self.prior.library == "dgl",
-            "node_order": self._has_tables or (self._is_joined and len(tables) > 1),
+            "node_order": self._has_tables or (self._is_joined and len(self.prior.node_types) > 1),
         }
-        of_graph = self.prior.relevant(recipe, takes_loops=not self._is_joined, takes_weights="weights" in roles)
+        takes_weights = "weights" in roles_in(self.model)
+        of_graph = self.prior.relevant(recipe, takes_loops=not self._is_joined, takes_weights=takes_weights)
         return [name for name in SETTINGS if applies.get(name, name in of_graph)]
 
     def odds(self, name: str, recipe: Recipe) -> Odds:
         if name == "missing_features":
-            is_small = all(
-                len(t.ids) <= MAX_ONE_HOT for t in self.dataset.graph.node_tables.values() if t.features is None
-            )
+            is_small = all(size <= MAX_ONE_HOT for size in self._featureless.values())
             return {value: odds for value, odds in _MISSING_FEATURES.items() if is_small or value != "one-hot"}
         return odds if (odds := self.prior.odds(name, recipe)) is not None else dict(SETTINGS[name].odds)
 
@@ -100,9 +98,7 @@ class UsersTypedModel(CodeRunner):
         if not logits.requires_grad:
             return Output(logits)
         weights = tuple(weight for weight in self.model.parameters() if not nn.parameter.is_lazy(weight))
-        widths = {
-            table.features.shape[1] for table in self.dataset.graph.node_tables.values() if table.features is not None
-        }
+        widths = set(self._widths.values())
         first = tuple(weight for weight in weights if weight.ndim > 1 and widths & {*weight.shape[-2:]})
         return Output(logits, first_weights=first, weights=weights, is_typed=True)
 
@@ -133,18 +129,17 @@ def _first_that_loads(
 
 
 def _sizes(dataset: Dataset, relations: list[RelationSpec], entries: tuple[str, ...]) -> dict[str, Any]:
-    tables = dataset.graph.node_tables
+    node_types = list(dataset.graph.node_tables)
     edge_types = [(relation.ends[0], relation.name, relation.ends[1]) for relation in relations]
-    widths = {name: table.features.shape[1] for name, table in tables.items() if table.features is not None}
     by_names = {
-        "metadata": (list(tables), edge_types),
-        "node_types ntypes": list(tables),
+        "metadata": (list(node_types), edge_types),
+        "node_types ntypes": node_types,
         "edge_types canonical_etypes": edge_types,
         "rel_names etypes relations": list(dict.fromkeys(name for _, name, _ in edge_types)),
         "num_relations num_rels n_relations num_etypes": max(len(entries), 1 + relations[-1].number),
         "num_nodes n_nodes": dataset.graph.n_nodes,
-        "num_nodes_dict": {name: len(table.ids) for name, table in tables.items()},
-        "in_dims in_sizes in_channels_dict in_feats_dict": widths,
+        "num_nodes_dict": type_sizes(dataset),
+        "in_dims in_sizes in_channels_dict in_feats_dict": feature_widths(dataset),
         "target category target_type": dataset.node_type,
     }
     return {name: value for names, value in by_names.items() for name in names.split()}

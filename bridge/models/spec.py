@@ -68,6 +68,10 @@ class RelationSpec:
         source, _, target = self.edge_type
         return (target, source) if self.direction == "reverse" else (source, target)
 
+    @property
+    def is_within_type(self) -> bool:
+        return self.edge_type[0] == self.edge_type[2]
+
 
 @dataclass(frozen=True)
 class TypesSpec:

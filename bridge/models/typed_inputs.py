@@ -17,6 +17,16 @@ def node_table(dataset: Dataset, node_type: str) -> NodeTable:
     return dataset.graph.node_tables[node_type]
 
 
+def feature_widths(dataset: Dataset) -> dict[str, int]:
+    """Of each node type that has features."""
+    tables = dataset.graph.node_tables
+    return {name: table.features.shape[1] for name, table in tables.items() if table.features is not None}
+
+
+def type_sizes(dataset: Dataset) -> dict[str, int]:
+    return {name: len(table.ids) for name, table in dataset.graph.node_tables.items()}
+
+
 def relation_edges(dataset: Dataset, relation: RelationSpec) -> EdgeTable:
     """Return the directed edges, as rows of the node tables at their two ends."""
     if (table := dataset.graph.edge_tables.get(relation.edge_type)) is None:
@@ -60,10 +70,8 @@ def script_numbers(dataset: Dataset, spec: TypesSpec) -> np.ndarray:
     """The number that the script gave to each node, in the order of `spec.node_types`."""
     if spec.node_order == BY_ID:
         return np.concatenate([node_table(dataset, node_type).ids for node_type in spec.node_types]).astype(np.int64)
-    counts, order = (
-        dict(zip(spec.node_types, node_counts(dataset, spec), strict=True)),
-        spec.node_order or spec.node_types,
-    )
+    counts = dict(zip(spec.node_types, node_counts(dataset, spec), strict=True))
+    order = spec.node_order or spec.node_types
     starts = dict(zip(order, np.cumsum([0, *map(counts.__getitem__, order)]), strict=False))
     return np.concatenate([starts[node_type] + np.arange(count) for node_type, count in counts.items()])
 
