@@ -46,10 +46,6 @@ def on_gpu(device: torch.device, *, streamed: bool = False) -> Budget:
     )
 
 
-def streaming(device: torch.device) -> Budget:
-    return on_gpu(device, streamed=True)
-
-
 class Adjacency:
     """Messages pass from `sources` to `targets`. Repeated edges count each time."""
 
@@ -74,6 +70,10 @@ class Adjacency:
     @property
     def targets(self) -> Tensor:
         return self._whole.targets
+
+    @property
+    def edge_index(self) -> Tensor:
+        return torch.stack([self.sources, self.targets])
 
     def by_blocks(self, compute: Callable[[EdgeBlock], Tensor], over: Tensor | None = None) -> Tensor:
         """Gather each block's rows into one array, which may be written `over` one that only the block itself reads.

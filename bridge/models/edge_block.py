@@ -71,7 +71,12 @@ class EdgeBlock:
         return sums.view(n_heads, -1, width).transpose(0, 1)
 
     def aggregate(self, x: Tensor, how: str, weights: Tensor | None) -> Tensor:
-        """Take the sum, mean, max or min of each node's incoming rows; zero where it has none."""
+        """Take the sum, mean, max or min of each node's incoming rows; zero where it has none.
+
+        "gcn" is the mean of those and the node's own.
+        """
+        if how == "gcn":
+            return (self.sum(x, weights) + self.own(x)) / (self.n_messages[:, None] + 1)
         if how == "min":
             return -self.aggregate(-x, "max", weights)
         if how != "max":

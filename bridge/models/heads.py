@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
-from bridge.models.layers import Dropout, Linear
+from bridge.models.layers import Dropout, Linear, parameter, plus
 from bridge.models.pooling import DiffPool, pooled
 from bridge.models.stack import Stack
 
@@ -115,7 +115,7 @@ class PairMlp(nn.Module):
 class _Scorer(nn.Module):
     def __init__(self, bias: Tensor | None = None, weight: Tensor | None = None) -> None:
         super().__init__()
-        self.bias = None if bias is None else nn.Parameter(bias)
+        self.bias = parameter(bias)
         if weight is not None:
             self.weight = nn.Parameter(weight)
 
@@ -129,15 +129,15 @@ class Dot(_Scorer):
     """One output. The bias lets a logit of 0 mean even odds, as accuracy and calibration assume."""
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        return (first * second).sum(dim=1, keepdim=True) + (0 if self.bias is None else self.bias)
+        return plus((first * second).sum(dim=1, keepdim=True), self.bias)
 
 
 class Bilinear(_Scorer):
     """first W[k] second + b[k], with one matrix for each output."""
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        assert self.bias is not None
-        return torch.stack([((first @ matrix) * second).sum(dim=1) for matrix in self.weight], dim=1) + self.bias
+        products = [((first @ matrix) * second).sum(dim=1) for matrix in self.weight]
+        return plus(torch.stack(products, dim=1), self.bias)
 
 
 class Distance(_Scorer):

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from bridge.core import Dataset, EdgeTable, InputError, MissingError
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.scaling import scaled
-from bridge.models.adjacency import Adjacency, streaming
+from bridge.models.adjacency import Adjacency, on_gpu
 from bridge.models.heads import Batch
 from bridge.models.kept import Kept
 from bridge.models.known_graphs import shared_tensor
@@ -27,6 +27,7 @@ from bridge.models.typed_inputs import (
 )
 
 MOST_SCALED_BYTES = 2**28  # of features in several scalings. A GPU keeps one.
+ONLY_LOGITS = "Wrap it so that it returns only the logits."
 _GRAPH_ARGUMENTS = {"g", "graph", "graphs", "blocks", "mfgs"}
 _WEIGHT_ARGUMENTS = {"edge_weight", "edge_weights", "eweight", "edge_attr"}
 _EDGE_INDEX = re.compile(r"edge(?!_?(adj|mat))|index|\bei\b")
@@ -46,7 +47,7 @@ class Inputs:
     ) -> None:
         self.dataset, self.device, self.train_rows = dataset, device, train_rows
         self._home = torch.device("cpu") if streamed else device
-        self._budget = streaming(device) if streamed else None
+        self._budget = on_gpu(device, streamed=True) if streamed else None
         self._adjacencies: dict[tuple[bool, ...], Adjacency] = {}
         self._scaled = Kept(MOST_SCALED_BYTES if self._home.type == "cpu" else 0)
         self._typed: tuple[object, Adjacency] | None = None
@@ -63,10 +64,8 @@ class Inputs:
         if variant not in self._adjacencies:
             edges, weights = self.dataset.graph.directed_edges(mirror)
             keep = edges[0] != edges[1] if drop_loops else slice(None)
-            sources, targets = (
-                shared_tensor(side[keep]).to(self._home) for side in (edges[::-1] if reverse else edges)
-            )
-            kept = shared_tensor(weights[keep]).to(self._home) if weighted and weights is not None else None
+            sources, targets = (self._tensor(side[keep]) for side in (edges[::-1] if reverse else edges))
+            kept = self._tensor(weights[keep]) if weighted and weights is not None else None
             self._adjacencies[variant] = Adjacency(sources, targets, self.dataset.n_nodes, kept, self._budget)
         return self._adjacencies[variant]
 
@@ -175,24 +174,22 @@ def bind(
     elif style == "data":
         from torch_geometric.data import Data
 
-        data = Data(x=x, edge_index=_edge_index(adjacency), edge_weight=adjacency.weights)
+        data = Data(x=x, edge_index=adjacency.edge_index, edge_weight=adjacency.weights)
         arguments = [original.clone().to(x.device) if given == "torch_geometric" else data]
     elif style == "nothing":
         arguments = [x]
     else:
-        edges = _edge_index(adjacency) if style == "edge index" else _sparse(adjacency, norm)
+        edges = adjacency.edge_index if style == "edge index" else _sparse(adjacency, norm)
         edges = edges.to_dense() if style == "dense matrix" else edges
         arguments = [edges, x] if required and _STRUCTURE.search(required[0]) else [x, edges]
+    return lambda: as_logits(model(*arguments, **extra))
 
-    def call() -> Tensor:
-        out = model(*arguments, **extra)
-        if not isinstance(out, Tensor):
-            raise InputError(
-                f"The model returns a {type(out).__name__}.", "Wrap it so that it returns only the logits."
-            )
-        return out.squeeze(1) if out.ndim == 3 else out  # DGL's GATConv keeps an axis for its one head
 
-    return call
+def as_logits(out: Any) -> Tensor:
+    """Check what a user's model returns."""
+    if not isinstance(out, Tensor):
+        raise InputError(f"The model returns a {type(out).__name__}.", ONLY_LOGITS)
+    return out.squeeze(1) if out.ndim == 3 else out  # DGL's GATConv keeps an axis for its one head
 
 
 def _required(model: nn.Module) -> list[str]:
@@ -211,10 +208,6 @@ def forward_parameters(model: nn.Module) -> dict[str, inspect.Parameter]:
         for name, parameter in parameters.items()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
-
-
-def _edge_index(adjacency: Adjacency) -> Tensor:
-    return torch.stack([adjacency.sources, adjacency.targets])
 
 
 def _sparse(adjacency: Adjacency, norm: str) -> Tensor:

@@ -15,10 +15,12 @@ class Kept:
     def get(self, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
         """The latest stays whatever its size. Room for another as large as the oldest is made before it is computed."""
         if (tensor := self._tensors.pop(key, None)) is None:
-            while (sizes := [kept.nbytes for kept in self._tensors.values()]) and sum(sizes) + sizes[
-                0
-            ] > self.most_bytes:
+            while self._is_full():
                 del self._tensors[next(iter(self._tensors))]
             tensor = make()
         self._tensors[key] = tensor
         return tensor
+
+    def _is_full(self) -> bool:
+        sizes = [tensor.nbytes for tensor in self._tensors.values()]
+        return bool(sizes) and sum(sizes) + sizes[0] > self.most_bytes

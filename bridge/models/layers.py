@@ -90,11 +90,7 @@ class SageConv(nn.Module):
             return F.linear(rows, weight) if early else rows
 
         def receive(block: EdgeBlock) -> Tensor:
-            weights = block.of_edges(adjacency.weights if self.weighted else None)
-            if self.aggregator == "gcn":
-                got = (block.sum(sent, weights) + block.own(sent)) / (block.n_messages[:, None] + 1)
-            else:
-                got = block.aggregate(sent, self.aggregator, weights)
+            got = block.aggregate(sent, self.aggregator, block.of_edges(adjacency.weights if self.weighted else None))
             out = plus(plus(got, self.neighbours.bias) if early else self.neighbours.of_rows(got), self.bias)
             return out if self.own is None else self.own.added_to(out, block.own(x))
 

@@ -123,14 +123,8 @@ class RelationConv(nn.Module):
     def _gathered(self, edges: Adjacency, sent: Tensor) -> Tensor:
         if self.norm:
             return edges.sum(sent, edges.normalised(self.norm, sent.dtype))
-
-        def receive(block: EdgeBlock) -> Tensor:
-            weights = block.of_edges(edges.weights if self.weighted else None)
-            if self.aggregator == "gcn":
-                return (block.sum(sent, weights) + block.own(sent)) / (block.n_messages[:, None] + 1)
-            return block.aggregate(sent, self.aggregator, weights)
-
-        return edges.by_blocks(receive)
+        weights = edges.weights if self.weighted else None
+        return edges.by_blocks(lambda block: block.aggregate(sent, self.aggregator, block.of_edges(weights)))
 
 
 class OfType(nn.Module):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bridge.models.adjacency import Adjacency
-from bridge.models.layers import Dropout
+from bridge.models.layers import Dropout, parameter
 from bridge.models.spec import STACK_INPUT, BlockSpec, Join, StackSpec
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -67,7 +67,7 @@ class Stack(nn.Module):
     ) -> None:
         super().__init__()
         self.spec, self.input, self.blocks = spec, input, nn.ModuleList(blocks)
-        self.node_embeddings = None if node_embeddings is None else nn.Parameter(node_embeddings)
+        self.node_embeddings = parameter(node_embeddings)
 
     def forward(self, adjacency: Adjacency, x: Tensor) -> Tensor:
         return self.outputs([adjacency], x)[0]

@@ -16,7 +16,7 @@ from bridge.io import aliases
 from bridge.io.argument_names import role_of
 from bridge.models.adjacency import Adjacency
 from bridge.models.heads import Batch
-from bridge.models.inputs import forward_parameters, library_of
+from bridge.models.inputs import ONLY_LOGITS, as_logits, forward_parameters, library_of
 from bridge.models.spec import TypesSpec
 
 _COUNTS = ("num_relations", "num_rels", "num_etypes")
@@ -91,11 +91,7 @@ def by_type(
     x: Tensor, adjacency: Adjacency, spec: TypesSpec
 ) -> tuple[dict[str, Tensor], dict[str, int], dict[EdgeType, Tensor], dict[EdgeType, Tensor]]:
     """Return each type's features and count, and each relation's edges and any weights."""
-    types, numbers, index = (
-        adjacency.node_types,
-        adjacency.relations,
-        torch.stack([adjacency.sources, adjacency.targets]),
-    )
+    types, numbers, index = adjacency.node_types, adjacency.relations, adjacency.edge_index
     assert types is not None and numbers is not None
     rows = {name: (types == place).nonzero()[:, 0] for place, name in enumerate(spec.node_types)}
     within_type, edges, weights = torch.empty_like(types), {}, {}
@@ -116,12 +112,10 @@ def _numbered_through(library: str, x: Tensor, adjacency: Adjacency, spec: Types
     types, relations = adjacency.node_types, adjacency.relations
     assert types is not None and relations is not None and adjacency.node_numbers is not None
     places = adjacency.node_numbers.argsort()
-    numbers, order = (
-        places.argsort(),
-        spec.node_order if {*spec.node_order} == {*spec.node_types} else sorted(spec.node_types),
-    )
+    numbers = places.argsort()
+    order = spec.node_order if {*spec.node_order} == {*spec.node_types} else sorted(spec.node_types)
     given = {
-        "edges": numbers[torch.stack([adjacency.sources, adjacency.targets])],
+        "edges": numbers[adjacency.edge_index],
         "edge_type": relations,
         "node_type": types.new_tensor([order.index(name) for name in spec.node_types])[types[places]],
     }
@@ -182,10 +176,9 @@ def of_type(out: Any, target: str, rows: np.ndarray | None = None) -> Tensor:
     """Take the predicted nodes from a dict by type, or from the rows of all nodes."""
     if isinstance(out, Mapping) and (target in out or (len(out) == 1 and target == "node")):
         out = out.get(target, next(iter(out.values())))
-    if not isinstance(out, Tensor):
-        found = f"no outputs for {target}" if isinstance(out, Mapping) else f"a {type(out).__name__}"
-        raise InputError(f"The model returns {found}.", "Wrap it so that it returns only the logits.")
-    out = out.squeeze(1) if out.ndim == 3 else out
+    if isinstance(out, Mapping):
+        raise InputError(f"The model returns no outputs for {target}.", ONLY_LOGITS)
+    out = as_logits(out)
     return out if rows is None or len(out) == len(rows) else out[torch.tensor(rows, device=out.device)]
 
 

@@ -51,6 +51,6 @@ def test_no_array_is_larger_than_one_layers_output(name, monkeypatch):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_streamed_graph_sends_the_device_only_blocks(name, monkeypatch):
-    monkeypatch.setattr(inputs, "streaming", lambda device: adjacency.Budget(200, 400, device))
+    monkeypatch.setattr(inputs, "on_gpu", lambda device, streamed: adjacency.Budget(200, 400, device))
     monkeypatch.setattr(incoming, "EDGE_BLOCK_CELLS", 12 * 400)
     assert 0 < largest_arrays(name, inputs.Inputs(GRAPH, torch.device("meta"), streamed=True))["meta"] <= 12 * 420

@@ -233,7 +233,7 @@ def test_a_model_keeps_its_spec_when_it_is_saved_and_streams_to_another_device(n
     recipe = with_choices(runner.starts[0], settings)
     stored = Metadata(spec=runner.spec(recipe), target_names=()).model_dump_json(exclude_defaults=True)
     assert Metadata.model_validate_json(stored).spec == runner.spec(recipe)
-    monkeypatch.setattr(inputs, "streaming", lambda device: Budget(16, 40, device))
+    monkeypatch.setattr(inputs, "on_gpu", lambda device, streamed: Budget(16, 40, device))
     with torch.no_grad(), Watch():
         logits = runner.run(recipe, inputs.Inputs(graph, torch.device("meta"), streamed=True)).logits
     assert (logits.device.type, logits.shape) == ("cpu", (graph.n_nodes, N_CLASSES))
