@@ -10,13 +10,13 @@ from bridge.checkpoints.layer_types import (
     Odds,
     Weights,
     fits,
+    linears_in,
     one_of,
-    optional_linear,
     shape_of,
 )
 from bridge.checkpoints.recipe import Recipe
 from bridge.core import MismatchError
-from bridge.models.spec import LayerSpec, Options, SubSpecs, linear_spec, same_keys
+from bridge.models.spec import LayerSpec, Options, linear_spec, same_keys
 
 
 def checked_heads(recipe: Recipe, name: str, width: int) -> int:
@@ -37,8 +37,7 @@ def transformer(name: str, w: Weights) -> list[Layer]:
 
     def layer(skip: LayerSpec | None) -> Layer:
         def spec(recipe: Recipe) -> LayerSpec:
-            parts: SubSpecs = {part: linear_spec(f"lin_{part}") for part in ("query", "key", "value")}
-            parts |= {"skip": skip, "gate": optional_linear(w, "lin_beta")}
+            parts = linears_in(w, query="lin_query", key="lin_key", value="lin_value", gate="lin_beta") | {"skip": skip}
             options: Options = {"heads": checked_heads(recipe, name, wide) if concat else wide // n_out}
             return LayerSpec("transformer", "", {}, options | {"concat": concat}, parts)
 

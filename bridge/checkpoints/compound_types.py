@@ -15,19 +15,11 @@ from bridge.checkpoints.layer_types import (
     child,
     fits,
     layer_norm,
+    linears_in,
     shape_of,
 )
 from bridge.checkpoints.recipe import Recipe
-from bridge.models.spec import (
-    STACK_INPUT,
-    BlockSpec,
-    LayerSpec,
-    SubSpecs,
-    compound_spec,
-    hop_spec,
-    linear_spec,
-    same_keys,
-)
+from bridge.models.spec import STACK_INPUT, BlockSpec, LayerSpec, compound_spec, hop_spec, linear_spec, same_keys
 
 Shapes = dict[str, tuple[int, ...]]
 _FEED_FORWARD = "feed_forward_module."
@@ -80,13 +72,11 @@ def residual_block(name: str, w: Weights) -> list[Layer]:
         return []
 
     def message(recipe: Recipe) -> LayerSpec:
-        parts: SubSpecs
         if is_transformer:  # its queries are at the sources of the edges, and its keys at the targets
-            parts = {"query": linear_spec("attn_key"), "key": linear_spec("attn_query")}
-            parts["value"] = linear_spec("attn_value")
+            parts = linears_in(w, query="attn_key", key="attn_query", value="attn_value")
             return LayerSpec("transformer", options={"heads": checked_heads(recipe, name, width)}, parts=parts)
         if is_gat:
-            parts = {"source": linear_spec("attn_linear_u"), "target": linear_spec("attn_linear_v")}
+            parts = linears_in(w, source="attn_linear_u", target="attn_linear_v")
             return LayerSpec("interleaved_attention", options={"negative_slope": recipe.negative_slope}, parts=parts)
         return hop_spec("row" if is_sep else "sym-out")
 

@@ -102,8 +102,9 @@ def shape_of(weights: Weights, ndim: int, *keys: str) -> tuple[int, ...]:
     return shape if len(shape) == ndim and all(shape) else (-1,) * ndim
 
 
-def optional_linear(weights: Weights, module: str | None) -> LayerSpec | None:
-    return linear_spec(module) if module and f"{module}.weight" in weights else None
+def linears_in(weights: Weights, **modules: str) -> SubSpecs:
+    """For each part of a layer, the Linear in the module that is named, or None where the weights have none."""
+    return {part: linear_spec(module) if f"{module}.weight" in weights else None for part, module in modules.items()}
 
 
 def norm_of(recipe: Recipe, symmetric: str) -> str:
@@ -168,11 +169,7 @@ def dgl_sage(name: str, w: Weights) -> list[Layer]:
     if not fits(w, {"fc_neigh.weight": (n_out, n_in)}, optional):
         return []
     kind = "pool" if "fc_pool.weight" in w else "mean" if "fc_self.weight" in w else "gcn"
-    parts: SubSpecs = {
-        "neighbours": optional_linear(w, "fc_neigh"),
-        "own": optional_linear(w, "fc_self"),
-        "pool": optional_linear(w, "fc_pool"),
-    }
+    parts = linears_in(w, neighbours="fc_neigh", own="fc_self", pool="fc_pool")
     spec = LayerSpec("sage", "", same_keys("bias"), {"aggregator": "max" if kind == "pool" else kind}, parts)
     return [
         Layer(name, "SAGEConv", "dgl", n_in, n_out, lambda _: spec, detail=kind, aggregator=kind, settings=WEIGHTED)
@@ -186,11 +183,7 @@ def pyg_sage(name: str, w: Weights) -> list[Layer]:
         return []
 
     def spec(recipe: Recipe) -> LayerSpec:
-        parts: SubSpecs = {
-            "neighbours": optional_linear(w, "lin_l"),
-            "own": optional_linear(w, "lin_r"),
-            "pool": optional_linear(w, "lin"),
-        }
+        parts = linears_in(w, neighbours="lin_l", own="lin_r", pool="lin")
         return LayerSpec("sage", options={"aggregator": aggregator_of(recipe, "mean"), "weighted": False}, parts=parts)
 
     return [Layer(name, "SAGEConv", "pyg", n_in, n_out, spec, aggregator="mean", settings=frozenset({"aggregator"}))]
@@ -202,7 +195,7 @@ def pyg_graph_conv(name: str, w: Weights) -> list[Layer]:
         return []
 
     def spec(recipe: Recipe) -> LayerSpec:
-        parts: SubSpecs = {"neighbours": linear_spec("lin_rel"), "own": linear_spec("lin_root")}
+        parts = linears_in(w, neighbours="lin_rel", own="lin_root")
         return LayerSpec("sage", options={"aggregator": aggregator_of(recipe, "sum")}, parts=parts)
 
     layer = Layer(name, "GraphConv", "pyg", n_in, n_out, spec, aggregator="sum", settings=WEIGHTED | {"aggregator"})
@@ -221,7 +214,7 @@ class Attention:
     library: Library
     vectors: tuple[str, ...]
     source: str
-    target: str | None = None
+    target: str = ""
 
     def __call__(self, name: str, w: Weights) -> list[Layer]:
         (_, heads, width), (_, n_in) = shape_of(w, 3, self.vectors[0]), shape_of(w, 2, f"{self.source}.weight")
@@ -233,18 +226,15 @@ class Attention:
             added = wide if concat or self.library == "dgl" else width
             optional = {f"{key}.bias": (wide,) for key in linears} | {"bias": (added,), f"{skip}.weight": (added, n_in)}
             if fits(w, required, optional | ({f"{skip}.bias": (added,)} if f"{skip}.weight" in w else {})):
-                found.append(self._layer(name, w, n_in, concat, optional_linear(w, skip)))
+                parts = linears_in(w, source=self.source, target=self.target, residual=skip)
+                found.append(self._layer(name, w, n_in, concat, parts))
         return found
 
-    def _layer(self, name: str, w: Weights, n_in: int, concat: bool, skip: LayerSpec | None) -> Layer:
+    def _layer(self, name: str, w: Weights, n_in: int, concat: bool, parts: SubSpecs) -> Layer:
         (_, heads, width), weighted = w[self.vectors[0]].shape, (self.library, self.type) == ("dgl", "GATConv")
-        parts: SubSpecs = {
-            "source": optional_linear(w, self.source),
-            "target": optional_linear(w, self.target),
-            "residual": skip,
-        }
+        has_skip = parts["residual"] is not None
         # DGL's residual has no weights where the input is as wide as all the heads or, in early versions, as one.
-        may_add_input = self.library == "dgl" and skip is None and n_in in (heads * width, width)
+        may_add_input = self.library == "dgl" and not has_skip and n_in in (heads * width, width)
 
         def spec(recipe: Recipe) -> LayerSpec:
             options: Options = {"concat": concat, "weighted": weighted, "negative_slope": recipe.negative_slope}
@@ -252,7 +242,8 @@ class Attention:
             return LayerSpec("gat", "", {"attention": self.vectors, "bias": "bias"}, options, parts)
 
         merge = "concat" if concat else "mean"
-        detail = ("1 head" if heads == 1 else f"{heads} heads, {merge}") + (f", {PROJECTED_RESIDUAL}" if skip else "")
+        detail = "1 head" if heads == 1 else f"{heads} heads, {merge}"
+        detail += f", {PROJECTED_RESIDUAL}" if has_skip else ""
         heeded = {"negative_slope": True, "edge_weights": weighted, "attention_residual": may_add_input}
         n_out, settings = heads * width if concat else width, frozenset(name for name in heeded if heeded[name])
         return Layer(name, self.type, self.library, n_in, n_out, spec, "graph", merge, detail, "", settings)
