@@ -245,7 +245,7 @@ class Search:
         """Sort the alternatives that run, and keep the likeliest of any that give the same outputs."""
         kept: list[Alternative] = []
         for rival in sorted(alternatives, key=lambda rival: -round(rival.log_odds, 3)):
-            others = (best, *(one.fit for one in kept))
+            others = (best, *(earlier.fit for earlier in kept))
             if rival.fit.runs and not any(self.trials.are_alike(rival.fit, other) for other in others):
                 kept.append(rival)
         return kept
@@ -254,12 +254,12 @@ class Search:
 def _reweighed(
     best: Fit, alternatives: list[Alternative], added: Callable[[Recipe], float]
 ) -> tuple[Fit, list[Alternative]]:
-    readings = [Alternative("", best, 0.0), *alternatives]
-    gains = [added(reading.fit.recipe) if reading.plausible else 0.0 for reading in readings]
+    candidates = [Alternative("", best, 0.0), *alternatives]
+    gains = [added(candidate.fit.recipe) if candidate.plausible else 0.0 for candidate in candidates]
     if not any(gains):
         return best, alternatives
-    odds = [reading.log_odds + gain for reading, gain in zip(readings, gains, strict=True)]
-    (top_odds, top), *others = sorted(zip(odds, readings, strict=True), key=lambda pair: -pair[0])
+    odds = [candidate.log_odds + gain for candidate, gain in zip(candidates, gains, strict=True)]
+    (top_odds, top), *others = sorted(zip(odds, candidates, strict=True), key=lambda pair: -pair[0])
 
     def setting(rival: Alternative) -> str:
         differs = rival.setting and getattr(rival.fit.recipe, rival.setting) != getattr(top.fit.recipe, rival.setting)

@@ -83,17 +83,17 @@ def _with_gcnii(modules: list[SavedLayer], weights: Weights) -> list[SavedLayer]
     if not are_square or any(f"{module.name}.bias" in weights for module in graph):
         return modules
 
-    def doubted(layer: Layer) -> Layer:
+    def with_lookalike(layer: Layer) -> Layer:
         lookalikes = {"gcnii": hand_written_gcnii(layer.name, layer.n_in)}
         return replace(layer, lookalikes=lookalikes, odds={**layer.odds, "layer_type": {"gcnii": 3.0}})
 
-    def with_doubts(module: SavedLayer) -> SavedLayer:
-        changed = {layer: doubted(layer) if _is_matrix(layer) else layer for layer in module.candidates}
+    def with_lookalikes(module: SavedLayer) -> SavedLayer:
+        changed = {layer: with_lookalike(layer) if _is_matrix(layer) else layer for layer in module.candidates}
         return replace(
             module, candidates=tuple(changed.values()), likely=tuple(map(changed.__getitem__, module.likely))
         )
 
-    return [with_doubts(module) if module in graph else module for module in modules]
+    return [with_lookalikes(module) if module in graph else module for module in modules]
 
 
 def _by_likelihood(module: SavedLayer, modules: list[SavedLayer]) -> SavedLayer:

@@ -182,7 +182,7 @@ def layer_odds(name: str, recipe: Recipe, order: Sequence[Layer], data: DataPrio
         odds |= layer.odds.get(name, {})
     if name == "adjacency_norm" and data.dataset.edges.weights is None:  # without weights, these equal others
         odds |= {"row-sum": 0} | ({} if data.is_directed(recipe) else {"sym-in": 0})
-    return {value: chance for value, chance in odds.items() if chance}
+    return {value: value_odds for value, value_odds in odds.items() if value_odds}
 
 
 def _usual_odds(name: str, recipe: Recipe, order: Order, data: DataPrior) -> Odds:

@@ -52,7 +52,7 @@ class Stage:
     name: str
     convs: dict[RelationKey, Conv] = field(default_factory=dict)
     by_type: dict[str, Layer] = field(default_factory=dict)
-    shared: tuple[Layer, ...] = ()  # one layer for all nodes, in several readings if its keys leave a width open
+    shared: tuple[Layer, ...] = ()  # one layer for all nodes, in several candidates if its keys leave a width open
 
     @property
     def layers(self) -> list[Layer]:
@@ -202,15 +202,15 @@ def _with_one_input(by_type: dict[str, dict[str, Layer]], dataset: Dataset) -> l
 
 
 def _numbered_layers(weights: Weights) -> dict[str, tuple[tuple[Layer, ...], int]]:
-    """Return each R-GCN layer's readings and its number of relations, by its module."""
+    """Return each R-GCN layer's candidates and its number of relations, by its module."""
     stacks = (key for key, tensor in weights.items() if tensor.ndim > 2 or key.endswith("linear_r.W"))
     modules = {found[1] for key in stacks if (found := re.fullmatch(r"(.*?)\.?(linear_r\.W|(basis\.)?weight)", key))}
     layers = {}
     for module in sorted(modules):
         own = child(weights, module) if module else weights
         for layout in _LAYOUTS:
-            if readings := _rgcn(module, own, layout):
-                layers[module] = readings, len(own.get(layout.coefficients, own[layout.weight]))
+            if candidates := _rgcn(module, own, layout):
+                layers[module] = candidates, len(own.get(layout.coefficients, own[layout.weight]))
                 break
     return layers
 
@@ -228,7 +228,7 @@ def _rgcn(module: str, w: Weights, layout: _Layout) -> tuple[Layer, ...]:
         sizes = [(*shape[1:], 0) if len(shape) == 3 else (shape[1] * shape[2], shape[1] * shape[3], shape[1])]
     has_bases = layout.coefficients in w and len(shape) == 3
 
-    def reading(n_in: int, n_out: int, blocks: int) -> Layer:
+    def candidate(n_in: int, n_out: int, blocks: int) -> Layer:
         def spec(recipe: Recipe) -> LayerSpec:
             aggregator = aggregator_of(recipe, "mean") if layout.library == "pyg" else _EDGE_NORMS[recipe.edge_norm]
             keys = {
@@ -254,4 +254,4 @@ def _rgcn(module: str, w: Weights, layout: _Layout) -> tuple[Layer, ...]:
         optional |= dict.fromkeys(["layer_norm_weight.weight", "layer_norm_weight.bias"], (n_out,))
         return fits(w, {layout.weight: shape}, optional)
 
-    return tuple(reading(*size) for size in sizes if is_whole(*size[:2]))
+    return tuple(candidate(*size) for size in sizes if is_whole(*size[:2]))

@@ -172,7 +172,7 @@ def _orders(
     stages: Sequence[Stage], dataset: Dataset, file_name: str, given: tuple[str, ...]
 ) -> tuple[list[Order], list[Order]]:
     """Order the stages as the layers of a plain model, in which each may have any of the widths that its types have."""
-    modules, n_out = [SavedLayer(tuple(_readings(stage))) for stage in stages], output_widths(dataset)
+    modules, n_out = [SavedLayer(tuple(_candidates(stage))) for stage in stages], output_widths(dataset)
     if len({stage.name for stage in stages}) < len(stages):
         raise not_rebuilt(f"The layers of {file_name} do not form one chain.")
     best, rivals = (orders_named(modules, given, None, n_out), []) if given else best_orders(modules, None, n_out)
@@ -189,7 +189,7 @@ def _orders(
     raise not_rebuilt(f"The layers of {file_name} do not form one chain{' in that order' if given else ''}: {widths}.")
 
 
-def _readings(stage: Stage) -> Iterator[Layer]:
+def _candidates(stage: Stage) -> Iterator[Layer]:
     sizes = {(layer.n_in, layer.n_out): layer for layer in stage.layers}
     sizes |= {(conv.n_own, conv.layer.n_out): conv.layer for conv in stage.convs.values() if conv.n_own}
     return (replace(layer, name=stage.name, variant="", n_in=n_in) for (n_in, _), layer in sizes.items())

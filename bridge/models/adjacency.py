@@ -203,8 +203,8 @@ class Adjacency:
         if norm in ("row", "column", "row-sum", "column-sum"):  # the last two go by the sums of the weights
             at_target = norm.startswith("row")
             sums = self.degrees("in" if at_target else "out", weighted=norm.endswith("sum"))
-            ones, shares = torch.ones_like(sums), torch.where(sums == 0, 0, 1 / sums)
-            return (ones, shares) if at_target else (shares, ones)
+            ones, inverses = torch.ones_like(sums), torch.where(sums == 0, 0, 1 / sums)
+            return (ones, inverses) if at_target else (inverses, ones)
         if norm == "sym":  # DGL's GraphConv
             degrees = self.degrees("out", weighted=False), self.degrees("in", weighted=False)
         elif norm == "sym-out":  # PyG's Laplacian

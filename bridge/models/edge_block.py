@@ -64,7 +64,7 @@ class EdgeBlock:
         return self._sums(rows.contiguous(), sources, coefficients)
 
     def sum_by_head(self, x: Tensor, fractions: Tensor) -> Tensor:
-        """Sum (n, heads, width) rows by (edges, heads) shares, without copying a head out of x."""
+        """Sum (n, heads, width) rows by (edges, heads) fractions, without copying a head out of x."""
         (rows, sources), (_, n_heads, width) = self.reach(x), x.shape
         places = sources * n_heads + torch.arange(n_heads, device=sources.device)[:, None]
         sums = self._sums(rows.view(-1, width), places.flatten(), fractions.T.flatten(), n_heads)
