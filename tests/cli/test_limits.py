@@ -66,6 +66,18 @@ def test_a_limit_is_met_on_one_side_of_the_true_value_only(score, flag, name, ex
     assert (outcome.status, outcome.json["passed"], outcome.err.count("\n")) == (1, False, 1)
 
 
+def test_the_alerts_of_a_slice_include_its_unlabelled_rows(score):
+    table = TABLE.assign(label=TABLE.label.where(TABLE.index % 3 == 0))
+    limits = ("test.alerts:region=0", "test.alerts:region:Asia=0", "test.alerts:class:1=0")
+    gates = score(*(part for limit in limits for part in ("--max", limit)), table=table).json["gates"]
+    of_class = (TEST.flagged & (table.label[TEST.index] == 1)).sum()
+    assert [gate["value"] for gate in gates] == [
+        TEST.groupby("region").flagged.sum().max(),
+        ASIA.flagged.sum(),
+        of_class,
+    ]
+
+
 def test_ece_and_coverage_are_those_of_the_json_and_take_percent(score):
     record = score("--coverage", 0.8, "--min", "test.prediction_sets.coverage=90", "--max", "test.ece=50%").json
     test = record["splits"]["test"]

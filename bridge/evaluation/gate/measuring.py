@@ -7,11 +7,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from bridge.analysis.alerts import alerts_on
+from bridge.analysis.alerts import alerts_on, scored_rows
 from bridge.analysis.calibration import reliability
 from bridge.analysis.intervals import interval
 from bridge.analysis.prediction_sets import why_no_sets
-from bridge.analysis.slices import find_slice, slices_by
+from bridge.analysis.slices import feature_named, find_slice, slices_by
 from bridge.core import InputError, MismatchError, MissingError, Predictions, Scores, counted, some
 from bridge.evaluation.audit import Audit, Requests
 from bridge.evaluation.gate.limits import Limit
@@ -117,6 +117,8 @@ def _column_and_label(run: Predictions, where: str) -> tuple[str, str]:
 def _slices(run: Predictions, limit: Limit, column: str, label: str) -> dict[str, SplitMetrics]:
     """Return the metrics of the slice with this label, or else of every slice."""
     if not (column.casefold() == run.task.target_noun and (found := _by_target(run, limit))):
+        if limit.metric == "alerts" and feature_named(run, column) != "class":  # unlabelled rows raise alerts too
+            run = replace(run, splits=run.splits | {limit.split: scored_rows(run, limit.split)})
         parts = [find_slice(run, limit.split, column, label)] if label else slices_by(run, limit.split, column)
         if METRICS.knows(limit.metric):
             return {part.label: part.metrics_for(limit.metric) for part in parts}
