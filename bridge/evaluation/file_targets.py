@@ -7,8 +7,10 @@ import numpy as np
 from bridge.analysis.pairing import relabelled
 from bridge.core import Dataset, MismatchError, MissingError, Targets, counted, some
 from bridge.core.task import TASKS
+from bridge.core.text import is_integer
 from bridge.io.labels import filled_in_order, matched_places
 from bridge.io.predictions.reader import Outputs
+from bridge.io.predictions.target_columns import subject_of
 
 
 def target_names(outputs: Outputs) -> tuple[str, ...]:
@@ -25,7 +27,13 @@ def target_order(outputs: Outputs, targets: Targets) -> np.ndarray:
     """Return the file's column for each of the dataset's targets: by name, and those that are left in order."""
     if len(outputs.class_names) != len(targets.names):
         return np.arange(len(targets.names))
-    return filled_in_order(matched_places(targets.names, outputs.class_names))
+    places = matched_places(targets.names, outputs.class_names)
+    if (places < 0).any():  # a graph keeps the whole name of a column such as label_toxic
+        ours, theirs = (tuple(map(subject_of, names)) for names in (targets.names, outputs.class_names))
+        places = matched_places(ours, theirs)
+        if (places < 0).any() and all(map(is_integer, theirs)):  # one counts from 0, and the other from 1
+            return np.arange(len(places))
+    return filled_in_order(places)
 
 
 def with_file_targets(dataset: Dataset, outputs: Outputs, rows: np.ndarray, name: str) -> Dataset:
