@@ -1,5 +1,7 @@
 """--min and --max on any number, slice or bound, and the leaks that fail every gate."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,6 +143,31 @@ def test_classes_labels_and_targets_have_limits_of_their_own():
     assert value(labels, "test.f1:label:label 2=0") == pytest.approx(f1)
     errors = metrics.mean_absolute_error(targets.labels[rows], targets.scores.values[rows], multioutput="raw_values")
     assert value(targets, "test.per_target.mae=9") == pytest.approx(errors.max())
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "end"), [(make_regression, "test.mae", ".high"), (make_multilabel, "test.f1", ".low")]
+)
+def test_the_interval_of_one_target_draws_whole_groups(make, name, end):
+    """Each row comes 10 times, so the groups hold no more than the distinct rows do."""
+    plain = make(k=2, splits={"test": np.arange(300)})
+    rows = np.arange(300) % 30
+    repeated = replace(plain, scores=plain.scores.take(rows), labels=plain.labels[rows])
+
+    def reach(run):
+        where = f"{run.task.target_noun}:{run.class_names[0]}"
+        bound, value = (limit_outcome(run, parse_limit(None, f"{name}{own}:{where}=1")).value for own in (end, ""))
+        return abs(bound - value)
+
+    assert reach(replace(repeated, groups=rows)) > 2 * reach(repeated)
+
+
+def test_the_interval_of_a_slice_is_that_of_the_json(score):
+    table = TABLE.assign(site=TABLE.index % 7, day=TABLE.index // 40)
+    flags = ("--groups", "site", "--time", "day", "--metric", "accuracy", "--by", "region")
+    record = score(*flags, "--min", "test.accuracy.low:region:Asia=0", table=table).json
+    (asia,) = (part for part in record["slices"] if part["value"] == "Asia")
+    assert record["gates"][0]["value"] == asia["intervals"]["accuracy"][0]
 
 
 def test_a_slice_of_an_unsettled_run_is_held_to_its_worst_reading():

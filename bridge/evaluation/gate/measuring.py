@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -11,7 +12,7 @@ from bridge.analysis.alerts import alerts_on, scored_rows
 from bridge.analysis.calibration import reliability
 from bridge.analysis.intervals import interval
 from bridge.analysis.prediction_sets import why_no_sets
-from bridge.analysis.slices import feature_named, find_slice, slices_by
+from bridge.analysis.slices import Slice, feature_named, find_slice, slices_by
 from bridge.core import InputError, MismatchError, MissingError, Predictions, Scores, counted, some
 from bridge.evaluation.audit import Audit, Requests
 from bridge.evaluation.gate.limits import Limit
@@ -86,8 +87,8 @@ def _sliced_outcome(candidates: tuple[Predictions, ...], limit: Limit, rule: str
     by_label: dict[str, Measured] = {}
     try:
         for candidate in candidates:
-            for name, metrics in _slices(candidate, limit, column, label).items():
-                measured = _measured(candidate, limit, metrics, is_whole=False)
+            for name, part in _slices(candidate, limit, column, label).items():
+                measured = _measured(candidate, limit, part)
                 by_label[name] = min(by_label.get(name, measured), measured, key=lambda found: _standing(limit, found))
     except InputError as error:
         reason = error.diagnostic.worded().replace(f"{candidates[0].origin.name} cannot", "The run cannot")
@@ -114,15 +115,13 @@ def _column_and_label(run: Predictions, where: str) -> tuple[str, str]:
     return column.strip(), where[len(column) + 1 :].strip()
 
 
-def _slices(run: Predictions, limit: Limit, column: str, label: str) -> dict[str, SplitMetrics]:
-    """Return the metrics of the slice with this label, or else of every slice."""
+def _slices(run: Predictions, limit: Limit, column: str, label: str) -> Mapping[str, Slice | SplitMetrics]:
+    """Return the slice or the target with this label, or else all of them."""
     if not (column.casefold() == run.task.target_noun and (found := _by_target(run, limit))):
         if limit.metric == "alerts" and feature_named(run, column) != "class":  # unlabelled rows raise alerts too
             run = replace(run, splits=run.splits | {limit.split: scored_rows(run, limit.split)})
         parts = [find_slice(run, limit.split, column, label)] if label else slices_by(run, limit.split, column)
-        if METRICS.knows(limit.metric):
-            return {part.label: part.metrics_for(limit.metric) for part in parts}
-        return {part.label: part.whole.take(part.positions) for part in parts}
+        return {part.label: part for part in parts}
     if not label:
         return found
     matches = [label] if label in found else [name for name in found if name.casefold() == label.casefold()]
@@ -135,10 +134,12 @@ def _slices(run: Predictions, limit: Limit, column: str, label: str) -> dict[str
 def _by_target(run: Predictions, limit: Limit) -> dict[str, SplitMetrics]:
     """Give each class against the rest, each label or each target. Other metrics of a class are those of its rows."""
     metrics = metrics_by_split(run)[limit.split]
-    if isinstance(metrics, RegressionMetrics):
-        return {name: metrics.target(j) for j, name in enumerate(run.class_names)}
-    if isinstance(metrics, MultilabelMetrics):
-        return dict(zip(run.class_names, metrics.per_label, strict=True))
+    if isinstance(metrics, RegressionMetrics | MultilabelMetrics):
+        own = metrics.per_label if isinstance(metrics, MultilabelMetrics) else map(metrics.target, range(run.n_classes))
+        return {
+            name: replace(target, clusters=metrics.clusters.take(rows))
+            for name, target, rows in zip(run.class_names, own, metrics.labelled.T, strict=True)
+        }
     if limit.metric not in (*COUNTED_METRICS, *CURVE_METRICS) or run.scores.needs_threshold:
         return {}
     return {run.class_names[c]: _against_rest(metrics, c, limit.metric) for c in np.unique(metrics.labels).tolist()}
@@ -153,13 +154,17 @@ def _against_rest(metrics: SplitMetrics, c: int, metric: str) -> Metrics:
     return Metrics(scores, (metrics.labels == c).astype(np.int64), clusters=metrics.clusters)
 
 
-def _measured(run: Predictions, limit: Limit, metrics: SplitMetrics, *, is_whole: bool = True) -> Measured:
+def _measured(run: Predictions, limit: Limit, part: Slice | SplitMetrics) -> Measured:
+    if not isinstance(part, Slice):
+        metrics = part
+    else:
+        metrics = part.metrics_for(limit.metric) if METRICS.knows(limit.metric) else part.whole.take(part.positions)
     if limit.metric == "n":
         return Measured(metrics.n)
     if limit.metric == "alerts":
         if run.scores.needs_threshold:
             return Measured(math.nan, "there is no threshold")
-        return Measured(alerts_on(run, limit.split).n_alerts if is_whole else int(metrics.scores.predicted.sum()))
+        return Measured(int(metrics.scores.predicted.sum()) if limit.where else alerts_on(run, limit.split).n_alerts)
     if limit.metric in ("log_loss", "ece") and not limit.bound:
         value = getattr(reliability(cast(Metrics, metrics)), limit.metric)
         return Measured(value, "the scores are no probabilities" if math.isnan(value) else "")
@@ -169,7 +174,7 @@ def _measured(run: Predictions, limit: Limit, metrics: SplitMetrics, *, is_whole
         return Measured(value, metrics.why_undefined(metric))
     if limit.bound is None:
         return Measured(value)
-    ends = interval(metrics, metric)
+    ends = part.interval_of(metric) if isinstance(part, Slice) else interval(metrics, metric)
     return Measured(getattr(ends, limit.bound), ends.method.removeprefix("none: ") if math.isnan(ends.low) else "")
 
 
