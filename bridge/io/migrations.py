@@ -23,7 +23,7 @@ def recipe_from_version_1(settings: Record) -> Record:
     """It was complete, so the settings that came later are at their defaults. Its `row` never shifted the features."""
     later = {"attention_residual": False, "negative_slope": 0.2, "jk": "none", "reverse_edges": False}
     renamed = {"feature_norm": "row-sum"} if settings.get("feature_norm") == "row" else {}
-    return later | {"output_activation": False} | settings | renamed
+    return later | {"output_activation": False, "parallel_layers": False} | settings | renamed
 
 
 def checkpoint_from_version_1(entries: Entries) -> Entries:
