@@ -122,7 +122,7 @@ def _metric_remarks(metrics: SplitMetrics, name: str) -> Iterator[str]:
         yield f"is undefined: {metrics.why_undefined(name)}"
         return
     k = metrics.scores.n_classes
-    if isinstance(metrics, MultilabelMetrics):
+    if isinstance(metrics, MultilabelMetrics) and name in LABEL_METRICS:
         if (n_defined := metrics.macro_average(name).n_classes) < k or name == "roc_auc":
             yield f"is the mean over {n_defined} of {k} labels"
     elif name == "roc_auc" and k > 2:
