@@ -61,11 +61,11 @@ def ranked_names(
     records: Mapping[str, Mapping[str, float]], headlines: Sequence[str], unsettled: Collection[str]
 ) -> list[str]:
     """Order runs by the headline metric, and then by their other metrics. The unsettled follow, in their own order."""
-    headline = shared_headline(headlines)
+    listed = (key for record in records.values() for key in record if METRICS.knows(key))
+    metrics = dict.fromkeys([shared_headline(headlines), *listed])
 
     def standing(name: str) -> list[float]:
-        metrics = sorted((key for key in records[name] if METRICS.knows(key)), key=lambda metric: metric != headline)
-        values = [METRICS[metric].oriented(records[name][metric]) for metric in metrics]
+        values = [METRICS[metric].oriented(records[name].get(metric, math.nan)) for metric in metrics]
         return [np.inf if np.isnan(value) else -value for value in values]
 
     return [*sorted((name for name in records if name not in unsettled), key=standing), *unsettled]

@@ -178,3 +178,13 @@ def test_a_sweep_that_cannot_work_is_refused_at_once(sweep, evaluated, arguments
     outcome = sweep(*arguments)
     assert (outcome.status, evaluated) == (2, [])
     assert cause in outcome.err
+
+
+def test_a_run_that_lacks_the_headline_is_not_ranked_by_another_metric(bridge_eval):
+    """Predicted classes have no average precision, and their F1 lies between those of the two others."""
+    random, labels = np.random.default_rng(0), (np.arange(1000) % 20 == 0).astype(int)
+    for name, skill in (("good", 3), ("poor", 0.5)):
+        np.savez(name, logits=random.normal(size=1000) + skill * labels - 3, labels=labels)
+    np.savez("hard", pred=labels ^ (random.random(1000) < 0.1), labels=labels)
+    board = bridge_eval("sweep", ".", "--json").json["leaderboard"]
+    assert [row["run"] for row in board] == ["good.npz", "poor.npz", "hard.npz"]
