@@ -2,7 +2,7 @@
 
 manifest.json   see manifest.py
 arrays.npz      scores, the fields of a run that are whole arrays, and split_N, unlabelled_SPLIT, column_N and
-                candidate_N (an unsettled run's scores under each candidate) in the manifest's order
+                candidate_N (a checkpoint's scores under each plausible reading) in the manifest's order
 checkpoint.pt   the model's spec and weights, if the run has them
 curves.json     of a recorded training. They would make the manifest slow to list.
 dataset.npz     if the graph is the user's own: see stored_dataset.py. It is a hard link, as edges.npy is.
@@ -231,8 +231,8 @@ def _description(run: Predictions, contents: dict[str, bytes]) -> dict[str, Any]
 
 
 def _kept_candidates(run: Predictions) -> tuple[Candidate, ...]:
-    """The candidates of a settled run agree, so its own scores stand for them."""
-    return run.candidates if run.is_unsettled else ()
+    """Those of a settled run agree for now, but may not at another threshold or in another metric."""
+    return run.candidates if run.is_unsettled or len(run.candidates) > 1 else ()
 
 
 def _packed(run: Predictions) -> bytes:

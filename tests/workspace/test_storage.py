@@ -21,11 +21,12 @@ from bridge.core import (
     UnsupportedError,
 )
 from bridge.datasets.loading import open_dataset
+from bridge.evaluation.unsettled import at_threshold, with_questions
 from bridge.io.source import Source
 from bridge.metrics.by_split import metric_range, metrics_by_split
 from bridge.workspace.runs import edit_run, kept_checkpoint, list_runs, load_run, rename_run, save_run
 from bridge.workspace.storage import StoredPredictor, read_run, write_run
-from tests.runs import make_run
+from tests.runs import make_run, make_unsettled
 
 TEXT = np.dtypes.StringDType()
 FIXTURES = Path(__file__).parents[1] / "formats"
@@ -150,6 +151,17 @@ def test_an_unsettled_run_of_version_2_always_opens(bridge_home):
     assert [candidate.settings for candidate in run.candidates] == [{"self_loops": "yes"}, {"self_loops": "no"}]
     assert [candidate.scores.predicted.tolist() for candidate in run.candidates] == [[0, 1, 0, 0], [1, 1, 1, 0]]
     assert metric_range(run, "test", "accuracy") == saved.ranges["test"]["accuracy"] == (0.25, 0.75)
+
+
+def test_readings_that_part_at_another_threshold_do_so_in_a_saved_run(tmp_path):
+    run = make_unsettled(300, 2)
+    readings = [replace(run.scores, values=scale * run.scores.values) for scale in (1, 4)]
+    candidates = tuple(replace(one, scores=scores) for one, scores in zip(run.candidates, readings, strict=False))
+    write_run(with_questions(replace(run, candidates=candidates), ()), tmp_path / "run")
+    saved, rows = read_run(tmp_path / "run"), run.splits["test"]
+    assert (saved.origin.trust, at_threshold(saved, 0.95).origin.trust) == ("reconstructed", "unsettled")
+    expected = [np.mean((np.diff(one.values[rows])[:, 0] > np.log(19)) == run.labels[rows]) for one in readings]
+    assert metric_range(at_threshold(saved, 0.95), "test", "accuracy") == pytest.approx(sorted(expected))
 
 
 @pytest.mark.parametrize("change", [{"version": 3}, {"level": "subgraph"}, {"task": "ranking"}])
