@@ -33,7 +33,7 @@ def link_problem(
     notes = ["val and test links were hidden from the model and from derived features"]
     of_links = {name: link_of[rows][link_of[rows] >= 0] for name, rows in split.parts.items()}
     if (end := end_of_train(times, of_links)) is not None:
-        graph = as_of(graph, end)
+        graph = as_of(graph, end, is_mirrored=not flat.types)
         notes.append("so was all else that came after train")
     if not flat.types and not dataset.edges.undirected and not dataset.graph.is_symmetric:
         notes.append("the direction of edges was ignored")

@@ -60,9 +60,8 @@ class Prepared:
         """With a split by time, the model learns on the graph as it was when train ended."""
         if self.end_of_train is None or self.is_past:
             return self
-        return Prepared(
-            replace(self.problem, graph=as_of(self.problem.graph, self.end_of_train)), self.config, is_past=True
-        )
+        graph = as_of(self.problem.graph, self.end_of_train, is_mirrored=self.problem.is_mirrored)
+        return Prepared(replace(self.problem, graph=graph), self.config, is_past=True)
 
     @property
     def n_in(self) -> int:

@@ -27,6 +27,7 @@ class Problem:
     types: GraphTypes | None = None  # of a typed dataset, whose homogeneous form `graph` then is
     times: np.ndarray | None = None  # of the items
     groups: np.ndarray | None = None
+    is_mirrored: bool = False  # each edge holds both ways, so `graph` was given the reverses that it lacked
 
     @property
     def task(self) -> Task:

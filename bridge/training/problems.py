@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.core import Dataset, EdgeTable, Graph, Split, Targets, counted
-from bridge.core.graph import mirrored
 from bridge.core.targets import regression_targets
 from bridge.datasets.homogeneous import to_homogeneous
 from bridge.datasets.isomorphism import MAX_NODES, graph_pairs
@@ -16,7 +15,7 @@ from bridge.training.config import given_targets, item_times, uses_own_features
 from bridge.training.link_problems import link_problem
 from bridge.training.options import TrainConfig
 from bridge.training.problem import Problem
-from bridge.training.splits import split_for
+from bridge.training.splits import both_ways, split_for
 
 
 def build_problem(
@@ -41,10 +40,11 @@ def build_problem(
         split = split or split_for(dataset, config, targets, pair_keys(pairs, graph.n_nodes))
         # A checkpoint's split is found among the edges of the homogeneous form, which has each in both directions.
         split = replace(split, parts={name: rows[rows < len(targets.values)] for name, rows in split.parts.items()})
-        return Problem(level, targets, flat.ids[pairs.T], split, graph, pairs, types=flat.types, times=times)
-    split = split or split_for(dataset, config, targets, np.arange(dataset.n_nodes))
-    problem = Problem(level, targets, dataset.ids, split, graph, columns=nodes.columns)
-    return replace(problem, types=flat.types, times=times, groups=nodes.groups)
+        problem = Problem(level, targets, flat.ids[pairs.T], split, graph, pairs)
+    else:
+        split = split or split_for(dataset, config, targets, np.arange(dataset.n_nodes))
+        problem = Problem(level, targets, dataset.ids, split, graph, columns=nodes.columns, groups=nodes.groups)
+    return replace(problem, types=flat.types, times=times, is_mirrored=_is_mirrored(dataset, config))
 
 
 def _visible_graph(dataset: Dataset, config: TrainConfig) -> Graph:
@@ -54,10 +54,11 @@ def _visible_graph(dataset: Dataset, config: TrainConfig) -> Graph:
     if dataset.is_graph_set:
         return Graph.of(nodes, EdgeTable(graph.edges.index))
     edges = replace(graph.edges, undirected=False, weights=graph.edges.weights if config.edge_weights else None)
-    if not dataset.graph.is_typed and (graph.edges.undirected or config.task == "link"):
-        index, copied = mirrored(edges.index, graph.n_nodes)
-        edges = replace(edges.take(np.r_[np.arange(len(copied)), np.flatnonzero(copied)]), index=index)
-    return Graph.of(nodes, edges)
+    return Graph.of(nodes, both_ways(edges, graph.n_nodes) if _is_mirrored(dataset, config) else edges)
+
+
+def _is_mirrored(dataset: Dataset, config: TrainConfig) -> bool:
+    return not dataset.graph.is_typed and (dataset.edges.undirected or config.task == "link")
 
 
 def _on_graph_pairs(dataset: Dataset, graph: Graph, split: Split) -> Problem:

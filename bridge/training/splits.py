@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import NO_ROWS, Dataset, Graph, MissingError, Parts, Split, Targets
+from bridge.core import NO_ROWS, Dataset, EdgeTable, Graph, MissingError, Parts, Split, Targets
+from bridge.core.graph import mirrored
 from bridge.datasets.blocked_splits import described_by_time, parts_by_time, split_by_group
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.training.config import has_own_splits, item_times
@@ -62,10 +63,20 @@ def is_later(graph: Graph, time: np.generic) -> np.ndarray:
     return np.zeros(graph.n_nodes, dtype=bool) if graph.nodes.times is None else graph.nodes.times > time
 
 
-def as_of(graph: Graph, time: np.generic) -> Graph:
-    """Leave out the edges that came after a time, and those of the nodes that did. What has no time stays."""
+def both_ways(edges: EdgeTable, n_nodes: int) -> EdgeTable:
+    """Add the reverse of each edge that lacks one, with its weight and its time."""
+    index, copied = mirrored(edges.index, n_nodes)
+    return replace(edges.take(np.r_[np.arange(len(copied)), np.flatnonzero(copied)]), index=index)
+
+
+def as_of(graph: Graph, time: np.generic, *, is_mirrored: bool) -> Graph:
+    """Leave out the edges that came after a time, and those of the nodes that did. What has no time stays.
+
+    In a mirrored graph, an edge whose reverse came later must still hold both ways, or it would betray that one.
+    """
     edges = graph.edges
     came_later = is_later(graph, time)[edges.index].any(axis=0)
     if edges.times is not None:
         came_later |= edges.times > time
-    return replace(graph, edge_tables=dict.fromkeys(graph.edge_tables, edges.take(~came_later)))
+    edges = both_ways(edges.take(~came_later), graph.n_nodes) if is_mirrored else edges.take(~came_later)
+    return replace(graph, edge_tables=dict.fromkeys(graph.edge_tables, edges))

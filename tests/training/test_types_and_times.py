@@ -212,3 +212,12 @@ def test_labels_of_a_relation_whose_pairs_recur_keep_their_split_and_never_leak_
     run = evaluate_checkpoint(source, replace(shorter, edge_targets=replace(labels, values=labels.values[1:])))
     tested = set(map(tuple, run.ids[run.splits["test"]].tolist()))
     assert tested and not tested & set(map(tuple, index.T[:180].tolist()))
+
+
+@pytest.mark.parametrize("task", ["node", "link"])
+def test_an_edge_holds_both_ways_in_training_though_its_reverse_comes_later(task):
+    dataset = replace(communities().with_nodes(times=np.arange(90.0) % 10), splits=())
+    index, times = dataset.edges.index, np.arange(dataset.edges.index.shape[1]) % 7.0
+    answered = dataset.with_edges(index=np.hstack([index, index[::-1, :99]]), times=np.r_[times, np.full(99, 50)])
+    before, after = (trained(data, task, epochs=1) for data in (dataset.with_edges(times=times), answered))
+    torch.testing.assert_close(weights_of(after), weights_of(before))
