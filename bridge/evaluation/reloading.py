@@ -21,7 +21,7 @@ from bridge.evaluation.split_checks import edge_split_question, split_question
 from bridge.io.source import Source
 from bridge.io.torch_files import load_entries
 from bridge.models.devices import choose_device, on_device
-from bridge.training.config import checked, choices_for, has_own_splits, uses_own_features
+from bridge.training.config import applicable, checked, choices_for, has_own_splits, uses_own_features
 from bridge.training.options import FIRST_FIELDS, OPTIONS, TrainConfig
 from bridge.training.prepared import Prepared
 from bridge.training.problem import Problem
@@ -90,7 +90,15 @@ def _prepared(
     match = matched_with_types(own, file_name, dataset, given)
     if not own.metadata.n_features and uses_own_features(config, match.dataset):
         config = replace(config, own_features=False)
+    config = _with_trained_weights(config, own.metadata, file_name, match.dataset)
     if config.split_by not in choices_for("split_by", config, match.dataset):
+        if config.task == "link" and config.split_by == "time" and match.keeps_split:
+            raise MismatchError(
+                f"{file_name} was tested on the graph as it was when train ended, and the edges of {dataset.name} "
+                "have no times to cut it by.",
+                "Name their column.",
+                options=["--dataset-time"],
+            )
         config = replace(config, split_by="none")
     config = replace(checked(replace(config, split_index=0), match.dataset), split_index=config.split_index)
     problem = _problem(match, file_name, config, split)
@@ -104,6 +112,21 @@ def _prepared(
     if {key: weight.shape for key, weight in match.own.weights.items()} != prepared.weight_shapes():
         raise damaged(file_name, "its weights do not fit its plan")
     return match, prepared
+
+
+def _with_trained_weights(config: TrainConfig, metadata: Metadata, file_name: str, dataset: Dataset) -> TrainConfig:
+    """The described plan lists only the fields that applied, so it tells whether the edges had weights in training."""
+    if not isinstance(plan := metadata.description.get("plan"), dict):
+        return config
+    if not plan.get("edge_weights"):
+        return replace(config, edge_weights=False)
+    if "edge_weights" not in applicable(config, dataset):
+        raise MismatchError(
+            f"{file_name} was trained with edge weights, and {dataset.name} has none.",
+            "Name their column.",
+            options=["--dataset-weights"],
+        )
+    return config
 
 
 def _config(metadata: Metadata, file_name: str, dataset: Dataset) -> TrainConfig:

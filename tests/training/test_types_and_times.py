@@ -221,3 +221,21 @@ def test_an_edge_holds_both_ways_in_training_though_its_reverse_comes_later(task
     answered = dataset.with_edges(index=np.hstack([index, index[::-1, :99]]), times=np.r_[times, np.full(99, 50)])
     before, after = (trained(data, task, epochs=1) for data in (dataset.with_edges(times=times), answered))
     torch.testing.assert_close(weights_of(after), weights_of(before))
+
+
+def test_a_checkpoint_takes_edge_weights_exactly_if_its_training_did():
+    plain = communities()
+    weighted = plain.with_edges(weights=np.linspace(0.1, 9, plain.edges.index.shape[1], dtype=np.float32))
+    training = trained(plain)
+    run = evaluate_checkpoint(Source("model.pt", training.checkpoint), weighted)
+    np.testing.assert_array_equal(run.scores.values, training.run.scores.values)
+    with pytest.raises(MismatchError, match="--dataset-weights"):
+        evaluate_checkpoint(Source("model.pt", trained(weighted).checkpoint), plain)
+    evaluate_checkpoint(Source("model.pt", trained(weighted, edge_weights=False).checkpoint), plain)
+
+
+def test_a_checkpoint_of_links_that_were_split_by_time_needs_their_times():
+    dataset = communities()
+    training = trained(dataset.with_edges(times=np.arange(dataset.edges.index.shape[1]) % 20.0), "link")
+    with pytest.raises(MismatchError, match="--dataset-time"):
+        evaluate_checkpoint(Source("model.pt", training.checkpoint), dataset)
