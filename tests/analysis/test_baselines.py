@@ -258,3 +258,14 @@ def test_gains_are_tested_in_pairs_overall_and_in_each_slice():
     assert parts["80 to 100%"].n == len(rows)
     assert parts["80 to 100%"].difference.a == accuracy_score(run.labels[rows], found.scores.predicted[rows])
     assert parts["0 to 20%"].difference.b == 0
+
+
+def test_how_rare_positives_are_in_test_changes_no_baseline():
+    run = make_run(n_classes=2)
+    labels, dataset = run.labels.copy(), dataset_for(run)
+    labels[run.splits["test"]] = np.arange(len(run.splits["test"])) < 2
+    rare = replace(run, labels=labels)
+    assert (run.headline_metric, rare.headline_metric) == ("accuracy", "average_precision")
+    before, after = (fit_baselines(each, dataset).fitted for each in (run, rare))
+    for name, baseline in before.items():
+        np.testing.assert_array_equal(after[name].scores.values, baseline.scores.values)

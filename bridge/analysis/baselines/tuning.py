@@ -90,12 +90,17 @@ class Tuning:
     def _val_metrics(self) -> SplitMetrics:
         return metrics_on(self.run, self.val)
 
+    @cached_property
+    def metric(self) -> str:
+        """A run's headline follows the share of positives in test, so it is worked out here as if val were the last."""
+        return judged_metric(replace(self.run, splits={"val": self.val}))
+
     def best(self, paths: Iterable[tuple[Iterable[tuple[Scores, T]], int]]) -> T:
         """Return the setting whose scores on val are best, and of equals the first.
 
         Each path tries ever closer fits, and comes with its patience: how many may be worse than its best in a row.
         """
-        metric, best = judged_metric(self.run), None
+        metric, best = self.metric, None
         for path, patience in paths:
             best_of_path, n_worse = -math.inf, 0
             for scores, setting in path:
