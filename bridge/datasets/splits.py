@@ -16,11 +16,13 @@ from bridge.core.validation import MAX_CLASSES, as_column
 from bridge.datasets.blocked_splits import split_by_group, split_by_time
 from bridge.datasets.link_splits import LinkSplit, find_links
 from bridge.io import aliases
+from bridge.io.columns import without
 from bridge.io.formats import read_arrays
 from bridge.io.run_names import split_in_name
 from bridge.io.schema import find_ids
 from bridge.io.source import Source
-from bridge.io.splits import find_splits
+from bridge.io.split_lists import listed_by
+from bridge.io.splits import find_split_columns, find_splits, read_splits
 from bridge.io.wrong_files import expecting_arrays
 
 N_FOLDS = 10
@@ -161,7 +163,9 @@ def read_split(
         id_column = find_ids(arrays)
         own_ids = checked_ids(arrays[id_column], id_column) if id_column else ids
         rows = rows_of(own_ids, ids, file.name, owner)
-        found = find_splits({name: array for name, array in arrays.items() if name != id_column}, own_ids)
+        rest = without(arrays, id_column)
+        masks, column = find_split_columns(rest)
+        found = read_splits(rest, masks, column, listed_by(rest, masks, own_ids, dataset), {})
     with expecting_arrays("split", file.name, arrays):
         if not id_column:
             unused = {name: array for name, array in arrays.items() if name not in found.sources}

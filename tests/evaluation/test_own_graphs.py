@@ -1,18 +1,28 @@
 """A file of predictions beside a user's own graph, where the two name or order things differently."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, roc_auc_score
 
+from bridge.datasets.splits import SplitChoice
+from bridge.evaluation.scoring import score_arrays
+from bridge.io.source import Source
 from bridge.metrics.by_split import metric_value
 from tests.datasets.test_graph_tables import csv, given
+from tests.io.refusals import asks_for
 from tests.timed import scored
 
 N, RANDOM = 200, np.random.default_rng(0)
 ROWS = np.arange(N)
 SPLIT = RANDOM.choice(["train", "val", "test"], N)
 TEST = np.flatnonzero(SPLIT == "test")
+LABELS, SHUFFLED = RANDOM.integers(3, size=N), RANDOM.permutation(N)
+LOGITS = RANDOM.normal(size=(N, 3)) + np.where(SPLIT == "test", 1.5, 4)[:, None] * np.eye(3)[LABELS]
+INNER = TEST[(TEST > 0) & (TEST < N - 1)]  # which are rows and ids alike, where the ids count from 1
+OWN_IDS = pytest.mark.parametrize("ids", [ROWS + 1, SHUFFLED], ids=["from 1", "shuffled"])
 
 
 def graph(ids=ROWS, **columns):
@@ -35,3 +45,41 @@ def test_scores_meet_the_graphs_columns_of_labels_by_name(labels, scores):
     dataset = graph(split=SPLIT, **{name: truth[:, j] for name, j in labels.items()})
     run = scored(pd.DataFrame({"node_id": ROWS, **{name: logits[:, j] for name, j in scores.items()}}), dataset)
     assert metric_value(run, "test", "roc_auc") == pytest.approx(roc_auc_score(truth[TEST], logits[TEST]))
+
+
+def check_counts(run, rows):
+    assert run.splits["test"].tolist() == rows.tolist()
+    assert metric_value(run, "test", "accuracy") == pytest.approx(accuracy_score(LABELS[rows], LOGITS[rows].argmax(1)))
+
+
+def splits_file(**arrays):
+    np.savez(stream := io.BytesIO(), **arrays)
+    return SplitChoice(file=Source("splits.npz", stream.getvalue()))
+
+
+@OWN_IDS
+@pytest.mark.parametrize("is_apart", [False, True], ids=["in the file", "in a file of splits"])
+def test_a_list_that_could_be_ids_or_rows_is_settled_by_its_name_or_the_graphs_split(ids, is_apart):
+    def run(dataset, **lists):
+        arrays = {"node_id": ids, "logits": LOGITS, "y": LABELS}
+        if is_apart:
+            return score_arrays(arrays, "out.npz", dataset, split=splits_file(**lists))
+        return score_arrays(arrays | lists, "out.npz", dataset)
+
+    for dataset in (None, graph(ids, label=LABELS)):
+        check_counts(run(dataset, test_ids=ids[INNER]), INNER)
+        with asks_for(match="test_ids"):
+            run(dataset, test_idx=INNER)
+    for listed in (INNER, ids[INNER]):
+        check_counts(
+            run(graph(ids, label=LABELS, split=np.where(np.isin(ROWS, INNER), "test", "")), test_idx=listed), INNER
+        )
+
+
+@OWN_IDS
+def test_beside_rows_with_no_ids_a_list_of_ids_is_not_read_as_rows(ids):
+    arrays, split = {"logits": LOGITS, "test_ids": ids[INNER]}, np.where(np.isin(ROWS, INNER), "test", "")
+    check_counts(score_arrays(arrays, "out.npz", graph(ids, label=LABELS, split=split)), INNER)
+    check_counts(score_arrays({"logits": LOGITS, "test_idx": INNER}, "out.npz", graph(ids, label=LABELS)), INNER)
+    with asks_for(match="node_id"):
+        score_arrays(arrays, "out.npz", graph(ids, label=LABELS))

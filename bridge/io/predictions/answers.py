@@ -31,6 +31,8 @@ from bridge.io.predictions.score_columns import ColumnGroup
 from bridge.io.predictions.target_columns import number_matrix, stacked, true_columns
 from bridge.io.predictions.unlabelled import with_blanks, with_ticks_filled
 from bridge.io.schema import Schema, find_ids
+from bridge.io.split_lists import listed_by
+from bridge.io.splits import FoundSplits
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,14 @@ class OutputSchema(Schema):
     @property
     def level(self) -> Level:
         return self.layout.level or "node"
+
+    def own_splits(self, found: Schema, ids: np.ndarray | None, n_rows: int) -> FoundSplits:
+        """Read the splits that `found` names. A file with no ids may still list those of its dataset."""
+        dataset, are_stated = self.around.dataset if self.level == "node" else None, ids is not None
+        if ids is None:
+            ids = dataset.ids if dataset and dataset.n_nodes == n_rows else np.arange(n_rows)
+        addresses = listed_by(found.table, found.names("split masks"), ids, dataset, are_stated=are_stated)
+        return found.splits(addresses, self.layout.split_values)
 
 
 def infer_answers(schema: OutputSchema) -> None:
@@ -112,7 +122,7 @@ def _rows_in_a_split(schema: OutputSchema, truth: tuple[str, ...]) -> np.ndarray
             ahead.assign("ids", name := find_ids(ahead.free, layout.ids))
             ahead.assign_splits(layout.split_column, has_meanings=bool(layout.split_values))
             ids = of_length(n_rows, name, plain_ids(table[name], name)) if name else None
-            own = ahead.splits(np.arange(n_rows) if ids is None else ids, layout.split_values)
+            own = schema.own_splits(ahead, ids, n_rows)
             return schema.around.rows_in_a_split(schema.level, ids, n_rows, own.versions)
     return None
 

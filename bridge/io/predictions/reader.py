@@ -181,10 +181,10 @@ def read(schema: OutputSchema) -> Outputs:
         ids = row_ids_in(schema, name)
         is_index = not layout.ids and aliases.PANDAS_INDEX.matches(name) and np.array_equal(np.sort(ids), row_ids)
         row_ids = ids
+    splits = schema.own_splits(schema, ids, n_rows)
     if layout.pairs:
         has_graph = schema.around.n_nodes is not None or bool(aliases.EDGES.find(without(table, *layout.pairs)))
         ids = of_length(n_rows, layout.pairs[0], read_pairs(table, layout.pairs, has_graph=has_graph))
-    splits = schema.splits(row_ids, layout.split_values)
     edges = node_ids = None
     if name := schema.name("edges"):
         node_ids = nodes_named(table[name], ids, name) if ids is not None and layout.pairs else None
