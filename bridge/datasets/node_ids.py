@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bridge.core import MismatchError
+from bridge.core import Dataset, MismatchError
 from bridge.core.ids import alike, coded, plain_ids, positions, rows_of
 from bridge.io import aliases
 from bridge.io.columns import Table
@@ -133,3 +133,9 @@ def id_column(table: Table, named_by_edges: np.ndarray) -> str | None:
     candidates = (name for name in (*firsts, *others) if never_repeats(table[name]))
     least = 0.5 if named_by_edges.dtype.kind == "T" and not usual else 1  # names cannot be row numbers
     return next((name for name in candidates if fraction_listed(named_by_edges, table[name]) >= least), usual)
+
+
+def has_two_orders(dataset: Dataset) -> bool:
+    """Where edges name nodes by numbers with no gap, a script may index by those, however the files list them."""
+    ids, has_ends = dataset.ids, any("sources" in table.columns.values() for table in dataset.tables)
+    return bool(has_ends and ids.dtype.kind == "i" and np.ptp(ids) + 1 == len(ids) and (np.diff(ids) < 0).any())

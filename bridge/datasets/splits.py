@@ -8,20 +8,21 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.core import SPLITS, Dataset, InputError, MismatchError, MissingError, Parts, Split, some
+from bridge.core import SPLITS, AmbiguousError, Dataset, InputError, MismatchError, MissingError, Parts, Split, some
 from bridge.core.errors import without_reading_options
 from bridge.core.ids import check_no_unused_ids, checked_ids, coded, rows_of
 from bridge.core.splits import agrees, pick_version
 from bridge.core.validation import MAX_CLASSES, as_column
 from bridge.datasets.blocked_splits import split_by_group, split_by_time
 from bridge.datasets.link_splits import LinkSplit, find_links
+from bridge.datasets.node_ids import has_two_orders
 from bridge.io import aliases
 from bridge.io.columns import without
 from bridge.io.formats import read_arrays
 from bridge.io.run_names import split_in_name
 from bridge.io.schema import find_ids
 from bridge.io.source import Source
-from bridge.io.split_lists import listed_by
+from bridge.io.split_lists import listed_by, lists_in
 from bridge.io.splits import find_split_columns, find_splits, read_splits
 from bridge.io.wrong_files import expecting_arrays
 
@@ -178,6 +179,8 @@ def read_split(
             )
     index = named if named is not None and len(versions) > 1 else index
     parts = pick_version(versions, index, file.name)
+    if dataset and not id_column and not lists_in(rest, masks):
+        _check_order_is_clear(parts, dataset, file.name)
     if dataset and "train" in parts:  # the labels of the other parts may be hidden
         theirs = [as_column(array) for name, array in arrays.items() if aliases.key(name) in _LABEL_NAMES]
         theirs = [column[parts["train"]] for column in theirs if column.shape == rows.shape]
@@ -190,6 +193,14 @@ def read_split(
     which, number = (f"split {index} in", index) if len(versions) > 1 else ("the split in", None)
     parts = {name: np.sort(rows[part]) for name, part in parts.items()}
     return Split(parts, f"{which} {file.name}", "own", number=number)
+
+
+def _check_order_is_clear(parts: Parts, dataset: Dataset, file_name: str) -> None:
+    if has_two_orders(dataset) and not any(agrees(parts, known) for known in dataset.splits):
+        raise AmbiguousError(
+            f"{file_name} has no ids, so its rows could follow the ids of {dataset.name}, or its order of nodes.",
+            "Add a node_id column.",
+        )
 
 
 def _are_unrelated(theirs: np.ndarray, ours: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ from bridge.datasets.splits import SplitChoice, choose_split, file_splits, resol
 from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
+from bridge.evaluation.row_order import check_rows_are_clear
 from bridge.evaluation.split_checks import replacement_warnings, with_split_checked
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import Classified, classify
@@ -24,6 +25,7 @@ from bridge.io.times import unknown_times
 def aligned_with(dataset: Dataset, outputs: Outputs, name: str, choice: SplitChoice) -> Run:
     _check_rows_fit(dataset, outputs, name)
     rows, nodes = _graph_rows(outputs, name, dataset), dataset.nodes
+    check_rows_are_clear(outputs, rows, name, dataset)
     times, groups = nodes.times, nodes.groups
     if outputs.times is not None:
         is_alike = times is not None and times.dtype == outputs.times.dtype

@@ -22,7 +22,7 @@ def listed_by(
     Unless `are_stated`, the lists come with rows that have no ids, and hold numbers unless their names speak of ids.
     """
     rows = np.arange(len(ids))
-    lists = tuple(name for name in names if not looks_like_mask(as_column(table[name])))
+    lists = lists_in(table, names)
     say_ids = all(aliases.words_in(name) & _OF_IDS for name in lists)
     if not lists or not (are_stated or say_ids) or np.array_equal(ids, rows):
         return ids if are_stated else rows
@@ -39,6 +39,10 @@ def listed_by(
     for_ids = f"use names such as {split_named(lists[-1])}_ids" if are_stated else "add a node_id column"
     message = f"{some(map(repr, lists))} could list the nodes' ids, or row numbers."
     raise AmbiguousError(message, f"For ids, {for_ids}. For row numbers, save masks instead.")
+
+
+def lists_in(table: Table, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if not looks_like_mask(as_column(table[name])))
 
 
 def _versions(table: Table, lists: tuple[str, ...], addresses: np.ndarray) -> list[Parts]:

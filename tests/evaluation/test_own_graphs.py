@@ -9,6 +9,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.scoring import score_arrays
+from bridge.io.predictions.layout import Layout
 from bridge.io.source import Source
 from bridge.metrics.by_split import metric_value
 from tests.datasets.test_graph_tables import csv, given
@@ -83,3 +84,40 @@ def test_beside_rows_with_no_ids_a_list_of_ids_is_not_read_as_rows(ids):
     check_counts(score_arrays({"logits": LOGITS, "test_idx": INNER}, "out.npz", graph(ids, label=LABELS)), INNER)
     with asks_for(match="node_id"):
         score_arrays(arrays, "out.npz", graph(ids, label=LABELS))
+
+
+def test_rows_in_the_order_of_the_ids_do_not_meet_nodes_in_the_order_of_their_files():
+    edges, kept = csv(source=ROWS, target=np.roll(ROWS, 1)), ROWS[10:]
+    some_labels = given({"edges.csv": edges, "labels.csv": csv(id=kept, label=LABELS[kept], split=SPLIT[kept])})
+    shuffled = [graph(step * SHUFFLED, label=LABELS[SHUFFLED], split=SPLIT[SHUFFLED]) for step in (1, 7)]
+    for dataset in (some_labels, *shuffled):
+        for outputs in ({"logits": LOGITS}, {"pred": LOGITS.argmax(axis=1)}):
+            with asks_for("--ids none", match="no ids"):
+                score_arrays(outputs, "out.npz", dataset)
+
+
+def test_rows_follow_a_shuffled_table_where_its_labels_or_the_user_say_so():
+    check_counts(score_arrays({"logits": LOGITS}, "out.npz", graph(SHUFFLED, label=LABELS, split=SPLIT)), TEST)
+    arrays, unlabelled = {"y_true": LOGITS[:, 0], "y_pred": LOGITS[:, 1]}, graph(SHUFFLED, split=SPLIT)
+    with asks_for("--ids none"):
+        score_arrays(arrays, "out.npz", unlabelled)
+    run = score_arrays(arrays, "out.npz", unlabelled, layout=Layout(ids="none"))
+    assert metric_value(run, "test", "mae") == pytest.approx(np.abs(LOGITS[TEST, 0] - LOGITS[TEST, 1]).mean())
+
+
+def test_masks_with_no_ids_are_not_laid_over_a_shuffled_table():
+    arrays, masks = {"node_id": SHUFFLED, "logits": LOGITS}, {"test_mask": SPLIT == "test"}
+    with asks_for(match="splits.npz has no ids"):
+        score_arrays(arrays, "out.npz", graph(SHUFFLED, label=LABELS), split=splits_file(**masks))
+    split = splits_file(node_id=SHUFFLED, **masks)
+    check_counts(score_arrays(arrays, "out.npz", graph(SHUFFLED, label=LABELS), split=split), TEST)
+
+
+@OWN_IDS
+@pytest.mark.parametrize("column", ["test_idx", "idx", "node_index", "Unnamed: 0", "node_id"])
+def test_row_numbers_are_not_taken_for_ids(ids, column):
+    dataset = graph(ids, label=LABELS, split=np.where(np.isin(ROWS, INNER), "test", ""))
+    logits = {"test_logits" if column == "test_idx" else "logits": 9 * np.eye(3)[LABELS[INNER]] + LOGITS[INNER]}
+    with asks_for(match="could hold row numbers"):
+        score_arrays({**logits, column: INNER}, "out.npz", dataset)
+    assert metric_value(score_arrays({**logits, column: ids[INNER]}, "out.npz", dataset), "test", "accuracy") == 1

@@ -52,6 +52,7 @@ class Outputs:
     notes: list[str]
     warnings: list[Diagnostic]
     ids_are_row_numbers: bool  # a shuffled pandas index, which names nodes only if the file has them all
+    id_column: str | None  # where only its name says that it holds the ids
     in_graph_order: bool  # the user said that no column holds ids
     level: Level
     task: TargetKind
@@ -219,6 +220,7 @@ def read(schema: OutputSchema) -> Outputs:
         notes=reading_notes(schema, columns, unused, timed),
         warnings=list(schema.decision.warnings),
         ids_are_row_numbers=is_index,
+        id_column=None if layout.ids else schema.name("ids"),
         in_graph_order=layout.ids == aliases.NONE,
         level=schema.level,
         task=schema.task,
