@@ -48,7 +48,9 @@ def run_of(model: Model, prepared: Prepared, dataset: Dataset, origin: Origin, d
     if targets.kind == "classification" and device.type != "cpu":  # its batches came back one by one
         tabulate(run.scores, torch.tensor(values, device=device), run.splits, run.labels)
     if problem.source is None:  # or else the split is not of the items
-        run = with_unlabelled(run, problem.split.parts, is_generated=problem.split.source == "generated")
+        # A generated split may list an unlabelled edge only because another edge of its pair has a label.
+        is_generated = problem.split.source == "generated"
+        run = with_unlabelled(run, problem.parts if is_generated else problem.split.parts, is_generated=is_generated)
     if problem.level != "graph":
         run = pairs_on(dataset, run) if problem.level == "edge" else with_graph(run, dataset)
     return run.with_origin(

@@ -170,9 +170,11 @@ def _saved_split(own: OwnCheckpoint, file_name: str, dataset: Dataset) -> Split:
     index, description = own.metadata.split_index, own.metadata.split_description[:200]
     if index is not None:
         is_current = 0 <= index < len(dataset.splits) and agrees(own.parts, dataset.splits[index])
-    else:  # generated, or else the dataset's own with a val that was set aside
+    elif "generated" in description:
+        return Split(own.parts, description, "generated")
+    else:  # the dataset's own, with a val that was set aside
         test = {name: rows for name, rows in own.parts.items() if name == "test"}
-        is_current = "generated" in description or any(agrees(test, parts) for parts in dataset.splits)
+        is_current = any(agrees(test, parts) for parts in dataset.splits)
     if is_current:
         return Split(own.parts, description, "own", index)
     return Split(own.parts, f"the split saved in {file_name}", "own")

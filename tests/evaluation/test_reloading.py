@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from bridge import InputError
+from bridge.core import Targets
 from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.evaluation import reloading
@@ -138,3 +139,14 @@ def test_a_damaged_checkpoint_is_refused(alter, message):
     torch.save(record, content := io.BytesIO())
     with pytest.raises(InputError, match=message):
         reloaded(content.getvalue(), GRAPH)
+
+
+@pytest.mark.parametrize("task", ["node", "edge"])
+def test_every_unlabelled_item_can_raise_an_alert_after_training_and_after_reloading(task):
+    index = np.hstack([GRAPH.edges.index, GRAPH.edges.index[::-1, :100]])
+    labels = np.random.default_rng(0).integers(-1, 2, 90 if task == "node" else index.shape[1])
+    targets = {"targets" if task == "node" else "edge_targets": Targets("classification", labels, ("no", "yes"))}
+    dataset = replace(GRAPH.with_edges(index=index), splits=(), **targets)
+    trained = trained_on(dataset, task=task)
+    assert sorted(np.concatenate([*trained.run.unlabelled.values()])) == np.flatnonzero(labels < 0).tolist()
+    np.testing.assert_equal(reloaded(trained.checkpoint, dataset).unlabelled, trained.run.unlabelled)
