@@ -10,7 +10,6 @@ from bridge.io.predictions.reader import Outputs
 
 _CLEAR = 6.0  # standard errors, which chance does not reach in any of a million pairs of columns
 _SAMPLE = 5000
-_OF_ROWS = {"idx", "index", "indices", "unnamed", "level"}  # the last two as pandas heads its index
 
 
 def check_rows_are_clear(outputs: Outputs, rows: np.ndarray, name: str, dataset: Dataset) -> None:
@@ -23,7 +22,7 @@ def check_rows_are_clear(outputs: Outputs, rows: np.ndarray, name: str, dataset:
         hint, options = "Add a node_id column or, if they follow its order, choose no ids.", ["--ids none"]
     elif outputs.id_column and outputs.ids.dtype.kind == "i":
         others = outputs.ids
-        is_open = bool(aliases.words_in(outputs.id_column) & _OF_ROWS)
+        is_open = bool(aliases.words_in(outputs.id_column) & aliases.INDEX_WORDS)
         message = f"In {name}, {outputs.id_column!r} could hold row numbers, and not the ids of {dataset.name}."
         hint = "If they are ids, choose that column. Otherwise save the ids of those rows as node_id."
         options = [f"--ids {outputs.id_column}"]

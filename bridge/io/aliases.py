@@ -71,6 +71,7 @@ ROW_IDS = Aliases("ids", "id ids idx indices")
 IDS = Aliases("node ids", *NODE_IDS, *ROW_IDS, option="--ids")
 GRAPH_IDS = Aliases("graph ids", "graph_id graph_ids graph graph_idx graph_index graph_name gid", option="--ids")
 PANDAS_INDEX = Aliases("index", "index unnamed_0 level_0")
+INDEX_WORDS = {"idx", "index", "indices", "unnamed", "level"}  # of what may be row numbers; the last two are pandas'
 SERIAL_NUMBER = re.compile(r".+_(no|nr|num|number|ref|reference|key|code)")
 SECOND_ID = re.compile(r"(.+_)?(ids?|idx|index|key|row|serial|phone|ssn|mrn|isbn|sku|pmid)(_?(no|nr|num|number))?")
 LOOSE_SECOND_ID = re.compile(r".*id|(.+_)?(no|nr|code|node|account)|(account|customer|user|record)_(num|number)")

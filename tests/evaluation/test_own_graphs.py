@@ -121,3 +121,10 @@ def test_row_numbers_are_not_taken_for_ids(ids, column):
     with asks_for(match="could hold row numbers"):
         score_arrays({**logits, column: INNER}, "out.npz", dataset)
     assert metric_value(score_arrays({**logits, column: ids[INNER]}, "out.npz", dataset), "test", "accuracy") == 1
+
+
+@OWN_IDS
+def test_the_targets_of_the_whole_graph_are_looked_up_by_its_ids(ids):
+    truth, predicted = LOGITS[:, 0], LOGITS[INNER, 1]
+    run = score_arrays({"test_pred": predicted, "test_ids": ids[INNER], "y": truth}, "out.npz", graph(ids))
+    assert metric_value(run, "test", "mae") == pytest.approx(np.abs(truth[INNER] - predicted).mean())

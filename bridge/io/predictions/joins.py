@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bridge.core import SPLITS, AmbiguousError, MismatchError, some
+from bridge.core.ids import positions
 from bridge.core.validation import as_column
 from bridge.io import aliases
 from bridge.io.columns import Table, without
@@ -79,8 +80,11 @@ def _table(arrays: Table, pair: dict[int, str], column: str) -> dict[str, np.nda
     return table | ({"rank_group": np.r_[own, own.repeat(false.shape[1])]} if has_groups else {})
 
 
-def joined_by_split(arrays: Table) -> tuple[Table, list[str]]:
-    """Join arrays such as test_logits and test_labels, if there are any, and name those that have no place."""
+def joined_by_split(arrays: Table, node_ids: np.ndarray | None = None) -> tuple[Table, list[str]]:
+    """Join arrays such as test_logits and test_labels, if there are any, and name those that have no place.
+
+    `node_ids` are those of the dataset, if there is one.
+    """
     found: dict[str, dict[str, str]] = {}
     for name in arrays:
         words = aliases.key(name).split("_")
@@ -110,18 +114,20 @@ def joined_by_split(arrays: Table) -> tuple[Table, list[str]]:
     if not any(aliases.LABELS.matches(role) or aliases.IDS.matches(role) or role == "index" for role in joined):
         return arrays, []
     unsplit = without(arrays, *(name for roles in found.values() for name in roles.values()))
-    of_the_graph = _labels_by_id(unsplit, joined, n_splits=len(parts))
+    of_the_graph = _labels_by_id(unsplit, joined, node_ids, n_splits=len(parts))
     joined, used = {**joined, **of_the_graph, "split": _split_column(parts, sizes)}, used | of_the_graph.keys()
     joined |= {name: values for name, values in arrays.items() if aliases.CLASS_NAMES.matches(name)}
     return joined, [name for name in arrays if name not in used and joined.get(name) is not arrays[name]]
 
 
-def _labels_by_id(arrays: Table, joined: Table, n_splits: int) -> Table:
+def _labels_by_id(arrays: Table, joined: Table, node_ids: np.ndarray | None, n_splits: int) -> Table:
     """Look up labels that were saved once, for every node of the graph, unless the splits have their own."""
-    ids = [values for role, values in joined.items() if aliases.IDS.matches(role) or role == "index"]
-    if len(ids) != 1 or any(map(aliases.LABELS.matches, joined)) or any(map(aliases.IDS.matches, arrays)):
+    roles = [role for role in joined if aliases.IDS.matches(role) or role == "index"]
+    if len(roles) != 1 or any(map(aliases.LABELS.matches, joined)) or any(map(aliases.IDS.matches, arrays)):
         return {}
-    rows, found = as_column(ids[0]), {}
+    rows, found = as_column(joined[roles[0]]), {}
+    if node_ids is not None and rows.ndim == 1 and not aliases.words_in(roles[0]) & aliases.INDEX_WORDS:
+        rows = positions(rows, node_ids)
     for name in filter(aliases.LABELS.matches, arrays):
         if n_splits == 1 and len(arrays[name]) == len(rows):
             found[name] = arrays[name]

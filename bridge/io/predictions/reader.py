@@ -111,7 +111,7 @@ def _infer_join(schema: OutputSchema) -> None:
         schema.unjoined = list(without(arrays, *used))
         schema.notes.append(f"true pairs and negatives joined from {some(used)}")
     elif not any(name in arrays for name in layout.scores):
-        schema.table, schema.unjoined = joined_by_split(arrays)
+        schema.table, schema.unjoined = joined_by_split(arrays, around.dataset.ids if around.dataset else None)
         is_open = schema.table is arrays and not (layout.ids or layout.split_column or layout.pairs)
         could_be_nodes = layout.level in (None, "node")
         if is_open and could_be_nodes and (alone := of_one_split(arrays, around.dataset)):
