@@ -172,9 +172,10 @@ def _all_ids(parts: Sequence[NodeFile], ends: Sequence[Ends]) -> tuple[np.ndarra
 def _may_be_partial(part: NodeFile) -> bool:
     masks, split_column = find_split_columns(part.table)
     labels = part.label or pick_if_clear(part.table, None, aliases.NODE_TABLE_LABELS)
-    is_bare = not without(part.table, labels, split_column, *masks, *target_columns(part.table))
+    columns = without(part.table, *filter(aliases.PANDAS_INDEX.matches, part.table))
+    is_bare = not without(columns, labels, split_column, *masks, *target_columns(part.table))
     is_of_nodes = "node" in part.file.source.stem and part.file.role == "nodes"
-    return part.file.role == "split" or (is_bare and bool(part.table) and not is_of_nodes) or _are_declared_labels(part)
+    return part.file.role == "split" or (is_bare and bool(columns) and not is_of_nodes) or _are_declared_labels(part)
 
 
 def _are_declared_labels(part: NodeFile) -> bool:

@@ -415,3 +415,11 @@ def test_the_signs_of_edges_are_two_classes(column):
     signs = np.where(PAIRS[:, 0] % 3, 1, -1)
     targets = given({"edges.csv": csv(source=PAIRS[:, 0], target=PAIRS[:, 1], **{column: signs})}).edge_targets
     assert [int(targets.names[label]) for label in targets.values] == signs.tolist()
+
+
+@pytest.mark.parametrize("name", ["labels.parquet", "labels.csv"])
+def test_labels_of_some_nodes_may_come_with_the_index_that_pandas_writes(name):
+    frame = pd.DataFrame({"id": np.arange(N), "label": Y})[10:]
+    content = frame.to_parquet() if name.endswith("parquet") else frame.to_csv().encode()
+    dataset = given({"edges.csv": EDGES, name: content})
+    assert dataset.labels[np.argsort(dataset.ids)].tolist() == [-1] * 10 + Y[10:].tolist()
