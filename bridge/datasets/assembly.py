@@ -87,8 +87,10 @@ def _node_schemas(parts: Ingredients) -> dict[str, NodeSchema]:
 def _labelled_types(nodes: Mapping[str, Nodes]) -> list[str]:
     """Where the types share one array, the others' labels may be mere filling. Then only one type has a split."""
     labelled = [node_type for node_type, read in nodes.items() if read.targets]
-    in_split = [key for key in labelled if any(len(rows) for parts in nodes[key].splits for rows in parts.values())]
-    return in_split or labelled
+    in_split = [key for key in nodes if any(len(rows) for parts in nodes[key].splits for rows in parts.values())]
+    if not labelled:  # a file of predictions may bring the targets
+        return in_split if len(in_split) == 1 else []
+    return [key for key in labelled if key in in_split] or labelled
 
 
 def _notes(nodes: Mapping[str, Nodes], edges: Mapping[EdgeType, Edges], predicted: str) -> list[str]:

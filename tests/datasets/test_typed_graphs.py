@@ -233,3 +233,9 @@ def test_an_outcome_is_the_labels_unless_the_graph_has_others():
     assert (dataset.node_type, dataset.labels.tolist(), dataset.n_features) == ("paper", [0, 1, 1, 0], 1)
     dataset = tables(nodes.assign(label=[None, 0, None, None, 1, None]).drop(columns="split"), NAMED_EDGES)
     assert (dataset.node_type, dataset.graph.node_tables["paper"].feature_names) == ("author", ("is_fraud", "pages"))
+
+
+def test_with_no_labels_the_type_that_has_the_split_is_predicted():
+    dataset = tables(NODES.drop(columns="label"))
+    assert dataset.node_type == "paper"
+    assert dataset.ids[dataset.splits[0]["test"]].tolist() == [3]
