@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import Dataset, Graph, Split, Targets
+from bridge.core import NO_ROWS, Dataset, Graph, Parts, Split, Targets
 from bridge.core.ids import positions
 from bridge.core.task import LINK_CLASSES
 from bridge.datasets.blocked_splits import described_by_time, parts_by_time
@@ -27,6 +27,8 @@ def link_problem(
         pairs, split = (_ranked_pairs if flat.types else _pairs)(dataset, links, split_times, config.split_index)
     keys = pair_keys(pairs, n_nodes)
     link_of = positions(keys, pair_keys(links, n_nodes))
+    if config.split_by == "time" and times is not None:
+        link_of = _without_late_train_links(link_of, times, split.parts)
     targets = Targets("classification", (link_of >= 0).astype(np.int64), LINK_CLASSES)
     is_hidden = np.isin(pair_keys(graph.edges.index, n_nodes), np.delete(keys, split.parts["train"]))
     graph = Graph.of(graph.nodes, graph.edges.take(~is_hidden))
@@ -43,6 +45,17 @@ def link_problem(
         pair_times[link_of < 0] = None  # a non-link has no time: NaN or NaT
         problem = replace(problem, times=pair_times)
     return replace(problem, types=flat.types, groups=flat.ids[pairs[0]]) if flat.types else problem
+
+
+def _without_late_train_links(link_of: np.ndarray, times: np.ndarray, parts: Parts) -> np.ndarray:
+    """In a graph that has grown, a non-link of train may have been joined since. Train did not end that late."""
+    train, test = (rows[link_of[rows] >= 0] for rows in (parts["train"], parts.get("test", NO_ROWS)))
+    if not len(test):
+        return link_of
+    within_test = np.sort(times[link_of[test]])[len(test) // 2]  # its own non-links may have been joined too
+    link_of = link_of.copy()
+    link_of[train[times[link_of[train]] > within_test]] = -1
+    return link_of
 
 
 def _distinct_links(dataset: Dataset, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -239,3 +239,13 @@ def test_a_checkpoint_of_links_that_were_split_by_time_needs_their_times():
     training = trained(dataset.with_edges(times=np.arange(dataset.edges.index.shape[1]) % 20.0), "link")
     with pytest.raises(MismatchError, match="--dataset-time"):
         evaluate_checkpoint(Source("model.pt", training.checkpoint), dataset)
+
+
+def test_links_that_came_after_test_change_nothing_though_they_join_a_non_link_of_train():
+    index, times = communities().edges.index, np.arange(communities().edges.index.shape[1]) % 20.0
+    training = trained(communities().with_edges(times=times), "link")
+    before = training.run
+    joined = next(before.ids[row] for row in before.splits["train"] if not before.labels[row])
+    grown = communities().with_edges(index=np.column_stack([index, joined]), times=np.r_[times, 99])
+    after = evaluate_checkpoint(Source("model.pt", training.checkpoint), grown)
+    np.testing.assert_equal((after.scores.values, after.labels), (before.scores.values, before.labels))
