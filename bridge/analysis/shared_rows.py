@@ -154,5 +154,8 @@ def _check_something_is_left(run: Predictions, rows: np.ndarray, split: str, lef
 
 
 def _cut(run: Predictions, split: str, kept: np.ndarray) -> Predictions:
-    rows = run.splits[split]
-    return run if len(kept) == len(rows) else replace(run, splits=run.splits | {split: rows[np.sort(kept)]})
+    """The run keeps its headline, though positives may be rarer or less rare on the rows that are left."""
+    if len(kept) == len(rows := run.splits[split]):
+        return run
+    cut = replace(run, splits=run.splits | {split: rows[np.sort(kept)]})
+    return cut if cut.headline_metric == run.headline_metric else cut.with_origin(metric=run.headline_metric)

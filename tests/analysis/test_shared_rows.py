@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import average_precision_score
 from statsmodels.stats.contingency_tables import mcnemar
 
 from bridge.analysis.comparison import compare
@@ -9,6 +10,8 @@ from bridge.analysis.pairing import split_key
 from bridge.analysis.series import leaderboard
 from bridge.analysis.sketches import joined_keys, row_sketch
 from bridge.core import MismatchError
+from bridge.evaluation.ranking import rank_runs
+from bridge.evaluation.results import Results
 from bridge.views.tables.comparison_tables import paired_nodes
 from tests.runs import TASKS, make_links, make_multilabel, make_regression, make_run, with_rows
 
@@ -59,6 +62,15 @@ def test_a_leaderboard_ranks_all_runs_on_the_same_rows():
     board = leaderboard(runs, "test")
     assert board["n"].tolist() == [len(TEST) - 30] * 3
     assert board.loc["a", "accuracy"] == is_right(A)[TEST[10:-20]].mean()
+
+
+def test_runs_are_ranked_by_their_headline_though_positives_are_less_rare_on_the_shared_rows():
+    labels = (np.arange(2000) % 8 == 0) * (np.arange(2000) < 1000) * 1
+    a = make_run(2000, 2, labels=labels, splits={"test": np.arange(1500)})
+    b = make_run(2000, 2, labels=labels, splits={"test": np.r_[:1000, 1500:2000]}, model_seed=1)
+    found = rank_runs({"a": Results(a), "b": Results(b)})
+    expected = average_precision_score(labels[:1000], np.diff(a.scores.values[:1000])[:, 0])
+    assert (found.metric, found.board.loc["a", "average_precision"]) == ("average_precision", pytest.approx(expected))
 
 
 @pytest.mark.parametrize("make", TASKS.values(), ids=TASKS)
