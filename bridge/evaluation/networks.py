@@ -136,7 +136,7 @@ def _stored_names(dataset: Dataset, width: int) -> list[Sequence[str]]:
 
 
 def _trained(predictor: TrainedPredictor, dataset: Dataset, run: Predictions) -> Network:
-    match, prepared = predictor.prepared(dataset)
+    match, prepared = predictor.prepared_for(run, dataset)
     problem, config, model = prepared.problem, prepared.config, prepared.model(match.own.weights).requires_grad_(False)
     graph, scale = problem.graph, prepared.statistics.get("targets")
 

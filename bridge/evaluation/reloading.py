@@ -8,7 +8,19 @@ from bridge.checkpoints.matching import Match, parts_among
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, damaged, read_own_checkpoint
 from bridge.checkpoints.predictors import GraphPredictor, PairPredictor, SpecPredictor
 from bridge.checkpoints.typed_matching import matched_with_types
-from bridge.core import Dataset, InputError, MismatchError, MissingError, Origin, Parts, Predictor, Run, Split, some
+from bridge.core import (
+    Dataset,
+    InputError,
+    MismatchError,
+    MissingError,
+    Origin,
+    Parts,
+    Predictions,
+    Predictor,
+    Run,
+    Split,
+    some,
+)
 from bridge.core.errors import newer_version
 from bridge.core.predictor import ModelDescription, ModelOutput
 from bridge.core.splits import agrees
@@ -40,6 +52,14 @@ class TrainedPredictor:
     def prepared(self, dataset: Dataset) -> tuple[Match, Prepared]:
         """The caller vouches for the dataset, as a user does by choosing a split."""
         return _prepared(self.own, self.source.name, dataset, None, given={})
+
+    def prepared_for(self, run: Predictions, dataset: Dataset) -> tuple[Match, Prepared]:
+        """On another graph than that of training, the run's links may have been drawn with another seed."""
+        match, prepared = self.prepared(dataset)
+        if not prepared.problem.is_links or match.keeps_split:
+            return match, prepared
+        split = replace(prepared.problem.split, parts=run.splits)
+        return match, replace(prepared, problem=build_problem(match.dataset, prepared.config, split, run.pair_ends))
 
     def predict(self, dataset: Dataset, device: str = "auto") -> ModelOutput:
         match, prepared = self.prepared(dataset)

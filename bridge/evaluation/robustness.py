@@ -107,7 +107,7 @@ def rerun_of(run: Predictions) -> tuple[Graph, Rerun]:
     if isinstance(predictor, TrainedPredictor):
         # Its `predict` finds nodes and columns by their values, and takes labelled pairs from the edges. Both are
         # done once here, before either is changed.
-        match, prepared = predictor.prepared(dataset)
+        match, prepared = predictor.prepared_for(run, dataset)
         model, names = prepared.model(match.own.weights), prepared.problem.targets.names
 
         def rerun_trained(graph: Graph) -> np.ndarray:

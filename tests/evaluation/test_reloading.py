@@ -13,6 +13,8 @@ from bridge.datasets.loading import open_dataset
 from bridge.datasets.splits import choose_split, stratified_parts
 from bridge.evaluation import reloading
 from bridge.evaluation.inference import evaluate_checkpoint
+from bridge.evaluation.rerunning import explainer_of
+from bridge.evaluation.robustness import rerun_of
 from bridge.evaluation.trained import train_with_config
 from bridge.io.source import Source
 from bridge.training.config import TrainConfig
@@ -150,3 +152,12 @@ def test_every_unlabelled_item_can_raise_an_alert_after_training_and_after_reloa
     trained = trained_on(dataset, task=task)
     assert sorted(np.concatenate([*trained.run.unlabelled.values()])) == np.flatnonzero(labels < 0).tolist()
     np.testing.assert_equal(reloaded(trained.checkpoint, dataset).unlabelled, trained.run.unlabelled)
+
+
+def test_links_on_another_graph_are_run_again_on_the_pairs_that_were_scored():
+    other = communities(seed=1).with_nodes(ids=np.arange(100, 190))
+    run = reloaded(trained_on(GRAPH, task="link", split_index=3).checkpoint, other, choose_split(other))
+    graph, rerun = rerun_of(run)
+    np.testing.assert_array_equal(rerun(graph), run.scores.values)
+    row = int(run.splits["test"][0])
+    assert explainer_of(run).explain(row).before.value == pytest.approx(run.scores.confidence[row], abs=1e-5)
