@@ -49,6 +49,8 @@ def check_comparable(runs: Sequence[Predictions], split: str) -> None:
             raise mismatch(runs[0], run, f"one is {runs[0].task.title} and the other {run.task.title}")
         if runs[0].labels.shape[1:] != run.labels.shape[1:]:
             raise mismatch(runs[0], run, f"they have {runs[0].n_classes} and {run.n_classes} targets")
+        if (runs[0].n_classes == 2) != (run.n_classes == 2):  # F1 is then of one class, or a mean over all
+            raise mismatch(runs[0], run, f"they have {runs[0].n_classes} and {run.n_classes} classes")
 
 
 def paired_positions(a: Predictions, b: Predictions, split: str, *, same_train: bool = True) -> np.ndarray:
@@ -91,7 +93,7 @@ def labels_side_by_side(
     Two classes keep their order, since their metrics are those of the second.
     """
     labels_a, labels_b = a.labels[rows_a], b.labels[rows_b]
-    if a.class_names == b.class_names or (a.task.has_classes and 2 in (a.n_classes, b.n_classes)):
+    if a.class_names == b.class_names or (a.task.has_classes and a.n_classes == 2):
         return labels_a, labels_b
     names_a, names_b = (np.array(run.class_names, dtype=np.dtypes.StringDType()) for run in (a, b))
     places = positions(names_b, names_a)

@@ -133,6 +133,12 @@ def test_rare_classes_in_another_order_with_no_names_to_tell_are_refused(make):
         compare(a, replace(with_last_two_swapped(make(1)), class_names=a.class_names), "test")
 
 
+def test_two_classes_are_not_compared_with_three():
+    a = make_run(300, 2)
+    with pytest.raises(MismatchError, match="2 and 3 classes"):
+        compare(a, make_run(300, 3, labels=a.labels), "test")
+
+
 def test_links_with_no_negative_in_common_are_refused():
     a = make_links()
     with pytest.raises(MismatchError, match="no negative in common"):
