@@ -13,7 +13,7 @@ from bridge.datasets.graph_options import AUTOMATIC, GraphOptions, pick_if_clear
 from bridge.datasets.layouts.contents import Contents
 from bridge.datasets.node_files import JoinedNodes, joined_nodes, node_file_uses
 from bridge.datasets.node_ids import fraction_listed, possible_ids, sample_of
-from bridge.datasets.own_edges import EdgeSchema, edge_columns, end_word, find_edges
+from bridge.datasets.own_edges import EdgeSchema, check_weights_are_numbers, edge_columns, end_word, find_edges
 from bridge.datasets.own_graph import graph_from_arrays, graph_from_parts, nodes_and_edges
 from bridge.datasets.split_by_type import EDGE, NODE, coded_types
 from bridge.io import aliases
@@ -160,6 +160,9 @@ def _two_kinds_graph(
     tables = {"to" if role_by_name(edge_file.source) else edge_file.source.stem: table}
     if column := pick_if_clear(table, options.types, aliases.EDGE_TYPES):
         relations, rest = coded_types(table, column, edges.n_edges, of_edges=True), without(table, column)
+        others = without(rest, options.labels, options.time)
+        if weights := pick_if_clear(others, options.weights, aliases.EDGE_WEIGHTS):
+            check_weights_are_numbers(rest[weights])
         tables = {
             relation: {key: values[rows] for key, values in rest.items()} for relation, rows in relations.groups()
         }

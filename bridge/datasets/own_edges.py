@@ -25,7 +25,7 @@ from bridge.datasets.node_ids import distinct, rows_named
 from bridge.datasets.own_labels import read_edge_targets, target_columns
 from bridge.datasets.own_times import times_in
 from bridge.io import aliases
-from bridge.io.columns import Table, stray_text, without
+from bridge.io.columns import Table, is_number, stray_text, without
 from bridge.io.missing import find_label_mask
 from bridge.io.schema import Schema, listed
 from bridge.io.wrong_files import misplaced
@@ -160,7 +160,22 @@ def _infer_weights(schema: EdgeSchema) -> None:
         return not is_third_text and (name != "edge_attr" or as_column(values).ndim == 1)
 
     free = [name for name, values in schema.free.items() if schema.options.weights or could_be_weights(name, values)]
-    schema.assign("edge weights", pick(free, schema.options.weights, aliases.EDGE_TABLE_WEIGHTS))
+    schema.assign("edge weights", name := pick(free, schema.options.weights, aliases.EDGE_TABLE_WEIGHTS))
+    if name:
+        check_weights_are_numbers(schema.table[name])
+
+
+def check_weights_are_numbers(weights: np.ndarray) -> None:
+    """One bad cell makes the whole column text, so it is looked for before any types divide that."""
+    if weights.dtype.kind == "T" and weights.size:
+        cells = weights.ravel()
+        words = (cell for cell in cells.tolist() if cell and not is_number(cell))
+        raise _bad_weights(repr(stray_text(cells) or next(words, "text")[:40]))
+
+
+def _bad_weights(found: str) -> InputError:
+    hint = "Give each edge a plain number, or choose no weights."
+    return InputError(f"The edge weights include {found}.", hint, options=["--dataset-weights none"])
 
 
 def _infer_labels(schema: EdgeSchema) -> None:
@@ -213,16 +228,14 @@ def read_edges(schema: EdgeSchema, source_ids: np.ndarray, target_ids: np.ndarra
 
 
 def _weights(name: str, weights: np.ndarray, n_edges: int) -> np.ndarray:
-    weights, none = as_column(weights), ["--dataset-weights none"]
+    weights = as_column(weights)
     if weights.shape != (n_edges,):
         raise (UnsupportedError if len(weights) == n_edges else MismatchError)(
             f"{name!r} is not one number for each of the {n_edges:,} edges. Edge weights are used, but edge features "
             "are not supported.",
             "Score the model's outputs with bridge.export or, if it never used them, choose no weights.",
-            options=none,
+            options=["--dataset-weights none"],
         )
-    if weights.dtype.kind == "T" or not np.isfinite(weights).all():
-        found = repr(stray_text(weights) or "text") if weights.dtype.kind == "T" else "missing or infinite values"
-        hint = "Give each edge a plain number, or choose no weights."
-        raise InputError(f"The edge weights include {found}.", hint, options=none)
+    if weights.size and not np.isfinite(weights).all():
+        raise _bad_weights("missing or infinite values")
     return weights.astype(np.float32)

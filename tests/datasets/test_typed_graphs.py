@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from bridge.core import AmbiguousError, MismatchError, MissingError, TooLargeError
+from bridge.core import AmbiguousError, InputError, MismatchError, MissingError, TooLargeError
 from bridge.datasets.graph_options import AUTOMATIC, GraphOptions
 from bridge.datasets.layouts.contents import Contents
 from bridge.datasets.loading import load_dataset, open_dataset
@@ -239,3 +239,12 @@ def test_with_no_labels_the_type_that_has_the_split_is_predicted():
     dataset = tables(NODES.drop(columns="label"))
     assert dataset.node_type == "paper"
     assert dataset.ids[dataset.splits[0]["test"]].tolist() == [3]
+
+
+@pytest.mark.parametrize("row", range(5))
+def test_a_bad_weight_is_quoted_whichever_relation_has_it(row):
+    weights = np.where(np.arange(5) == row, "heavy", "0.5")
+    with pytest.raises(InputError, match="include 'heavy'"):
+        tables(edges=EDGES.assign(weight=weights))
+    with pytest.raises(InputError, match="include 'heavy'"):
+        given({"edges.csv": csv(user_id=EDGES.source, item_id=EDGES.target, relation=EDGES.edge_type, weight=weights)})
