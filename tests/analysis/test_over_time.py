@@ -11,8 +11,8 @@ from bridge.evaluation.results import Results
 from bridge.metrics.by_split import metrics_on
 from bridge.views.figures.over_time import over_time_figure
 from bridge.views.report import report_html
-from bridge.views.tables.over_time import period_values
-from tests.runs import TASKS, make_links, make_run, make_unsettled
+from bridge.views.tables.over_time import period_values, verdict
+from tests.runs import TASKS, make_links, make_run, make_unsettled, with_logits
 from tests.timed import payments, scored
 
 TABLE = payments(missed_month=12)
@@ -31,6 +31,12 @@ def test_each_month_has_scikit_learns_values_within_its_intervals():
         assert point.values["average_precision"] == pytest.approx(oracle.average_precision_score(labels, scores))
         for name, ends in point.intervals.items():
             assert np.isnan(point.values[name]) or ends.low <= point.values[name] <= ends.high
+
+
+def test_a_period_of_several_classes_can_be_worse_in_recall():
+    run = make_run(3000, times=np.arange(3000) // 750 * 1.0, origin={"metric": "recall"})
+    run = with_logits(run, run.scores.values * (run.times < 3)[:, None])
+    assert "time 3, with recall 0.333 against" in verdict(over_time(run), run)
 
 
 @pytest.mark.parametrize("table", [TABLE, TABLE.drop(columns="split")], ids=["split", "no split"])

@@ -61,7 +61,8 @@ def _finding(found: OverTime, run: Predictions, point: Period, name: str) -> str
     metric = METRICS[name]
     when = point.label if found.periods.starts.dtype.kind == "M" else f"time {point.label}"
     where = "" if point.split == run.main_split else f" on {point.split}"
-    count = f" ({point.n_found:,} of {point.n_positives:,} positives found)" if name == "recall" else ""
+    has_count = name == "recall" and point.n_found is not None
+    count = f" ({point.n_found:,} of {point.n_positives:,} positives found)" if has_count else ""
     value = f"{metric.in_sentence} {metric.shown(point.values[name])}"
     return f"{when}{where}, with {value}{count} against {metric.shown(found.overall[name])}"
 
