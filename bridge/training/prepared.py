@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bridge.core import Graph, TooLargeError, UnsupportedError
+from bridge.core import NO_ROWS, Graph, TooLargeError, UnsupportedError
 from bridge.core.predictor import ModelOutput
 from bridge.datasets.augmentation import STRUCTURE, fitted_scale, with_derived
 from bridge.datasets.homogeneous import type_indicators
@@ -43,7 +43,18 @@ class Prepared:
             raise UnsupportedError("A GCN cannot normalise negative edge weights.", hint, options=options)
         for step in self.config.structure:
             graph = STRUCTURE[step](graph)
+        if len(self._absent_nodes):  # a virtual node has been joined to them too
+            return Graph.of(graph.nodes, graph.edges.take(~np.isin(graph.edges.index, self._absent_nodes).any(axis=0)))
         return graph
+
+    @cached_property
+    def _absent_nodes(self) -> np.ndarray:
+        """Those that came after train, and that no step of it names. A non-link can be drawn between any two."""
+        problem = self.problem
+        if not self.is_past or self.end_of_train is None or problem.is_links:
+            return NO_ROWS
+        later = np.flatnonzero(is_later(problem.graph, self.end_of_train))
+        return np.setdiff1d(later, problem.nodes_of(problem.parts["train"]))
 
     @cached_property
     def _unscaled(self) -> np.ndarray:
@@ -157,7 +168,7 @@ class Prepared:
         return build(spec, weights or init.weights, init.generators)
 
     def sampler(self, device: torch.device) -> Sampler:
-        return Sampler(self.features, self.graph, self.config.model, self.config.depth, device)
+        return Sampler(self.features, self.graph, self.config.model, self.config.depth, device, self._absent_nodes)
 
     def ends_of(self, items: np.ndarray) -> np.ndarray:
         return items[None] if self.problem.pairs is None else self.problem.pairs[:, items]

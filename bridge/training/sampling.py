@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.core import Graph
+from bridge.core import NO_ROWS, Graph
 from bridge.models.adjacency import Adjacency
 from bridge.models.architecture import KINDS, message_graph
 from bridge.models.heads import Batch
@@ -16,7 +16,17 @@ from bridge.models.heads import Batch
 class Sampler:
     """The graph stays on the CPU, and each batch goes to `device`. `ends` are (1, n) nodes, or (2, n) for pairs."""
 
-    def __init__(self, features: np.ndarray, graph: Graph, model: str, depth: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        features: np.ndarray,
+        graph: Graph,
+        model: str,
+        depth: int,
+        device: torch.device,
+        absent: np.ndarray = NO_ROWS,
+    ) -> None:
+        """The `absent` nodes have no edges, and are in no batch, where they would enter a BatchNorm's statistics."""
+        self._present = np.delete(np.arange(len(features)), absent)
         self.features, self.depth, self.device, self.kind = features, depth, device, KINDS[model]
         weights = None if graph.edges.weights is None else torch.tensor(graph.edges.weights)
         sources, targets = torch.tensor(graph.edges.index)
@@ -34,10 +44,10 @@ class Sampler:
         self._whole: Batch | None = None
 
     def whole(self, ends: np.ndarray) -> Batch:
+        nodes = self._present
         if self._whole is None:
-            nodes = np.arange(len(self.features))
-            self._whole = self._batch(nodes, [self._adjacency(nodes, np.arange(len(self.sources)))] * self.depth)
-        return replace(self._whole, ends=self._tensor(ends))
+            self._whole = self._batch(nodes, [self._adjacency(nodes, self._into(nodes))] * self.depth)
+        return replace(self._whole, ends=self._tensor(self._rows(ends, nodes)))
 
     def graphs(self, graphs: np.ndarray, *, virtual: bool) -> Batch:
         starts, sizes = (self._graph_sizes.cumsum() - self._graph_sizes)[graphs], self._graph_sizes[graphs] - virtual

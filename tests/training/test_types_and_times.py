@@ -249,3 +249,19 @@ def test_links_that_came_after_test_change_nothing_though_they_join_a_non_link_o
     grown = communities().with_edges(index=np.column_stack([index, joined]), times=np.r_[times, 99])
     after = evaluate_checkpoint(Source("model.pt", training.checkpoint), grown)
     np.testing.assert_equal((after.scores.values, after.labels), (before.scores.values, before.labels))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"norm": "batch", "model": "gcn", "features": ("id",)},
+        {"structure": ("virtual-node",)},
+        {"structure": ("virtual-node",), "sampling": "neighbours"},
+    ],
+)
+def test_later_nodes_reach_the_weights_neither_by_a_batch_norm_nor_by_a_virtual_node(changes):
+    times = np.arange(90.0) % 10
+    dataset = replace(communities().with_nodes(times=times), splits=())
+    future = dataset.with_nodes(features=np.where(times[:, None] >= 6, -dataset.features, dataset.features))
+    before, after = (trained(data, epochs=1, **changes) for data in (dataset, future))
+    torch.testing.assert_close(weights_of(after), weights_of(before))
