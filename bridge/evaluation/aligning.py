@@ -168,7 +168,7 @@ def _among_datasets(dataset: Dataset, own: Split, rows: np.ndarray, likeliest: i
     """Return the file's split in the graph's rows. It has an index only if it equals one of the dataset's."""
     parts = {part: np.sort(rows[members]) for part, members in own.parts.items()}
     comparable = np.zeros(dataset.n_nodes, dtype=bool)
-    comparable[rows] = dataset.labels[rows] != UNLABELLED
+    comparable[rows] = dataset.targets.labelled[rows] if dataset.targets else True
     for i in sorted(range(len(dataset.splits)), key=lambda i: i != likeliest):
         known = choose_split(dataset, i)
         if parts.keys() <= known.parts.keys() and all(

@@ -128,3 +128,12 @@ def test_the_targets_of_the_whole_graph_are_looked_up_by_its_ids(ids):
     truth, predicted = LOGITS[:, 0], LOGITS[INNER, 1]
     run = score_arrays({"test_pred": predicted, "test_ids": ids[INNER], "y": truth}, "out.npz", graph(ids))
     assert metric_value(run, "test", "mae") == pytest.approx(np.abs(truth[INNER] - predicted).mean())
+
+
+@pytest.mark.parametrize("labels", [{}, {"label": LOGITS[:, 0]}], ids=["targets in the file", "targets in both"])
+def test_a_regressions_own_split_is_not_mistaken_for_the_graphs(labels):
+    table = pd.DataFrame({"y_true": LOGITS[:, 0], "y_pred": LOGITS[:, 1], "split": SPLIT})
+    run = scored(table, graph(split=SPLIT[SHUFFLED], **labels))
+    assert metric_value(run, "test", "mae") == pytest.approx(np.abs(LOGITS[TEST, 0] - LOGITS[TEST, 1]).mean())
+    assert run.origin.split_index is None
+    assert scored(table, graph(split=SPLIT, **labels)).origin.split_index == 0
