@@ -181,35 +181,38 @@ def could_be_a_graph(item: Any) -> bool:
 
 
 def find_edges(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
-    """Return the sources and targets of the first graph on this many nodes, in whatever form it is."""
-    for item in items:
-        if is_dgl_graph(item):
-            if item.is_homogeneous and item.num_nodes() == n_nodes:
-                return edges_in(item)
-        elif isinstance(item, Dataset):  # from load_dataset
-            if not item.graph.is_typed and item.n_nodes == n_nodes:
-                return item.graph.directed_edges(item.edges.undirected)[0]
-        elif hasattr(type(item), "sparse_sizes") and tuple(item.sparse_sizes()) == (n_nodes, n_nodes):
-            return edges_in(item)  # torch_sparse
-        elif _is_index(item) and item.ndim == 2 and len(item) == 2 and item.numel():
-            if n_nodes // 2 <= int(item.max()) < n_nodes:
-                return edges_in(item)
-        elif isinstance(item, Tensor) and item.shape == (n_nodes, n_nodes):  # adj @ x takes row i from its columns
-            if item.layout != torch.strided:
-                return edges_in(item)
-            # An identity matrix stands for features, and a full one for distances or the like.
-            if item.diagonal().count_nonzero() < item.count_nonzero() < n_nodes**2 / 2:
-                return to_numpy(item.nonzero().T)[::-1]
-    return None
+    """Return the sources and targets of the first graph on this many nodes."""
+    return next((edges for item in items if (edges := as_edges(item, n_nodes)) is not None), None)
 
 
-def surroundings(scores: Value, nearby: list[Any]) -> list[Any]:
-    """Where to look for the graph: what the model was given, what it holds, and the script's variables."""
+def as_edges(item: Any, n_nodes: int) -> np.ndarray | None:
+    """Return None unless it is a graph on this many nodes, in whatever form."""
+    if is_dgl_graph(item):
+        return edges_in(item) if item.is_homogeneous and item.num_nodes() == n_nodes else None
+    if isinstance(item, Dataset):  # from load_dataset
+        fits = not item.graph.is_typed and item.n_nodes == n_nodes
+        return item.graph.directed_edges(item.edges.undirected)[0] if fits else None
+    if hasattr(type(item), "sparse_sizes") and tuple(item.sparse_sizes()) == (n_nodes, n_nodes):
+        return edges_in(item)  # torch_sparse
+    if _is_index(item) and item.ndim == 2 and len(item) == 2 and item.numel():
+        return edges_in(item) if n_nodes // 2 <= int(item.max()) < n_nodes else None
+    if not (isinstance(item, Tensor) and item.shape == (n_nodes, n_nodes)):
+        return None
+    # A full matrix stands for distances or the like, and an identity matrix for features.
+    if item.layout == torch.strided and item.count_nonzero() >= n_nodes**2 / 2:
+        return None
+    # adj @ x takes row i from its columns.
+    edges = to_numpy(item.nonzero().T)[::-1] if item.layout == torch.strided else edges_in(item)
+    return edges if (edges[0] != edges[1]).any() else None
+
+
+def given_to(scores: Value) -> list[Any]:
+    """What the model was given, and what it holds."""
     calls = ancestors([scores])
     modules = [call.function for call in calls if not call.name]
     held = [item for module in modules for item in (*vars(module).values(), *module._buffers.values())]
     public = [item for item in held if isinstance(item, Tensor) or is_dgl_graph(item) or is_pyg_data(item)]
-    return [*inputs_of(calls), *_opened(public), *nearby]
+    return [*inputs_of(calls), *_opened(public)]
 
 
 def find_features(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
@@ -222,9 +225,3 @@ def find_features(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
         if is_table and item.is_floating_point() and not item.requires_grad and len(item) == n_nodes != item.shape[1]:
             return to_numpy(item).astype(np.float32, copy=False)
     return None
-
-
-def without_added_loops(edges: np.ndarray, n_nodes: int) -> np.ndarray:
-    """A loop at every node is the script's doing, and no part of the data."""
-    is_loop = edges[0] == edges[1]
-    return np.ascontiguousarray(edges[:, ~is_loop] if len(np.unique(edges[0, is_loop])) == n_nodes else edges)

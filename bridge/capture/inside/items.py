@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from bridge.capture.inside.evaluations import Evaluation, as_table, as_targets
-from bridge.capture.inside.graphs import find_edges, find_features, surroundings, without_added_loops
+from bridge.capture.inside.graphs import given_to
 from bridge.capture.inside.naming import Naming
+from bridge.capture.inside.plain_items import with_plain_graph
 from bridge.capture.inside.tape import JOINED, Value, ancestors, is_dgl_graph, is_pyg_data
 from bridge.capture.inside.typed_graphs import arguments_of, typed_graphs
-from bridge.capture.inside.typed_items import with_numbered_types, with_typed_graph
+from bridge.capture.inside.typed_items import with_typed_graph
 from bridge.capture.messages import Items
 from bridge.core import SPLITS, UNLABELLED, Parts
 from bridge.core.digests import digest_of
@@ -185,14 +186,7 @@ def _with_graph(items: Items, main: Evaluation, graphs: list[Any], *, is_by_node
             return typed
     if not n_nodes:
         return items
-    of_variables = [part for graph in graphs for part in (graph.to_dict().values() if is_pyg_data(graph) else [graph])]
-    around = of_variables if is_in_batches else surroundings(main.sources[0], of_variables)
-    if (edges := find_edges(around, n_nodes)) is None:
-        return items
-    own, features = without_added_loops(edges, n_nodes), find_features(around, n_nodes)
-    items = replace(items, level=items.level or "node", n_nodes=n_nodes, edges=own, features=features)
-    typed = with_numbered_types(items, edges, calls, graphs)
-    return typed if typed.graph else replace(items, has_added_loops=own.shape != edges.shape)
+    return with_plain_graph(items, n_nodes, [] if is_in_batches else given_to(main.sources[0]), graphs, calls)
 
 
 def _notes(main: Evaluation) -> tuple[str, ...]:

@@ -1,0 +1,40 @@
+"""The graph that baselines and slices read is the script's own, whatever else its model is given."""
+
+import runpy
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from bridge.capture.messages import Script
+from bridge.capture.recorded import record
+from bridge.evaluation.script_runs import recorded_run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """The run of each case, and the script's variables."""
+    folder = shutil.copytree(Path(__file__).with_name("scripts"), tmp_path_factory.mktemp("given"), dirs_exist_ok=True)
+    script = Script(Path("given_graphs.py"))
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        status, recordings = record(script)
+        variables = runpy.run_path(script.name)
+    assert status == 0
+    cases = zip(variables["CASES"], recordings, strict=True)
+    return {name: recorded_run(recording, script, name) for name, recording in cases}, variables
+
+
+@pytest.mark.parametrize(
+    ("case", "name"), [("pairs first", "known"), ("square features", "edges"), ("sparse identity", "edges")]
+)
+def test_neither_scored_pairs_nor_features_are_taken_for_the_edges(recorded, case, name):
+    runs, variables = recorded
+    assert sorted(runs[case].edges.T.tolist()) == sorted(variables[name].T.tolist())
+
+
+def test_a_link_predictor_that_is_given_no_graph_has_none(recorded):
+    assert recorded[0]["pairs alone"].edges is None
