@@ -5,6 +5,7 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bridge.capture.messages import Script
@@ -29,12 +30,15 @@ def recorded(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("case", "name"), [("pairs first", "known"), ("square features", "edges"), ("sparse identity", "edges")]
+    ("case", "name"),
+    [("pairs first", "known"), ("pairs alone", "edges"), ("square features", "edges"), ("sparse identity", "edges")],
 )
 def test_neither_scored_pairs_nor_features_are_taken_for_the_edges(recorded, case, name):
     runs, variables = recorded
     assert sorted(runs[case].edges.T.tolist()) == sorted(variables[name].T.tolist())
 
 
-def test_a_link_predictor_that_is_given_no_graph_has_none(recorded):
-    assert recorded[0]["pairs alone"].edges is None
+@pytest.mark.parametrize("case", ["labels first", "labels added", "spread before", "sparse by type"])
+def test_the_features_hold_no_label_and_nothing_of_the_edges(recorded, case):
+    runs, variables = recorded
+    np.testing.assert_array_equal(runs[case].dataset.features, variables["x"])

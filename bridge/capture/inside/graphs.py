@@ -20,8 +20,6 @@ from bridge.capture.inside.typed_graphs import (
 )
 from bridge.core import Dataset, EdgeType, Level
 
-MAX_SPARSE_CELLS = 10**8  # of features that are made dense
-
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -213,15 +211,3 @@ def given_to(scores: Value) -> list[Any]:
     held = [item for module in modules for item in (*vars(module).values(), *module._buffers.values())]
     public = [item for item in held if isinstance(item, Tensor) or is_dgl_graph(item) or is_pyg_data(item)]
     return [*inputs_of(calls), *_opened(public)]
-
-
-def find_features(items: Iterable[Any], n_nodes: int) -> np.ndarray | None:
-    for item in items:
-        is_table = (
-            isinstance(item, Tensor)
-            and item.ndim == 2
-            and (item.layout == torch.strided or item.numel() <= MAX_SPARSE_CELLS)
-        )
-        if is_table and item.is_floating_point() and not item.requires_grad and len(item) == n_nodes != item.shape[1]:
-            return to_numpy(item).astype(np.float32, copy=False)
-    return None

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from bridge.capture.inside.graphs import as_edges, find_features
+from bridge.capture.inside.attributes import find_features
+from bridge.capture.inside.graphs import as_edges
 from bridge.capture.inside.tape import Call, is_dgl_graph, is_pyg_data
 from bridge.capture.inside.typed_items import with_numbered_types
 from bridge.capture.messages import Items
@@ -17,10 +18,13 @@ def with_plain_graph(items: Items, n_nodes: int, given: list[Any], variables: li
     if items.level == "edge":
         variables = [item for item in variables if not _could_be_negatives(item, is_in_batches=not given)]
     nearby = [part for item in variables for part in (item.to_dict().values() if is_pyg_data(item) else [item])]
-    if (found := _graph_among(given, items, n_nodes) or _graph_among(nearby, items, n_nodes)) is None:
+    if (found := _graph_among(given, items, n_nodes)) is None:
+        # The inputs of a model that takes no graph may have been spread along the edges beforehand.
+        given, found = [], _graph_among(nearby, items, n_nodes)
+    if found is None:
         return items
     _, edges = found
-    own, features = _without_added_loops(edges, n_nodes), find_features([*given, *nearby], n_nodes)
+    own, features = _without_added_loops(edges, n_nodes), find_features(given, variables, n_nodes)
     items = replace(items, level=items.level or "node", n_nodes=n_nodes, edges=own, features=features)
     typed = with_numbered_types(items, edges, calls, variables)
     return typed if typed.graph else replace(items, has_added_loops=own.shape != edges.shape)

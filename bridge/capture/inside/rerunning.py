@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from bridge.capture.inside.evaluations import as_table
-from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph, is_pyg_data, replay
+from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph, is_pyg_data, replay, to_numpy
 from bridge.capture.inside.typed_graphs import is_by_relation, is_hetero_data, is_heterograph
 from bridge.capture.messages import Items
 from bridge.core import Dataset, EdgeTable, Graph, UnsupportedError
@@ -117,7 +117,8 @@ class _Substitute:
 
     def _of_type(self, node_type: str, item: Any) -> Any:
         features = self._graph.node_tables[node_type].features
-        return self(item) if features is None or isinstance(item, _CONSTANTS) else self._like(features, item)
+        is_dense = isinstance(item, Tensor) and item.layout == torch.strided and not isinstance(item, nn.Parameter)
+        return self._like(features, item) if features is not None and is_dense else self(item)
 
     def _joined(self, item: Any) -> Tensor | None:
         """Tell by its shape what a tensor of a plain graph is, or of one that is numbered through."""
@@ -174,7 +175,7 @@ class _Substitute:
         for name in graph.ntypes:
             own = self._own.node_tables[name].features if is_heterograph(graph) else None
             for key, rows in graph.nodes[name].data.items():
-                if own is not None and np.array_equal(own, rows.detach().cpu()):
+                if own is not None and np.array_equal(own, to_numpy(rows)):
                     other.nodes[name].data[key] = self._of_type(name, rows)
                 elif rows.is_floating_point() and (found := self._joined(rows)) is not None:
                     other.nodes[name].data[key] = found

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from bridge.capture.inside.attributes import as_features, member
 from bridge.capture.inside.tape import Call, Value, is_dgl_graph, is_pyg_data, to_numpy
 from bridge.core import EdgeTable, EdgeType, Graph, NodeTable
 from bridge.io import aliases
@@ -31,7 +32,7 @@ class TypedGraph:
 
     def copied(self) -> Graph:
         nodes = {
-            name: NodeTable(np.arange(n), _as_features(self.features.get(name), n)) for name, n in self.counts.items()
+            name: NodeTable(np.arange(n), as_features(self.features.get(name), n)) for name, n in self.counts.items()
         }
         return Graph(nodes, {edge_type: EdgeTable(edges()) for edge_type, edges in self.edges.items()})
 
@@ -90,9 +91,7 @@ def typed_graphs(items: list[Any]) -> Iterator[TypedGraph]:
             edges = {key: partial(edges_in, index) for key, index in item.items()}
         else:
             continue
-        stored = {
-            name: store[key] for name, store in stores.items() if (key := aliases.FEATURES.find(list(store.keys())))
-        }
+        stored = {name: member(store, aliases.FEATURES) for name, store in stores.items()}
         features = next(_by_node_type(items, counts), stored)
         labelled = tuple(name for name, store in stores.items() if _LABELS & {*store.keys()})
         if edges and {end for key in edges for end in key[::2]} <= counts.keys():
@@ -224,9 +223,3 @@ def _holds_edges(item: Any) -> bool:
     if not isinstance(item, Tensor):
         return hasattr(type(item), "sparse_sizes")
     return item.ndim == 2 and (item.layout != torch.strided or (len(item) == 2 and not item.is_floating_point()))
-
-
-def _as_features(item: Any, n_nodes: int) -> np.ndarray | None:
-    is_table = isinstance(item, Tensor) and not isinstance(item, nn.Parameter) and item.layout == torch.strided
-    is_features = is_table and item.ndim == 2 and len(item) == n_nodes and item.is_floating_point()
-    return to_numpy(item).astype(np.float32, copy=False) if is_features else None

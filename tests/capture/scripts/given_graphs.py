@@ -4,6 +4,7 @@ import torch
 import toy
 from torch import nn
 from torch.nn import functional as F
+from torch_geometric.data import Data
 
 torch.manual_seed(0)
 x, y, edges = toy.graph()
@@ -64,11 +65,19 @@ def fit_links(name, function, *inputs):
 
 
 square, identity = (torch.rand(toy.N_NODES, toy.N_NODES) < 0.1).float(), torch.eye(toy.N_NODES).to_sparse()
+tags, one_hot = (x[:, :3] > 0).float(), F.one_hot(y) * train_mask[:, None]
+data = Data(edge_index=edges, y=tags)
+data.x = x
+by_type, by_relation = {"paper": x.to_sparse()}, {("paper", name, "paper"): edges for name in ("cites", "likes")}
 CASES = {
     "pairs first": lambda name: fit_links(name, lambda f, p, x, e: scored(spread(f(x), e), p), x, known),
     "pairs alone": lambda name: fit_links(name, lambda f, p, x: scored(f(x), p), x),
     "square features": lambda name: fit_nodes(name, lambda f, x, e: spread(f(x), e), toy.N_NODES, square, edges),
     "sparse identity": lambda name: fit_nodes(name, lambda f, x, a: a @ f(x), toy.N_NODES, identity, adj.to_sparse()),
+    "labels first": lambda name: fit_nodes(name, lambda f, d: spread(f(d.x), d.edge_index), 100, data, labels=tags),
+    "labels added": lambda name: fit_nodes(name, lambda f, x, a: a @ f(x), 103, torch.hstack([x, one_hot]), adj),
+    "spread before": lambda name: fit_nodes(name, lambda f, x: f(x), 100, adj @ adj @ x),
+    "sparse by type": lambda name: fit_nodes(name, lambda f, x, _: f(x["paper"]), 100, by_type, by_relation),
 }
 if __name__ == "__main__":
     for case, fit in CASES.items():
