@@ -58,9 +58,10 @@ class Items:
     dataset_name: str | None = None
     n_nodes: int = 0
     edges: np.ndarray | None = None
+    weights: np.ndarray | None = None  # of the edges
     features: np.ndarray | None = None
     has_added_loops: bool = False  # the model was also given a loop at each node, which `edges` lack
-    graph: Graph | None = None  # a typed one, in place of `edges` and `features`
+    graph: Graph | None = None  # a typed one, in place of `edges`, `weights` and `features`
     node_type: str = ""  # as in `Dataset`
     relation: EdgeType | None = None
     relation_numbers: dict[EdgeType, int] = field(default_factory=dict)  # if the script numbers all nodes through
@@ -73,7 +74,7 @@ class Items:
     @property
     def whole_graph(self) -> Graph:
         edges = np.zeros((2, 0), np.int64) if self.edges is None else self.edges
-        return self.graph or Graph.of(NodeTable(self.ids, self.features), EdgeTable(edges))
+        return self.graph or Graph.of(NodeTable(self.ids, self.features), EdgeTable(edges, self.weights))
 
     @property
     def main_fingerprint(self) -> str:

@@ -27,7 +27,7 @@ def predictor_for(run: Run, script: CapturedScript, training: int, weights: Weig
     types = TypesSpec(dataset.flat.types.node_types, relations, widths) if dataset.flat.types else None
 
     def outputs(inputs: Inputs) -> Outputs:
-        graph = _graph_of(inputs.batch(Preprocessing(types=types)), types)
+        graph = _graph_of(inputs.batch(Preprocessing(edge_weights=False, types=types)), types)
         return Outputs(torch.tensor(script.outputs_on(training, weights, graph)).float())
 
     description = ModelDescription(layers=script.trainings[training].layers)

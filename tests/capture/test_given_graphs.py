@@ -42,3 +42,17 @@ def test_neither_scored_pairs_nor_features_are_taken_for_the_edges(recorded, cas
 def test_the_features_hold_no_label_and_nothing_of_the_edges(recorded, case):
     runs, variables = recorded
     np.testing.assert_array_equal(runs[case].dataset.features, variables["x"])
+
+
+@pytest.mark.parametrize(
+    "case", ["weights beside", "dense weights", "sparse weights", "named weights", "weights by relation"]
+)
+def test_each_edge_keeps_its_weight(recorded, case):
+    runs, variables = recorded
+    expected = sorted(zip(*variables["edges"].tolist(), variables["strengths"].tolist(), strict=True))
+    for table in runs[case].dataset.graph.edge_tables.values():
+        assert sorted(zip(*table.index.tolist(), table.weights.tolist(), strict=True)) == expected
+
+
+def test_a_normalisation_gives_no_weights(recorded):
+    assert recorded[0]["normalised"].dataset.edges.weights is None

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from bridge.capture.inside.attributes import find_features
+from bridge.capture.inside.attributes import find_features, find_weights
 from bridge.capture.inside.graphs import as_edges
 from bridge.capture.inside.tape import Call, is_dgl_graph, is_pyg_data
 from bridge.capture.inside.typed_items import with_numbered_types
 from bridge.capture.messages import Items
+from bridge.core import EdgeTable
 
 
 def with_plain_graph(items: Items, n_nodes: int, given: list[Any], variables: list[Any], calls: list[Call]) -> Items:
@@ -23,11 +24,14 @@ def with_plain_graph(items: Items, n_nodes: int, given: list[Any], variables: li
         given, found = [], _graph_among(nearby, items, n_nodes)
     if found is None:
         return items
-    _, edges = found
-    own, features = _without_added_loops(edges, n_nodes), find_features(given, variables, n_nodes)
-    items = replace(items, level=items.level or "node", n_nodes=n_nodes, edges=own, features=features)
-    typed = with_numbered_types(items, edges, calls, variables)
-    return typed if typed.graph else replace(items, has_added_loops=own.shape != edges.shape)
+    graph, edges = found
+    table = EdgeTable(edges, find_weights(graph, edges, given, variables))
+    own, features = _without_added_loops(table, n_nodes), find_features(given, variables, n_nodes)
+    items = replace(
+        items, level=items.level or "node", n_nodes=n_nodes, edges=own.index, weights=own.weights, features=features
+    )
+    typed = with_numbered_types(items, table, calls, variables)
+    return typed if typed.graph else replace(items, has_added_loops=own.index.shape != edges.shape)
 
 
 def _could_be_negatives(variable: Any, *, is_in_batches: bool) -> bool:
@@ -56,7 +60,8 @@ def _are_held_out(edges: np.ndarray, items: Items, n_nodes: int) -> bool:
     return edges.shape[1] <= len(pairs) and bool(np.isin(keys @ edges, pairs @ keys).all())
 
 
-def _without_added_loops(edges: np.ndarray, n_nodes: int) -> np.ndarray:
+def _without_added_loops(edges: EdgeTable, n_nodes: int) -> EdgeTable:
     """A loop at every node is the script's doing, and no part of the data."""
-    is_loop = edges[0] == edges[1]
-    return np.ascontiguousarray(edges[:, ~is_loop] if len(np.unique(edges[0, is_loop])) == n_nodes else edges)
+    is_loop = edges.index[0] == edges.index[1]
+    own = edges.take(~is_loop) if len(np.unique(edges.index[0, is_loop])) == n_nodes else edges
+    return replace(own, index=np.ascontiguousarray(own.index))

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.capture.inside.attributes import as_features, member
+from bridge.capture.inside.attributes import as_features, as_weights, member, values_in
 from bridge.capture.inside.tape import Call, Value, is_dgl_graph, is_pyg_data, to_numpy
 from bridge.core import EdgeTable, EdgeType, Graph, NodeTable
 from bridge.io import aliases
@@ -29,12 +29,14 @@ class TypedGraph:
     edges: dict[EdgeType, Callable[[], np.ndarray]]
     features: dict[str, Any]
     labelled: tuple[str, ...] = ()
+    weights: dict[EdgeType, Any] = field(default_factory=dict)
 
     def copied(self) -> Graph:
         nodes = {
             name: NodeTable(np.arange(n), as_features(self.features.get(name), n)) for name, n in self.counts.items()
         }
-        return Graph(nodes, {edge_type: EdgeTable(edges()) for edge_type, edges in self.edges.items()})
+        edges = {key: copy() for key, copy in self.edges.items()}
+        return Graph(nodes, {key: EdgeTable(own, as_weights(self.weights.get(key), own)) for key, own in edges.items()})
 
 
 def is_hetero_data(item: Any) -> bool:
@@ -82,20 +84,25 @@ def typed_graphs(items: list[Any]) -> Iterator[TypedGraph]:
             counts = {name: item.num_nodes(name) for name in item.ntypes}
             edges = {key: partial(edges_in, item, key) for key in item.canonical_etypes}
             stores = {name: item.nodes[name].data for name in item.ntypes}
+            of_edges = {key: item.edges[key].data for key in edges}
         elif is_hetero_data(item):
             counts, stores = {name: store.num_nodes or 0 for name, store in item.node_items()}, dict(item.node_items())
             held = {key: store.get("edge_index", store.get("adj_t")) for key, store in item.edge_items()}
             edges = {key: partial(edges_in, index) for key, index in held.items() if _holds_edges(index)}
+            of_edges = dict(item.edge_items())
         elif is_by_relation(item):
-            counts, stores = _counts_beside(item, items), {}
+            counts, stores, of_edges = _counts_beside(item, items), {}, {}
             edges = {key: partial(edges_in, index) for key, index in item.items()}
         else:
             continue
         stored = {name: member(store, aliases.FEATURES) for name, store in stores.items()}
         features = next(_by_node_type(items, counts), stored)
         labelled = tuple(name for name, store in stores.items() if _LABELS & {*store.keys()})
+        named = {key: member(store, aliases.EDGE_WEIGHTS) for key, store in of_edges.items()}
+        named |= {key: values_in(store["adj_t"]) for key, store in of_edges.items() if "adj_t" in store}
+        weights = next(_numbers_by_relation(items, edges), named)
         if edges and {end for key in edges for end in key[::2]} <= counts.keys():
-            yield TypedGraph(counts, {**edges}, features, labelled)
+            yield TypedGraph(counts, {**edges}, features, labelled, weights)
 
 
 def predicted_type(graph: TypedGraph, n_rows: int, others: Iterable[TypedGraph]) -> str | None:
@@ -131,13 +138,13 @@ def relation_of(pairs: np.ndarray, graph: TypedGraph, others: Iterable[TypedGrap
 
 
 def split_by_type(
-    edges: np.ndarray, features: np.ndarray | None, n_nodes: int, calls: list[Call], others: list[Any]
+    table: EdgeTable, features: np.ndarray | None, n_nodes: int, calls: list[Call], others: list[Any]
 ) -> tuple[Graph, dict[EdgeType, int]] | None:
     """If the model was given each edge's type too, return the typed graph and the number of each relation.
 
     Each type's ids are the script's numbers. `others` are its variables, which may hold the types' names.
     """
-    named = [pair for call in calls for pair in _named_arguments(call)]
+    edges, named = table.index, [pair for call in calls for pair in _named_arguments(call)]
     numbers = next(_numbers(named, "edge_type", edges.shape[1]), None)
     if numbers is None:
         return None
@@ -156,7 +163,7 @@ def split_by_type(
     for code, own in zip(distinct, np.split(order, starts[1:]), strict=True):
         number, source, target = np.unravel_index(code, shape)
         key = type_names[source], relation_names[number], type_names[target]
-        tables[key], number_of[key] = EdgeTable(within_type[edges[:, own]]), int(number)
+        tables[key], number_of[key] = replace(table.take(own), index=within_type[edges[:, own]]), int(number)
     graph = Graph(nodes, tables)
     return (graph, number_of) if graph.is_typed else None
 
@@ -206,6 +213,11 @@ def _numbers(named: list[tuple[str, Any]], role: str, length: int) -> Iterator[n
 def _by_node_type(items: list[Any], types: Iterable[str]) -> Iterator[dict[str, Any]]:
     dicts = (item for item in items if isinstance(item, dict) and item and item.keys() <= {*types})
     return (item for item in dicts if all(isinstance(rows, Tensor | Value) for rows in item.values()))
+
+
+def _numbers_by_relation(items: list[Any], relations: Iterable[EdgeType]) -> Iterator[dict[EdgeType, Any]]:
+    dicts = (item for item in items if isinstance(item, dict) and item and item.keys() <= {*relations})
+    return (item for item in dicts if all(isinstance(values, Tensor) and values.ndim == 1 for values in item.values()))
 
 
 def _counts_beside(edges: dict[EdgeType, Any], items: list[Any]) -> dict[str, int]:

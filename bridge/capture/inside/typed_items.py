@@ -31,7 +31,7 @@ def with_typed_graph(items: Items, main: Evaluation, given: list[Any], variables
     return replace(items, graph=graph, node_type=relation[0], relation=relation) if graph.is_typed else None
 
 
-def with_numbered_types(items: Items, edges: np.ndarray, calls: list[Call], variables: list[Any]) -> Items:
+def with_numbered_types(items: Items, edges: EdgeTable, calls: list[Call], variables: list[Any]) -> Items:
     """For a graph that is numbered through. It stays plain if the rows of the splits are of several types."""
     if (found := split_by_type(edges, items.features, items.n_nodes, calls, variables)) is None:
         return items
@@ -47,6 +47,5 @@ def with_numbered_types(items: Items, edges: np.ndarray, calls: list[Call], vari
     if not (source and target) or (is_between_types and len(relations) != 1):
         return items
     relation = relations[0] if items.level == "edge" and len(relations) == 1 else None
-    return replace(
-        items, graph=graph, node_type=source, relation=relation, relation_numbers=numbers, edges=None, features=None
-    )
+    items = replace(items, edges=None, weights=None, features=None)
+    return replace(items, graph=graph, node_type=source, relation=relation, relation_numbers=numbers)

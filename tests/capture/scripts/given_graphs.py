@@ -69,6 +69,9 @@ tags, one_hot = (x[:, :3] > 0).float(), F.one_hot(y) * train_mask[:, None]
 data = Data(edge_index=edges, y=tags)
 data.x = x
 by_type, by_relation = {"paper": x.to_sparse()}, {("paper", name, "paper"): edges for name in ("cites", "likes")}
+strengths = torch.rand(edges.shape[1]) + 0.1
+weighted = torch.eye(toy.N_NODES).index_put((edges[1], edges[0]), strengths)
+named = Data(x, edges, time=strengths.flip(0), edge_weight=strengths)
 CASES = {
     "pairs first": lambda name: fit_links(name, lambda f, p, x, e: scored(spread(f(x), e), p), x, known),
     "pairs alone": lambda name: fit_links(name, lambda f, p, x: scored(f(x), p), x),
@@ -78,6 +81,14 @@ CASES = {
     "labels added": lambda name: fit_nodes(name, lambda f, x, a: a @ f(x), 103, torch.hstack([x, one_hot]), adj),
     "spread before": lambda name: fit_nodes(name, lambda f, x: f(x), 100, adj @ adj @ x),
     "sparse by type": lambda name: fit_nodes(name, lambda f, x, _: f(x["paper"]), 100, by_type, by_relation),
+    "normalised": lambda name: fit_nodes(name, lambda f, x, a: a @ f(x), 100, x, adj),
+    "weights beside": lambda name: fit_nodes(name, lambda f, x, e, _: spread(f(x), e), 100, x, edges, strengths),
+    "dense weights": lambda name: fit_nodes(name, lambda f, x, a: a @ f(x), 100, x, weighted),
+    "sparse weights": lambda name: fit_nodes(name, lambda f, x, a: a @ f(x), 100, x, weighted.to_sparse_csr()),
+    "named weights": lambda name: fit_nodes(name, lambda f, d: spread(f(d.x), d.edge_index), 100, named),
+    "weights by relation": lambda name: fit_nodes(
+        name, lambda f, x, *_: f(x["paper"]), 100, by_type, by_relation, dict.fromkeys(by_relation, strengths)
+    ),
 }
 if __name__ == "__main__":
     for case, fit in CASES.items():
