@@ -126,7 +126,9 @@ def test_a_node_of_a_scripts_model_is_explained(scripts, name):
     assert len(explanation.edges)
 
 
-@pytest.mark.parametrize("name", ["weighted", "smoothed", "degrees", "dgl_hetero", "dgl_relgraph", "dgl_sampled"])
+@pytest.mark.parametrize(
+    "name", ["weighted", "smoothed", "gated", "degrees", "dgl_hetero", "dgl_relgraph", "dgl_sampled"]
+)
 def test_a_model_that_would_not_follow_a_change_of_the_graph_gets_no_predictor(scripts, name):
     run = scripts[1](name)
     assert_is_true(run, name)

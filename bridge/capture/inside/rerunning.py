@@ -32,7 +32,7 @@ def outputs_on(graph: Graph, source: Value, items: Items) -> np.ndarray:
 
 
 def can_rerun(source: Value, items: Items, expected: np.ndarray) -> bool:
-    """The graph must give the outputs again with its nodes shuffled.
+    """The graph must give the outputs again with its nodes and its edges shuffled.
 
     That fails if the model keeps anything of its own for the nodes or the edges, such as a normalised adjacency.
     """
@@ -44,9 +44,10 @@ def can_rerun(source: Value, items: Items, expected: np.ndarray) -> bool:
         name: replace(table, features=None if table.features is None else table.features[np.argsort(places[name])])
         for name, table in graph.node_tables.items()
     }
+    shuffled = {key: random.permutation(table.index, axis=1) for key, table in graph.edge_tables.items()}
     edges = {
-        key: EdgeTable(np.stack([places[key[0]][table.index[0]], places[key[2]][table.index[1]]]))
-        for key, table in graph.edge_tables.items()
+        key: EdgeTable(np.stack([places[key[0]][sources], places[key[2]][targets]]))
+        for key, (sources, targets) in shuffled.items()
     }
     try:
         found = outputs_on(Graph(nodes, edges), source, items)[places[items.node_type or "node"]]

@@ -1,4 +1,4 @@
-"""Four plain models. Only the first is given nothing but the graph's features and edges."""
+"""Five plain models. Only the first is given nothing but the graph's features and edges."""
 
 import torch
 import toy
@@ -17,6 +17,11 @@ class Smoothed(GCNConv):
         return adj @ super().forward(x, edge_index)
 
 
+class Gated(GCNConv):
+    def forward(self, x, edge_index):
+        return super().forward(x, edge_index, torch.linspace(0.5, 1, edges.shape[1]))
+
+
 class Named(torch.nn.ModuleDict):
     def forward(self, *inputs):
         return next(iter(self.values()))(*inputs)
@@ -26,6 +31,7 @@ for name, layer, inputs in (
     ("cached", GCNConv(100, 3, cached=True, add_self_loops=False), (x, looped)),
     ("weighted", GCNConv(99, 3, normalize=False), (x[:, :99], *gcn_norm(edges))),
     ("smoothed", Smoothed(98, 3), (x[:, :98], edges)),
+    ("gated", Gated(97, 3), (x[:, :97], edges)),
     ("degrees", GCNConv(101, 3), (torch.hstack([x, degree(edges[0], len(x))[:, None].log1p()]), edges)),
 ):
     model = Named({name: layer})
