@@ -14,6 +14,7 @@ from bridge.evaluation.file_targets import target_order, with_file_targets
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.row_order import check_rows_are_clear
 from bridge.evaluation.split_checks import replacement_warnings, with_split_checked
+from bridge.io.columns import as_texts
 from bridge.io.labels import classes_called
 from bridge.io.predictions.classes import Classified, classify
 from bridge.io.predictions.fit import echoes_scores
@@ -31,7 +32,8 @@ def aligned_with(dataset: Dataset, outputs: Outputs, name: str, choice: SplitCho
         is_alike = times is not None and times.dtype == outputs.times.dtype
         times = np.array(times) if is_alike else unknown_times(dataset.n_nodes, outputs.times.dtype)
         times[rows] = outputs.times
-    if outputs.groups is not None:
+    # The dataset's groups also cover the nodes that the file lacks, and a split by group depends on those.
+    if outputs.groups is not None and (groups is None or as_texts(groups[rows]) != as_texts(outputs.groups)):
         groups = _spread(outputs.groups, rows, dataset.n_nodes)
     if choice.by:
         choice = SplitChoice(ready=choice.on(dataset.with_nodes(times=times, groups=groups)))

@@ -137,3 +137,11 @@ def test_a_regressions_own_split_is_not_mistaken_for_the_graphs(labels):
     assert metric_value(run, "test", "mae") == pytest.approx(np.abs(LOGITS[TEST, 0] - LOGITS[TEST, 1]).mean())
     assert run.origin.split_index is None
     assert scored(table, graph(split=SPLIT, **labels)).origin.split_index == 0
+
+
+def test_a_split_by_group_is_the_graphs_though_the_file_repeats_the_groups_of_some_nodes():
+    groups, rows = SHUFFLED % 40, ROWS[:120]
+    dataset, split = graph(label=LABELS, scaffold=groups), SplitChoice(by="group")
+    arrays = {"node_id": rows, "logits": LOGITS[rows], "scaffold": groups[rows]}
+    run = score_arrays(arrays, "out.npz", dataset, split=split)
+    check_counts(run, np.intersect1d(split.on(dataset).parts["test"], rows))
