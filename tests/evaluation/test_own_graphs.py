@@ -145,3 +145,9 @@ def test_a_split_by_group_is_the_graphs_though_the_file_repeats_the_groups_of_so
     arrays = {"node_id": rows, "logits": LOGITS[rows], "scaffold": groups[rows]}
     run = score_arrays(arrays, "out.npz", dataset, split=split)
     check_counts(run, np.intersect1d(split.on(dataset).parts["test"], rows))
+
+
+def test_an_edge_index_that_could_hold_rows_or_ids_gives_no_graph():
+    arrays, edges = {"node_id": SHUFFLED, "logits": LOGITS, "y": LABELS}, np.stack([ROWS, ROWS // 2])
+    assert score_arrays({**arrays, "edge_index": edges}, "out.npz").edges is None
+    assert score_arrays({**arrays, "edges": SHUFFLED[edges]}, "out.npz").edges.tolist() == edges.tolist()

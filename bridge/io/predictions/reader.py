@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge.core import NO_ROWS, UNLABELLED, AmbiguousError, Diagnostic, InputError, Level, Parts, TargetKind, some
 from bridge.core.errors import newer_version
-from bridge.core.ids import edge_rows, nodes_named, plain_ids
+from bridge.core.ids import edge_rows, nodes_named, plain_ids, positions
 from bridge.core.scores import Kind
 from bridge.core.validation import as_column
 from bridge.io import aliases
@@ -165,12 +165,25 @@ def _infer_extras(schema: OutputSchema) -> None:
     free, are_nodes = schema.free, schema.level == "node"
     n_rows = len(schema.decision.values)
     edges, embeddings = aliases.EDGES.find(free), aliases.EMBEDDINGS.find(free)
-    if edges and free[edges].ndim == 2 and (are_nodes or schema.layout.pairs):
+    if edges and are_nodes and _could_be_rows_or_ids(schema, edges):
+        schema.notes.append(f"{edges} could hold ids or row numbers: for the graph, save pairs of ids as edges")
+    elif edges and free[edges].ndim == 2 and (are_nodes or schema.layout.pairs):
         schema.assign("edges", edges)
     # Beside pairs or graphs, embeddings of another length are the nodes'.
     if embeddings and free[embeddings].ndim == 2 and (are_nodes or len(free[embeddings]) == n_rows):
         schema.assign("embeddings", embeddings)
     schema.assign("class names", aliases.CLASS_NAMES.find(free))
+
+
+def _could_be_rows_or_ids(schema: OutputSchema, name: str) -> bool:
+    """PyG's edge_index counts rows even beside ids. That of bridge.export holds the ids."""
+    if schema.is_export or not (column := schema.name("ids")) or not aliases.key(name).endswith("edge_index"):
+        return False
+    ids, ends = as_column(schema.table[column]), schema.table[name].ravel()
+    if ids.ndim != 1 or "T" in (ids.dtype.kind, ends.dtype.kind):
+        return False
+    rows = positions(ends, ids)
+    return bool((rows != ends).any() and rows.min() >= 0 and ends.min() >= 0 and ends.max() < len(ids))
 
 
 def read(schema: OutputSchema) -> Outputs:
