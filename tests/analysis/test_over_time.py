@@ -37,6 +37,7 @@ def test_a_period_of_several_classes_can_be_worse_in_recall():
     run = make_run(3000, times=np.arange(3000) // 750 * 1.0, origin={"metric": "recall"})
     run = with_logits(run, run.scores.values * (run.times < 3)[:, None])
     assert "time 3, with recall 0.333 against" in verdict(over_time(run), run)
+    assert "positives found" not in over_time_figure(over_time(run), "recall").to_json()
 
 
 @pytest.mark.parametrize("table", [TABLE, TABLE.drop(columns="split")], ids=["split", "no split"])

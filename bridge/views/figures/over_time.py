@@ -63,7 +63,8 @@ def over_time_figure(found: OverTime, name: str) -> go.Figure:
 
 def _hover(point: Period, name: str) -> str:
     value = f"{METRICS[name].in_sentence} {with_span(point.values[name], point.intervals[name], name)}"
-    count = f"<br>{point.n_found:,} of {point.n_positives:,} positives found" if name == "recall" else ""
+    has_count = name == "recall" and point.n_found is not None
+    count = f"<br>{point.n_found:,} of {point.n_positives:,} positives found" if has_count else ""
     return f"{point.label}, {point.split}<br>{value}{count}<br>n = {point.n:,}"
 
 
