@@ -44,6 +44,10 @@ class CapturedScript:
         return self._ending.options
 
     @property
+    def final_options(self) -> Mapping[str, Any]:
+        return self._ending.final_options
+
+    @property
     def key(self) -> tuple[object, ...]:
         """Identify the code, its arguments and its data."""
         data = [(items.model_key, items.fingerprints) for items in self.trainings]

@@ -94,6 +94,7 @@ class Ending(NamedTuple):
     has_failed: bool
     was_shortened: bool
     options: dict[str, Any]  # its parsed command line
+    final_options: dict[str, Any]  # what it had made of that by its end
     source_digest: str  # of the script and the user's modules that it imported
     problem: str  # why there are no trainings, if it did not fail
     trainings: Sequence[Items] = ()

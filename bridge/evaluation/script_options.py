@@ -3,8 +3,10 @@
 An option such as alpha leaves no mark on the keys. It shows in saved arguments, the file's name, or a saved score.
 """
 
+import math
 import re
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path, PurePath
 
 from bridge.capture.captured import CapturedScript
@@ -15,10 +17,13 @@ from bridge.metrics.by_split import metric_value
 
 # Options that change how a model is trained or where it is kept, and not what it computes. Seeds are checked apart.
 _HARMLESS = re.compile(
-    r"(^|_)(lr|learning_rate|wd|weight_decay|momentum|optimi[sz]er|sched\w*|warm\w*|epochs?|runs|patience|early\w*|"
-    r"drop\w*|batch_size|workers|gpus?|cuda|device|path|dir|root|folder|file|(run|exp\w*)_name|log\w*|save\w*|resume|"
-    r"load|ckpt|checkpoint|verbose|wandb|eval\w*|debug|print\w*|seed)(_|$)|^name$"
+    r"(^|_)(lr|learning_rate|wd|weight_decay|momentum|optimi[sz]er|sched\w*|warm\w*|n?epochs?|runs|patience|early\w*|"
+    r"dropout\d*|drop_?(rate|ratio|prob|p|edge|node|feat\w*|path)|label_smoothing|batch_size|bs|workers|gpus?|cuda|"
+    r"device|(run|exp\w*)_name|(out|output|results?|model|log)_?(path|file)|log_?(steps?|every|interval|freq\w*|level)|"
+    r"logg\w+|save\w*|resume|load|ckpt|checkpoint|verbose|wandb|eval\w*|debug|print\w*|seed)(_|$)|"
+    r"(^|_)(drop|log)$|^(name|tag|comment|out|output)$"
 )
+_PLACE = re.compile(r"(^|_|data|out|log|model)(path|dir|root|folder|file)$")
 _NUMBER = r"\d+(?:[.p]\d+)?(?:e-?\d+)?"
 _ARGUMENTS = ["-- ARGUMENTS"]
 
@@ -30,7 +35,9 @@ def check_options(checkpoint: Checkpoint, script: CapturedScript, folder_name: s
     differing = [
         f"{name}={saved[name]}, and not {value}"
         for name, value in options.items()
-        if name in saved and _is_other_value(saved[name], value)
+        if name in saved
+        and _is_other_value(saved[name], value)
+        and _is_other_value(saved[name], script.final_options.get(name, value))
     ]
     if differing:
         message = f"{checkpoint.name} was trained with {'; '.join(differing[:4])}."
@@ -65,14 +72,21 @@ def check_saved_scores(run: Run, checkpoint: Checkpoint, script: CapturedScript)
 
 
 def _telling(script: CapturedScript) -> dict[str, object]:
-    return {name: value for name, value in script.options.items() if not _HARMLESS.search(name.lower())}
+    """A folder differs between machines, while the name of a file tells which data was read."""
+    return {
+        name: value
+        for name, value in script.options.items()
+        if not _HARMLESS.search(name.lower()) and not (_PLACE.search(name.lower()) and not PurePath(str(value)).suffix)
+    }
 
 
 def _is_other_value(saved: object, value: object) -> bool:
     """A script may turn an option into something else before it saves it, such as a text into a function."""
-    return (
-        isinstance(saved, str) == isinstance(value, str) and str(saved).lower() != str(value).lower() and saved != value
-    )
+    if isinstance(saved, str) and isinstance(value, str):
+        return PurePath(saved.lower()).name != PurePath(value.lower()).name
+    if isinstance(saved, Real) and isinstance(value, Real):
+        return not math.isclose(saved, value, rel_tol=1e-6)
+    return value is None or (not isinstance(saved, str) and not isinstance(value, str) and saved != value)
 
 
 def _stated(option: str, path: str) -> list[float]:

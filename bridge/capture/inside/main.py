@@ -66,7 +66,7 @@ def capture() -> None:
         shortener.progress, overlay.on_write = captures[0], captures[0].note_file
 
     shortener = Shortener(3 if job.is_rehearsal else 2, wait_for_turn)
-    hooks, options = ImportHooks(shortener.compile), _watch_options(changes_seed=job.changes_seed)
+    hooks, (options, namespaces) = ImportHooks(shortener.compile), _watch_options(changes_seed=job.changes_seed)
     overlay = Overlay(str(job.scratch))
     overlay.install(hooks)
     keep_mlflow_local(hooks, job.scratch)
@@ -75,7 +75,8 @@ def capture() -> None:
     has_failed = _run(job.script, lambda path: shortener.compile(path, is_main=True)) != 0
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     wait_for_turn()  # if it failed before
-    ending = Ending(has_failed, shortener.n_cuts > 0, options, shortener.sources.hexdigest(), _NO_MODEL)
+    final = {name: value for namespace in namespaces for name, value in _plain_values(namespace).items()}
+    ending = Ending(has_failed, shortener.n_cuts > 0, options, final, shortener.sources.hexdigest(), _NO_MODEL)
     channel.send(captures[0].finish(ending) if captures else ending)
     while True:
         method, *arguments = channel.receive()
@@ -135,18 +136,23 @@ def _run(script: Script, compiled: Callable[[str], CodeType]) -> int:
     return 0
 
 
-def _watch_options(*, changes_seed: bool) -> dict[str, Any]:
-    """Return a dict that will hold what the script parses from its command line."""
-    options: dict[str, Any] = {}
+def _watch_options(*, changes_seed: bool) -> tuple[dict[str, Any], list[object]]:
+    """Return what will hold the values that the script parses from its command line, and its own objects for them."""
+    options, namespaces = dict[str, Any](), list[object]()
 
     def parse_known_args(parse: Any, *args: Any, **kwargs: Any) -> Any:
         parsed, rest = parse(*args, **kwargs)
-        for name, value in vars(parsed).items():
-            if type(value) in (bool, int, float, str):
-                options[name] = value
+        namespaces.append(parsed)
+        for name, value in _plain_values(parsed).items():
+            options[name] = value
             if changes_seed and is_seed(name, value):
                 setattr(parsed, name, value + 1)
         return parsed, rest
 
     replace_method(argparse.ArgumentParser, "parse_known_args", parse_known_args)
-    return options
+    return options, namespaces
+
+
+def _plain_values(namespace: object) -> dict[str, Any]:
+    kinds = bool, int, float, str, type(None)
+    return {name: value for name, value in vars(namespace).items() if type(value) in kinds}

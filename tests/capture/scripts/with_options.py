@@ -11,7 +11,9 @@ parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--hops", type=int, default=1)
 parser.add_argument("--lr", type=float, default=0.01)
 parser.add_argument("--draws", choices=["split", "features", "class-order"])
+parser.add_argument("--n-classes", type=int, default=-1)
 args = parser.parse_args()
+args.n_classes = toy.N_CLASSES
 
 x, y, edges = toy.graph()
 adj = toy.adjacency(edges)
