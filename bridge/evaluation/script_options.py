@@ -5,7 +5,6 @@ An option such as alpha leaves no mark on the keys. It shows in saved arguments,
 
 import math
 import re
-from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path, PurePath
 
@@ -13,6 +12,7 @@ from bridge.capture.captured import CapturedScript
 from bridge.checkpoints.opening import Checkpoint
 from bridge.core import MismatchError, Run
 from bridge.core.questions import TOLERANCE
+from bridge.evaluation.script_names import in_place_of, other_number
 from bridge.metrics.by_split import metric_value
 
 # Options that change how a model is trained or where it is kept, and not what it computes. Seeds are checked apart.
@@ -24,7 +24,6 @@ _HARMLESS = re.compile(
     r"(^|_)(drop|log)$|^(name|tag|comment|out|output)$"
 )
 _PLACE = re.compile(r"(^|_|data|out|log|model)(path|dir|root|folder|file)$")
-_NUMBER = r"\d+(?:[.p]\d+)?(?:e-?\d+)?"
 _ARGUMENTS = ["-- ARGUMENTS"]
 
 
@@ -44,14 +43,12 @@ def check_options(checkpoint: Checkpoint, script: CapturedScript, folder_name: s
         raise MismatchError(message, f"{hint}.", options=_ARGUMENTS)
 
     path, written = f"{folder_name}/{checkpoint.name}", {file for items in script.trainings for file in items.files}
-    for name, value in options.items():
-        if name in saved or not isinstance(value, int | float) or isinstance(value, bool):
-            continue
-        # A script that counts its folds by --fold writes fold0.pt, fold1.pt and so on with one value of it.
-        own_values = {float(value), *(number for file in written for number in _stated(name, file)[:1])}
-        stated = _stated(name, path) or [*_in_place_of(value, PurePath(path).name, written)]
-        if stated and own_values.isdisjoint(stated):
-            message = f"By its name, {checkpoint.name} was trained with {name}={stated[0]:g}, and not {value}."
+    named = [([name], f"{n:g}") for name in options if (n := other_number(name, options, path, written)) is not None]
+    for names, text in (*named, *in_place_of(script.options, path, written)):
+        # A value that a harmless option has too may be that one's.
+        if options.keys() >= {*names} and (unsaved := [name for name in names if name not in saved]):
+            said = f"{' or '.join(unsaved)}={text}, and not {options[unsaved[0]]}"
+            message = f"By its name, {checkpoint.name} was trained with {said}."
             raise MismatchError(message, f"{hint}, unless the name misleads: then change that.", options=_ARGUMENTS)
 
 
@@ -87,38 +84,3 @@ def _is_other_value(saved: object, value: object) -> bool:
     if isinstance(saved, Real) and isinstance(value, Real):
         return not math.isclose(saved, value, rel_tol=1e-6)
     return value is None or (not isinstance(saved, str) and not isinstance(value, str) and saved != value)
-
-
-def _stated(option: str, path: str) -> list[float]:
-    """Read the last number that follows an option's name. Names often lack a decimal point, so it may read two ways.
-
-    >>> [_stated("alpha", name) for name in ("alpha=0.2/m.pt", "alpha0p2.pt", "alpha_0_2.pt", "alpha02.pt")]
-    [[0.2], [0.2], [0.0, 0.2], [2.0, 0.2]]
-    >>> [_stated("k", name) for name in ("appnp_K10.pt", "week3.pt", "top_k.pt", "k2gnn.pt")]
-    [[10.0], [], [], []]
-    """
-    words = "[_-]?".join(map(re.escape, option.split("_")))
-    found = re.findall(rf"(?i)(?<![a-z]){words}[ _=-]?((?>{_NUMBER}))(?![a-z])(?:[_-](\d+))?", path)
-    if not found:
-        return []
-    number, decimals = found[-1]
-    readings = [number.lower().replace("p", ".")]
-    if number.isdigit() and decimals:
-        readings.append(f"{number}.{decimals}")
-    elif re.fullmatch(r"0\d+", number):
-        readings.append(f"0.{number[1:]}")
-    return [*map(float, readings)]
-
-
-def _in_place_of(value: float, file_name: str, written: set[str]) -> Iterator[float]:
-    """A script that writes appnp_0.1.pt with --alpha 0.1 wrote appnp_0.2.pt with 0.2. A whole number may be an epoch.
-
-    >>> [*_in_place_of(0.1, "appnp_0.2.pt", {"/out/appnp_0.1.pt", "/out/log.txt"})]
-    [0.2]
-    """
-    for own_name in (PurePath(file).name for file in written if isinstance(value, float)):
-        before, *after = re.split(rf"(?<![\d.]){re.escape(str(value))}(?!\d)", own_name)
-        if len(after) == 1 and (
-            found := re.fullmatch(rf"{re.escape(before)}(\d+\.\d+){re.escape(after[0])}", file_name)
-        ):
-            yield float(found[1])
