@@ -39,7 +39,8 @@ def _existing(network: Network, ends: tuple[int, int], one_way: bool) -> Iterato
         raise MissingError(message, "Name an edge between two nodes of its graph, the source first.")
     yield from edges.tolist()
     if not one_way:
-        back, reverses = graph.between(target, source), [*map(graph.reverse_of, graph.relation_of(edges).tolist())]
+        back = graph.between(target, source)
+        reverses = set[int]().union(*map(graph.reverses_of, graph.relation_of(edges).tolist()))
         yield from (int(edge) for edge, own in zip(back, graph.relation_of(back), strict=True) if own in reverses)
 
 
@@ -51,8 +52,9 @@ def _new(network: Network, ends: tuple[int, int], change: Change) -> Iterator[Ne
     if relation in graph.relation_of(graph.between(source, target)):
         raise InputError(f"The graph already has the edge {name}.", "Name two nodes that it does not join.")
     yield NewEdge(source, target, relation)
-    if not change.one_way and (reverse := graph.reverse_of(relation)) is not None:
-        yield NewEdge(target, source, reverse)
+    if not change.one_way and (reverses := graph.reverses_of(relation)):
+        yield from (NewEdge(target, source, reverse) for reverse in reverses)
+        yield from (NewEdge(source, target, twin) for twin in graph.reverses_of(min(reverses)))
 
 
 def _relation(network: Network, source: int, target: int, wanted: str) -> int:

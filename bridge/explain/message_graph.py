@@ -87,17 +87,21 @@ class MessageGraph:
     def relation_of(self, edges: np.ndarray) -> np.ndarray:
         return np.zeros_like(edges) if self.relations is None else self.relations[edges]
 
-    def reverse_of(self, relation: int) -> int | None:
-        """Find the relation that runs back along the edges of this one, as an undirected graph's does."""
+    def reverses_of(self, relation: int) -> set[int]:
+        """Find the relations that are this one turned round. One that merely holds more edges than those is not.
+
+        There are two where the dataset stores both directions, and the model has an inverse of each.
+        """
+        return {other for other in self._running_back(relation) if relation in self._running_back(other)}
+
+    def _running_back(self, relation: int) -> set[int]:
         edges = np.flatnonzero(self.sources != self.targets)
         edges = edges[self.relation_of(edges) == relation]
         found: set[int] | None = None
         for edge in edges[:: 1 + len(edges) // _SAMPLED_EDGES]:
             back = set(self.relation_of(self.between(self.targets[edge], self.sources[edge])).tolist())
             found = back if found is None else found & back
-        if not found:
-            return None
-        return relation if relation in found else min(found)
+        return found or set()
 
     def hops_to(self, nodes: np.ndarray, limit: int) -> np.ndarray:
         """Count the steps that a message takes from each node to the nearest of these: `limit` + 1 if further."""

@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from bridge.checkpoints.opening import open_checkpoint
 from bridge.checkpoints.typed_user_code import UsersTypedModel
-from bridge.core import Origin, Scores
+from bridge.core import EdgeTable, Graph, Origin, Scores
 from bridge.datasets.libraries import import_dgl
 from bridge.datasets.splits import choose_split
 from bridge.evaluation.on_graph import predictions_on
 from bridge.evaluation.rerunning import explainer_of
+from bridge.evaluation.trained import train_with_config
 from bridge.explain.changes import Change
 from bridge.models.inputs import Inputs
+from bridge.training.config import TrainConfig
 from tests.checkpoints.making import library, randomised, saved
 from tests.checkpoints.test_typed_layers import WIDTHS, rebuilt
 from tests.checkpoints.typed_models import (
@@ -97,3 +100,29 @@ def test_a_typed_model_equals_the_real_one_on_the_changed_graph(make, is_own_cla
     answer = explainer.what_if(4, Change(features=((4, "paper feature 1", 5.0),)))
     logits = forward(features_of(with_feature(PAPERS, 4, 1, 5.0)), edges)
     assert answer.value == pytest.approx(probability(logits[4], found.goal.column), abs=1e-5)
+
+
+@pytest.mark.parametrize("is_added", [False, True])
+@pytest.mark.parametrize("other", ["its reverse", "a wider relation"])
+def test_an_edge_changes_with_all_its_reverses_and_no_others(other, is_added):
+    dataset, key = papers(), ("author", "writes", "paper")
+    writes = dataset.graph.edge_tables[key].index
+    author, paper = (39, 0) if is_added else writes[:, 0].tolist()
+
+    def with_edges(index, read):
+        beside = {("paper", "by", "author"): index[::-1]}
+        if other == "a wider relation":
+            beside = {("author", "reads", "paper"): np.column_stack([read, [39, 89]])}
+        tables = {name: EdgeTable(edges) for name, edges in {key: index, **beside}.items()}
+        return replace(dataset, graph=Graph(dataset.graph.node_tables, tables))
+
+    run = train_with_config(with_edges(writes, writes), TrainConfig(model="rgcn", width=8, epochs=2), device="cpu").run
+    ends = ((90 + author, paper),)
+    if is_added:
+        change, changed = Change(added=ends, relation="writes"), with_edges(np.column_stack([writes, [39, 0]]), writes)
+    else:
+        change, changed = Change(removed=ends), with_edges(writes[:, 1:], writes[:, 1:])
+    logits = torch.tensor(run.predictor.predict(changed).values)
+    for row in [paper, *writes[1][writes[0] == author].tolist()]:
+        expected = probability(logits[row], 0)
+        assert explainer_of(run).what_if(row, change, "a").value == pytest.approx(expected, abs=1e-6)
