@@ -55,7 +55,7 @@ def find_weights(graph: Any, edges: np.ndarray, given: list[Any], graphs: list[A
 def values_in(matrix: Any) -> Tensor | None:
     """Of an adjacency matrix, in the order of its edges."""
     if hasattr(type(matrix), "sparse_sizes"):  # of torch_sparse
-        return matrix.coo()[2]  # type: ignore[no-any-return]
+        return matrix.coo()[2]
     if not isinstance(matrix, Tensor) or not matrix.is_floating_point():
         return None
     return matrix[matrix != 0] if matrix.layout == torch.strided else matrix.to_sparse_coo().coalesce().values()
