@@ -42,6 +42,17 @@ def test_the_field_outranks_the_name_and_numbered_runs_are_repeats():
     assert means(table_of(by_field + by_word, "seeds")) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("metric", "counted"), [("mrr", {"a"}), ("recall_at_10", {"a"}), ("roc_auc", {"a", "b"})])
+def test_ranks_within_groups_are_not_held_against_ranks_among_all_negatives(metric, counted):
+    runs = [
+        TASKS[task](model_seed=seed, origin={"name": f"{model}{seed}", "model_name": model, "seed": seed})
+        for model, task in (("a", "grouped links"), ("b", "links"))
+        for seed in range(2)
+    ]
+    table = table_of(runs, "seeds", metric=metric)
+    assert (set(means(table)), "within its group" in reasons(table)) == (counted, "b" not in counted)
+
+
 def trained(index, lr=0.01, draw=0, **more):
     plan = {"model": "gcn", "lr": lr, "seed": 0, "split_index": index}
     return on_split(f"GCN, split {index}", index, draw=draw, model_name="GCN", seed=0, model={"plan": plan}, **more)

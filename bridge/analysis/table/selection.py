@@ -22,6 +22,7 @@ SUPERSEDED = "a later run of the same model, split and seed takes their place"
 EDITED = "their script was edited and run again"
 OTHER_EPOCH = "each training counts once, at its best epoch on val, or else at its last"
 UNDEFINED = "the metric is undefined for them"
+OTHER_RIVALS = "they rank a true pair among all the negatives, and other runs within its group"
 FEW_SHARED = "their model shares too few splits with the others"
 UNSHARED = "not every model has a result on their split"
 
@@ -50,8 +51,9 @@ def select_runs(by_model: Mapping[str, list[Entry]], on: str, metric: str, *, al
         model: selection.leave_out(entries, (entry for entry in entries if on not in entry.abstract.sizes), why)
         for model, entries in by_model.items()
     }
-    split_of = _splits(by_model, on)
+    split_of, ungrouped = _splits(by_model, on), _lacking_groups(by_model, metric)
     for model, entries in by_model.items():
+        entries = selection.leave_out(entries, filter(ungrouped.__contains__, entries), OTHER_RIVALS)
         entries = selection.leave_out(entries, (entry for entry in entries if entry.was_stopped_by_hand), STOPPED)
         entries = selection.leave_out(entries, _settled_since(entries, split_of), SETTLED_SINCE)
         if any(entry.is_unsettled for entry in entries):
@@ -91,6 +93,14 @@ def _splits(by_model: Mapping[str, list[Entry]], on: str) -> dict[Entry, Hashabl
         if len({run.origin.split_index for run in runs} - {None}) > 1
     }
     return {entry: (key, entry.origin.split_index if key in alike else None) for entry, key in content.items()}
+
+
+def _lacking_groups(by_model: Mapping[str, list[Entry]], metric: str) -> set[Entry]:
+    """Find the runs with no ranking groups, if others have them and the metric counts places in a ranking."""
+    entries = {entry for members in by_model.values() for entry in members}
+    lacking = {entry for entry in entries if not entry.has_metric("ndcg_at_10")}
+    counts_places = metric == "mrr" or METRICS[metric].family in ("hits", "precision", "recall")
+    return lacking if counts_places and lacking != entries else set()
 
 
 def _settled_since(entries: list[Entry], split_of: Mapping[Entry, Hashable]) -> Iterable[Entry]:
