@@ -151,3 +151,31 @@ def test_an_edge_index_that_could_hold_rows_or_ids_gives_no_graph():
     arrays, edges = {"node_id": SHUFFLED, "logits": LOGITS, "y": LABELS}, np.stack([ROWS, ROWS // 2])
     assert score_arrays({**arrays, "edge_index": edges}, "out.npz").edges is None
     assert score_arrays({**arrays, "edges": SHUFFLED[edges]}, "out.npz").edges.tolist() == edges.tolist()
+
+
+IS_FRAUD = (LABELS == 0).astype(int)
+CHANCE = 1 / (1 + np.exp(LOGITS[:, 1:].max(axis=1) - LOGITS[:, 0]))
+WORDS = np.array(["legit", "fraud"])
+
+
+@pytest.mark.parametrize(
+    ("classes", "scores"),
+    [
+        (WORDS, {"prob_fraud": CHANCE}),
+        (WORDS, {"prob_legit": 1 - CHANCE}),
+        (WORDS, {"prob_1": CHANCE}),
+        (WORDS, {"pred": WORDS[(CHANCE > 0.5).astype(int)]}),
+        (np.array([1, 2]), {"prob_1": CHANCE}),
+    ],
+)
+def test_a_score_keeps_its_class_where_the_file_numbers_its_labels_otherwise(classes, scores):
+    run = scored(pd.DataFrame({"label": IS_FRAUD, **scores}), graph(label=classes[IS_FRAUD], split=SPLIT))
+    assert metric_value(run, "test", "accuracy") == pytest.approx(accuracy_score(IS_FRAUD[TEST], CHANCE[TEST] > 0.5))
+
+
+def test_prob_1_beside_the_classes_1_and_2_is_asked_about_unless_it_fits_the_first():
+    dataset = graph(label=1 + IS_FRAUD, split=SPLIT)
+    with asks_for("--class-names"):
+        scored(pd.DataFrame({"prob_1": CHANCE}), dataset)
+    run = scored(pd.DataFrame({"prob_1": 1 - CHANCE}), dataset)
+    assert metric_value(run, "test", "roc_auc") == pytest.approx(roc_auc_score(IS_FRAUD[TEST], CHANCE[TEST]))

@@ -49,6 +49,7 @@ class Classified:
     class_names: tuple[str, ...]  # empty where the classes are only positions
     warnings: list[Diagnostic]
     notes: tuple[str, ...] = ()
+    is_in_datasets_order: bool = False  # the scores name its classes, however the file numbers its labels
 
 
 def classify(
@@ -132,15 +133,19 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
         else:
             labels = numbered(labels, listed)
         _check_labels_have_columns(scores, labels)
+    is_named = False
     if scores.values.shape[1] == 1:
-        scores = _oriented(scores, outputs, listed or dataset_classes, dataset_labels if labels is None else labels)
+        suffix = "".join(outputs.score_columns.suffixes)
+        borrowed = () if listed or (labels is not None and is_integer(suffix)) else dataset_classes
+        is_named = bool(suffix) and len(classes_called(suffix, borrowed)) == 1
+        scores = _oriented(scores, outputs, listed or borrowed, dataset_labels if labels is None else labels)
     if is_assumed and labels is not None and not order_fits(scores, labels):
         raise _order_needed(
             f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}."
         )
     if labels is not None and dataset_labels is None:
         _check_no_class_was_dropped(outputs, scores, labels)
-    return Classified(scores, labels, listed, _disagreement(outputs, scores, listed))
+    return Classified(scores, labels, listed, _disagreement(outputs, scores, listed), is_in_datasets_order=is_named)
 
 
 def _in_listed_order(scores: Scores, suffixes: tuple[str, ...], listed: tuple[str, ...]) -> Scores:
@@ -299,6 +304,10 @@ def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], la
     group = outputs.score_columns
     suffix, name = "" if group.is_nameless else "".join(group.suffixes), group.columns[0]
     called = classes_called(suffix, class_names) if suffix and suffix != "0" else []
+    # A script may have numbered a dataset's classes 1 and 2 from 0.
+    is_open = suffix == "1" and class_names[:1] == ("1",) and outputs.labels is None and not outputs.class_names
+    if is_open and labels is not None and class_fit(scores, labels)[1, 1] > -CLEAR:
+        raise _whose_score(name, class_names)
     if len(called) == 1:
         return scores.swapped() if called[0] == class_names[0] else scores
     if pair := known_pair([suffix]):
@@ -371,7 +380,9 @@ def _hard(outputs: Outputs, listed: tuple[str, ...], dataset: tuple[str, ...]) -
     check_class_count(n_classes)
     values = np.where(predicted == UNLABELLED, np.nan, predicted)[:, None]
     listed = (*listed, f"not {listed[0]}") if len(listed) == 1 else listed
-    return Classified(Scores(values, "classes", n_classes), labels, listed, [])
+    is_named = columns[0].dtype.kind == "T" and columns[-1].dtype.kind != "T" and not outputs.class_names
+    scores = Scores(values, "classes", n_classes)
+    return Classified(scores, labels, listed, [], is_in_datasets_order=is_named and listed == dataset)
 
 
 def _disagreement(outputs: Outputs, scores: Scores, listed: tuple[str, ...]) -> list[Diagnostic]:

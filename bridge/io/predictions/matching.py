@@ -25,7 +25,7 @@ def match_classes(
         seen = _pairs(file.labels, labels, file_name, dataset)
         if n := int(((file.labels == UNLABELLED) != (labels == UNLABELLED)).sum()):
             notes.append(f"labels of {dataset} used for {counted(n, 'row')} that only one of the two labels")
-    if any(target[theirs] != ours for theirs, ours in seen.items()):
+    if not file.is_in_datasets_order and any(target[theirs] != ours for theirs, ours in seen.items()):
         target = _completed(seen, len(target), len(class_names), file_name, dataset)
         notes.append(f"classes renumbered to match the labels of {dataset}")
         if by_name is not None and class_names != number_names(len(class_names)):
