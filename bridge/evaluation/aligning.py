@@ -107,8 +107,10 @@ def _score_on(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, s
 
 def _states_its_classes(outputs: Outputs, dataset: Dataset) -> bool:
     """What a file says by labels or by names is never overruled by a better fit."""
-    if outputs.labels is not None or outputs.class_names or outputs.values.dtype.kind == "T":
+    if outputs.class_names or outputs.values.dtype.kind == "T":
         return True
+    if outputs.labels is not None:  # names say nothing of how predicted classes are numbered
+        return outputs.kind != "classes" or outputs.labels.dtype.kind != "T"
     suffixes = outputs.score_columns.suffixes
     return suffixes != number_names(len(suffixes)) and any(classes_called(end, dataset.class_names) for end in suffixes)
 

@@ -179,3 +179,14 @@ def test_prob_1_beside_the_classes_1_and_2_is_asked_about_unless_it_fits_the_fir
         scored(pd.DataFrame({"prob_1": CHANCE}), dataset)
     run = scored(pd.DataFrame({"prob_1": 1 - CHANCE}), dataset)
     assert metric_value(run, "test", "roc_auc") == pytest.approx(roc_auc_score(IS_FRAUD[TEST], CHANCE[TEST]))
+
+
+ANIMALS = np.array(["dog", "ant", "cat"])  # as a script numbered them
+
+
+def test_labels_by_name_do_not_say_how_predicted_classes_are_numbered():
+    table = pd.DataFrame({"y_true": ANIMALS[LABELS], "pred": LOGITS.argmax(axis=1)})
+    dataset = graph(label=ANIMALS[LABELS], split=SPLIT)
+    with asks_for("--class-names", match="dog, ant, cat"):
+        scored(table, dataset)
+    check_counts(scored(table, dataset, class_names=tuple(ANIMALS.tolist())), TEST)
