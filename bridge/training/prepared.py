@@ -44,7 +44,8 @@ class Prepared:
         for step in self.config.structure:
             graph = STRUCTURE[step](graph)
         if len(self._absent_nodes):  # a virtual node has been joined to them too
-            return Graph.of(graph.nodes, graph.edges.take(~np.isin(graph.edges.index, self._absent_nodes).any(axis=0)))
+            is_absent = np.isin(graph.edges.index, self._absent_nodes)
+            return Graph.of(graph.nodes, graph.edges.take(~(is_absent[0] | is_absent[1])))
         return graph
 
     @cached_property
