@@ -102,7 +102,9 @@ def check_split_is_clear(outputs: Outputs, choice: SplitChoice) -> None:
 def _score_on(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarray, split: Split) -> Run:
     if _states_its_classes(outputs, dataset):
         return _scored(dataset, outputs, name, rows, split)
-    return in_models_order(lambda numbered: _scored(numbered, outputs, name, rows, split), dataset)
+    return in_models_order(
+        lambda numbered: _scored(numbered, outputs, name, rows, split), dataset, may_be_untrained=False
+    )
 
 
 def _states_its_classes(outputs: Outputs, dataset: Dataset) -> bool:

@@ -14,8 +14,11 @@ CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
 TRAINED_LOSS = 0.9  # of a uniform guess's. An untrained model ranks some order well by luck, but its loss is no lower.
 
 
-def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset) -> Run:
-    """Score a model, and again if the labels outside test show that its outputs are in another order."""
+def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset, *, may_be_untrained: bool = True) -> Run:
+    """Score a model, and again if the labels outside test show that its outputs are in another order.
+
+    An untrained model fits some order by luck, so one that may be is asked about only where that halves its mistakes.
+    """
     run = run_on(dataset)
     if not dataset.class_order_is_assumed:
         return run
@@ -35,7 +38,7 @@ def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset) -> Run:
             ordered = in_order(other, outputs).with_notes(note)
             return replace(ordered, dataset=run.dataset)
     n_wrong, n_left = (int((~_metrics(scored, counted).right).sum()) for scored in (run, other))
-    if n_left < n_wrong / 2 and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):
+    if (n_left < n_wrong / 2 or not may_be_untrained) and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):
         raise AmbiguousError(
             f"{dataset.name} does not say how its classes were numbered, and {run.origin.name} fits the order "
             f"{some(class_names, 12)} better than {some(run.class_names, 12)}.",

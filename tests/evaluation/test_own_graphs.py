@@ -190,3 +190,11 @@ def test_labels_by_name_do_not_say_how_predicted_classes_are_numbered():
     with asks_for("--class-names", match="dog, ant, cat"):
         scored(table, dataset)
     check_counts(scored(table, dataset, class_names=tuple(ANIMALS.tolist())), TEST)
+
+
+def test_a_weak_models_outputs_for_test_alone_are_not_counted_in_an_order_that_they_do_not_fit():
+    random, rows = np.random.default_rng(0), np.arange(1000)
+    labels = random.integers(3, size=1000)
+    logits = random.normal(size=(1000, 3)) + 0.6 * np.eye(3)[labels]
+    with asks_for("--class-names", match="dog, ant, cat"):
+        score_arrays({"logits": logits, "test_mask": rows >= 0}, "out.npz", graph(rows, label=ANIMALS[labels]))
