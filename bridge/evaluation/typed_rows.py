@@ -105,9 +105,19 @@ def _fitting_train(possible: list[np.ndarray], outputs: list[np.ndarray], datase
     train = dataset.splits[dataset.split_index].get("train") if dataset.splits and dataset.class_names else None
     if train is None or [values.shape for values in outputs] != [(dataset.graph.n_nodes, dataset.n_classes)]:
         return possible
-    first, second = (outputs[0][rows[train]].argmax(axis=1) == dataset.labels[train] for rows in possible)
+    first, second = (_are_right(outputs[0][rows[train]].argmax(axis=1), dataset, train) for rows in possible)
     lead, n_different = int(first.sum() - second.sum()), int((first != second).sum())
     return [possible[lead < 0]] if abs(lead) > _CLEAR_LEAD * n_different**0.5 else possible
+
+
+def _are_right(predicted: np.ndarray, dataset: Dataset, train: np.ndarray) -> np.ndarray:
+    """Where the model may number the classes otherwise, each output stands for the commonest label of its rows."""
+    labels = dataset.labels[train]
+    if not dataset.class_order_is_assumed:
+        return predicted == labels
+    counts = np.zeros((dataset.n_classes, dataset.n_classes), dtype=np.int64)
+    np.add.at(counts, (predicted[labels >= 0], labels[labels >= 0]), 1)
+    return counts.argmax(axis=1)[predicted] == labels
 
 
 def _names_rows(column: str) -> bool:

@@ -198,3 +198,11 @@ def test_a_weak_models_outputs_for_test_alone_are_not_counted_in_an_order_that_t
     logits = random.normal(size=(1000, 3)) + 0.6 * np.eye(3)[labels]
     with asks_for("--class-names", match="dog, ant, cat"):
         score_arrays({"logits": logits, "test_mask": rows >= 0}, "out.npz", graph(rows, label=ANIMALS[labels]))
+
+
+def test_the_rows_of_the_predicted_type_are_found_whatever_the_order_of_its_classes():
+    everyone, blank = np.arange(2 * N), [""] * N
+    types = ["paper"] * N + ["author"] * N
+    nodes = csv(node_id=everyone, node_type=types, label=[*ANIMALS[LABELS], *blank], split=[*SPLIT, *blank])
+    dataset = given({"nodes.csv": nodes, "edges.csv": csv(source=ROWS, target=ROWS + N)})
+    check_counts(score_arrays({"logits": np.r_[LOGITS, LOGITS[SHUFFLED]]}, "out.npz", dataset), TEST)
