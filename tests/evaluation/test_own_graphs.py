@@ -177,6 +177,8 @@ def test_prob_1_beside_the_classes_1_and_2_is_asked_about_unless_it_fits_the_fir
     dataset = graph(label=1 + IS_FRAUD, split=SPLIT)
     with asks_for("--class-names"):
         scored(pd.DataFrame({"prob_1": CHANCE}), dataset)
+    with asks_for("--class-names"):
+        scored(pd.DataFrame({"prob_1": 1 - CHANCE, "label": IS_FRAUD}), dataset)
     run = scored(pd.DataFrame({"prob_1": 1 - CHANCE}), dataset)
     assert metric_value(run, "test", "roc_auc") == pytest.approx(roc_auc_score(IS_FRAUD[TEST], CHANCE[TEST]))
 

@@ -138,7 +138,11 @@ def _classify(outputs: Outputs, dataset_classes: tuple[str, ...], dataset_labels
         suffix = "".join(outputs.score_columns.suffixes)
         borrowed = () if listed or (labels is not None and is_integer(suffix)) else dataset_classes
         is_named = bool(suffix) and len(classes_called(suffix, borrowed)) == 1
-        scores = _oriented(scores, outputs, listed or borrowed, dataset_labels if labels is None else labels)
+        truth = dataset_labels if labels is None else labels
+        scores = _oriented(scores, outputs, listed or borrowed, truth)
+        is_open = not listed and (suffix,) == dataset_classes[:1] == ("1",)  # a script may number 1 and 2 from 0
+        if is_open and truth is not None and class_fit(scores, truth)[1, 1] < CLEAR:
+            raise _whose_score(outputs.score_columns.columns[0], dataset_classes)
     if is_assumed and labels is not None and not order_fits(scores, labels):
         raise _order_needed(
             f"The scores do not say which column is which, and do not fit the order {some(listed, 12)}."
@@ -304,10 +308,6 @@ def _oriented(scores: Scores, outputs: Outputs, class_names: tuple[str, ...], la
     group = outputs.score_columns
     suffix, name = "" if group.is_nameless else "".join(group.suffixes), group.columns[0]
     called = classes_called(suffix, class_names) if suffix and suffix != "0" else []
-    # A script may have numbered a dataset's classes 1 and 2 from 0.
-    is_open = suffix == "1" and class_names[:1] == ("1",) and outputs.labels is None and not outputs.class_names
-    if is_open and labels is not None and class_fit(scores, labels)[1, 1] > -CLEAR:
-        raise _whose_score(name, class_names)
     if len(called) == 1:
         return scores.swapped() if called[0] == class_names[0] else scores
     if pair := known_pair([suffix]):
