@@ -7,6 +7,7 @@ import numpy as np
 from bridge.core import UNLABELLED, Dataset, MismatchError, MissingError, Origin, Parts, Run, Scores, Split, counted
 from bridge.core.ids import check_no_unused_ids, rows_of
 from bridge.core.targets import number_names
+from bridge.core.validation import usable_rows
 from bridge.datasets.class_count import with_classes_for
 from bridge.datasets.splits import SplitChoice, choose_split, file_splits, resolve_split
 from bridge.evaluation.class_order import in_models_order
@@ -44,7 +45,8 @@ def _on_its_split(dataset: Dataset, outputs: Outputs, name: str, rows: np.ndarra
     if outputs.task != "classification":
         dataset = with_file_targets(dataset, outputs, rows, name)
     elif outputs.kind != "classes":
-        dataset = with_classes_for(dataset, outputs.values.shape[1:], _given_parts(dataset, outputs, rows, choice))
+        fitted = with_classes_for(dataset, outputs.values.shape[1:], _given_parts(dataset, outputs, rows, choice))
+        dataset = dataset if _predicts_a_gap(outputs, fitted, dataset) else fitted
     resolved = resolve_split(dataset, name, choice, file_splits(outputs.splits, name))
     outputs = replace(outputs, notes=[*outputs.notes, *resolved.notes])
     if resolved.is_own:
@@ -84,6 +86,15 @@ def _check_rows_fit(dataset: Dataset, outputs: Outputs, name: str) -> None:
             "Add those to the graph or, if the rows are pairs, choose their two columns.",
             options=["--pairs A,B"],
         )
+
+
+def _predicts_a_gap(outputs: Outputs, fitted: Dataset, stored: Dataset) -> bool:
+    """A model that took the labels 1 and 2 as places never predicts 0. One that does has the classes 1, 2 and 3."""
+    gaps = [place for place, name in enumerate(fitted.class_names) if name not in stored.class_names]
+    if not gaps or outputs.values.shape[1] == 1:
+        return False
+    predicted = outputs.values[usable_rows(outputs.values)].argmax(axis=1)
+    return bool(np.isin(predicted, gaps).sum() > 0.1 * len(predicted))
 
 
 def _given_parts(dataset: Dataset, outputs: Outputs, rows: np.ndarray, choice: SplitChoice) -> Parts | None:

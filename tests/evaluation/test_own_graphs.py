@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 
+from bridge.core import MismatchError
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.scoring import score_arrays
 from bridge.io.predictions.layout import Layout
@@ -208,3 +209,10 @@ def test_the_rows_of_the_predicted_type_are_found_whatever_the_order_of_its_clas
     nodes = csv(node_id=everyone, node_type=types, label=[*ANIMALS[LABELS], *blank], split=[*SPLIT, *blank])
     dataset = given({"nodes.csv": nodes, "edges.csv": csv(source=ROWS, target=ROWS + N)})
     check_counts(score_arrays({"logits": np.r_[LOGITS, LOGITS[SHUFFLED]]}, "out.npz", dataset), TEST)
+
+
+def test_a_spare_output_beside_labels_from_1_is_class_0_only_if_it_is_never_predicted():
+    dataset, spare = graph(label=1 + LABELS, split=SPLIT), np.full(N, -9.5)
+    check_counts(score_arrays({"logits": np.c_[spare, LOGITS]}, "out.npz", dataset), TEST)
+    with pytest.raises(MismatchError, match="4 score columns"):
+        score_arrays({"logits": np.c_[LOGITS, spare]}, "out.npz", dataset)
