@@ -1,9 +1,12 @@
 """Let the user choose the metric by which runs are judged."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from bridge.analysis.series import headline_metric
+from bridge.analysis.table.entries import Entry
 from bridge.core import Predictions
+from bridge.core.questions import JUDGED_METRICS
 from bridge.evaluation.unsettled import reconsidered
 from bridge.metrics.by_split import check_applies
 from bridge.metrics.table import metric_named
@@ -15,6 +18,14 @@ def with_metric(run: Predictions, metric: str | None) -> Predictions:
         return run
     check_applies(run, name)
     return reconsidered(run.with_origin(metric=name))
+
+
+def judged_by(entry: Entry, metric: str) -> Entry:
+    """Make a table's entry unsettled if its readings part in a metric that they were not held to."""
+    is_judged = entry.origin.trust != "reconstructed" or metric in (*JUDGED_METRICS, entry.headline_metric)
+    if is_judged or not entry.has_metric(metric) or not (run := with_metric(entry.load(), metric)).is_unsettled:
+        return entry
+    return replace(Entry.of(entry.name, run), saved_at=entry.saved_at)
 
 
 def with_shared_metric(runs: Mapping[str, Predictions], metric: str | None = None) -> dict[str, Predictions]:

@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from bridge.core import Diagnostic, InputError, MismatchError, MissingError, Run
+from bridge.core import Diagnostic, InputError, MismatchError, MissingError, Run, Scores
+from bridge.evaluation.unsettled import with_questions
 from bridge.metrics.by_split import metrics_by_split
 from tests.runs import TASKS, make_unsettled, with_rows, with_split_question
 from tests.tables import accuracy, mean_accuracy, means, on_split, table_of
@@ -51,6 +52,20 @@ def test_ranks_within_groups_are_not_held_against_ranks_among_all_negatives(metr
     ]
     table = table_of(runs, "seeds", metric=metric)
     assert (set(means(table)), "within its group" in reasons(table)) == (counted, "b" not in counted)
+
+
+def test_a_saved_run_whose_readings_part_in_the_chosen_metric_has_no_mean():
+    """The second reading misses one of the 3 positives, which is under a point of accuracy."""
+    labels, runs = (np.arange(600) < 3) * 1, []
+    for seed in range(2):
+        run = make_unsettled(600, 2, labels=labels, splits={"test": np.arange(600)}, model_seed=seed)
+        margins = np.random.default_rng(seed).random(600) - np.where(labels, -1, 9)
+        readings = [Scores((margins - shift * (np.arange(600) == 0))[:, None], "logits", 2) for shift in (0, 3)]
+        candidates = tuple(replace(one, scores=own) for one, own in zip(run.candidates, readings, strict=False))
+        runs.append(with_questions(replace(run, scores=readings[0], candidates=candidates), ()).with_origin(seed=seed))
+    assert not table_of(runs, "seeds", saved=True).unsettled()
+    found = table_of(runs, "seeds", saved=True, metric="recall").unsettled()
+    assert [run.ranges["recall"] for run in found] == [(2 / 3, 1)] * 2
 
 
 def trained(index, lr=0.01, draw=0, **more):

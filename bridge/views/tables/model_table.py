@@ -13,6 +13,7 @@ from bridge.analysis.table.entries import Entry
 from bridge.analysis.table.grouping import grouped
 from bridge.analysis.table.ranking import Column, Ranking, rank_models
 from bridge.core import Diagnostic, InputError, some
+from bridge.evaluation.headline import judged_by
 from bridge.metrics.table import METRICS, metric_named
 from bridge.views.tables import table_formats as formats
 from bridge.views.tables import table_wording as wording
@@ -48,7 +49,9 @@ class ModelTable:
         digits: int = DIGITS,
     ) -> "ModelTable":
         check_digits(digits)
-        metric = None if metric is None else metric_named(metric)
+        if metric is not None:
+            metric = metric_named(metric)
+            entries = [judged_by(entry, metric) for entry in entries]
         ranking = rank_models(entries, across, on=on, metric=metric, all_splits=all_splits, fit_baselines=baselines)
         locked = dict.fromkeys(
             (title, why, column.dataset)
