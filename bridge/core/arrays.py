@@ -16,8 +16,8 @@ def namespace(values: Any) -> Any:
 
 
 def as_array(values: Any) -> np.ndarray:
-    """Convert a list, an array, or a tensor on any device, in any float type, with or without gradients."""
-    return _widened(values.detach().cpu()).numpy() if hasattr(values, "detach") else np.asarray(values)
+    """Convert a list, an array, or a tensor on any device, in any float type or layout, with or without gradients."""
+    return _widened(values.detach().cpu().to_dense()).numpy() if hasattr(values, "detach") else np.asarray(values)
 
 
 def left_on_gpu(values: Any) -> Any:

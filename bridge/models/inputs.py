@@ -154,7 +154,7 @@ def bind(
     `original` is the user's own DGLGraph or Data, if they gave one: it may hold more than we know of.
     `norm` is how the adjacency is normalised for a model that takes it as a matrix.
     """
-    style, required, weight_name = style or calling_style(model), _required(model), takes_weights(model)
+    style, weight_name = style or calling_style(model), takes_weights(model)
     needs_weights = weight_name and (
         adjacency.weights is not None or forward_parameters(model)[weight_name].default is not None
     )
@@ -169,8 +169,7 @@ def bind(
         if graph is None:
             graph = import_dgl().graph((adjacency.sources, adjacency.targets), num_nodes=adjacency.n_nodes)
             graph.ndata["feat"] = x
-        graph_last = len(required) == 2 and required[1] in _GRAPH_ARGUMENTS
-        arguments = [x, graph] if graph_last else [graph, x][: max(1, len(required))]
+        arguments = in_order_of(model, style, graph, x)
     elif style == "data":
         from torch_geometric.data import Data
 
@@ -180,9 +179,17 @@ def bind(
         arguments = [x]
     else:
         edges = adjacency.edge_index if style == "edge index" else _sparse(adjacency, norm)
-        edges = edges.to_dense() if style == "dense matrix" else edges
-        arguments = [edges, x] if required and _STRUCTURE.search(required[0]) else [x, edges]
+        arguments = in_order_of(model, style, edges.to_dense() if style == "dense matrix" else edges, x)
     return lambda: as_logits(model(*arguments, **extra))
+
+
+def in_order_of(model: nn.Module, style: Style, graph: Any, x: Any) -> list[Any]:
+    """Return the leading arguments of a model that takes a DGLGraph, an edge index or a matrix."""
+    required = _required(model)
+    if style != "dgl graph":
+        return [graph, x] if required and _STRUCTURE.search(required[0]) else [x, graph]
+    graph_last = len(required) == 2 and required[1] in _GRAPH_ARGUMENTS
+    return [x, graph] if graph_last else [graph, x][: max(1, len(required))]
 
 
 def as_logits(out: Any) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -33,10 +34,18 @@ from bridge.models.typed_calls import (
 )
 from bridge.training.curves import TrainingResult, Watcher
 from bridge.training.loop import Schedule, followed_metric, run_epochs
+from bridge.training.own_call import Call, as_trained, possible_calls, that_run
+
+_TRAINED_HERE: "WeakSet[nn.Module]" = WeakSet()  # which are known to take the usual call
 
 
 def evaluate_model(
-    model: nn.Module, graph: Any, splits: Sequence[str] = ("train", "val", "test"), *, node_type: str | None = None
+    model: nn.Module,
+    graph: Any,
+    splits: Sequence[str] = ("train", "val", "test"),
+    *,
+    node_type: str | None = None,
+    inputs: Sequence[Any] | None = None,
 ) -> dict[str, dict[str, float]]:
     """Return {split: {"accuracy": ..., "roc_auc": ...}}, from one pass in evaluation mode on the model's device.
 
@@ -48,11 +57,13 @@ def evaluate_model(
     adjacency, with no loops added. A typed graph from `load_dataset` gets the reverse relations that the model has
     weights for, numbered after its own, and is then undirected within each type too. Its `norm` is the mean within
     each relation.
+
+    An optional argument that the graph could fill, such as `edge_weight`, is given if the fit on train shows that
+    training gave it. Where that is unclear, or for any other call, pass the arguments as `inputs`.
     """
     record = _as_graph(graph, node_type)
     rows = {split: _labelled_rows(record, split) for split in ([splits] if isinstance(splits, str) else splits)}
-    with _evaluating(model):
-        logits = _forward_call(model.eval(), record, graph)()
+    logits = _evaluated(model, record, graph) if inputs is None else outputs_of(model, graph, record, inputs)
     masks = {split: beside(np.isin(np.arange(record.n_nodes), members), logits) for split, members in rows.items()}
     labels, metrics = beside(record.labels, logits), TASKS["classification"].metrics
     return {
@@ -73,10 +84,10 @@ def outputs_of(model: nn.Module, graph: Any, dataset: Dataset | None, inputs: Se
     if inputs is None and not has_types and "matrix" in calling_style(model):
         message = "The model takes a matrix, and only your code knows how that is normalised."
         raise AmbiguousError(message, "Pass its arguments, as inputs=(x, adj).")
+    if dataset is not None and inputs is None:
+        return _evaluated(model, dataset, graph)
     with _evaluating(model):
-        if dataset is not None and inputs is None:
-            return _forward_call(model.eval(), dataset, graph)()
-        outputs = model.eval()(*(inputs if isinstance(inputs, tuple | list) else [inputs]))
+        outputs = model(*(inputs if isinstance(inputs, tuple | list) else [inputs]))
     if dataset is not None and has_types:
         from bridge.training.own_typed_model import rows_in
 
@@ -113,7 +124,7 @@ def run_schedule(
     record, home = _as_graph(graph, node_type), next(model.parameters()).device
     if any(map(nn.parameter.is_lazy, model.parameters())):  # as to_hetero's usually are, until they see their inputs
         with _modes_kept(model), torch.no_grad():
-            _forward_call(model.eval(), record, graph)()
+            _usual_call(model.eval(), record, graph)()
     first = copy.deepcopy(model.state_dict())
     wanted = choose_device(schedule.device)
     if wanted.type != "cpu" and _needs_dgl(model, record, graph) and not dgl_reaches(wanted):
@@ -126,8 +137,9 @@ def run_schedule(
         model.zero_grad()
         model.to(device).load_state_dict(first)  # an attempt that filled the GPU may have taken some steps
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            objective = _WholeGraph(_usual_call(model, record, graph), record)
             torch.manual_seed(schedule.seed)
-            return run_epochs(model, _WholeGraph(_forward_call(model, record, graph), record), schedule, watcher)
+            return run_epochs(model, objective, schedule, watcher)
 
     try:
         with _modes_kept(model):
@@ -135,6 +147,7 @@ def run_schedule(
     finally:
         model.to(home)
     result.device = device_words
+    _TRAINED_HERE.add(model)
     return result
 
 
@@ -190,24 +203,42 @@ def _labelled_rows(dataset: Dataset, split: str) -> np.ndarray:
     return parts[split][dataset.labels[parts[split]] >= 0]
 
 
-def _forward_call(model: nn.Module, dataset: Dataset, original: Any) -> Callable[[], Tensor]:
+def _evaluated(model: nn.Module, dataset: Dataset, original: Any) -> Tensor:
+    with _evaluating(model):
+        if model in _TRAINED_HERE:
+            return _usual_call(model, dataset, original)()
+        return as_trained(that_run(_calls(model, dataset, original)), dataset)
+
+
+def _usual_call(model: nn.Module, dataset: Dataset, original: Any) -> Call:
+    """The first that the model accepts."""
+    if len(calls := _calls(model, dataset, original)) == 1:
+        return calls.popitem()[1]
+    with _evaluating(model):
+        return calls[next(iter(that_run(calls)))]
+
+
+def _calls(model: nn.Module, dataset: Dataset, original: Any) -> dict[str, Call]:
     """Bind the graph as it is, with no added loops or scaling, on the model's device."""
     weight = next(model.parameters(), torch.zeros(0))
     inputs = Inputs(dataset, weight.device)
     if (dataset.graph.is_typed or "edge_type" in roles_in(model)) and library_of(model) != "bridge":
         from bridge.training.own_typed_model import typed_arguments  # with it comes all that reads checkpoints
 
-        return bind_typed(model, typed_arguments(model, inputs, original), dataset.node_type)
+        return {"": bind_typed(model, typed_arguments(model, inputs, original), dataset.node_type)}
+    if calls := possible_calls(model, original, dataset, weight):
+        return calls
     features = inputs.features("none").to(weight.dtype)
     if library_of(model) == "bridge":
-        return bind(model, adjacency_of(original, features), features)
-    return bind(model, inputs.adjacency(mirror=dataset.edges.undirected, weighted=True), features, original)
+        return {"": bind(model, adjacency_of(original, features), features)}
+    return {"": bind(model, inputs.adjacency(mirror=dataset.edges.undirected, weighted=True), features, original)}
 
 
 @contextmanager
 def _evaluating(model: nn.Module) -> Iterator[None]:
     is_on_gpu = any(weight.is_cuda for weight in model.parameters())
     with _modes_kept(model), torch.no_grad(), exact_arithmetic() if is_on_gpu else nullcontext():
+        model.eval()
         yield
 
 
