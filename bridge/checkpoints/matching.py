@@ -1,6 +1,7 @@
 """Our checkpoints name nodes, columns and classes by their places in training. Follow those into a dataset."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ from bridge.core.splits import agrees
 from bridge.core.targets import as_numbers
 from bridge.datasets.catalogue import CATALOGUE
 from bridge.datasets.class_count import without_idle_classes
-from bridge.datasets.fingerprints import ABSENT, Fingerprints, identify
+from bridge.datasets.fingerprints import ABSENT, Fingerprints, identify, paired
 from bridge.datasets.links import pair_keys
 from bridge.models.architecture import NODE_EMBEDDINGS
 
@@ -231,12 +232,34 @@ def _with_moved_split(own: OwnCheckpoint, found: _Found, name: str) -> OwnCheckp
     parts = _moved_parts(own.parts, np.where(remains, np.cumsum(remains) - 1, ABSENT), name)
     keys = pair_keys(pairs, dataset.n_nodes)
     if task == "edge":
-        if not np.array_equal(pairs, dataset.edges.index[:, : pairs.shape[1]]):
+        is_by_time = (own.metadata.config or {}).get("split_by") == "time"
+        if is_by_time and (in_time := _parts_in_time(dataset, keys, parts)):
+            parts = in_time
+        elif not np.array_equal(pairs, dataset.edges.index[:, : pairs.shape[1]]):
             parts = parts_among(pair_keys(dataset.edges.index, dataset.n_nodes), keys, parts)
         return replace(own, parts=parts, pairs=None)
     if len(np.unique(keys)) < len(keys):
         raise damaged(name, "it lists a pair twice")
     return replace(own, parts=parts, pairs=pairs)
+
+
+def _parts_in_time(dataset: Dataset, keys: np.ndarray, parts: Parts) -> Parts | None:
+    """Carry over a split by time, in which a pair may recur: its earliest edges go to train, and the next to val.
+
+    None unless every edge is found again and the parts then follow each other, as they did.
+    """
+    times, targets, names = dataset.edges.times, dataset.edge_targets, sorted(parts, key=SPLITS.index)
+    if times is None or targets is None or not all(map(len, parts.values())):
+        return None
+    rows = np.flatnonzero(targets.labelled & ~np.isnan(times))
+    rows = rows[np.argsort(times[rows], kind="stable")]
+    saved = np.concatenate([keys[parts[name]] for name in names])
+    if ABSENT in (places := paired(saved, pair_keys(dataset.edges.index[:, rows], dataset.n_nodes))):
+        return None
+    found = np.split(rows[places], np.cumsum([len(parts[name]) for name in names])[:-1])
+    if any(times[early].max() >= times[late].min() for early, late in pairwise(found)):
+        return None
+    return dict(zip(names, map(np.sort, found), strict=True))
 
 
 def parts_among(wanted_keys: np.ndarray, keys: np.ndarray, parts: Parts) -> Parts:

@@ -265,3 +265,17 @@ def test_later_nodes_reach_the_weights_neither_by_a_batch_norm_nor_by_a_virtual_
     future = dataset.with_nodes(features=np.where(times[:, None] >= 6, -dataset.features, dataset.features))
     before, after = (trained(data, epochs=1, **changes) for data in (dataset, future))
     torch.testing.assert_close(weights_of(after), weights_of(before))
+
+
+@pytest.mark.parametrize("n_trained", [400, 300])
+def test_recurring_edges_keep_their_split_by_time_in_a_shuffled_and_grown_table(n_trained):
+    index = np.tile(communities().edges.index[:, :200], 2)
+
+    def of(rows):
+        dataset = communities().with_edges(index=index[:, rows], times=rows.astype(float))
+        return replace(dataset, edge_targets=Targets("classification", rows % 2, ("no", "yes")))
+
+    order = np.random.default_rng(0).permutation(400)
+    run = evaluate_checkpoint(Source("model.pt", trained(of(np.arange(n_trained)), "edge").checkpoint), of(order))
+    expected = np.split(np.arange(n_trained), [n_trained * 3 // 5, n_trained * 4 // 5])
+    np.testing.assert_equal([np.sort(order[rows]) for rows in run.splits.values()], expected)
