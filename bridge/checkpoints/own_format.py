@@ -51,6 +51,7 @@ class Metadata(BaseModel, frozen=True, protected_namespaces=()):
     stopped_by_hand: bool = False
     types: TrainedTypes | None = None
     group_column: str | None = None  # of its nodes, if they had groups
+    label_columns: dict[str, tuple[str, ...]] = {}  # of a user's tables, for the roles "labels" and "edge labels"
 
     @property
     def task(self) -> str:
@@ -113,7 +114,12 @@ def record_of_training(dataset: Dataset, parts: Parts) -> tuple[dict[str, Any], 
     names = {"feature_names": dataset.nodes.feature_names, "class_names": dataset.class_names}
     data = TrainingData(items.ids, items.features, items.neighbours, labels, column_hashes(dataset))
     facts = {"dataset": dataset.name, "digest": dataset.content_digest, "group_column": _group_column(dataset)}
-    return {**facts, **names}, data
+    return {**facts, **names, "label_columns": label_columns(dataset)}, data
+
+
+def label_columns(dataset: Dataset) -> dict[str, tuple[str, ...]]:
+    uses = [use for table in dataset.tables for use in table.columns.items()]
+    return {role: tuple(name for name, used in uses if used == role) for role in ("labels", "edge labels")}
 
 
 def _group_column(dataset: Dataset) -> str | None:

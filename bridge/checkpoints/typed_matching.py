@@ -5,19 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.checkpoints.matching import Match, matched
-from bridge.checkpoints.own_format import OwnCheckpoint, TrainedTypes
+from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, TrainedTypes, label_columns
 from bridge.core import Dataset, EdgeTable, Graph, MismatchError, Parts, some
 from bridge.datasets.homogeneous import from_homogeneous, to_homogeneous
 
 
 def matched_with_types(own: OwnCheckpoint, name: str, dataset: Dataset, given: Parts | None) -> Match:
     """The rows of a typed match are those of the dataset's homogeneous form, in which its items come first."""
+    _check_label_columns(own.metadata, name, dataset)
     dataset = _with_trained_groups(dataset, own.metadata.group_column)
     if own.metadata.types is None:
         return matched(own, name, dataset, given)
     dataset = _with_trained_types(dataset, own.metadata.types, f"{name} was trained on {own.metadata.dataset[:80]}")
     match = matched(own, name, to_homogeneous(dataset), given)
     return replace(match, dataset=from_homogeneous(match.dataset, dataset))
+
+
+def _check_label_columns(metadata: Metadata, name: str, dataset: Dataset) -> None:
+    """Refuse to count on other labels, where the column that the model learnt is there too."""
+    role = {"node": "labels", "edge": "edge labels"}.get(metadata.task, "")
+    trained, now = metadata.label_columns.get(role, ()), label_columns(dataset).get(role, ())
+    tables = (table for table in dataset.tables if (table.role == "edges") == (metadata.task == "edge"))
+    if now and not set(trained) & set(now) and any(column in table.columns for table in tables for column in trained):
+        raise MismatchError(
+            f"{name} learnt the column {some(trained)}, but the labels of {dataset.name} were read from {some(now)}.",
+            "Name the column that it learnt.",
+            options=["--dataset-labels"],
+        )
 
 
 def _with_trained_groups(dataset: Dataset, column: str | None) -> Dataset:

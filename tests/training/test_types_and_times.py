@@ -160,6 +160,14 @@ def test_a_checkpoint_finds_the_groups_that_were_chosen_for_its_training(sites):
     assert run.groups.tolist() == sites.tolist()
 
 
+def test_a_checkpoint_is_not_counted_on_another_column_of_labels():
+    files = {"edges.csv": EDGES, "nodes.csv": csv(id=range(40), label=Y, feat_0=X[:, 0], churn=Y[::-1])}
+    source = Source("model.pt", trained(given(files, labels="churn")).checkpoint)
+    evaluate_checkpoint(source, given(files, labels="churn"))
+    with pytest.raises(MismatchError, match="--dataset-labels"):
+        evaluate_checkpoint(source, given(files))
+
+
 @pytest.mark.parametrize("is_timed", [False, True])
 def test_links_of_a_relation_are_hidden_with_their_reverses_and_ranked_for_each_source(is_timed):
     writes = papers().graph.edge_tables[WRITES].index
