@@ -51,6 +51,7 @@ class Metadata(BaseModel, frozen=True, protected_namespaces=()):
     stopped_by_hand: bool = False
     types: TrainedTypes | None = None
     group_column: str | None = None  # of its nodes, if they had groups
+    time_column: str | None = None
     label_columns: dict[str, tuple[str, ...]] = {}  # of a user's tables, for the roles "labels" and "edge labels"
 
     @property
@@ -107,13 +108,13 @@ def record_of_training(dataset: Dataset, parts: Parts) -> tuple[dict[str, Any], 
             node_type=dataset.node_type,
             relation=None if parts else dataset.relation,
         )
-        return facts | {"types": types, "group_column": _group_column(dataset)}, data
+        return facts | {"types": types, **_cluster_columns(dataset)}, data
     labels, items = np.full(len(dataset.labels), UNLABELLED), Fingerprints.of(dataset)
     for name in parts.keys() & {"train", "val"}:
         labels[parts[name]] = dataset.labels[parts[name]]
     names = {"feature_names": dataset.nodes.feature_names, "class_names": dataset.class_names}
     data = TrainingData(items.ids, items.features, items.neighbours, labels, column_hashes(dataset))
-    facts = {"dataset": dataset.name, "digest": dataset.content_digest, "group_column": _group_column(dataset)}
+    facts = {"dataset": dataset.name, "digest": dataset.content_digest, **_cluster_columns(dataset)}
     return {**facts, **names, "label_columns": label_columns(dataset)}, data
 
 
@@ -122,11 +123,18 @@ def label_columns(dataset: Dataset) -> dict[str, tuple[str, ...]]:
     return {role: tuple(name for name, used in uses if used == role) for role in ("labels", "edge labels")}
 
 
-def _group_column(dataset: Dataset) -> str | None:
-    uses = (use for table in dataset.tables for use in table.columns.items())
-    chosen = [name for name, values in dataset.nodes.columns.items() if values is dataset.nodes.groups]
-    chosen += [name for name, roles in uses if "groups" in roles.split()]
-    return chosen[0] if chosen and dataset.nodes.groups is not None else None
+def _cluster_columns(dataset: Dataset) -> dict[str, str | None]:
+    nodes = dataset.nodes
+    return {
+        "group_column": None if nodes.groups is None else _column_of(dataset, "groups", nodes.groups),
+        "time_column": None if nodes.times is None else _column_of(dataset, "times", nodes.times),
+    }
+
+
+def _column_of(dataset: Dataset, role: str, values: np.ndarray) -> str | None:
+    uses = (use for table in dataset.tables if table.role != "edges" for use in table.columns.items())
+    chosen = [name for name, column in dataset.nodes.columns.items() if np.array_equal(column, values)]
+    return next(iter([name for name, roles in uses if role in roles.split()] + chosen), None)
 
 
 def checkpoint_bytes(model: GCN, settings: Choices, dataset: Dataset, split: Split, epoch: int) -> bytes:

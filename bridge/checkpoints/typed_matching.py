@@ -6,14 +6,15 @@ import numpy as np
 
 from bridge.checkpoints.matching import Match, matched
 from bridge.checkpoints.own_format import Metadata, OwnCheckpoint, TrainedTypes, label_columns
-from bridge.core import Dataset, EdgeTable, Graph, MismatchError, Parts, some
+from bridge.core import Dataset, EdgeTable, Graph, MismatchError, NodeTable, Parts, some
 from bridge.datasets.homogeneous import from_homogeneous, to_homogeneous
+from bridge.io.times import as_times
 
 
 def matched_with_types(own: OwnCheckpoint, name: str, dataset: Dataset, given: Parts | None) -> Match:
     """The rows of a typed match are those of the dataset's homogeneous form, in which its items come first."""
     _check_label_columns(own.metadata, name, dataset)
-    dataset = _with_trained_groups(dataset, own.metadata.group_column)
+    dataset = _with_trained_clusters(dataset, own.metadata)
     if own.metadata.types is None:
         return matched(own, name, dataset, given)
     dataset = _with_trained_types(dataset, own.metadata.types, f"{name} was trained on {own.metadata.dataset[:80]}")
@@ -34,15 +35,22 @@ def _check_label_columns(metadata: Metadata, name: str, dataset: Dataset) -> Non
         )
 
 
-def _with_trained_groups(dataset: Dataset, column: str | None) -> Dataset:
-    """Without the groups that were chosen for training, the intervals would be too narrow."""
+def _with_trained_clusters(dataset: Dataset, metadata: Metadata) -> Dataset:
+    """Without the groups and the times that were chosen for training, the intervals would be too narrow."""
     nodes = dataset.nodes
-    if column is None or nodes.groups is not None:
-        return dataset
-    if nodes.features is not None and column in nodes.feature_names:
-        groups = nodes.features[:, nodes.feature_names.index(column)]
-        return dataset.with_nodes(groups=groups) if np.abs(groups).max() < 2**24 else dataset  # as float32 holds
-    return dataset.with_nodes(groups=nodes.columns[column]) if column in nodes.columns else dataset
+    if nodes.groups is None and (groups := _column(nodes, metadata.group_column)) is not None:
+        dataset = dataset.with_nodes(groups=groups)
+    if nodes.times is None and (times := _column(nodes, metadata.time_column)) is not None:
+        dataset = dataset.with_nodes(times=as_times(times, str(metadata.time_column)))
+    return dataset
+
+
+def _column(nodes: NodeTable, name: str | None) -> np.ndarray | None:
+    """With no flag, a column of numbers is read as a feature."""
+    if nodes.features is not None and name in nodes.feature_names:
+        values = nodes.features[:, nodes.feature_names.index(name)]
+        return values if np.abs(values).max() < 2**24 else None  # as float32 holds
+    return nodes.columns.get(name) if name else None
 
 
 def _with_trained_types(dataset: Dataset, trained: TrainedTypes, trained_on: str) -> Dataset:

@@ -160,6 +160,14 @@ def test_a_checkpoint_finds_the_groups_that_were_chosen_for_its_training(sites):
     assert run.groups.tolist() == sites.tolist()
 
 
+@pytest.mark.parametrize("opened", [np.arange(40) // 4, np.array([f"2024-03-{1 + i // 4:02}" for i in range(40)])])
+def test_a_checkpoint_finds_the_times_that_were_chosen_for_its_training(opened):
+    files = {"edges.csv": EDGES, "nodes.csv": csv(id=range(40), label=Y, age=X[:, 0], opened=opened)}
+    training = trained(given(files, time="opened"))
+    run = evaluate_checkpoint(Source("model.pt", training.checkpoint), given(files))
+    assert np.unique(run.times, return_inverse=True)[1].tolist() == (np.arange(40) // 4).tolist()
+
+
 def test_a_checkpoint_is_not_counted_on_another_column_of_labels():
     files = {"edges.csv": EDGES, "nodes.csv": csv(id=range(40), label=Y, feat_0=X[:, 0], churn=Y[::-1])}
     source = Source("model.pt", trained(given(files, labels="churn")).checkpoint)
