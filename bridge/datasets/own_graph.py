@@ -108,7 +108,7 @@ def _by_type(parts: Ingredients, type_column: str | None, types: Coded | None) -
     are_distinct = never_repeats(addresses)
     if keeps_order and are_distinct and never_repeats(ids):
         return replace(parts, nodes={NODE: {**nodes, type_column: _as_words(types)}})
-    tables = split_nodes(columns, addresses, types)
+    tables = split_nodes(columns, ids, addresses, types)
     if are_distinct and not edges.names("end types"):
         relations = split_edges_by_rows(edges, addresses, types)
     else:

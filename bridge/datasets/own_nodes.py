@@ -32,6 +32,7 @@ from bridge.io import aliases
 from bridge.io.columns import Table, chosen_columns, without
 from bridge.io.missing import find_label_mask
 from bridge.io.schema import FEW_ROWS, Schema, listed
+from bridge.io.split_lists import listed_in_graph
 
 
 @dataclass(eq=False, kw_only=True)
@@ -53,6 +54,10 @@ class NodeSchema(Schema):
     @property
     def usual_labels(self) -> aliases.Aliases:
         return aliases.NODE_TABLE_LABELS if self.is_table else aliases.NODE_LABELS
+
+    @property
+    def versions(self) -> list[Parts]:
+        return self.splits(listed_in_graph(self.table, self.names("split masks"), self.ids, self.addresses)).versions
 
     def use(self, name: str) -> TableUse:
         roles: dict[str, list[str]] = {column: [] for column in self.table}
@@ -152,7 +157,7 @@ def _infer_targets(schema: NodeSchema) -> None:
     if labels is None:
         schema.notes.append("no node labels")
         return
-    splits = schema.splits(schema.addresses).versions if labels.dtype.kind == "T" else []
+    splits = schema.versions if labels.dtype.kind == "T" else []
     name, names = (some(columns, 3), columns) if len(columns) > 1 else (columns[0], schema.texts("class names"))
     schema.targets, codes = read_targets(name, labels, names, mask[1] if mask else None, splits, schema.options.missing)
     schema.notes.append(f"labels from {name}" if schema.targets else "no node labels")
@@ -170,7 +175,7 @@ def _infer_context(schema: NodeSchema) -> None:
     options, schema.context = schema.options, Schema(schema.table)
     per_node = {name: values for name, values in schema.table.items() if as_column(values).shape == schema.ids.shape}
     free = {name: per_node[name] for name in schema.free if name in per_node}
-    splits = schema.splits(schema.addresses).versions
+    splits = schema.versions
     found, notes = times_in(per_node if options.time else free, options.time, aliases.NODE_TIMES, splits)
     schema.times, schema.context.notes = found.times, notes
     schema.context.assign("times", found.column)
@@ -223,7 +228,7 @@ def read(schema: NodeSchema) -> Nodes:
     """Apply a schema, and guess nothing."""
     schema.check_is_unambiguous()
     targets, n_nodes = schema.targets, len(schema.ids)
-    splits = schema.splits(schema.addresses).versions
+    splits = schema.versions
     features, feature_names = read_features(schema, n_nodes, schema.file_name, is_table=schema.is_table)
     warnings = [] if features is None else fill_blanks(features, feature_names, schema.file_name)
     columns, unused = schema.other_columns(n_nodes)

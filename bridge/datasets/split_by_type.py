@@ -14,6 +14,8 @@ from bridge.datasets.node_ids import fraction_listed, normalised, rows_named, sa
 from bridge.datasets.own_edges import EdgeSchema, Ends, end_word
 from bridge.io import aliases
 from bridge.io.columns import Table, as_texts, is_blank, without
+from bridge.io.schema import never_repeats
+from bridge.io.split_lists import listed_in_graph
 from bridge.io.splits import find_split_columns, read_splits
 
 MAX_TYPES = 5000
@@ -72,12 +74,12 @@ def _rows_by_code(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])
 
 
-def split_nodes(table: Table, addresses: np.ndarray, types: Coded) -> dict[str, Table]:
+def split_nodes(table: Table, ids: np.ndarray, addresses: np.ndarray, types: Coded) -> dict[str, Table]:
     """Give each type its rows. A column that is blank in all of them belongs to other types.
 
-    Lists of train, val and test nodes name them by `addresses`.
+    The edges call the nodes by `addresses`, which are their ids or their rows.
     """
-    table = _with_masks(table, addresses)
+    table = _with_masks(table, ids, addresses)
     lists = [name for name in table if aliases.CLASS_NAMES.matches(name) or aliases.FEATURE_NAMES.matches(name)]
     tables: dict[str, Table] = {}
     for name, rows in types.groups():
@@ -89,11 +91,13 @@ def split_nodes(table: Table, addresses: np.ndarray, types: Coded) -> dict[str, 
     return tables
 
 
-def _with_masks(table: Table, addresses: np.ndarray) -> Table:
+def _with_masks(table: Table, ids: np.ndarray, addresses: np.ndarray) -> Table:
     """A list of nodes cannot be split row by row, as a mask can."""
     masks, _ = find_split_columns(table)
     if all(table[name].dtype == bool and len(table[name]) == len(addresses) for name in masks):
         return table
+    if never_repeats(ids):
+        addresses = listed_in_graph(table, masks, ids, addresses)
     versions, columns = read_splits(table, masks, None, addresses, {}).versions, without(table, *masks)
     for split in versions[0]:
         columns[f"{split}_mask"] = mask = np.zeros((len(addresses), len(versions)), dtype=bool)

@@ -36,9 +36,17 @@ def listed_by(
         return ids if by_ids else rows
     if say_ids and are_stated:
         return ids
-    for_ids = f"use names such as {split_named(lists[-1])}_ids" if are_stated else "add a node_id column"
+    hint = f"For ids, use names such as {split_named(lists[-1])}_ids. For row numbers, save masks instead."
     message = f"{some(map(repr, lists))} could list the nodes' ids, or row numbers."
-    raise AmbiguousError(message, f"For ids, {for_ids}. For row numbers, save masks instead.")
+    raise AmbiguousError(message, hint if are_stated else "Save masks instead.")
+
+
+def listed_in_graph(table: Table, names: Sequence[str], ids: np.ndarray, addresses: np.ndarray) -> np.ndarray:
+    """A graph's lists call the nodes as its edges do, which is by `addresses`, unless their names say otherwise."""
+    are_stated = np.array_equal(ids, addresses)
+    if are_stated and not any(aliases.words_in(name) & aliases.INDEX_WORDS for name in names):
+        return ids
+    return listed_by(table, names, ids, None, are_stated=are_stated)
 
 
 def lists_in(table: Table, names: Sequence[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from bridge.core import MismatchError
+from bridge.datasets.own_graph import graph_from_arrays
 from bridge.datasets.splits import SplitChoice
 from bridge.evaluation.scoring import score_arrays
 from bridge.io.predictions.layout import Layout
@@ -83,7 +84,7 @@ def test_beside_rows_with_no_ids_a_list_of_ids_is_not_read_as_rows(ids):
     arrays, split = {"logits": LOGITS, "test_ids": ids[INNER]}, np.where(np.isin(ROWS, INNER), "test", "")
     check_counts(score_arrays(arrays, "out.npz", graph(ids, label=LABELS, split=split)), INNER)
     check_counts(score_arrays({"logits": LOGITS, "test_idx": INNER}, "out.npz", graph(ids, label=LABELS)), INNER)
-    with asks_for(match="node_id"):
+    with asks_for(match="Save masks"):
         score_arrays(arrays, "out.npz", graph(ids, label=LABELS))
 
 
@@ -216,3 +217,16 @@ def test_a_spare_output_beside_labels_from_1_is_class_0_only_if_it_is_never_pred
     check_counts(score_arrays({"logits": np.c_[spare, LOGITS]}, "out.npz", dataset), TEST)
     with pytest.raises(MismatchError, match="4 score columns"):
         score_arrays({"logits": np.c_[LOGITS, spare]}, "out.npz", dataset)
+
+
+@OWN_IDS
+@pytest.mark.parametrize("types", [{}, {"node_type": (~np.isin(ROWS, INNER)).astype(int)}], ids=["plain", "typed"])
+def test_a_graphs_list_is_asked_about_where_its_name_goes_against_its_edges(ids, types):
+    nodes, ends = {"node_id": ids, "y": LABELS, **types}, np.stack([ROWS, np.roll(ROWS, 1)])
+    by_rows, by_ids = {"edge_index": ends}, {"edges": ids[ends].T}
+    for arrays in (by_rows | {"test_idx": INNER}, by_ids | {"test_ids": ids[INNER]}):
+        dataset = graph_from_arrays(nodes | arrays, "graph.npz")
+        assert dataset.ids[dataset.splits[0]["test"]].tolist() == ids[INNER].tolist()
+    for arrays in (by_rows | {"test_ids": ids[INNER]}, by_ids | {"test_idx": INNER}):
+        with asks_for(match="ids, or row numbers"):
+            graph_from_arrays(nodes | arrays, "graph.npz")
