@@ -7,10 +7,11 @@ import numpy as np
 
 from bridge.analysis.features import unused_name
 from bridge.core import AmbiguousError, Dataset, EdgeType, MismatchError, MissingError, Run, some
-from bridge.core.ids import coded, positions, rows_of
+from bridge.core.ids import coded, is_among, positions, rows_of
 from bridge.evaluation.on_graph import with_graph
 
 _TEXT = np.dtypes.StringDType()
+_FEW_PAIRS = 10
 
 
 def pair_columns_in(dataset: Dataset, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:
@@ -18,7 +19,7 @@ def pair_columns_in(dataset: Dataset, arrays: Mapping[str, np.ndarray]) -> tuple
     if (ids := dataset.flat.ids).dtype.kind != "T":
         return ()
     texts = {name: coded(array)[0] for name, array in arrays.items() if array.ndim == 1 and array.dtype.kind == "T"}
-    ends = tuple(name for name, distinct in texts.items() if (positions(distinct, ids) >= 0).mean() > 0.5)
+    ends = tuple(name for name, distinct in texts.items() if 2 * (positions(distinct, ids) >= 0).sum() > len(distinct))
     return ends if len(ends) == 2 and all(len(texts[name]) < len(arrays[name]) for name in ends) else ()
 
 
@@ -34,6 +35,7 @@ def pairs_on(dataset: Dataset, run: Run) -> Run:
     flat = dataset.flat
     end_types = flat.types.end_types if flat.types else (*dataset.graph.node_tables,) * 2
     ends = np.stack([_rows(ids, run, dataset, node_type) for ids, node_type in zip(run.ids.T, end_types, strict=True)])
+    _check_are_no_rows(run, dataset, ends, end_types)
     if end_types[0] == end_types[1]:
         columns = dict(_of_pairs(name, values, ends) for name, values in _node_columns(dataset, end_types[0]).items())
     else:
@@ -48,6 +50,25 @@ def pairs_on(dataset: Dataset, run: Run) -> Run:
 def _rows(ids: np.ndarray, run: Run, dataset: Dataset, node_type: str) -> np.ndarray:
     where = f"the type {node_type} of {dataset.name}" if len(dataset.graph.node_tables) > 1 else dataset.name
     return rows_of(ids, dataset.graph.node_tables[node_type].ids, run.origin.name, where)
+
+
+def _check_are_no_rows(run: Run, dataset: Dataset, ends: np.ndarray, end_types: tuple[str, ...]) -> None:
+    """PyG's edge_label_index counts rows. Those show themselves where the graph has the true pairs among its edges."""
+    flat, sizes = dataset.flat, [len(dataset.graph.node_tables[node_type].ids) for node_type in end_types]
+    if run.ids.dtype.kind != "i" or (ends == run.ids.T).all() or run.ids.min() < 0 or (run.ids >= sizes).any():
+        return
+    starts = np.array([[flat.types.nodes_of(node_type).start if flat.types else 0] for node_type in end_types])
+
+    def keys(pairs: np.ndarray) -> np.ndarray:
+        return pairs.min(axis=0).astype(np.int64) * len(flat.ids) + pairs.max(axis=0)
+
+    edges = np.sort(keys(flat.edges))
+    by_ids, by_rows = (int(is_among(keys(pairs + starts), edges).sum()) for pairs in (ends, run.ids.T))
+    if by_rows > 2 * by_ids + _FEW_PAIRS:
+        raise MismatchError(
+            f"The pairs of {run.origin.name} are edges of {dataset.name} if they hold row numbers, and not its ids.",
+            "Save the ids of those rows, or leave out the dataset.",
+        )
 
 
 def _relation_of(run: Run, dataset: Dataset) -> EdgeType:

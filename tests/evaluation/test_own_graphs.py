@@ -230,3 +230,11 @@ def test_a_graphs_list_is_asked_about_where_its_name_goes_against_its_edges(ids,
     for arrays in (by_rows | {"test_ids": ids[INNER]}, by_ids | {"test_idx": INNER}):
         with asks_for(match="ids, or row numbers"):
             graph_from_arrays(nodes | arrays, "graph.npz")
+
+
+def test_pairs_of_row_numbers_are_not_looked_up_by_id():
+    pairs = np.c_[np.stack([ROWS, np.roll(ROWS, 1)]), np.stack([ROWS, np.roll(ROWS, 9)])]
+    arrays = {"logit": LOGITS[:, :2].ravel(), "label": np.repeat([1, 0], N)}
+    assert score_arrays({**arrays, "edge_label_index": SHUFFLED[pairs]}, "out.npz", graph(SHUFFLED)).level == "edge"
+    with pytest.raises(MismatchError, match="row numbers"):
+        score_arrays({**arrays, "edge_label_index": pairs}, "out.npz", graph(SHUFFLED))
