@@ -18,7 +18,9 @@ def recipe_questions(run: Predictions) -> list[Question]:
     """Return nothing where the readings agree to within a point, and otherwise the most telling question first."""
     if len(run.candidates) < 2:
         return []
-    metrics = dict.fromkeys([*JUDGED_METRICS, run.headline_metric])
+    # Where positives are rare, accuracy hardly shows which rows a threshold flags.
+    of_threshold = () if run.origin.threshold is None else ("precision", "recall")
+    metrics = dict.fromkeys([*JUDGED_METRICS, run.headline_metric, *of_threshold])
     results = np.array(
         [
             [metrics_by_split(candidate)[run.main_split].value(metric) for metric in metrics]

@@ -17,6 +17,7 @@ from bridge.core import InputError, MismatchError, MissingError, Predictions, Sc
 from bridge.evaluation.audit import Audit, Requests
 from bridge.evaluation.gate.limits import Limit
 from bridge.evaluation.gate.verdict import Outcome
+from bridge.evaluation.headline import with_metric
 from bridge.evaluation.results import Results
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.by_split import check_applies, metrics_by_split
@@ -36,8 +37,10 @@ class Measured(NamedTuple):
 
 
 def limit_outcome(run: Predictions, limit: Limit) -> Outcome:
-    """An unsettled run meets a limit only if each of its readings does."""
+    """A run that is unsettled, or would be in this metric, meets a limit only if each of its readings does."""
     _check_applies(run, limit)
+    if run.candidates and METRICS.knows(limit.metric) and (judged := with_metric(run, limit.metric)).is_unsettled:
+        run = judged
     outcome = _outcome(run, limit, f"{limit.side} {limit.text}")
     column, label = _column_and_label(run, limit.where)
     if not label:
