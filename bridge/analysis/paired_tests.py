@@ -82,6 +82,8 @@ def _paired_moves(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: st
 
 def _jackknife_test(a: SplitMetrics, b: SplitMetrics, in_b: np.ndarray, metric: str) -> Test:
     """For a share that has no test of its own. One more row could always have gone the other way."""
+    if a.value(metric) > b.value(metric):  # one run's scores deal the rows to blocks, so it must not be just the first
+        a, b, in_b = b, a, np.argsort(in_b)
     moves = _paired_moves(a, b, in_b, metric, jackknife.own_units(a, metric))
     _, one_row = jackknife.counted_rows(a, metric)
     p = 2 * moves.tail(max(abs(b.value(metric) - a.value(metric)) - one_row, 0), least_error=one_row)

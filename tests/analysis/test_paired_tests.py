@@ -6,7 +6,9 @@ from benchmarks import coverage_cases as cases
 from bridge.analysis.comparison import Difference
 from bridge.analysis.paired_tests import paired_test
 from bridge.core import Scores
+from bridge.metrics.by_split import metrics_by_split
 from bridge.metrics.regression import RegressionMetrics
+from tests.runs import make_run
 
 
 def with_errors(errors):
@@ -50,3 +52,9 @@ def test_a_sample_that_is_too_small_has_no_test_and_says_why():
     a, b = cases.regression(30, "normal").draw(np.random.default_rng(0))
     found = Difference(a.rmse, b.rmse, *paired_test(a, b, np.arange(30), "rmse"), "rmse")
     assert found.sentence.endswith("these nodes allow no test (fewer than 50 rows)")
+
+
+def test_the_jackknife_gives_one_p_whichever_run_comes_first():
+    a, b = (metrics_by_split(make_run(900, model_seed=seed, signal=1.5 + seed / 4))["test"] for seed in range(2))
+    rows = np.arange(a.n)
+    assert paired_test(a, b, rows, "f1") == paired_test(b, a, rows, "f1")
