@@ -75,7 +75,7 @@ def _say_groups(groups: list[tuple[str, list[str]]], summaries: dict[str, Summar
                 rows.append(leaderboard_row(name, values, summary["trust"], codes) | {"Id": summary["id"]})
         if rows:
             heading = f"{counted(len(rows), 'run')}, ranked on {split}. Split: {summaries[names[0]]['split']}."
-            boards.append((heading, pd.DataFrame(rows)))
+            boards.append((heading, pd.DataFrame(rows).fillna("")))
     if len(boards) > 1:
         say(f"The files were counted on {len(boards)} different sets of rows, and each set is ranked by itself.", "")
     for heading, table in boards:
