@@ -25,7 +25,9 @@ def dataset_to_keep(run: Predictions) -> bytes | None:
         return None
     if dataset.published and dataset.name in CATALOGUE:
         return None
-    if run.predictor is None and all(table.features is None for table in dataset.graph.node_tables.values()):
+    has_features = any(table.features is not None for table in dataset.graph.node_tables.values())
+    has_weights = any(table.weights is not None for table in dataset.graph.edge_tables.values())
+    if not (run.predictor or has_features or has_weights):
         return None
     return packed_dataset(dataset)
 

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+import bridge
 from bridge.core import DamagedError, MissingError
 from bridge.datasets.loading import open_dataset
 from bridge.evaluation.audit import baselines_of
@@ -73,3 +74,14 @@ def test_a_changed_file_is_never_explained():
     path.write_bytes(path.read_bytes()[::-1])
     with pytest.raises(DamagedError):
         explainer_of(load_run(run_id))
+
+
+def test_edge_weights_are_kept_for_label_propagation_where_there_are_no_features(tmp_path):
+    random = np.random.default_rng(0)
+    labels, edges = random.integers(3, size=300), random.integers(300, size=(2, 3000))
+    weights = np.where(labels[edges[0]] == labels[edges[1]], 10, 0.1)  # only they show the classes
+    masks = {f"{split}_mask": np.arange(300) % 3 == i for i, split in enumerate(("train", "val", "test"))}
+    np.savez(graph := tmp_path / "graph.npz", edge_index=edges, edge_weight=weights, y=labels, **masks)
+    run_id = bridge.score(random.normal(size=(300, 3)), dataset=graph).save("weighted")
+    baselines = bridge.load_run(run_id, baselines=True).as_dict()["baselines"]
+    assert baselines["label_propagation"]["test"]["accuracy"] > 0.9
