@@ -12,7 +12,7 @@ from bridge.datasets.feature_lists import with_cells_spread
 from bridge.datasets.file_roles import GraphFile
 from bridge.datasets.first_lines import check_header_is_no_row, is_headerless, with_header_as_node
 from bridge.datasets.graph_options import GraphOptions, column_named, pick_if_clear
-from bridge.datasets.node_ids import distinct, fraction_listed, rows_however_spelled, sample_of
+from bridge.datasets.node_ids import check_name_one_node, distinct, fraction_listed, rows_however_spelled, sample_of
 from bridge.datasets.own_edges import Ends, nodes_named
 from bridge.datasets.own_features import unjoined
 from bridge.datasets.own_labels import target_columns
@@ -211,9 +211,10 @@ def _beside_rows(main: NodeFile, ids: np.ndarray, by_row: NodeFile, ends: Sequen
 
 def _rows(part: NodeFile, ids: np.ndarray) -> np.ndarray:
     assert part.ids is not None
-    return rows_however_spelled(
-        checked_ids(part.ids, f"{part.id_name} in {part.file.name}"), ids, part.file.name, "the graph"
-    )
+    own = checked_ids(part.ids, f"{part.id_name} in {part.file.name}")
+    rows = rows_however_spelled(own, ids, part.file.name, "the graph")
+    check_name_one_node(rows, ids, part.file.name)
+    return rows
 
 
 def _at_rows(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:

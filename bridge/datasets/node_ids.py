@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bridge.core import Dataset, MismatchError
+from bridge.core import AmbiguousError, Dataset, MismatchError, some
 from bridge.core.ids import alike, coded, plain_ids, positions, rows_of
 from bridge.io import aliases
 from bridge.io.columns import Table
@@ -42,6 +42,16 @@ def rows_however_spelled(named: np.ndarray, ids: np.ndarray, what: str, where: s
             raise
         names, codes = coded(named)
         return rows_of(normalised(names), plain, what, where)[codes]
+
+
+def check_name_one_node(rows: np.ndarray, ids: np.ndarray, what: str) -> None:
+    """Refuse rows that were found by an id which nodes of several types share."""
+    if never_repeats(ids):
+        return
+    codes = coded(ids)[1]
+    if len(shared := rows[np.bincount(codes)[codes[rows]] > 1]):
+        message = f"{what} names ids that several nodes have ({some(ids[shared], 3)})."
+        raise AmbiguousError(message, "Give what it holds as columns of the table of nodes.")
 
 
 def normalised(names: np.ndarray) -> np.ndarray:

@@ -10,12 +10,12 @@ from bridge.core import AmbiguousError, InputError, MismatchError, TooLargeError
 from bridge.core.graph import EdgeType
 from bridge.core.ids import coded, positions
 from bridge.core.validation import as_column, is_whole
-from bridge.datasets.node_ids import fraction_listed, normalised, rows_named, sample_of
+from bridge.datasets.node_ids import check_name_one_node, fraction_listed, normalised, rows_named, sample_of
 from bridge.datasets.own_edges import EdgeSchema, Ends, end_word
 from bridge.io import aliases
 from bridge.io.columns import Table, as_texts, is_blank, without
 from bridge.io.schema import never_repeats
-from bridge.io.split_lists import listed_in_graph
+from bridge.io.split_lists import listed_in_graph, lists_in
 from bridge.io.splits import find_split_columns, read_splits
 
 MAX_TYPES = 5000
@@ -99,6 +99,10 @@ def _with_masks(table: Table, ids: np.ndarray, addresses: np.ndarray) -> Table:
     if never_repeats(ids):
         addresses = listed_in_graph(table, masks, ids, addresses)
     versions, columns = read_splits(table, masks, None, addresses, {}).versions, without(table, *masks)
+    if lists_in(table, masks):
+        check_name_one_node(
+            np.concatenate([rows for parts in versions for rows in parts.values()]), addresses, "The split"
+        )
     for split in versions[0]:
         columns[f"{split}_mask"] = mask = np.zeros((len(addresses), len(versions)), dtype=bool)
         for version, parts in enumerate(versions):

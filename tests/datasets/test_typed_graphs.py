@@ -248,3 +248,17 @@ def test_a_bad_weight_is_quoted_whichever_relation_has_it(row):
         tables(edges=EDGES.assign(weight=weights))
     with pytest.raises(InputError, match="include 'heavy'"):
         given({"edges.csv": csv(user_id=EDGES.source, item_id=EDGES.target, relation=EDGES.edge_type, weight=weights)})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train.txt": b"0\n2\n", "test.txt": b"1\n3\n"},
+        {"split.csv": csv(id=[0, 1, 2, 3], split=["train", "test", "train", "test"])},
+        {"features.csv": csv(id=[0, 1, 2, 3], a=[0.5, 1.5, 2.5, 3.5])},
+    ],
+    ids=["lists", "split", "features"],
+)
+def test_another_file_cannot_name_nodes_by_ids_that_types_share(files):
+    with pytest.raises(AmbiguousError, match="ids that several nodes have"):
+        given({"nodes.csv": csv(**NODES.drop(columns="split")), "edges.csv": csv(**EDGES), **files})
