@@ -45,6 +45,7 @@ class Dataset:
     directed_in_libraries: bool = False  # undirected here, while DGL and PyG load a directed graph under this name
     class_order_is_assumed: bool = False  # the labels are names or codes, which a script may have numbered otherwise
     node_type: str = ""  # in a typed graph, that of the items
+    node_type_is_assumed: bool = False  # no choice, labels or split says which of several types that is
     relation: EdgeType | None = None  # in a typed graph, the one whose links or labels are predicted
     listed_rows: Mapping[str, np.ndarray] | None = None  # of each node type, where one table or array lists them all
     tables: tuple[TableUse, ...] = ()

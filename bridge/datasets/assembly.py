@@ -53,6 +53,7 @@ def assembled(parts: Ingredients) -> Dataset:
         notes=(*_notes(nodes, edges, node_type), *time_notes, *parts.notes),
         class_order_is_assumed=items.class_order_is_assumed,
         node_type=node_type,
+        node_type_is_assumed=len(nodes) > 1 and not (options.node_type or _labelled_types(nodes)),
         relation=relation,
         tables=(
             *(schema.use(key) for key, schema in schemas.items()),

@@ -4,7 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core import UNLABELLED, Dataset, MismatchError, MissingError, Origin, Parts, Run, Scores, Split, counted
+from bridge.core import (
+    UNLABELLED,
+    AmbiguousError,
+    Dataset,
+    MismatchError,
+    MissingError,
+    Origin,
+    Parts,
+    Run,
+    Scores,
+    Split,
+    counted,
+)
 from bridge.core.ids import check_no_unused_ids, rows_of
 from bridge.core.targets import number_names
 from bridge.core.validation import usable_rows
@@ -77,6 +89,12 @@ def _check_rows_fit(dataset: Dataset, outputs: Outputs, name: str) -> None:
             f"The rows of {name} are graphs, which bring their own labels and split.",
             "Leave out the dataset, or say that they are nodes.",
             options=["--level node"],
+        )
+    if outputs.task != "classification" and dataset.node_type_is_assumed and dataset.graph.is_typed:
+        raise AmbiguousError(
+            f"No type of {dataset.name} has labels or a split, so the rows of {name} could be of any.",
+            "Choose the type that was predicted.",
+            options=[f"--node-type {node_type}" for node_type in list(dataset.graph.node_tables)[:12]],
         )
     if outputs.task == "classification" and not dataset.class_names:
         if dataset.targets:

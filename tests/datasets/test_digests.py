@@ -34,6 +34,7 @@ def changes_to(dataset):
             "listed_rows": {"paper": np.arange(3)},
             "directed_in_libraries": True,
             "class_order_is_assumed": True,
+            "node_type_is_assumed": True,
             "node_type": "paper",
             "relation": ("node", "to", "node"),
             "tables": (TableUse("nodes.csv", "nodes", {"id": "ids"}),),

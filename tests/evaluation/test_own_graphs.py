@@ -238,3 +238,12 @@ def test_pairs_of_row_numbers_are_not_looked_up_by_id():
     assert score_arrays({**arrays, "edge_label_index": SHUFFLED[pairs]}, "out.npz", graph(SHUFFLED)).level == "edge"
     with pytest.raises(MismatchError, match="row numbers"):
         score_arrays({**arrays, "edge_label_index": pairs}, "out.npz", graph(SHUFFLED))
+
+
+def test_the_predicted_type_is_asked_for_where_the_graph_does_not_show_it():
+    nodes = csv(node_id=[*ROWS, *ROWS], node_type=["paper"] * N + ["author"] * N)
+    files = {"nodes.csv": nodes, "edges.csv": csv(source=ROWS, target=ROWS, source_type="author", target_type="paper")}
+    table = pd.DataFrame({"node_id": ROWS, "y_true": LOGITS[:, 0], "y_pred": LOGITS[:, 1]})
+    with asks_for("--node-type paper"):
+        scored(table, given(files))
+    assert scored(table, given(files, node_type="paper")).dataset.node_type == "paper"
