@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 BLANKS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"]
+MAX_EXACT = 2**53  # from here on, a float rounds whole numbers
 _SAMPLE = 1000
 _FEW = 20
 _SHORT = 64  # letters
@@ -91,12 +92,19 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray:
 
 
 def _typed(cells: pa.ChunkedArray) -> np.ndarray:
+    """Long ids stay text, since the floats that hold blanks would round several of them to one."""
+    values = _parsed(cells)
+    if values.dtype.kind != "f" or values.ndim > 1 or not (np.abs(values) >= MAX_EXACT).any():
+        return values
+    ids = pc.if_else(pa.array(np.isnan(values)), "", cells)
+    return _text(ids) if pc.all(pc.match_substring_regex(ids, r"^(-?\d+)?$")).as_py() else values
+
+
+def _parsed(cells: pa.ChunkedArray) -> np.ndarray:
     if _are_codes(cells):
         return _text(cells)
     with contextlib.suppress(pa.ArrowInvalid):
         return _cast(cells, pa.int64())
-    if pc.all(pc.ascii_is_decimal(cells)).as_py():
-        return _text(cells)  # ids too long for an integer, which a float would round
     with contextlib.suppress(pa.ArrowInvalid):
         return _cast(cells, pa.float64())
     has_word = any(_WORD.match(cell) and cell.lower() not in BLANKS for cell in cells[:_SAMPLE].to_pylist())

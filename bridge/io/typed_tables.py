@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.core import DamagedError
-from bridge.io.cells import typed, typed_dictionary
+from bridge.io.cells import MAX_EXACT, typed, typed_dictionary
 from bridge.io.formats import UNNAMED
 from bridge.io.headers import distinctly_named
 from bridge.io.source import TEXT_CELL_BYTES, Source
@@ -156,7 +156,7 @@ def _arrays(columns: Iterable[tuple[str, pa.ChunkedArray]], source: Source) -> I
             if pa.types.is_map(column.type) or (values := _matrix(column, source)) is None:
                 values = np.array([str(cell) for cell in column.to_pylist()], dtype=np.dtypes.StringDType())
             yield name, values
-        elif _is_numeric(column.type) or (pa.types.is_boolean(column.type) and not column.null_count):
+        elif _fits_numpy(column):
             yield name, column.to_numpy()
         elif (values := _of_few_words(column)) is not None:
             yield name, values
@@ -191,6 +191,13 @@ def _matrix(column: pa.ChunkedArray, source: Source) -> np.ndarray | None:
     matrix = np.full((len(column), *values.shape[1:]), np.nan)
     matrix[given] = values
     return matrix
+
+
+def _fits_numpy(column: pa.ChunkedArray) -> bool:
+    """NumPy has no blank boolean, and holds whole numbers with blanks as floats."""
+    if pa.types.is_integer(column.type) and column.null_count:
+        return all(abs(end or 0) < MAX_EXACT for end in pc.min_max(column).as_py().values())
+    return _is_numeric(column.type) or (pa.types.is_boolean(column.type) and not column.null_count)
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

@@ -294,3 +294,16 @@ def test_a_first_row_with_a_gap_is_no_title():
 def test_a_first_row_with_a_bad_cell_is_no_header():
     assert read("oops,7,2,900\n1,3,4,800\n2,5,1,700\n")["column 1"] == [7, 3, 5]
     assert list(read("city,2019,2020,2021\n1,3,4,8\n2,5,1,7\n")) == ["city", "2019", "2020", "2021"]
+
+
+@pytest.mark.parametrize("first", [2**53, -(2**60), 2**62])
+def test_long_ids_beside_blanks_stay_apart(first):
+    frame = pd.DataFrame({"user": pd.array([first, first + 1, None], dtype="Int64"), "p": [0.5, 1e20, 1]})
+    files = {
+        "t.csv": frame.to_csv(index=False),
+        "t.parquet": frame.to_parquet(),
+        "t.json": frame.to_json(orient="records"),
+    }
+    for name, content in files.items():
+        columns = read(content, name)
+        assert (columns["user"], columns["p"][:2]) == ([str(first), str(first + 1), ""], [0.5, 1e20])
