@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.core import UNLABELLED, AmbiguousError, Dataset, Run, Scores, Targets, some
-from bridge.io.predictions.fit import CLEAR, best_order, order_fits
+from bridge.io.predictions.fit import CLEAR, MIN_ROWS, best_order, order_fits
 from bridge.metrics.classification import Metrics
 
 CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
@@ -38,7 +38,10 @@ def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset, *, may_b
             ordered = in_order(other, outputs).with_notes(note)
             return replace(ordered, dataset=run.dataset)
     n_wrong, n_left = (int((~_metrics(scored, counted).right).sum()) for scored in (run, other))
-    if (n_left < n_wrong / 2 or not may_be_untrained) and n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left):
+    is_clear = n_wrong - n_left > CLEAR * math.sqrt(n_wrong + n_left)
+    # Few rows make nothing clear, but nor do they vouch for an order in which the model knows nothing.
+    is_at_chance = len(counted) >= MIN_ROWS and len(counted) - n_wrong <= np.bincount(run.labels[counted]).max()
+    if (n_left < n_wrong / 2 and (is_clear or is_at_chance)) or (is_clear and not may_be_untrained):
         raise AmbiguousError(
             f"{dataset.name} does not say how its classes were numbered, and {run.origin.name} fits the order "
             f"{some(class_names, 12)} better than {some(run.class_names, 12)}.",

@@ -247,3 +247,11 @@ def test_the_predicted_type_is_asked_for_where_the_graph_does_not_show_it():
     with asks_for("--node-type paper"):
         scored(table, given(files))
     assert scored(table, given(files, node_type="paper")).dataset.node_type == "paper"
+
+
+def test_few_test_rows_at_chance_are_asked_about_where_another_order_halves_their_mistakes():
+    labels = np.arange(N) % 3
+    answers = np.where(np.arange(30) % 10 < 7, labels[:30] + 1, labels[:30]) % 3  # 70% right in another order, else 30%
+    dataset = graph(label=np.array(["ant", "cat", "dog"])[labels], split=np.where(ROWS < 30, "test", "train"))
+    with asks_for("--class-names"):
+        score_arrays({"logits": 3 * np.eye(3)[answers], "node_id": ROWS[:30]}, "out.npz", dataset)
