@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bridge.io.columns import as_texts
 from bridge.io.times import time_text
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.clusters import group_codes
+from bridge.metrics.known_links import joined, relation_columns
 from bridge.metrics.table import METRICS
 
 TWIN_FRACTION = 0.20
@@ -25,9 +27,9 @@ def _parts(run: Predictions) -> Parts:
 
 
 def _events(run: Predictions, ends: np.ndarray) -> np.ndarray:
-    """Number the (2, n) pairs. One that comes again at another time is another event."""
+    """Number the (2, n) pairs. One that comes again at another time, or under another relation, is another event."""
     pairs = ends[0] * (int(ends.max(initial=0)) + 1) + ends[1]
-    return pairs if run.times is None else coded(pairs)[1] * len(pairs) + coded(run.times)[1]
+    return reduce(joined, [*relation_columns(run), *([] if run.times is None else [run.times])], pairs)
 
 
 def seen_in_training(run: Predictions, rows: np.ndarray) -> np.ndarray:

@@ -79,3 +79,14 @@ def test_groups_on_both_sides_are_named_but_not_the_users_of_ranked_links():
 def test_leaks_are_told_of_an_unsettled_run_too():
     run = make_unsettled(times=np.arange(300.0), groups=np.arange(300) % 9)
     assert leaks(run).keys() == {"future", "shared_groups"}
+
+
+def test_a_pair_under_another_relation_is_another_fact():
+    run = make_links()
+    train, test = (rows[run.labels[rows] == 1] for rows in (run.train_nodes, run.splits["test"]))
+    ids, relations = run.ids.copy(), np.zeros(300, dtype=int)
+    ids[test[:4]], relations[test[:4]] = ids[train[0]], [1, 2, 3, 4]
+    assert not leaks(replace(run, ids=ids, columns={"relation": relations}))
+    relations[test[:4]] = [0, 2, 2, 4]
+    found = leaks(replace(run, ids=ids, columns={"relation": relations}))
+    assert "train and test share 1 pair" in found["overlap"] and found["duplicates"].startswith("1 row in test")
