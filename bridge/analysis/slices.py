@@ -23,7 +23,6 @@ from bridge.core.questions import TOLERANCE
 from bridge.io.aliases import key
 from bridge.metrics.base import SplitMetrics
 from bridge.metrics.by_split import metrics_by_split
-from bridge.metrics.clusters import Clusters
 from bridge.metrics.links import Contests, LinkMetrics, is_by_rank
 
 _SYNONYMS = {"homophily": "local homophily", "distance": "distance to train", "label": "class", "trueclass": "class"}
@@ -103,7 +102,7 @@ class Slice:
         if not clusters.units:
             return metrics
         times = clusters.times if clusters.draws_periods(self.positions) else None
-        return replace(metrics, clusters=Clusters(clusters.groups, times).take(positions))
+        return replace(metrics, clusters=replace(clusters, times=times).take(positions))
 
     @cached_property
     def _contests(self) -> Contests:

@@ -24,14 +24,16 @@ class Units(NamedTuple):
 class Clusters:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    ids: np.ndarray | None = None  # in whose order undated rows are dealt to the periods
 
     @classmethod
     def of(cls, run: Predictions, rows: np.ndarray) -> "Clusters":
         """The ranking groups of links are left out, since their own metrics already count each as one unit."""
-        return cls(None if run.task.is_links else run.groups, run.times).take(rows)
+        ids = None if run.times is None else run.ids
+        return cls(None if run.task.is_links else run.groups, run.times, ids).take(rows)
 
     def take(self, positions: np.ndarray | slice) -> "Clusters":
-        return Clusters(*(None if values is None else values[positions] for values in (self.groups, self.times)))
+        return Clusters(*(None if of is None else of[positions] for of in (self.groups, self.times, self.ids)))
 
     @cached_property
     def units(self) -> list[Units]:
@@ -42,7 +44,7 @@ class Clusters:
             if (n_groups := int(codes.max()) + 1) < len(codes):
                 found.append(Units("group", codes, n_groups))
         if self.times is not None and not np.isnan(self.times).all():
-            codes = period_codes(self.times)
+            codes = period_codes(self.times, self.ids)
             found.append(Units("period", codes, int(codes.max()) + 1))
         return found
 
@@ -78,7 +80,7 @@ def group_codes(groups: np.ndarray) -> np.ndarray:
     return codes
 
 
-def period_codes(times: np.ndarray) -> np.ndarray:
+def period_codes(times: np.ndarray, ids: np.ndarray | None = None) -> np.ndarray:
     """Cut time into stretches of about as many rows, which never part a day. Undated rows are dealt among them.
 
     >>> period_codes(np.array([5, 1, 1, 9.0])).tolist()
@@ -93,6 +95,9 @@ def period_codes(times: np.ndarray) -> np.ndarray:
     if len(counts) > N_PERIODS:
         middles = np.cumsum(counts) - counts / 2
         stretches = np.unique(middles * N_PERIODS // len(known), return_inverse=True)[1]
-    codes = np.cumsum(~is_dated) % (stretches.max() + 1)
+    codes, undated = np.empty(len(times), dtype=np.int64), np.flatnonzero(~is_dated)
+    if ids is not None and len(undated):
+        undated = undated[np.lexsort([coded(side)[1] for side in ids[undated].reshape(len(undated), -1).T[::-1]])]
+    codes[undated] = np.arange(1, len(undated) + 1) % (stretches.max() + 1)
     codes[is_dated] = stretches[places]
     return codes

@@ -16,7 +16,7 @@ from bridge.analysis.paired_tests import paired_test
 from bridge.analysis.slices import slices
 from bridge.analysis.weak_slices import weakest_slices
 from bridge.metrics.by_split import metrics_by_split
-from tests.runs import TASKS, make_links, make_regression, make_run, with_logits
+from tests.runs import TASKS, make_links, make_regression, make_run, with_logits, with_rows
 
 ALL = {"all": np.arange(600)}
 GROUPS = np.arange(600) // 40
@@ -154,3 +154,14 @@ def test_the_metrics_of_the_highest_scores_have_honest_intervals_and_tests(case)
             True,
             True,
         ), metric
+
+
+@pytest.mark.parametrize("make", [make_run, make_links])
+def test_undated_rows_leave_an_interval_the_same_in_any_order_of_rows(make):
+    run, random = make(600, signal=1), np.random.default_rng(0)
+    times = np.where(random.random(600) < 0.5, np.nan, np.arange(600) % 8)
+    found = []
+    for rows in (np.arange(600), random.permutation(600), random.permutation(600)):
+        metrics = metrics_by_split(replace(with_rows(run, rows), times=times[rows]))["test"]
+        found.append([interval(metrics, name).low for name in ("accuracy", "roc_auc", "f1")])
+    assert found[1:] == [pytest.approx(found[0])] * 2
