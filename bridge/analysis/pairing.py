@@ -32,6 +32,8 @@ def split_key(run: Predictions, split: str) -> str:
     parts = [ids[order], labels, np.sort(train_ids, kind="stable")]
     if not run.task.is_node_classification:
         parts += [np.array([run.task.title]), _grouping(run, rows[order])]
+    if run.task.is_links and (known := known_in(run, split)).any():  # ranks without them are of another contest
+        parts.append(known[order])
     return digest_of(*parts)[:16]
 
 

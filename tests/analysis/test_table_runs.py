@@ -8,7 +8,8 @@ import pytest
 from bridge.core import Diagnostic, InputError, MismatchError, MissingError, Run, Scores
 from bridge.evaluation.unsettled import with_questions
 from bridge.metrics.by_split import metrics_by_split
-from tests.runs import TASKS, make_unsettled, with_rows, with_split_question
+from tests.metrics.test_known_links import recommender
+from tests.runs import TASKS, make_unsettled, with_logits, with_rows, with_split_question
 from tests.tables import accuracy, mean_accuracy, means, on_split, table_of
 
 
@@ -284,3 +285,16 @@ def test_a_leak_is_said_beside_the_table():
         "",
         True,
     )
+
+
+@pytest.mark.parametrize(("metric", "counted"), [("mrr", {"a"}), ("ndcg_at_10", {"a"}), ("roc_auc", {"a", "b"})])
+def test_ranks_without_the_known_links_are_not_held_against_ranks_with_them(metric, counted):
+    whole = recommender()[0]
+    test_rows = replace(with_rows(whole, rows := whole.splits["test"]), groups=whole.groups[rows])
+    runs = [
+        with_logits(run, run.scores.values + seed).with_origin(name=f"{model}{seed}", model_name=model, seed=seed)
+        for model, run in (("a", whole), ("b", test_rows))
+        for seed in range(2)
+    ]
+    table = table_of(runs, "seeds", metric=metric)
+    assert (set(means(table)), "known links" in reasons(table)) == (counted, "b" not in counted)

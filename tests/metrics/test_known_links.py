@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bridge.analysis.pairing import split_key
 from bridge.core import GraphTypes, Origin, Predictions, Scores
 from bridge.core.task import LINK_CLASSES
 from bridge.evaluation.expected_scores import parse_expected
@@ -96,3 +97,9 @@ def test_negatives_that_are_all_edges_are_a_class_of_edges():
 
 def test_a_run_that_was_saved_unfiltered_stays_so():
     assert not known_links(recommender()[0].with_origin(filters_known_links=False)).any()
+
+
+def test_a_sweep_ranks_runs_together_only_if_they_leave_out_the_same_links():
+    run = pairs_run([(0, 1)], [(1, 2), (2, 3), (0, 3)])
+    other_edge, negative = (replace(run, node_ids=np.arange(4), edges=np.array([[1], [end]])) for end in (3, 2))
+    assert split_key(run, "test") == split_key(other_edge, "test") != split_key(negative, "test")

@@ -1,13 +1,13 @@
 """All that a table needs of one run. A saved run keeps it in its manifest, so that a table reads no array."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from bridge.analysis.health import SPLIT_CHECKS, health_checks
-from bridge.analysis.pairing import without_negatives
+from bridge.analysis.pairing import known_in, without_negatives
 from bridge.core import Diagnostic, Predictions
 from bridge.core.digests import digest_of
 from bridge.core.validation import labelled_rows, usable_rows
@@ -38,6 +38,7 @@ class Abstract:
     sampled_labels: str  # empty if one item may have other labels in other runs on the same data
     sampled_scores: str  # empty if different models can agree on them, as on hard or constant scores
     health: tuple[Diagnostic, ...]
+    n_known: dict[str, int] = field(default_factory=dict)  # the known links that each split's ranks leave out
 
     @classmethod
     def of(cls, run: Predictions) -> "Abstract":
@@ -67,6 +68,7 @@ class Abstract:
             sampled_labels=_hexadecimal(labels[rows]) if has_lasting_labels else "",
             sampled_scores=_hexadecimal(_row_hashes(scores)) if len(np.unique(scores)) > max(run.n_classes, 2) else "",
             health=tuple(found for found in health_checks(run) if not run.is_unsettled or found.code in SPLIT_CHECKS),
+            n_known={split: int(known_in(run, split).sum()) for split in run.splits if run.task.is_links},
         )
 
     @cached_property

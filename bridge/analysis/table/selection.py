@@ -9,6 +9,7 @@ from bridge.analysis.table.entries import Entry
 from bridge.analysis.table.grouping import grouped
 from bridge.core import MismatchError
 from bridge.io.run_names import model_in_name
+from bridge.metrics.links import is_by_rank
 from bridge.metrics.table import METRICS
 
 BySplit = dict[Hashable, list[Entry]]  # a model's runs, by the content of their split
@@ -23,6 +24,7 @@ EDITED = "their script was edited and run again"
 OTHER_EPOCH = "each training counts once, at its best epoch on val, or else at its last"
 UNDEFINED = "the metric is undefined for them"
 OTHER_RIVALS = "they rank a true pair among all the negatives, and other runs within its group"
+UNFILTERED = "they rank a true pair against known links that other runs leave out, given the graph or the train pairs"
 FEW_SHARED = "their model shares too few splits with the others"
 UNSHARED = "not every model has a result on their split"
 
@@ -52,8 +54,10 @@ def select_runs(by_model: Mapping[str, list[Entry]], on: str, metric: str, *, al
         for model, entries in by_model.items()
     }
     split_of, ungrouped = _splits(by_model, on), _lacking_groups(by_model, metric)
+    unfiltered = _less_filtered(split_of, on, metric)
     for model, entries in by_model.items():
         entries = selection.leave_out(entries, filter(ungrouped.__contains__, entries), OTHER_RIVALS)
+        entries = selection.leave_out(entries, filter(unfiltered.__contains__, entries), UNFILTERED)
         entries = selection.leave_out(entries, (entry for entry in entries if entry.was_stopped_by_hand), STOPPED)
         entries = selection.leave_out(entries, _settled_since(entries, split_of), SETTLED_SINCE)
         if any(entry.is_unsettled for entry in entries):
@@ -101,6 +105,20 @@ def _lacking_groups(by_model: Mapping[str, list[Entry]], metric: str) -> set[Ent
     lacking = {entry for entry in entries if not entry.has_metric("ndcg_at_10")}
     counts_places = metric == "mrr" or METRICS[metric].family in ("hits", "precision", "recall")
     return lacking if counts_places and lacking != entries else set()
+
+
+def _less_filtered(split_of: Mapping[Entry, Hashable], on: str, metric: str) -> set[Entry]:
+    """Find the runs whose ranks leave out fewer known links than those of another run on the same split."""
+    family = METRICS[metric].family
+    is_within_groups = family in ("ndcg", "map", "precision", "recall")
+    n_known = {
+        entry: entry.abstract.n_known[on]
+        for entry in split_of
+        if on in entry.abstract.n_known
+        and (is_by_rank(metric) or (is_within_groups and entry.has_metric("ndcg_at_10")))
+    }
+    most = {split: max(map(n_known.__getitem__, runs)) for split, runs in grouped(n_known, split_of.get).items()}
+    return {entry for entry, n in n_known.items() if n < most[split_of[entry]]}
 
 
 def _settled_since(entries: list[Entry], split_of: Mapping[Entry, Hashable]) -> Iterable[Entry]:
