@@ -8,7 +8,7 @@ import pandas as pd
 
 from bridge.analysis.features import id_column, measured, own_columns, score_columns
 from bridge.analysis.pairing import rows_in
-from bridge.core import UNLABELLED, MissingError, Predictions, Scores, some
+from bridge.core import NO_ROWS, UNLABELLED, AmbiguousError, MissingError, Predictions, Scores, some
 from bridge.core.validation import labelled_rows, usable_rows
 from bridge.metrics.by_split import class_metrics, metrics_on
 from bridge.metrics.multilabel import MultilabelMetrics
@@ -49,12 +49,40 @@ def rows_in_cell(run: Predictions, split: str, true: int, predicted: int) -> np.
 
 
 def find_node(run: Predictions, text: str) -> int:
-    """Return the first row whose id was typed. A pair can be written as 3 7, 3,7 or 3->7."""
+    """Return the row whose id was typed. A pair can be written as 3 7, 3,7 or 3->7, and its second row as 3,7#2."""
     ids = run.id_texts()
-    for spelling in (text, text.strip(), " → ".join(re.split(r"\s*(?:,|-?>|→|\s)\s*", text.strip()))):
-        if len(rows := np.flatnonzero(ids == spelling)):
-            return int(rows[0])
+    if len(rows := _rows_named(ids, text)):
+        return _one_of(run, rows)
+    name, _, number = text.strip().rpartition("#")
+    if run.ids.ndim == 2 and number.isdecimal() and 0 < int(number[:18]) <= len(rows := _rows_named(ids, name)):
+        return int(rows[int(number) - 1])
     raise MissingError(f"There is no {run.task.noun} {text[:80]!r}.", f"Give one of the ids, which are {some(ids, 3)}.")
+
+
+def row_name(run: Predictions, row: int) -> str:
+    """Write what `find_node` reads as this row."""
+    name = str(run.id_texts(np.array([row]))[0])
+    if run.ids.ndim == 1 or (is_same := (run.ids == run.ids[row]).all(axis=1)).sum() == 1:
+        return name
+    return f"{name} #{is_same[: row + 1].sum()}"
+
+
+def _rows_named(ids: np.ndarray, text: str) -> np.ndarray:
+    spellings = (text, text.strip(), " → ".join(re.split(r"\s*(?:,|-?>|→|\s)\s*", text.strip())))
+    return next((rows for spelling in spellings if len(rows := np.flatnonzero(ids == spelling))), NO_ROWS)
+
+
+def _one_of(run: Predictions, rows: np.ndarray) -> int:
+    """A pair that comes again may have another label or score each time."""
+    first = np.full(len(rows), rows[0])
+    if all(np.allclose(of[rows], of[first], 1e-5, 0, equal_nan=True) for of in (run.labels, run.scores.values)):
+        return int(rows[0])
+    name, splits = run.id_texts(rows)[0], _split_names(run, rows)
+    choices = [f"#{i} ({split or 'no split'})" for i, split in enumerate(splits, 1)]
+    raise AmbiguousError(
+        f"The pair {name} has {len(rows):,} rows, whose labels or scores differ: {some(choices, 10)}.",
+        f"Add the number of one, as in '{name} #{len(rows)}'.",
+    )
 
 
 def class_probabilities(run: Predictions, row: int) -> np.ndarray:

@@ -6,11 +6,11 @@ import pyarrow as pa
 import pytest
 from scipy.special import softmax
 
-from bridge.analysis.nodes import class_probabilities, find_node, node_table, rows_in_cell
+from bridge.analysis.nodes import class_probabilities, find_node, node_table, row_name, rows_in_cell
 from bridge.analysis.thresholds import with_threshold
-from bridge.core import MissingError
+from bridge.core import AmbiguousError, MissingError
 from bridge.metrics.by_split import metrics_by_split
-from tests.runs import make_run, with_logits
+from tests.runs import make_links, make_run, with_logits
 
 TEXT = np.dtypes.StringDType()
 
@@ -59,6 +59,17 @@ def test_a_node_is_found_by_its_id_and_never_by_its_row():
     assert find_node(make_run(3, ids=np.array(["7", "007", "é"], dtype=TEXT)), "007") == 1
     with pytest.raises(MissingError, match="no node '7'"):
         find_node(make_run(ids=np.arange(300) + 1000), "7")
+
+
+def test_a_pair_that_comes_again_is_never_taken_for_its_first_row():
+    run = make_links(4, ids=np.array([[3, 7], [1, 2], [3, 7], [1, 2]]), labels=np.array([0, 1, 1, 1]))
+    run = with_logits(run, np.ones((4, 1)))
+    with pytest.raises(AmbiguousError, match="2 rows"):
+        find_node(run, "3,7")
+    assert (find_node(run, "3,7#2"), find_node(run, "1,2")) == (2, 1)
+    assert [find_node(run, row_name(run, row)) for row in range(4)] == [0, 1, 2, 3]
+    with pytest.raises(MissingError):
+        find_node(run, "3,7#3")
 
 
 def test_class_probabilities_cover_every_class():
