@@ -5,7 +5,7 @@ A pair is unordered, and is known by one number, its key.
 
 import numpy as np
 
-from bridge.core import SPLITS, Parts, UnsupportedError
+from bridge.core import NO_ROWS, SPLITS, Parts, UnsupportedError
 from bridge.core.ids import is_among
 
 VAL_FRACTION, TEST_FRACTION = 0.05, 0.10
@@ -31,20 +31,38 @@ def pairs_of(keys: np.ndarray, n_nodes: int) -> np.ndarray:
     return np.stack(np.divmod(keys, n_nodes))
 
 
-def random_non_links(links: np.ndarray, n_nodes: int, count: int, random: np.random.Generator) -> np.ndarray:
-    """Draw the keys of pairs that are not among the sorted `links`, uniformly and independently."""
+def random_non_links(
+    links: np.ndarray, n_nodes: int, count: int, random: np.random.Generator, nodes: np.ndarray | None = None
+) -> np.ndarray:
+    """Draw the keys of pairs of `nodes`, or of any, that are not among the sorted `links`, uniformly."""
     found = np.zeros(0, dtype=np.int64)
     while len(found) < count:
-        pairs = random.integers(n_nodes, size=(2, count - len(found) + 16))
+        pairs = random.choice(n_nodes if nodes is None else nodes, size=(2, count - len(found) + 16))
         keys = pair_keys(pairs[:, pairs[0] != pairs[1]], n_nodes)
         found = np.r_[found, keys[~is_among(keys, links)]]
     return found[:count]
 
 
-def split_links(edges: np.ndarray, n_nodes: int, seed: int, parts: Parts | None = None) -> tuple[np.ndarray, Parts]:
+def _non_links(
+    links: np.ndarray, nodes: np.ndarray, n_nodes: int, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """Return the sorted keys of at least `count` distinct pairs of `nodes` that are no `links`, or of all there are."""
+    n_taken = np.isin(pairs_of(links, n_nodes), nodes).all(axis=0).sum()
+    if len(nodes) * (len(nodes) - 1) // 2 - n_taken < 4 * count:  # so dense that drawing would mostly repeat itself
+        return np.setdiff1d(pair_keys(nodes[np.stack(np.triu_indices(len(nodes), 1))], n_nodes), links)
+    others = np.zeros(0, dtype=np.int64)
+    while len(others) < count:
+        others = distinct_keys(np.r_[others, random_non_links(links, n_nodes, count, random, nodes)])
+    return others
+
+
+def split_links(
+    edges: np.ndarray, n_nodes: int, seed: int, parts: Parts | None = None, absent: np.ndarray = NO_ROWS
+) -> tuple[np.ndarray, Parts]:
     """Return (2, n) distinct pairs, and the rows of each part. A part has as many links as non-links.
 
-    The links are split at random, unless `parts` splits their `link_keys`.
+    The links are split at random, unless `parts` splits their `link_keys`. No non-link of train has an `absent` node,
+    even if that leaves it fewer.
     """
     links, random = link_keys(edges, n_nodes), np.random.default_rng(seed)
     n_links, n_free = len(links), n_nodes * (n_nodes - 1) // 2 - len(links)
@@ -55,18 +73,18 @@ def split_links(edges: np.ndarray, n_nodes: int, seed: int, parts: Parts | None 
             "Choose another task.",
             options=["--task"],
         )
-    if n_free < 4 * n_links:  # so dense that drawing would mostly repeat itself
-        others = np.setdiff1d(pair_keys(np.stack(np.triu_indices(n_nodes, 1)), n_nodes), links)
-    else:
-        others = np.zeros(0, dtype=np.int64)
-        while len(others) < n_links:
-            others = distinct_keys(np.r_[others, random_non_links(links, n_nodes, n_links, random)])
+    others = _non_links(links, np.arange(n_nodes), n_nodes, n_links, random)
     if parts is None:
         n_val, n_test = round(VAL_FRACTION * n_links), round(TEST_FRACTION * n_links)
         pieces = np.split(random.permutation(links), [n_links - n_val - n_test, n_links - n_test])
     else:
         pieces = [links[parts[name]] for name in SPLITS]
-    part = np.tile(np.repeat(np.arange(3), [len(piece) for piece in pieces]), 2)
-    keys = np.concatenate([*pieces, random.permutation(others)[:n_links]])
+    n_train, n_val = map(len, pieces[:2])
+    negatives = np.split(random.permutation(others)[:n_links], [n_train, n_train + n_val])
+    if len(absent):
+        taken, present = np.sort(np.concatenate([links, *negatives[1:]])), np.delete(np.arange(n_nodes), absent)
+        negatives[0] = random.permutation(_non_links(taken, present, n_nodes, n_train, random))[:n_train]
+    part = np.repeat(np.tile(np.arange(3), 2), [len(piece) for piece in (*pieces, *negatives)])
+    keys = np.concatenate([*pieces, *negatives])
     order = np.argsort(keys)
     return pairs_of(keys[order], n_nodes), {name: np.flatnonzero(part[order] == i) for i, name in enumerate(SPLITS)}

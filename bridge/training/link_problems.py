@@ -14,7 +14,7 @@ from bridge.datasets.splits import stratified_parts
 from bridge.training.config import item_times
 from bridge.training.options import TrainConfig
 from bridge.training.problem import Problem
-from bridge.training.splits import as_of, end_of_train
+from bridge.training.splits import as_of, end_of_train, is_later
 
 
 def link_problem(
@@ -24,7 +24,7 @@ def link_problem(
     links, times = _distinct_links(dataset, item_times(config, dataset))
     if split is None or pairs is None:
         split_times = times if config.split_by == "time" else None
-        pairs, split = (_ranked_pairs if flat.types else _pairs)(dataset, links, split_times, config.split_index)
+        pairs, split = (_ranked_pairs if flat.types else _pairs)(dataset, graph, links, split_times, config.split_index)
     keys = pair_keys(pairs, n_nodes)
     link_of = positions(keys, pair_keys(links, n_nodes))
     if config.split_by == "time" and times is not None:
@@ -68,17 +68,21 @@ def _distinct_links(dataset: Dataset, times: np.ndarray | None) -> tuple[np.ndar
     return edges[:, rows], None if times is None else times[rows]
 
 
-def _pairs(dataset: Dataset, links: np.ndarray, times: np.ndarray | None, seed: int) -> tuple[np.ndarray, Split]:
+def _pairs(
+    dataset: Dataset, graph: Graph, links: np.ndarray, times: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, Split]:
     if times is None:
         pairs, parts = split_links(links, dataset.n_nodes, seed)
         words = f"an 85/5/10 split of the links, each with one non-link, generated with seed {seed}"
         return pairs, Split(parts, words, "generated")
     by_time = _by_time(times, (1 - VAL_FRACTION - TEST_FRACTION, VAL_FRACTION))
-    pairs, parts = split_links(links, dataset.n_nodes, seed, by_time.parts)
+    pairs, parts = split_links(links, dataset.n_nodes, seed, by_time.parts, _absent(graph, links, times, by_time.parts))
     return pairs, Split(parts, f"{by_time.description}, and one non-link for each link", "generated")
 
 
-def _ranked_pairs(dataset: Dataset, links: np.ndarray, times: np.ndarray | None, seed: int) -> tuple[np.ndarray, Split]:
+def _ranked_pairs(
+    dataset: Dataset, graph: Graph, links: np.ndarray, times: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, Split]:
     types = dataset.flat.types
     assert types is not None
     if times is None:
@@ -87,11 +91,17 @@ def _ranked_pairs(dataset: Dataset, links: np.ndarray, times: np.ndarray | None,
     else:
         split = _by_time(times, FRACTIONS)
     source_type, target_type = types.end_types
-    pairs, parts, n_candidates = with_negatives(
-        links, split.parts, types.nodes_of(target_type), sum(types.node_counts), seed
-    )
+    targets, absent = np.arange(graph.n_nodes)[types.nodes_of(target_type)], _absent(graph, links, times, split.parts)
+    pairs, parts, n_candidates = with_negatives(links, split.parts, targets, graph.n_nodes, seed, absent)
     words = f"{split.description}; the links of each {source_type} are ranked among {n_candidates} sampled non-links"
     return pairs, Split(parts, words, "generated")
+
+
+def _absent(graph: Graph, links: np.ndarray, times: np.ndarray | None, parts: Parts) -> np.ndarray:
+    """The nodes that came after train. In its non-links, they would teach the model that such nodes have no links."""
+    if (end := end_of_train(times, parts)) is None:
+        return NO_ROWS
+    return np.setdiff1d(np.flatnonzero(is_later(graph, end)), links[:, parts["train"]])
 
 
 def _by_time(times: np.ndarray, fractions: tuple[float, float]) -> Split:

@@ -117,9 +117,10 @@ class ConfigObjective:
     def _fresh_non_links(self, sources: np.ndarray, links: np.ndarray) -> np.ndarray:
         """Only visible links are avoided, since avoiding hidden ones would be a leak. A ranking keeps its sources."""
         n_nodes, types = self.problem.graph.n_nodes, self.problem.types
+        nodes = np.delete(np.arange(n_nodes), self.prepared.for_training.absent_nodes)
         if types is None:
-            return pairs_of(random_non_links(links, n_nodes, len(sources), self.random), n_nodes)
-        targets = types.nodes_of(types.end_types[1])
+            return pairs_of(random_non_links(links, n_nodes, len(sources), self.random, nodes), n_nodes)
+        targets = nodes[types.of_nodes[nodes] == types.node_types.index(types.end_types[1])]
         return np.stack([sources, random_targets(sources, targets, links, n_nodes, self.random)])
 
     def _loss(self, outputs: Tensor, values: np.ndarray) -> Tensor:

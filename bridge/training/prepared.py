@@ -43,16 +43,16 @@ class Prepared:
             raise UnsupportedError("A GCN cannot normalise negative edge weights.", hint, options=options)
         for step in self.config.structure:
             graph = STRUCTURE[step](graph)
-        if len(self._absent_nodes):  # a virtual node has been joined to them too
-            is_absent = np.isin(graph.edges.index, self._absent_nodes)
+        if len(self.absent_nodes):  # a virtual node has been joined to them too
+            is_absent = np.isin(graph.edges.index, self.absent_nodes)
             return Graph.of(graph.nodes, graph.edges.take(~(is_absent[0] | is_absent[1])))
         return graph
 
     @cached_property
-    def _absent_nodes(self) -> np.ndarray:
-        """Those that came after train, and that no step of it names. A non-link can be drawn between any two."""
+    def absent_nodes(self) -> np.ndarray:
+        """Those that came after train, and that no item of it names."""
         problem = self.problem
-        if not self.is_past or self.end_of_train is None or problem.is_links:
+        if not self.is_past or self.end_of_train is None:
             return NO_ROWS
         later = np.flatnonzero(is_later(problem.graph, self.end_of_train))
         return np.setdiff1d(later, problem.nodes_of(problem.parts["train"]))
@@ -169,7 +169,7 @@ class Prepared:
         return build(spec, weights or init.weights, init.generators)
 
     def sampler(self, device: torch.device) -> Sampler:
-        return Sampler(self.features, self.graph, self.config.model, self.config.depth, device, self._absent_nodes)
+        return Sampler(self.features, self.graph, self.config.model, self.config.depth, device, self.absent_nodes)
 
     def ends_of(self, items: np.ndarray) -> np.ndarray:
         return items[None] if self.problem.pairs is None else self.problem.pairs[:, items]

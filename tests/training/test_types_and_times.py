@@ -295,3 +295,25 @@ def test_recurring_edges_keep_their_split_by_time_in_a_shuffled_and_grown_table(
     run = evaluate_checkpoint(Source("model.pt", trained(of(np.arange(n_trained)), "edge").checkpoint), of(order))
     expected = np.split(np.arange(n_trained), [n_trained * 3 // 5, n_trained * 4 // 5])
     np.testing.assert_equal([np.sort(order[rows]) for rows in run.splits.values()], expected)
+
+
+def growing(dataset, relation=None):
+    """Node i comes at time i, and a link comes with its later node."""
+    if relation is None:
+        return dataset.with_nodes(times=np.arange(90.0)).with_edges(times=dataset.edges.index.max(axis=0) * 1.0)
+    links = dataset.graph.edge_tables[relation]
+    timed = with_tables(dataset, edges={relation: replace(links, times=links.index[1] * 1.0)})
+    return replace(timed.with_nodes(times=np.arange(90.0)), relation=relation)
+
+
+@pytest.mark.parametrize("changes", [{}, {"norm": "batch", "features": ("standardise",)}, {"sampling": "neighbours"}])
+@pytest.mark.parametrize("make", [lambda: growing(communities()), lambda: growing(papers(), WRITES)])
+def test_later_nodes_are_in_no_non_link_of_train_and_never_reach_the_weights(make, changes):
+    dataset = make()
+    before = trained(dataset, "link", epochs=1, **changes)
+    run = before.run
+    is_later = np.arange(90) > np.nanmax(run.times[run.train_nodes])
+    assert is_later.sum() > 3 and not is_later[run.ids[run.train_nodes, 1]].any()
+    assert run.labels[run.train_nodes].mean() == 0.5
+    future = dataset.with_nodes(features=np.where(is_later[:, None], -dataset.features, dataset.features))
+    torch.testing.assert_close(weights_of(trained(future, "link", epochs=1, **changes)), weights_of(before))
