@@ -40,7 +40,7 @@ class Recipe:
     theta: float = 0.5
     lambda_max: float = 0.0
     l2_norm: str = "none"
-    mirror_edges: bool = False
+    mirror_edges: bool | str = False
     reverse_edges: bool = False
     edge_weights: bool = True
     norm_position: str = "before-activation"

@@ -17,6 +17,7 @@ from bridge.checkpoints.ordering import tags_of
 from bridge.checkpoints.recipe import SETTINGS, Recipe, parsed
 from bridge.core import Dataset
 from bridge.models.adjacency import Adjacency
+from bridge.models.mirroring import message_edges, other_mirrorings
 
 USUAL = 0.1  # scripts differ on values with these odds all the time
 POWER_STEPS = 200
@@ -119,7 +120,7 @@ class DataPrior:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
-        self._eigenvalues: dict[tuple[bool, bool], float] = {}
+        self._eigenvalues: dict[tuple[bool | str, bool], float] = {}
 
     @cached_property
     def scalings(self) -> Odds:
@@ -144,13 +145,20 @@ class DataPrior:
     def has_loops(self) -> bool:
         return bool((self.dataset.edges.index[0] == self.dataset.edges.index[1]).any())
 
+    @cached_property
+    def mirrorings(self) -> Odds:
+        if self.dataset.directed_in_libraries:
+            return {False: 1.0, True: 0.3}
+        others = dict.fromkeys(other_mirrorings(self.dataset.graph), 1.0 if self.dataset.edges.undirected else 0.3)
+        return {False: 0.02, True: 0.3} | others
+
     def is_directed(self, recipe: Recipe) -> bool:
         return not (recipe.mirror_edges or self.dataset.graph.is_symmetric)
 
-    def largest_eigenvalue(self, *, mirror: bool, loops: bool) -> float:
+    def largest_eigenvalue(self, *, mirror: bool | str, loops: bool) -> float:
         """Of the normalised Laplacian, by power iteration. It is what a script would give as lambda_max."""
         if (mirror, loops) not in self._eigenvalues:
-            edges, n_nodes = self.dataset.graph.directed_edges(mirror)[0], self.dataset.n_nodes
+            edges, n_nodes = message_edges(self.dataset.graph, mirror)[0], self.dataset.n_nodes
             plain = Adjacency(torch.tensor(edges[0]), torch.tensor(edges[1]), n_nodes).without_loops
             adjacency = plain.with_one_loop if loops else plain
             x = torch.randn(n_nodes, 1, generator=torch.Generator().manual_seed(0))
@@ -166,7 +174,7 @@ class DataPrior:
         if name == "self_loops":
             return {False: 0.3, True: 0.3} | ({"extra": 0.1} if self.has_loops else {})
         if name == "mirror_edges":
-            return {False: 1.0 if self.dataset.directed_in_libraries else 0.02, True: 0.3}
+            return self.mirrorings
         if name == "adjacency_norm":
             return {"row": 0.06, "none": 0.02, "column": 0.02} | ({"sym-in": 0.2} if self.is_directed(recipe) else {})
         if name == "hops":

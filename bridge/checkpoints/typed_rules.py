@@ -76,7 +76,8 @@ class TypedPrior:
             turned = replace(relation, direction="forward" if relation.direction == "reverse" else "reverse")
             if relation in one_way and recipe.mirror_edges:
                 # DGL's AddReverse keeps an edge twice if its reverse was there already, and PyG's ToUndirected once.
-                if is_within and (self.library != "dgl" or self._table(relation).undirected):
+                usual = "merged" if self.library != "dgl" or self._table(relation).undirected else "all"
+                if is_within and (usual if recipe.mirror_edges is True else recipe.mirror_edges) == "merged":
                     relation = replace(relation, direction="both")
                 else:
                     number = relation.number if is_within or shares_numbers else len(mapped) + len(added)

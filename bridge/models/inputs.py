@@ -16,6 +16,7 @@ from bridge.models.adjacency import Adjacency, on_gpu
 from bridge.models.heads import Batch
 from bridge.models.kept import Kept
 from bridge.models.known_graphs import shared_tensor
+from bridge.models.mirroring import message_edges
 from bridge.models.spec import Preprocessing, RelationSpec, TypesSpec
 from bridge.models.typed_inputs import (
     features_by_type,
@@ -48,7 +49,7 @@ class Inputs:
         self.dataset, self.device, self.train_rows = dataset, device, train_rows
         self._home = torch.device("cpu") if streamed else device
         self._budget = on_gpu(device, streamed=True) if streamed else None
-        self._adjacencies: dict[tuple[bool, ...], Adjacency] = {}
+        self._adjacencies: dict[tuple[bool | str, ...], Adjacency] = {}
         self._scaled = Kept(MOST_SCALED_BYTES if self._home.type == "cpu" else 0)
         self._typed: tuple[object, Adjacency] | None = None
 
@@ -59,10 +60,12 @@ class Inputs:
             )
         return self._scaled.get(norm, lambda: torch.tensor(scaled(features, norm, self.train_rows), device=self._home))
 
-    def adjacency(self, *, mirror: bool, weighted: bool, drop_loops: bool = False, reverse: bool = False) -> Adjacency:
+    def adjacency(
+        self, *, mirror: bool | str, weighted: bool, drop_loops: bool = False, reverse: bool = False
+    ) -> Adjacency:
         variant = mirror, weighted, drop_loops, reverse
         if variant not in self._adjacencies:
-            edges, weights = self.dataset.graph.directed_edges(mirror)
+            edges, weights = message_edges(self.dataset.graph, mirror)
             keep = edges[0] != edges[1] if drop_loops else slice(None)
             sources, targets = (self._tensor(side[keep]) for side in (edges[::-1] if reverse else edges))
             kept = self._tensor(weights[keep]) if weighted and weights is not None else None

@@ -94,7 +94,7 @@ class Preprocessing:
     """What a script did to its graph, as the recipe settings of these names say."""
 
     feature_norm: str = "none"
-    mirror_edges: bool = False
+    mirror_edges: bool | str = False
     reverse_edges: bool = False
     edge_weights: bool = True
     drop_loops: bool = False

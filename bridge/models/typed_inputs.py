@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge.core import Dataset, EdgeTable, MismatchError, NodeTable, TooLargeError
 from bridge.datasets.scaling import scaled
+from bridge.models.mirroring import both_ways, merged
 from bridge.models.spec import BY_ID, RelationSpec, TypesSpec
 
 MAX_CELLS = 2**30  # of the features of all types, each as wide as the widest
@@ -36,9 +37,7 @@ def relation_edges(dataset: Dataset, relation: RelationSpec) -> EdgeTable:
     if relation.direction == "reverse":
         index = index[::-1]
     if relation.direction == "both":
-        index = np.hstack([index, index[::-1]])
-        _, distinct = np.unique(index[0].astype(np.int64) * n_nodes + index[1], return_index=True)
-        index, weights = index[:, distinct], None if weights is None else np.tile(weights, 2)[distinct]
+        index, weights = merged(*both_ways(index, weights), n_nodes)
     if relation.self_loops:
         kept = slice(None) if relation.self_loops == "extra" else index[0] != index[1]
         index = np.hstack([index[:, kept], np.tile(np.arange(n_nodes), (2, 1))])

@@ -96,7 +96,8 @@ def test_a_cached_pyg_layer_does_not_keep_the_graph_of_another_recipe(factory_in
     mirrored = evaluate_checkpoint(
         saved(model.state_dict()), graph, choices=choices | {"mirror_edges": True}, factory=factory
     )
-    (listed,) = (one for one in run.origin.model["alternatives"] if one["setting"] == "mirror_edges")
+    alternatives = run.origin.model["alternatives"]
+    (listed,) = (one for one in alternatives if (one["setting"], one["value"]) == ("mirror_edges", True))
     assert listed["roc_auc"] == pytest.approx(metrics_by_split(mirrored)["test"].roc_auc, abs=1e-5)
 
 
