@@ -41,6 +41,7 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
     # The widths outrank a saved hyperparameter that does not fit them.
     jk = recipe.jk if recipe.jk in joins else next(iter(joins), "none")
     parallel, are_added = branches(order, jk) if recipe.parallel_layers else ((), False)
+    is_output_normalised = recipe.l2_norm == "layers" and weighted[-1].n_out > 1  # one logit would keep only its sign
     for place, layer in enumerate(weighted):
         following = order[order.index(layer) + 1 :]
         is_plain, is_hidden = layer.role == "graph" and not layer.stands_alone, layer is not weighted[-1]
@@ -51,7 +52,7 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
             norm_first=recipe.norm_position == "before-activation",
             activation=activations[parallel[-1] if place in parallel else place],
             residual=is_plain and is_hidden and layer.n_in == layer.n_out and recipe.residual,
-            l2_norm=recipe.l2_norm if is_plain and (is_hidden or recipe.l2_norm == "layers") else "none",
+            l2_norm=recipe.l2_norm if is_plain and (is_hidden or is_output_normalised) else "none",
             inputs=(outputs[parallel[0] - 1],) if place in parallel[1:] else (),
             initial=outputs[initial] if layer.takes_initial and initial is not None else None,
         )

@@ -199,7 +199,7 @@ class Flow:
             return LayerSpec("relation_conv", plain.module, plain.weights, options | {"norm": plain.options["norm"]})
         neighbours = plain.parts["neighbours"]
         assert isinstance(neighbours, LayerSpec)
-        options["normalises"] = layer.library == "pyg" and recipe.l2_norm == "layers"
+        options["normalises"] = layer.library == "pyg" and recipe.l2_norm == "layers" and layer.n_out > 1
         keys = {"weight": f"{neighbours.module}.weight", "bias": f"{neighbours.module}.bias", "second_bias": "bias"}
         parts = {name: part for name, part in plain.parts.items() if name != "neighbours"}
         return LayerSpec("relation_conv", plain.module, {**keys}, options | plain.options, parts)
