@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from bridge.checkpoints.last_step import logits_of
 from bridge.checkpoints.layer_types import Odds
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe
@@ -90,7 +91,7 @@ class UsersTypedModel(CodeRunner):
         arguments, types = arguments_for(model, batch, steps.types, edge_norm), batch.adjacencies[0].node_types
         assert types is not None
         with users_code("The model's forward pass", is_on_gpu=inputs.device.type != "cpu"):
-            logits = bind_typed(model, arguments, self.dataset.node_type)()
+            logits = logits_of(bind_typed(model, arguments, self.dataset.node_type))
         return checked_logits(logits, int((types == 0).sum()), self.dataset)
 
     def run(self, recipe: Recipe, inputs: Inputs) -> Output:

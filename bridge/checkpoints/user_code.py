@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from bridge.checkpoints.assembly import preprocessing_of
 from bridge.checkpoints.averages import without_counters
+from bridge.checkpoints.last_step import logits_of
 from bridge.checkpoints.layer_types import norm_of
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.predictors import CodePredictor
@@ -154,7 +155,8 @@ class UsersModel(CodeRunner):
                 setattr(part, cache, None)
         with users_code("The model's forward pass", is_on_gpu=inputs.device.type != "cpu"):
             model = self.model.to(inputs.device).eval()
-            logits = bind(model, adjacency, features, style=style or self.style, norm=norm_of(recipe, "sym-in"))()
+            call = bind(model, adjacency, features, style=style or self.style, norm=norm_of(recipe, "sym-in"))
+            logits = logits_of(call)
         return checked_logits(logits, inputs.dataset.n_nodes, self.dataset)
 
     def notes(self, recipe: Recipe) -> list[str]:

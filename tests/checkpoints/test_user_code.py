@@ -5,9 +5,11 @@ import sys
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import accuracy_score, log_loss
 
 from bridge.checkpoints.user_code import load_factory
 from bridge.core import InputError
+from bridge.core.targets import class_targets
 from bridge.evaluation.inference import evaluate_checkpoint
 from bridge.metrics.by_split import metrics_by_split
 from tests.checkpoints.making import (
@@ -178,3 +180,31 @@ def test_a_setting_that_the_class_decides_is_refused(setting, factory_in):
     factory = factory_in(PYG)
     with pytest.raises(InputError, match=f"{next(iter(setting))}=.* does not apply"):
         evaluate_checkpoint(saved(factory(10, 3).state_dict()), random_graph(), choices=setting, factory=factory)
+
+
+ENDING = """
+import torch
+
+class Net(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(10, {n_outputs})
+
+    def forward(self, x):
+        return (super().forward(x) * {scale} + 0.4){ending}
+"""
+
+
+@pytest.mark.parametrize(
+    ("n_outputs", "scale", "ending"),
+    [(1, 1, ".sigmoid().squeeze()"), (2, 1, ".softmax(1)"), (2, 1, ".softmax(1)[:, 1]"), (1, 0.01, "")],
+)
+def test_probabilities_are_told_from_logits(n_outputs, scale, ending, factory_in):
+    factory, graph = factory_in(ENDING.format(n_outputs=n_outputs, scale=scale, ending=ending)), random_graph()
+    graph, model = graph.with_targets(class_targets(graph.labels % 2, ("a", "b"))), randomised(factory())
+    outputs = model(torch.tensor(graph.features)).reshape(graph.n_nodes, -1)[:, -1]
+    rows = graph.splits[0]["test"]
+    labels, expected = graph.labels[rows], (outputs if ending else outputs.sigmoid()).numpy()[rows]
+    run = evaluate_checkpoint(saved(model.state_dict()), graph, choices=PLAIN, factory=factory, device="cpu")
+    metrics = metrics_by_split(run)["test"]
+    assert metrics.accuracy == pytest.approx(accuracy_score(labels, expected > 0.5))
+    assert metrics.log_loss == pytest.approx(log_loss(labels, expected), abs=1e-4)
