@@ -133,11 +133,13 @@ def split_edges_by_ids(edges: EdgeSchema, ids: Mapping[str, np.ndarray]) -> dict
             raise MismatchError(message, f"Spell them as the nodes do: {some(ids)}.")
     else:
         sides = _inferred_end_types(edges, ids)
+    may_be_rows = edges.ends[0].may_be_rows and not (ids or columns)  # of the one table of nodes
+    names = edges.names("edges") if len(edges.names("edges")) == 2 else ("source", "target")
     tables = {}
     for edge_type, kept in _groups(edges, *sides):
-        sources, targets = (ends.values[kept] for ends in edges.ends)
-        names = edges.names("edges") if len(edges.names("edges")) == 2 else ("source", "target")
-        tables[edge_type] = _part(edges, kept, dict(zip(names, (sources, targets), strict=True)))
+        values = [ends.values[kept] for ends in edges.ends]
+        table = {"edge_index": np.stack(values)} if may_be_rows else dict(zip(names, values, strict=True))
+        tables[edge_type] = _part(edges, kept, table)
     return tables
 
 

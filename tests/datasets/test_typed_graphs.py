@@ -262,3 +262,11 @@ def test_a_bad_weight_is_quoted_whichever_relation_has_it(row):
 def test_another_file_cannot_name_nodes_by_ids_that_types_share(files):
     with pytest.raises(AmbiguousError, match="ids that several nodes have"):
         given({"nodes.csv": csv(**NODES.drop(columns="split")), "edges.csv": csv(**EDGES), **files})
+
+
+@pytest.mark.parametrize("ids", [[2, 0, 1], [30, 10, 20], ["c", "a", "b"]])
+def test_an_edge_index_counts_rows_beside_edge_types_too(tmp_path, ids):
+    arrays = {"node_id": ids, "y": [0, 1, 0], "edge_index": [[0, 1, 0], [1, 2, 2]], "edge_type": [0, 1, 0]}
+    np.savez(path := tmp_path / "graph.npz", **arrays)
+    dataset = open_dataset(str(path))
+    assert (dataset.ids.tolist(), [*indices(dataset).values()]) == (ids, [[[0, 0], [1, 2]], [[1], [2]]])
