@@ -71,7 +71,16 @@ def _gml(text: str, source: Source) -> Any:
     """Many published files list an edge twice, which networkx allows only in a multigraph."""
     text = re.sub(r"(?m)^[ \t]*graph\s*\[", "graph [ multigraph 1 ", text, count=1)
     with source.parsing("a GML file", quoting=_FAULTS):
-        return nx.parse_gml(text, label=None)
+        return _with_own_numbers(nx.parse_gml(text, label=None))
+
+
+def _with_own_numbers(graph: Any) -> Any:
+    """networkx writes each node's position as its id, and the number by which its user knows it as its label."""
+    labels = [str(label) for _, label in graph.nodes(data="label")]
+    are_numbers = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", label) for label in labels)
+    if not (are_numbers and list(graph) == list(range(len(set(labels))))):
+        return graph
+    return nx.relabel_nodes(graph, dict(enumerate(map(int, labels))))
 
 
 def _attributes(

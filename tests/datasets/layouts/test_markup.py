@@ -33,6 +33,15 @@ def test_a_graph_comes_back_as_networkx_wrote_it(tmp_path, name, kind):
     assert ours.edges.weights.tolist() == (1 + ours.edges.index.sum(axis=0) / 2).tolist()
 
 
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+def test_numbered_nodes_keep_their_numbers_in_whatever_order_they_were_added(tmp_path, name, kind):
+    WRITERS[name](graph := kind([(3, 1), (0, 3), (2, 0)]), tmp_path / name)
+    ours = open_dataset(str(tmp_path / name))
+    assert ours.ids.tolist() == [3, 1, 0, 2]
+    assert ours.ids[ours.edges.index.T].tolist() == [list(edge) for edge in graph.edges]
+
+
 def test_a_published_gml_may_repeat_an_edge_and_its_labels_are_names():
     nodes = "".join(f'node [ id {i + 1} label "Team {i}" value {i % 2} graphics [ x 1.5 y 2.5 ] ]\n' for i in range(4))
     text = f'Creator "M"\ngraph\n[\n{nodes}' + "edge [ source 1 target 4 value 3 ]\n" * 2 + "]"
