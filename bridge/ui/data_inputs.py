@@ -134,10 +134,12 @@ def split_input(
 ) -> SplitChoice:
     """A choice belongs to its dataset. A split file stays in its `box`, and counts only under "Your own split".
 
-    With no dataset, the file of `predictions` may hold several splits to choose from.
+    With no dataset, the file of `predictions` may hold several splits to choose from. On a graph with no splits,
+    Split 0 says that the graph is new to a checkpoint, and so holds for that one alone.
     """
     owner, n_splits = (dataset.name, len(dataset.splits)) if dataset else ("", 0)
-    numbered = [f"Split {i}" for i in range(n_splits)]
+    answer = ["Split 0"] if dataset and not (n_splits or predictions) else []
+    numbered = [f"Split {i}" for i in range(n_splits)] or answer
     own = [] if settings().read_only else [OWN_FILE]
     options = [AUTOMATIC, *numbered, *own, GENERATED]
     if predictions or (dataset and dataset.nodes.times is not None):
@@ -157,7 +159,7 @@ def split_input(
     st.selectbox(
         "Split",
         options,
-        **controlled(f"split:{box}:{owner}", chosen, partial(_choose_by_hand, box, owner)),
+        **controlled(f"split:{box}:{owner}", chosen, partial(_choose_by_hand, box, owner, answer)),
         help="Automatic takes the split that your file holds or names (gcn_split3.pt), or else the dataset's first. "
         "A generated one is stratified, 60/20/20.",
     )
@@ -210,8 +212,8 @@ def chosen_split() -> str | None:
     return words.get(chosen, chosen)
 
 
-def _choose_by_hand(box: str, owner: str, chosen: str) -> None:
-    _set_split(box, owner, chosen)
+def _choose_by_hand(box: str, owner: str, answers: list[str], chosen: str) -> None:
+    _set_split(box, owner, chosen, st.session_state.get("split_asked_about", "") if chosen in answers else None)
     links.put("split_choice", None)  # a link's choice may still be waiting for its graph
 
 

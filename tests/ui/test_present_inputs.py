@@ -6,6 +6,7 @@ import random
 from dataclasses import dataclass, field
 from functools import cache
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +14,10 @@ from sklearn.metrics import accuracy_score
 
 from bridge.datasets.loading import read_dataset
 from bridge.datasets.splits import choose_split
+from bridge.evaluation.trained import train_with_config
 from bridge.io.source import Source
 from bridge.training.baseline import train_baseline
+from bridge.training.config import TrainConfig
 from bridge.workspace.runs import list_runs, load_run
 from tests.graphs import communities
 from tests.ui.visiting import Visitor
@@ -267,6 +270,24 @@ def test_an_answer_about_the_split_settles_no_other_file_or_graph():
     assert visitor.upload("Predictions", "gcn_split3.csv", csv(1)).says("Which split")
     assert visitor.click("The split of").upload("Graph", "graph.npz", graph_file(seeds=[1])).says("Which split")
     assert not visitor.app.metric
+
+
+def test_a_graph_with_no_splits_can_be_said_to_be_new_to_one_checkpoint():
+    other = npz(edge_index=DATASET.edges.index[:, 20:], x=DATASET.features * 5 + 7, y=LABELS)
+    visitor = Visitor().upload("Graph", "other.npz", other).upload("Upload a checkpoint", "model.pt", checkpoint(0))
+    assert visitor.says("say so by choosing its split (Split in the sidebar)")
+    visitor.set("selectbox", "Split", "Split 0")
+    assert json.loads(visitor.downloads["results.json"]())["splits"]["all"]["n"] == 80
+    assert visitor.upload("Upload a checkpoint", "model.pt", checkpoint(1)).says("say so by choosing its split")
+
+
+def test_the_answer_that_all_edges_are_new_settles_a_link_predictor_on_a_graph_with_no_splits():
+    old, new = (npz(edges=np.array(nx.powerlaw_cluster_graph(n, 3, 0.5, seed=0).edges)) for n in (60, 70))
+    config = TrainConfig(task="link", features=("degree",), width=8, epochs=2)
+    model = train_with_config(read_dataset([Source("old.npz", old)]), config).checkpoint
+    visitor = Visitor().upload("Graph", "new.npz", new).upload("Upload a checkpoint", "model.pt", model)
+    assert visitor.says("all new to the model?")
+    assert json.loads(visitor.click("Yes").downloads["results.json"]())["trust"] == "verified"
 
 
 def test_a_local_graph_that_is_written_again_is_read_again(tmp_path, monkeypatch):
