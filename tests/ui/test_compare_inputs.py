@@ -159,3 +159,16 @@ def test_an_answer_settles_its_file_and_is_not_applied_to_the_next_of_that_name(
     assert len(page.table[0].value) == 2
     set_files(page, "Checkpoints or predictions", [files[0], outputs("b_split1", 2)])
     assert [len(table.value) for table in page.table] == [1, 1]
+
+
+@pytest.mark.parametrize(("own_seeds", "counted"), [([7], [0, 1]), ([7, 8], [1, 2])])
+def test_names_count_from_1_or_0_by_the_splits_of_the_split_file_and_not_of_the_graph(own_seeds, counted):
+    files = [outputs("a_split1", 0), outputs("a_split2", 1)]
+    page = fresh(Inputs("Across splits", graph=graph(own_seeds), files=files))
+    given = graph(range(counted[-1] + 1))
+    labelled(page.file_uploader, "Split file").set_value(("splits.npz", given, "application/octet-stream")).run()
+    labelled(page.toggle, "Show each test and each run").set_value(True).run()
+    test_masks = np.load(io.BytesIO(given))["test_masks"][counted]
+    right = [np.load(io.BytesIO(content))["logits"].argmax(1) == LABELS for _, content in files]
+    expected = [hits[mask].mean() for hits, mask in zip(right, test_masks, strict=True)]
+    assert page.dataframe[-1].value["value"].tolist() == pytest.approx(expected)

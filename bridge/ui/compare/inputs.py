@@ -246,7 +246,7 @@ def _files_input(mode: str, problems: Problems) -> Chosen:
     if problems.found:  # the files would be scored on another split, or with no dataset
         return chosen
     answers_in_address({sources[0].digest: answers for answers, sources in scripts.items()})
-    first_split = first_split_number([source.name for source in files], dataset)
+    first_split = first_split_number([source.name for source in files], dataset, split.file)
     for answers, sources in scripts.items():
         choices = answers.choices
         its_split = SplitChoice(int(answers.values[SPLIT])) if SPLIT in answers.values else split
