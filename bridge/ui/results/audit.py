@@ -36,6 +36,7 @@ from bridge.workspace.jobs import Job
 MAX_LISTED = 1000
 USUAL_ACCURACY = 0.95
 _SLOW: dict[str, Callable[[Predictions], object]] = {"baselines": baselines_of, "robustness": robustness}  # by request
+_ANALYSES = {"coverage": "sets"} | {name: name for name in (*_SLOW, "hand_over", "label_errors")}  # of an `Audit`
 
 
 def requests_for(run: Predictions, saved_as: Hashable = None) -> Requests:
@@ -50,6 +51,20 @@ def requests_for(run: Predictions, saved_as: Hashable = None) -> Requests:
         kept.append((weakref.ref(run.scores.values), requests))
     st.session_state["audit_requests"] = kept
     return next(requests for scores, requests in kept if scores() is run.scores.values)
+
+
+def possible(requests: Requests, results: Results) -> Requests:
+    """Leave out what a later choice has ruled out, such as a metric that is undefined, so that downloads work."""
+    if results.run.is_unsettled:
+        return requests
+    audit, refused = Audit(results, requests), dict[str, Any]()
+    for name, analysis in _ANALYSES.items():
+        try:
+            if getattr(requests, name):
+                getattr(audit, analysis)
+        except InputError:
+            refused[name] = getattr(Requests(), name)
+    return replace(requests, **refused)
 
 
 def audit_cards(tab: str, results: Results, split: str) -> None:

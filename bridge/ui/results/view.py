@@ -18,7 +18,7 @@ from bridge.ui.downloads import download_button, report_button
 from bridge.ui.owned import WHO_SEES_IT, save
 from bridge.ui.questions import Answers, given_answers, picked_candidate, question_cards
 from bridge.ui.results import address
-from bridge.ui.results.audit import audit_cards, requests_for
+from bridge.ui.results.audit import audit_cards, possible, requests_for
 from bridge.ui.results.certainty import certainty_tab
 from bridge.ui.results.failures import failures_tab, map_tab
 from bridge.ui.results.headline import metric_input, with_chosen_metric
@@ -142,13 +142,13 @@ def _at_chosen_threshold(results: Results) -> Results:
 
 
 def _heading(results: Results, saved: bool, checkpoint: Source | None) -> None:
-    origin, requests = results.run.origin, requests_for(results.run)
+    origin, requests = results.run.origin, partial(possible, requests_for(results.run), results)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(origin.name), anchor=False, width="content")
         st.badge(origin.trust, color=_TRUST_COLOURS[origin.trust], help=TRUST_MEANINGS[origin.trust])
         st.space("stretch")
-        download_button("JSON", lambda: audited_json(results, requests), "results.json")
-        report_button(lambda rows: report_html(results, requests, command="the dashboard", rows=rows))
+        download_button("JSON", lambda: audited_json(results, requests()), "results.json")
+        report_button(lambda rows: report_html(results, requests(), command="the dashboard", rows=rows))
         if not saved and not settings().read_only:
             with st.popover("Save run", icon=":material/bookmark_add:"):
                 _save_form(results, checkpoint)
