@@ -22,6 +22,7 @@ from bridge.core.splits import agrees
 from bridge.core.task import LINK_CLASSES
 from bridge.datasets.link_splits import SAVE_LINKS, Links, LinkSplit, find_links, stand_in_links
 from bridge.datasets.splits import choose_split, saved_parts
+from bridge.evaluation.class_order import in_models_order
 from bridge.evaluation.clues import with_saved_scores
 from bridge.evaluation.pairs_on_graph import pairs_on
 from bridge.evaluation.readings import Request, run_readings
@@ -48,15 +49,24 @@ def evaluate_graph_classifier(request: Request, dataset: Dataset, split: Split |
     # The graphs that are not held out tell the recipe, even where the split does not list them.
     train = used.parts.get("train", np.setdiff1d(dataset.ids, np.concatenate(list(used.parts.values()))))
     train_nodes = np.flatnonzero(np.isin(dataset.graph.graph_of_node, train)) if len(train) else None
-    run, has_learned = run_readings(
-        request,
-        seen,
-        used,
-        runner_of=lambda entry: GraphClassifier(entry, seen, choices),
-        inputs_of=lambda where: GraphInputs(seen, where, train_rows=train_nodes),
-        as_items=partial(replace, level="graph", edges=None, columns=graph_sizes(dataset.graph), dataset=dataset),
-        fitted_on=replace(used, parts=used.parts | {"train": train}),
-    )
+    has_learned = False
+
+    def run_on(ordered: Dataset) -> Run:
+        nonlocal has_learned
+        given = replace(seen, targets=ordered.targets)
+        run, has_learned_these = run_readings(
+            request,
+            given,
+            used,
+            runner_of=lambda entry: GraphClassifier(entry, given, choices),
+            inputs_of=lambda where: GraphInputs(given, where, train_rows=train_nodes),
+            as_items=partial(replace, level="graph", edges=None, columns=graph_sizes(dataset.graph), dataset=ordered),
+            fitted_on=replace(used, parts=used.parts | {"train": train}),
+        )
+        has_learned |= has_learned_these
+        return run
+
+    run = in_models_order(run_on, dataset)
     if kept:
         run = run.with_notes(f"the model takes only the {kept} of the nodes")
     if not (split or own):

@@ -22,6 +22,7 @@ from bridge.metrics.by_split import metric_range, metric_value, metrics_by_split
 from bridge.workspace.storage import read_run, write_run
 from tests.checkpoints.making import (
     edges_of,
+    fit,
     is_among_the_readings,
     library,
     plain_recipe,
@@ -145,6 +146,32 @@ def test_the_test_graphs_alone_are_enough(mutag):
     run = evaluate({"model": model.model.state_dict(), "test_idx": model.split["test_idx"]}, mutag)
     assert list(run.splits) == ["test"]
     assert recipes.verdict_on(run, zoo.truth_of(model)) in ("settled, right", "range holds")
+
+
+def test_a_graph_classifier_may_have_numbered_named_classes_otherwise(tmp_path):
+    torch.manual_seed(0)
+    random, graph_of_node = np.random.default_rng(0), np.arange(600) // 2
+    labels, edges = random.integers(3, size=300), np.stack([np.arange(600), np.arange(600) ^ 1])
+    x = (random.normal(size=(600, 6)) + np.eye(3, 6)[labels[graph_of_node]] * 1.5).astype(np.float32)
+    model = nn.ModuleDict({"conv": pyg.SAGEConv(6, 8), "lin": nn.Linear(8, 3)})
+
+    def forward():
+        hidden = model.conv(torch.tensor(x), torch.tensor(edges)).relu()
+        return model.lin(pyg.global_add_pool(hidden, torch.tensor(graph_of_node)))
+
+    fit(model.parameters(), forward, torch.tensor(labels), np.arange(200))
+    nodes = {"graph_id": graph_of_node, "node_id": np.arange(600) % 2, "feat": [",".join(map(str, row)) for row in x]}
+    pd.DataFrame(nodes).to_csv(tmp_path / "nodes.csv", index=False)
+    ends = {"graph_id": graph_of_node, "src_id": edges[0] % 2, "dst_id": edges[1] % 2}
+    pd.DataFrame(ends).to_csv(tmp_path / "edges.csv", index=False)
+    graphs = {"graph_id": np.arange(300), "label": np.array(["low", "medium", "high"])[labels]}
+    pd.DataFrame(graphs).to_csv(tmp_path / "graphs.csv", index=False)
+    files = "edge_data:\n- file_name: edges.csv\nnode_data:\n- file_name: nodes.csv\n"
+    (tmp_path / "meta.yaml").write_text(f"dataset_name: set\n{files}graph_data:\n  file_name: graphs.csv\n")
+    split = {"train_idx": torch.arange(200), "test_idx": torch.arange(200, 300)}
+    run = evaluate(model.state_dict(), open_dataset(str(tmp_path)), split, **plain_recipe())
+    assert run.class_names == ("high", "low", "medium")
+    assert metrics_by_split(run)["test"].accuracy == (forward().argmax(dim=1).numpy() == labels)[200:].mean()
 
 
 def test_a_model_that_has_learnt_nothing_under_any_reading_is_refused(mutag):
