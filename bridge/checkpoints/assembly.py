@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import cast
 
 from bridge.checkpoints.hand_written import GCN_PROPAGATIONS, with_convolutions
-from bridge.checkpoints.joins import branches, jumps, without_norms
+from bridge.checkpoints.joins import BEFORE, branches, jumps, wirings, without_norms
 from bridge.checkpoints.layer_types import Layer, Order, norm_of
 from bridge.checkpoints.recipe import Recipe
+from bridge.core import MismatchError
 from bridge.core.predictor import LayerRow
 from bridge.models.spec import (
     STACK_INPUT,
@@ -40,7 +41,10 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
     initial = next((place - 1 for place, layer in enumerate(weighted) if layer.takes_initial), None)
     # The widths outrank a saved hyperparameter that does not fit them.
     jk = recipe.jk if recipe.jk in joins else next(iter(joins), "none")
-    parallel, are_added = branches(order, jk) if recipe.parallel_layers else ((), False)
+    parallel = wirings(order, jk).get(recipe.parallel_layers) if recipe.parallel_layers else ()
+    if parallel is None:
+        raise MismatchError(f"These weights cannot have parallel_layers={recipe.parallel_layers}.", "Leave it out.")
+    starts, ends = [branch[0] for branch in parallel], [branch[-1] for branch in parallel]
     is_output_normalised = recipe.l2_norm == "layers" and weighted[-1].n_out > 1  # one logit would keep only its sign
     for place, layer in enumerate(weighted):
         following = order[order.index(layer) + 1 :]
@@ -50,10 +54,10 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
             self_loops=layer.role == "graph" and _loops(recipe, layer.adds_loops),
             norm=following[0].spec(recipe) if following and following[0].role == "norm" else None,
             norm_first=recipe.norm_position == "before-activation",
-            activation=activations[parallel[-1] if place in parallel else place],
+            activation=activations[ends[-1] if place in ends else place],
             residual=is_plain and is_hidden and layer.n_in == layer.n_out and recipe.residual,
             l2_norm=recipe.l2_norm if is_plain and (is_hidden or is_output_normalised) else "none",
-            inputs=(outputs[parallel[0] - 1],) if place in parallel[1:] else (),
+            inputs=(outputs[starts[0] - 1],) if place in starts[1:] else (),
             initial=outputs[initial] if layer.takes_initial and initial is not None else None,
         )
         if place == head and jk != "none":
@@ -65,8 +69,8 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
                 block = replace(block, inputs=inputs, join=join)
         embeddings_before = len(blocks) if place and not layer.is_usually_last else embeddings_before
         blocks.append(block)
-        if are_added and place == parallel[-1]:
-            blocks = _with_sum(blocks, len(parallel), recipe)
+        if place in ends[-1:] and branches(order, jk)[1]:
+            blocks = _with_sum(blocks, [outputs[end] for end in ends[:-1]], recipe)
         outputs[place] = len(blocks) - 1
     if recipe.propagation == "appnp":
         blocks.append(_propagation(recipe, recipe.alpha))
@@ -74,16 +78,17 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
     return ModelSpec(encoder, _summary(order, recipe), preprocessing=preprocessing_of(recipe, drop_loops=drop_loops))
 
 
-def _with_sum(blocks: list[BlockSpec], n_branches: int, recipe: Recipe) -> list[BlockSpec]:
-    """Add up the last blocks. Where that comes before their activation, it comes before a norm that they share too."""
-    first = len(blocks) - n_branches
-    total = BlockSpec(hop_spec("none", hops=0), inputs=tuple(range(first, len(blocks))))
-    if recipe.parallel_layers != "before-activation":
+def _with_sum(blocks: list[BlockSpec], others: list[int], recipe: Recipe) -> list[BlockSpec]:
+    """Add other blocks to the last. Where that comes before their activation, it comes before a shared norm too."""
+    total = BlockSpec(hop_spec("none", hops=0), inputs=(*others, len(blocks) - 1))
+    if not str(recipe.parallel_layers).endswith(BEFORE):
         return [*blocks, total]
-    *others, last = (replace(block, activation="none") for block in blocks[first:])
-    if not any(block.norm for block in others):
+    *earlier, last = (
+        replace(block, activation="none") if i in total.inputs else block for i, block in enumerate(blocks)
+    )
+    if not any(blocks[i].norm for i in others):
         total, last = replace(total, norm=last.norm, norm_first=last.norm_first), replace(last, norm=None)
-    return [*blocks[:first], *others, last, replace(total, activation=blocks[-1].activation)]
+    return [*earlier, last, replace(total, activation=blocks[-1].activation)]
 
 
 def preprocessing_of(recipe: Recipe, *, drop_loops: bool) -> Preprocessing:

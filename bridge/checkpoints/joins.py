@@ -9,6 +9,7 @@ from itertools import groupby, pairwise
 from bridge.checkpoints.layer_types import Layer
 
 Sources = tuple[int, ...]  # places among the layers that are not norms, where -1 stands for the features
+BEFORE = "before-activation"
 
 
 def without_norms(order: Sequence[Layer]) -> list[Layer]:
@@ -63,3 +64,13 @@ def branches(order: Sequence[Layer], jk: str) -> tuple[Sources, bool]:
     runs = (tuple(run) for are_branches, run in groupby(places, could_be_a_branch) if are_branches)
     found = next((run for run in runs if len(run) > 1 and jk != "cat-ends"), ())
     return found, bool(found) and last_joined not in found
+
+
+def wirings(order: Sequence[Layer], jk: str) -> dict[bool | str, tuple[Sources, ...]]:
+    """Return the values of `parallel_layers` that these layers allow, each with the places along every branch."""
+    places, are_added = branches(order, jk)
+    each, half = tuple((place,) for place in places), len(places) // 2
+    found: dict[bool | str, tuple[Sources, ...]] = {True: each, BEFORE: each}
+    some = {"first-two": each[:2], "last-two": each[-2:]} if len(places) > 2 else {}
+    some |= {"halves": (places[:half], places[half:])} if half > 1 and len(places) == 2 * half else {}
+    return found | {name + end: some[name] for name in some for end in ("", f"-{BEFORE}") if are_added}

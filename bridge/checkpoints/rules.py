@@ -11,7 +11,7 @@ import torch
 
 from bridge.checkpoints.assembly import activations_after, as_read
 from bridge.checkpoints.hand_written import convolution_odds
-from bridge.checkpoints.joins import branches, jumps, without_norms
+from bridge.checkpoints.joins import branches, jumps, wirings, without_norms
 from bridge.checkpoints.layer_types import PROJECTED_RESIDUAL, Layer, Odds, Order
 from bridge.checkpoints.ordering import tags_of
 from bridge.checkpoints.recipe import SETTINGS, Recipe, parsed
@@ -20,6 +20,7 @@ from bridge.models.adjacency import Adjacency
 from bridge.models.mirroring import message_edges, other_mirrorings
 
 USUAL = 0.1  # scripts differ on values with these odds all the time
+PARTLY_PARALLEL = 0.005  # the odds of each wiring in which some of the layers still follow each other
 POWER_STEPS = 200
 CLEARLY_LARGER = 2.0  # rows that were never trained are all about as long as each other
 
@@ -203,6 +204,8 @@ def _usual_odds(name: str, recipe: Recipe, order: Order, data: DataPrior) -> Odd
         return {True: 0.002 if ("dgl", "GraphConv") not in kinds else 2.0 if order[-1].name.endswith("output") else 0.1}
     if name == "parallel_layers" and not branches(order, recipe.jk)[1]:  # the head joins their outputs either way
         return {True: 0.3}
+    if name == "parallel_layers":
+        return {value: odds.get(value, PARTLY_PARALLEL) for value in wirings(order, recipe.jk)}
     if name in ("input_activation", "head_activation"):  # a Linear is often given a ReLU, whatever the others have
         others = {"elu": 0.003, "gelu": 0.003, "tanh": 0.003} if recipe.activation == "relu" else {"relu": 0.05}
         return odds | others

@@ -22,7 +22,7 @@ from bridge.models.inputs import Inputs
 from bridge.models.spec import BlockSpec, LayerSpec, ModelSpec, RelationSpec
 from bridge.models.typed_inputs import feature_widths, type_sizes
 
-_OF_PLAIN_GRAPHS = ("self_loops", "jk_propagation", "parallel_layers")
+_OF_PLAIN_GRAPHS = ("self_loops", "jk_propagation")
 _ADJACENCY_NORMS: Odds = {"row": 0.5, "none": 0.03, "column": 0.01}  # DGL's own examples for heterographs take the mean
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from bridge.core import Dataset, EdgeTable, Graph, MismatchError
 from bridge.evaluation.inference import evaluate_checkpoint
 from tests.checkpoints.making import (
     N_CLASSES,
@@ -114,3 +115,57 @@ def test_the_authors_answers_give_the_models_own_logits(wiring, model, settings)
     choices = plain_recipe(self_loops=True, mirror_edges=True, parallel_layers=True) | settings
     run = evaluate_checkpoint(saved(randomised(model).state_dict()), GRAPH, choices=choices, device="cpu")
     np.testing.assert_allclose(run.scores.values, wiring(model, X), rtol=1e-4, atol=1e-4)
+
+
+def first_two(m, x):
+    return m.head(m.conv3(m.conv1(x, EDGES).relu() + m.conv2(x, EDGES).relu(), EDGES).relu())
+
+
+def last_two(m, x):
+    x = m.conv1(x, EDGES).relu()
+    return m.head((m.conv2(x, EDGES) + m.conv3(x, EDGES)).relu())
+
+
+def halves(m, x):
+    return m.head(m.conv2(m.conv1(x, EDGES).relu(), EDGES).relu() + m.conv4(m.conv3(x, EDGES).relu(), EDGES).relu())
+
+
+def halves_before_the_activation(m, x):
+    return m.head((m.conv2(m.conv1(x, EDGES).relu(), EDGES) + m.conv4(m.conv3(x, EDGES).relu(), EDGES)).relu())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("wiring", "n_layers"), [(first_two, 3), (last_two, 3), (halves, 4), (halves_before_the_activation, 4)]
+)
+def test_with_no_settings_layers_that_are_partly_parallel_are_read_so(wiring, n_layers):
+    torch.manual_seed(0)
+    model = two_layers(**{f"conv{i + 1}": pyg.GCNConv(WIDTH, WIDTH) for i in range(2, n_layers)})
+    fit(model.parameters(), lambda: wiring(model, X), torch.tensor(GRAPH.labels), GRAPH.splits[0]["train"])
+    run = evaluate_checkpoint(saved(model.state_dict()), GRAPH, device="cpu")
+    assert is_among_the_readings(run, wiring(model, X).detach().numpy())
+
+
+def test_a_wiring_that_the_layers_do_not_allow_is_refused():
+    with pytest.raises(MismatchError, match="parallel_layers=halves"):
+        evaluate_checkpoint(saved(two_layers().state_dict()), GRAPH, choices={"parallel_layers": "halves"})
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:There exist node types")
+def test_with_no_settings_parallel_layers_on_a_typed_graph_are_read_so():
+    torch.manual_seed(0)
+    cites, writes = ("paper", "cites", "paper"), ("author", "writes", "paper")
+    edges = {cites: EDGES, writes: EDGES[:, ::2]}
+    tables = {name: EdgeTable(index.numpy()) for name, index in edges.items()}
+    typed = Graph({"paper": GRAPH.nodes, "author": GRAPH.nodes}, tables)
+    graph = Dataset("typed", typed, GRAPH.targets, GRAPH.splits, node_type="paper")
+    convs = [pyg.HeteroConv({name: pyg.SAGEConv(WIDTH, WIDTH) for name in edges}) for _ in range(2)]
+    model = nn.ModuleDict({"conv1": convs[0], "conv2": convs[1], "head": nn.Linear(WIDTH, N_CLASSES)})
+
+    def forward():
+        return model.head(sum(conv({"paper": X, "author": X}, edges)["paper"].relu() for conv in convs))
+
+    fit(model.parameters(), forward, torch.tensor(GRAPH.labels), GRAPH.splits[0]["train"])
+    run = evaluate_checkpoint(saved(model.state_dict()), graph, device="cpu")
+    assert is_among_the_readings(run, forward().detach().numpy())
