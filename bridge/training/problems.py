@@ -33,7 +33,8 @@ def build_problem(
     assert targets is not None, "a checked config's task suits the dataset"
     if level == "graph":
         split = split or choose_split(dataset, config.split_index)
-        return Problem(level, targets, dataset.ids, split, graph, columns=graph_sizes(graph))
+        notes = () if dataset.edges.weights is None else ("the edge weights of a set of graphs are not used",)
+        return Problem(level, targets, dataset.ids, split, graph, columns=graph_sizes(graph), notes=notes)
     flat, nodes, times = dataset.flat, dataset.nodes, item_times(config, dataset)
     if level == "edge":
         pairs = graph.edges.index[:, : len(targets.values)]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -16,7 +17,7 @@ from bridge.training.config import checked, default_config, tasks_for, with_chan
 from bridge.training.prepared import Prepared
 from bridge.training.problems import build_problem
 from tests.datasets.test_graph_tables import EDGES, X, Y, csv, given
-from tests.graphs import communities, papers
+from tests.graphs import communities, papers, set_of
 
 WRITES = ("author", "writes", "paper")
 
@@ -317,3 +318,9 @@ def test_later_nodes_are_in_no_non_link_of_train_and_never_reach_the_weights(mak
     assert run.labels[run.train_nodes].mean() == 0.5
     future = dataset.with_nodes(features=np.where(is_later[:, None], -dataset.features, dataset.features))
     torch.testing.assert_close(weights_of(trained(future, "link", epochs=1, **changes)), weights_of(before))
+
+
+def test_a_set_of_graphs_says_that_its_edge_weights_are_not_used():
+    plain = set_of([nx.cycle_graph(n) for n in range(3, 33)], np.arange(30) % 2)
+    weighted = plain.with_edges(weights=np.full(plain.edges.index.shape[1], 2, np.float32))
+    assert ["edge weights" in str(trained(data).run.origin.notes) for data in (plain, weighted)] == [False, True]
