@@ -134,8 +134,8 @@ def split_input(
 ) -> SplitChoice:
     """A choice belongs to its dataset. A split file stays in its `box`, and counts only under "Your own split".
 
-    With no dataset, the file of `predictions` may hold several splits to choose from. On a graph with no splits,
-    Split 0 says that the graph is new to a checkpoint, and so holds for that one alone.
+    The file of `predictions` may hold several splits to choose from. On a graph with no splits, Split 0 says that
+    the graph is new to a checkpoint, and so holds for that one alone.
     """
     owner, n_splits = (dataset.name, len(dataset.splits)) if dataset else ("", 0)
     answer = ["Split 0"] if dataset and not (n_splits or predictions) else []
@@ -169,7 +169,7 @@ def split_input(
             files = _split_file(box, owner, problems, counts=chosen == OWN_FILE)
             if files:
                 index = _split_number(files[0])
-            elif predictions and dataset is None and chosen == AUTOMATIC:
+            elif predictions and chosen == AUTOMATIC:
                 index = _split_number(predictions)
     if chosen in (GENERATED, BY_GROUP):
         seed = int(seed_place.number_input("Seed", 0, key="split_seed", bind="query-params", persist_state="session"))

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 
 from bridge import ui
 from bridge.ui.wording import CONTROLS
-from tests.ui.test_present_inputs import LABELS, OWN, accuracy, checkpoint, graph_file, masks, npz, table
+from tests.ui.test_present_inputs import DATASET, LABELS, OWN, accuracy, checkpoint, graph_file, masks, npz, table
 from tests.ui.visiting import Visitor
 
 pytestmark = pytest.mark.slow
@@ -43,6 +43,14 @@ def test_a_file_is_counted_on_the_split_that_its_name_gives(own_seeds, has_graph
     visitor = Visitor("score", against=OWN).upload("Graph", "g.npz", graph_file()) if has_graph else Visitor("score")
     visitor.upload("Predictions", "gcn_split1.npz", npz(probs=table(0)["score"], labels=LABELS, **own))
     assert visitor.number("Test accuracy") == accuracy(0, masks(counted_seed)["test_mask"])
+
+
+def test_the_choice_among_a_files_own_splits_outlasts_the_choice_of_a_dataset():
+    own = {name: np.stack([masks(seed)[name] for seed in (4, 5, 6)], 1) for name in masks(0)}
+    visitor = Visitor("score").upload("Predictions", "gcn.npz", npz(probs=table(0)["score"], labels=LABELS, **own))
+    visitor.set("number_input", "Which one", 2).set("selectbox", "Dataset", OWN)
+    visitor.upload("Graph", "g.npz", npz(edge_index=DATASET.edges.index, y=LABELS))
+    assert visitor.number("Test accuracy") == accuracy(0, masks(6)["test_mask"])
 
 
 def test_errors_name_the_controls_as_the_pages_label_them():
