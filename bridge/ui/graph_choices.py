@@ -109,7 +109,7 @@ class _Controls:
         if self.choices.node_types:
             self._types()
         for option, (label, roles) in _COLUMN_CONTROLS.items():
-            if self.choices.columns and (files or option in ("time", "groups")):
+            if files or (self.choices.columns and option in ("time", "groups")):
                 self._select(label, option, [NONE, *self.choices.columns], self._columns_with(roles))
         if files:
             options, ends = self.choices.options, self._columns_with(("sources", "targets"))

@@ -1,3 +1,4 @@
+import networkx as nx
 import pytest
 
 from tests.datasets.test_graph_tables import csv, four_files
@@ -29,6 +30,14 @@ def test_the_page_asks_for_the_node_type_and_can_ignore_the_types():
     assert visitor.find("selectbox", "Node type").options == ["author", "paper"]
     assert (visitor.set("selectbox", "Node type", "paper").number("Classes"), visitor.number("Features")) == (3, 1)
     assert visitor.set("checkbox", "Ignore the types", True).number("Features") == 2
+
+
+def test_bad_weights_can_be_turned_off_in_a_file_that_is_no_table():
+    graph = nx.karate_club_graph()
+    graph.edges[0, 1]["weight"] = float("nan")
+    visitor = with_files({"club.graphml": "".join(nx.generate_graphml(graph)).encode()})
+    assert visitor.says("choose no weights (Files and columns in the sidebar)")
+    assert visitor.set("selectbox", "Edge weight column", "none").number("Distinct edges") == 78
 
 
 def test_a_built_in_typed_graph_shows_its_types_and_times():
