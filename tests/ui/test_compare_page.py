@@ -2,6 +2,7 @@ import io
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
@@ -11,6 +12,7 @@ from bridge.datasets import load_dataset
 from bridge.workspace.runs import save_run
 from tests.browser.driving import ROOT
 from tests.runs import make_run, make_unsettled
+from tests.ui.visiting import Visitor
 
 pytestmark = pytest.mark.slow
 
@@ -73,6 +75,13 @@ def test_over_epochs_finds_the_saved_runs_of_one_training_among_others():
     page = of_saved_runs("Over epochs")
     assert page.multiselect[0].value == ["gcn at 10", "gcn at 30"]
     assert page.table[0].value["test"].iloc[-1].replace("\\", "") == f"{right[best.splits['test']].mean():.3f}"
+
+
+def test_the_leaderboards_file_tells_runs_of_one_name_apart_as_the_page_does():
+    save_run(make_run(signal=1), "gcn")
+    newer = save_run(make_run(signal=3), "gcn")
+    board = pd.read_csv(io.BytesIO(Visitor("compare").downloads["leaderboard.csv"]()))
+    assert board["name"].tolist() == [f"gcn ({newer[:6]})", "gcn"]
 
 
 def test_another_mode_goes_on_with_the_same_dataset():

@@ -40,7 +40,7 @@ def side_by_side(chosen: Chosen) -> None:
         runs, by_name = chosen.runs, chosen.predictions
         shared = cached("shared_rows", (*runs.items(), split), lambda: on_shared_rows(by_name, split), "Pairing")
         board = cached("board", shared, lambda: leaderboard(shared.runs, split), "Ranking")
-        table_download(card, lambda: board, "leaderboard")
+        table_download(card, lambda: board.assign(name=board.index), "leaderboard")
         ranked = {name: by_name[name] for name in board.index if not by_name[name].is_unsettled}
         if ranked:
             text_table(comparison_tables.leaderboard_table(board, runs).drop(columns="n"))
