@@ -31,6 +31,7 @@ MOST_SCALED_BYTES = 2**28  # of features in several scalings. A GPU keeps one.
 ONLY_LOGITS = "Wrap it so that it returns only the logits."
 _GRAPH_ARGUMENTS = {"g", "graph", "graphs", "blocks", "mfgs"}
 _WEIGHT_ARGUMENTS = {"edge_weight", "edge_weights", "eweight", "edge_attr"}
+_SHORT_FOR_WEIGHTS = re.compile(r"(e|edge)?_?(w|wt|weights?)")  # after the features and the graph
 _EDGE_INDEX = re.compile(r"edge(?!_?(adj|mat))|index|\bei\b")
 _STRUCTURE = re.compile(r"edge|adj|^a(_\w+)?$", re.I)  # the name of an argument that takes the graph
 
@@ -122,7 +123,9 @@ def library_of(model: nn.Module) -> str:
 
 def takes_weights(model: nn.Module) -> str | None:
     """Name the argument through which a model takes edge weights."""
-    return next((name for name in forward_parameters(model) if name in _WEIGHT_ARGUMENTS), None)
+    names = list(forward_parameters(model))
+    found = [name for name in names if name in _WEIGHT_ARGUMENTS] or filter(_SHORT_FOR_WEIGHTS.fullmatch, names[2:])
+    return next(iter(found), None)
 
 
 def calling_style(model: nn.Module) -> Style:
@@ -176,7 +179,7 @@ def bind(
     elif style == "data":
         from torch_geometric.data import Data
 
-        data = Data(x=x, edge_index=adjacency.edge_index, edge_weight=adjacency.weights)
+        data = Data(x=x, edge_index=adjacency.edge_index, edge_weight=adjacency.weights, edge_attr=adjacency.weights)
         arguments = [original.clone().to(x.device) if given == "torch_geometric" else data]
     elif style == "nothing":
         arguments = [x]

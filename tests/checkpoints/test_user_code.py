@@ -40,6 +40,14 @@ class Net(torch.nn.Module):
 class OnData(Net):
     def forward(self, data):
         return super().forward(data.x, data.edge_index, data.edge_weight)
+
+class OnAttributes(Net):
+    def forward(self, data):
+        return super().forward(data.x, data.edge_index, data.edge_attr)
+
+class Terse(Net):
+    def forward(self, x, edge_index, w=None):
+        return super().forward(x, edge_index, w)
 """
 DGL = """
 import torch
@@ -73,7 +81,7 @@ def factory_in(tmp_path, monkeypatch):
     return load
 
 
-@pytest.mark.parametrize("name", ["Net", "OnData"])
+@pytest.mark.parametrize("name", ["Net", "OnData", "OnAttributes", "Terse"])
 def test_a_pyg_model_gets_edge_weights_and_its_prints_stay_out_of_the_output(name, factory_in, capsys):
     library("pyg")
     graph, model = random_graph(directed=True, weighted=True), randomised(factory_in(PYG)(10, 3))
