@@ -73,8 +73,9 @@ def _said_by(order: Sequence[Layer], name: str) -> Sequence[Layer]:
     return order[-1:] if name == "output_activation" else order[::-1]
 
 
-def relevant(order: Order, recipe: Recipe, dataset: Dataset) -> list[str]:
+def relevant(order: Order, recipe: Recipe, data: "DataPrior") -> list[str]:
     """List the settings that can change this model's output on this graph."""
+    dataset = data.dataset
     has_lookalikes = any(len({"usual", *layer.lookalikes}) > 1 for layer in order)
     order = as_read(order, recipe)
     weighted = without_norms(order)
@@ -102,7 +103,7 @@ def relevant(order: Order, recipe: Recipe, dataset: Dataset) -> list[str]:
         "hops": smooths,
         "alpha": recipe.propagation == "appnp",
         "l2_norm": bool(plain),
-        "mirror_edges": uses_graph and not dataset.graph.is_symmetric,
+        "mirror_edges": uses_graph and data.mirroring_matters,
         "reverse_edges": uses_graph and not dataset.graph.is_symmetric and not recipe.mirror_edges,
         "edge_weights": smooths,
         "norm_position": any(b.role == "norm" and not a.stands_alone for a, b in pairwise(order[:-1])),
@@ -151,7 +152,11 @@ class DataPrior:
         if self.dataset.directed_in_libraries:
             return {False: 1.0, True: 0.3}
         others = dict.fromkeys(other_mirrorings(self.dataset.graph), 1.0 if self.dataset.edges.undirected else 0.3)
-        return {False: 0.02, True: 0.3} | others
+        return others if self.dataset.graph.is_symmetric else {False: 0.02, True: 0.3} | others
+
+    @property
+    def mirroring_matters(self) -> bool:
+        return not self.dataset.graph.is_symmetric or "merged" in self.mirrorings
 
     def is_directed(self, recipe: Recipe) -> bool:
         return not (recipe.mirror_edges or self.dataset.graph.is_symmetric)

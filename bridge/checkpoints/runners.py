@@ -121,7 +121,7 @@ class Rebuilt(SpecRunner):
         check_choices(best[0], fixed)
 
     def relevant(self, recipe: Recipe) -> list[str]:
-        return relevant(self._orders[recipe.layer_order], recipe, self.dataset)
+        return relevant(self._orders[recipe.layer_order], recipe, self._prior)
 
     def odds(self, name: str, recipe: Recipe) -> Odds:
         if name == "mirror_edges" and self._is_undirected:

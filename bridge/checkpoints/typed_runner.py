@@ -110,7 +110,7 @@ class RebuiltTyped(SpecRunner):
         except InputError:  # such a recipe does not run, whatever else it says
             return ["layer_order"]
         heeded = {setting for layer in flow.layers for setting in layer.settings}
-        names = {*relevant(flow.layers, recipe, self.prior.plain.dataset)} - {*_OF_PLAIN_GRAPHS}
+        names = {*relevant(flow.layers, recipe, self.prior.plain)} - {*_OF_PLAIN_GRAPHS}
         names |= {*self.prior.relevant(recipe, takes_loops=self._is_named, takes_weights="edge_weights" in heeded)}
         applies = {
             "feature_norm": len(self._made_up(flow)) < len(flow.inputs),

@@ -126,7 +126,7 @@ class UsersModel(CodeRunner):
             "feature_norm": True,
             "self_loops": uses_graph,
             "adjacency_norm": self.style in _MATRICES,
-            "mirror_edges": is_one_way,
+            "mirror_edges": uses_graph and self._prior.mirroring_matters,
             "reverse_edges": is_one_way and not recipe.mirror_edges,
             "edge_weights": self.dataset.edges.weights is not None and is_given_weights(self.model, self.style),
         }

@@ -19,7 +19,8 @@ def message_edges(graph: Graph, mirror: bool | str) -> Edges:
 def other_mirrorings(graph: Graph) -> list[str]:
     """List the values of `mirror_edges` that give this graph other edges than a plain yes."""
     index = graph.edges.index
-    has_reverses = not mirrored(index, graph.n_nodes)[1].all()
+    # Few scripts mirror a graph that is undirected already, unless to merge its repeated edges.
+    has_reverses = not (graph.is_symmetric or mirrored(index, graph.n_nodes)[1].all())
     has_repeats = not np.diff(np.sort(_keys(index, graph.n_nodes))).all()
     differs = {"merged": has_repeats or (has_reverses and graph.edges.weights is not None), "all": has_reverses}
     return [name for name in differs if differs[name]]

@@ -29,11 +29,11 @@ def flipped(edges, weights):
     return torch.hstack([edges, edges.flip(0)]), weights.repeat(2)
 
 
-@pytest.mark.parametrize("mirror", [to_undirected, flipped])
-def test_a_table_with_repeated_and_mutual_edges_has_the_scripts_reading(mirror, tmp_path):
+@pytest.mark.parametrize(("mirror", "step"), [(to_undirected, 2), (flipped, 2), (to_undirected, 1)])
+def test_a_table_with_repeated_and_mutual_edges_has_the_scripts_reading(mirror, step, tmp_path):
     torch.manual_seed(0)
     graph = word_graph(n_nodes=300, n_words=60)
-    index = np.hstack([graph.edges.index, graph.edges.index[:, ::3], graph.edges.index[::-1, ::2]])
+    index = np.hstack([graph.edges.index, graph.edges.index[:, ::3], graph.edges.index[::-1, ::step]])
     graph, x = graph.with_edges(index=index), torch.tensor(graph.features)
     edges, _ = mirror(torch.tensor(index), torch.ones(index.shape[1]))
     model = nn.ModuleDict({"conv1": pyg.GCNConv(60, 16), "conv2": pyg.GCNConv(16, N_CLASSES)})
