@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from bridge.core.dataset import Dataset
 from bridge.core.history import Curves
 from bridge.core.predictions import Predictions
@@ -18,6 +20,7 @@ class Run(Predictions):
     dataset: Dataset | None = None
     predictor: Predictor | None = None
     stored_dataset: Callable[[], Dataset] | None = None  # of a saved run: reads the one that was saved with it
+    edge_weights: np.ndarray | None = None  # of a saved run whose dataset was too large to keep
     curves: Curves | None = None  # of a training that was recorded
     other_epoch: "Run | None" = None  # of that training: its last if this is its best, or the other way round
 

@@ -43,7 +43,7 @@ from bridge.io.source import Source
 from bridge.metrics.by_split import metric_value, metrics_by_split
 from bridge.workspace.manifest import CURVES, MANIFEST, Manifest, read_manifest, reporting_damage, write_manifest
 from bridge.workspace.mapped_arrays import aligned_npz, read_npy, read_npz
-from bridge.workspace.stored_dataset import DATASET, dataset_to_keep, unpacked_dataset
+from bridge.workspace.stored_dataset import DATASET, dataset_to_keep, unpacked_dataset, weights_to_keep
 
 ARRAYS, EDGES, CHECKPOINT = "arrays.npz", "edges.npy", "checkpoint.pt"
 OTHER_EPOCH = "other_epoch"
@@ -104,11 +104,12 @@ def write_run(
 
 
 def _write_files(run: Predictions, folder: Path, checkpoint: bytes | None, sweep: dict[str, Any] | None) -> None:
-    contents = {ARRAYS: _packed(run)}
+    dataset = dataset_to_keep(run)
+    contents = {ARRAYS: _packed(run, None if dataset else weights_to_keep(run))}
     if run.edges is not None:
         np.save(stream := io.BytesIO(), np.ascontiguousarray(run.edges), allow_pickle=False)
         contents[EDGES] = stream.getvalue()
-    if dataset := dataset_to_keep(run):
+    if dataset:
         contents[DATASET] = dataset
     curves, other_epoch = (run.curves, run.other_epoch) if isinstance(run, Run) else (None, None)
     if curves:
@@ -154,6 +155,7 @@ def read_run(folder: Path) -> Run:
             ),
             predictor=StoredPredictor(folder / CHECKPOINT) if has_spec else None,
             stored_dataset=cache(partial(_dataset, folder, manifest)) if DATASET in manifest.files else None,
+            edge_weights=arrays.get("edge_weights"),
             curves=_curves(_checked(folder, CURVES, manifest)) if manifest.is_recorded else None,
             other_epoch=other_epoch,
         )
@@ -235,9 +237,10 @@ def _kept_candidates(run: Predictions) -> tuple[Candidate, ...]:
     return run.candidates if run.is_unsettled or len(run.candidates) > 1 else ()
 
 
-def _packed(run: Predictions) -> bytes:
+def _packed(run: Predictions, edge_weights: np.ndarray | None) -> bytes:
     arrays = {name: array for name in _WHOLE_ARRAYS if (array := getattr(run, name)) is not None}
     arrays["scores"] = run.scores.values
+    arrays |= {} if edge_weights is None else {"edge_weights": edge_weights}
     arrays |= {f"split_{i}": rows for i, rows in enumerate(run.splits.values())}
     arrays |= {_UNLABELLED + split: rows for split, rows in run.unlabelled.items()}
     arrays |= {f"column_{i}": values for i, values in enumerate(run.columns.values())}

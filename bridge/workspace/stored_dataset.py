@@ -32,6 +32,15 @@ def dataset_to_keep(run: Predictions) -> bytes | None:
     return packed_dataset(dataset)
 
 
+def weights_to_keep(run: Predictions) -> np.ndarray | None:
+    """Of a run whose dataset is not kept. Without them, label propagation would give another number."""
+    if not (isinstance(run, Run) and run.has_node_graph):
+        return None
+    from bridge.analysis.baselines.label_propagation import usable_weights
+
+    return usable_weights(run, run.dataset)
+
+
 def packed_dataset(dataset: Dataset) -> bytes | None:
     arrays: list[np.ndarray] = []
     layout = _layout(replace(dataset, tables=(), warnings=()), arrays)

@@ -76,7 +76,9 @@ def test_a_changed_file_is_never_explained():
         explainer_of(load_run(run_id))
 
 
-def test_edge_weights_are_kept_for_label_propagation_where_there_are_no_features(tmp_path):
+@pytest.mark.parametrize("max_bytes", [stored_dataset.MAX_BYTES, 1000])
+def test_edge_weights_are_kept_for_label_propagation_where_there_are_no_features(tmp_path, monkeypatch, max_bytes):
+    monkeypatch.setattr(stored_dataset, "MAX_BYTES", max_bytes)
     random = np.random.default_rng(0)
     labels, edges = random.integers(3, size=300), random.integers(300, size=(2, 3000))
     weights = np.where(labels[edges[0]] == labels[edges[1]], 10, 0.1)  # only they show the classes

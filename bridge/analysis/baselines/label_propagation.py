@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bridge.analysis.baselines.tuning import Baseline, Tuning, as_scores, constant_answer
-from bridge.core import Dataset, EdgeTable, Predictions, Scores, counted
+from bridge.core import Dataset, EdgeTable, Predictions, Run, Scores, counted
 from bridge.training.splits import end_of_train
 
 ALPHAS = (0.9, 0.5)
@@ -103,7 +103,7 @@ def _graphs(run: Predictions, dataset: Dataset | None) -> dict[str, EdgeTable]:
     assert run.edges is not None
     edges = EdgeTable(run.edges, times=_edge_times(run, run.edges))
     graphs = {"along the edges": edges}
-    if (weights := _weights(run, dataset)) is not None:
+    if (weights := usable_weights(run, dataset)) is not None:
         graphs["along the weighted edges"] = replace(edges, weights=weights)
     if (types := run.types) and len(types.edge_types) > 1:
         touching = [i for i, edge_type in enumerate(types.edge_types) if types.node_types[0] in edge_type[::2]]
@@ -123,10 +123,12 @@ def _edge_times(run: Predictions, edges: np.ndarray) -> np.ndarray | None:
     return np.fmax(times, run.edge_times)
 
 
-def _weights(run: Predictions, dataset: Dataset | None) -> np.ndarray | None:
+def usable_weights(run: Predictions, dataset: Dataset | None) -> np.ndarray | None:
     """Negative weights are no strengths, so a graph that has any is tried without its weights only."""
-    tables = list(dataset.graph.edge_tables.values()) if dataset else []
-    if dataset is None or all(table.weights is None for table in tables):
+    if dataset is None:
+        return run.edge_weights if isinstance(run, Run) else None
+    tables = list(dataset.graph.edge_tables.values())
+    if all(table.weights is None for table in tables):
         return None
     if run.edges is None or not np.array_equal(run.edges, dataset.flat.edges):
         return None
