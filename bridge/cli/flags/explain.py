@@ -6,7 +6,13 @@ from argparse import ArgumentParser
 def add_explain_flags(command: ArgumentParser) -> None:
     item = command.add_mutually_exclusive_group(required=True).add_argument
     item("--node", nargs="+", action="extend", metavar="N", help="the ids of nodes")
-    item("--pair", nargs="+", action="extend", metavar="A,B", help="pairs of nodes that the model scores")
+    item(
+        "--pair",
+        nargs="+",
+        action="extend",
+        metavar="A,B",
+        help="pairs of nodes that the model scores; A,B#2 is the second row of one that recurs",
+    )
     item("--graph", nargs="+", action="extend", metavar="G", help="graphs of a set, from 0")
     command.set_defaults(device="auto")
     add = command.add_argument
