@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import cast
 
 from bridge.checkpoints.hand_written import GCN_PROPAGATIONS, with_convolutions
-from bridge.checkpoints.joins import BEFORE, branches, jumps, wirings, without_norms
+from bridge.checkpoints.joins import BEFORE, Wiring, jumps, wirings, without_norms
 from bridge.checkpoints.layer_types import Layer, Order, norm_of
 from bridge.checkpoints.recipe import Recipe
 from bridge.core import MismatchError
@@ -41,13 +41,14 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
     initial = next((place - 1 for place, layer in enumerate(weighted) if layer.takes_initial), None)
     # The widths outrank a saved hyperparameter that does not fit them.
     jk = recipe.jk if recipe.jk in joins else next(iter(joins), "none")
-    parallel = wirings(order, jk).get(recipe.parallel_layers) if recipe.parallel_layers else ()
-    if parallel is None:
+    wiring = wirings(order, jk).get(recipe.parallel_layers) if recipe.parallel_layers else Wiring()
+    if wiring is None:
         raise MismatchError(f"These weights cannot have parallel_layers={recipe.parallel_layers}.", "Leave it out.")
-    starts, ends = [branch[0] for branch in parallel], [branch[-1] for branch in parallel]
     is_output_normalised = recipe.l2_norm == "layers" and weighted[-1].n_out > 1  # one logit would keep only its sign
     for place, layer in enumerate(weighted):
         following = order[order.index(layer) + 1 :]
+        fork = next((fork for fork in wiring.forks if fork[0][0] <= place <= fork[-1][-1]), ())
+        starts, ends = [branch[0] for branch in fork], [branch[-1] for branch in fork]
         is_plain, is_hidden = layer.role == "graph" and not layer.stands_alone, layer is not weighted[-1]
         block = BlockSpec(
             _spec_in_place(layer, weighted, recipe),
@@ -69,7 +70,7 @@ def assemble(order: Order, recipe: Recipe, *, drop_loops: bool = False) -> Model
                 block = replace(block, inputs=inputs, join=join)
         embeddings_before = len(blocks) if place and not layer.is_usually_last else embeddings_before
         blocks.append(block)
-        if place in ends[-1:] and branches(order, jk)[1]:
+        if place in ends[-1:] and wiring.is_added:
             blocks = _with_sum(blocks, [outputs[end] for end in ends[:-1]], recipe)
         outputs[place] = len(blocks) - 1
     if recipe.propagation == "appnp":

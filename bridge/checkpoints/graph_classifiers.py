@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import torch
 
-from bridge.checkpoints.joins import without_norms
+from bridge.checkpoints.joins import WITH_LINEAR, without_norms
 from bridge.checkpoints.opening import Checkpoint
 from bridge.checkpoints.predictors import GraphPredictor
 from bridge.checkpoints.recipe import SETTINGS, Choices, Recipe
@@ -70,7 +70,8 @@ class GraphClassifier(Rebuilt):
         return odds
 
     def spec(self, recipe: Recipe) -> ModelSpec:
-        if recipe.pooling in _TWO and recipe.jk == "cat":  # the head takes the last layer twice, and no other branch
+        # A head that takes the last layer twice takes no other branch, and stands beside no layer.
+        if recipe.pooling in _TWO and (recipe.jk == "cat" or recipe.parallel_layers == WITH_LINEAR):
             recipe = replace(recipe, parallel_layers=False)
         spec = super().spec(recipe)
         blocks = list(spec.encoder.blocks)

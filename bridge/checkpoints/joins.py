@@ -5,11 +5,18 @@ A concatenation shows in the widths. A max or a sum does not, and nor does which
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from bridge.checkpoints.layer_types import Layer
 
 Sources = tuple[int, ...]  # places among the layers that are not norms, where -1 stands for the features
-BEFORE = "before-activation"
+Fork = tuple[Sources, ...]  # branches that take one input, each as the places of its layers
+BEFORE, WITH_LINEAR = "before-activation", "linear-before-activation"
+
+
+class Wiring(NamedTuple):
+    forks: tuple[Fork, ...] = ()
+    is_added: bool = True  # or else the head joins the branches
 
 
 def without_norms(order: Sequence[Layer]) -> list[Layer]:
@@ -66,11 +73,28 @@ def branches(order: Sequence[Layer], jk: str) -> tuple[Sources, bool]:
     return found, bool(found) and last_joined not in found
 
 
-def wirings(order: Sequence[Layer], jk: str) -> dict[bool | str, tuple[Sources, ...]]:
-    """Return the values of `parallel_layers` that these layers allow, each with the places along every branch."""
-    places, are_added = branches(order, jk)
+def wirings(order: Sequence[Layer], jk: str) -> dict[bool | str, Wiring]:
+    """Return the values of `parallel_layers` that these layers allow."""
+    (places, are_added), found = branches(order, jk), dict[bool | str, Wiring]()
     each, half = tuple((place,) for place in places), len(places) // 2
-    found: dict[bool | str, tuple[Sources, ...]] = {True: each, BEFORE: each}
-    some = {"first-two": each[:2], "last-two": each[-2:]} if len(places) > 2 else {}
-    some |= {"halves": (places[:half], places[half:])} if half > 1 and len(places) == 2 * half else {}
-    return found | {name + end: some[name] for name in some for end in ("", f"-{BEFORE}") if are_added}
+    if places:
+        found |= dict.fromkeys([True, BEFORE], Wiring((each,), are_added))
+    partly = {"first-two": each[:2], "last-two": each[-2:]} if len(places) > 2 else {}
+    partly |= {"halves": (places[:half], places[half:])} if half > 1 and len(places) == 2 * half else {}
+    found |= {name + end: Wiring((partly[name],)) for name in partly for end in ("", f"-{BEFORE}") if are_added}
+    if jk == "none" and (pairs := _with_linears(without_norms(order))):
+        found[WITH_LINEAR] = Wiring(pairs)
+    return found
+
+
+def _with_linears(layers: Sequence[Layer]) -> tuple[Fork, ...]:
+    """Pair each hidden graph layer of equal widths with a square Linear that is next to it."""
+    forks: list[Fork] = []
+    for place in range(1, len(layers) - 2):
+        pair, is_taken = layers[place : place + 2], bool(forks) and (place,) in forks[-1]
+        are_square = all(
+            layer.n_in == layer.n_out and not (layer.stands_alone or layer.takes_initial) for layer in pair
+        )
+        if are_square and not is_taken and pair[0].role != pair[1].role:
+            forks.append(((place,), (place + 1,)))
+    return tuple(forks)

@@ -11,7 +11,7 @@ import torch
 
 from bridge.checkpoints.assembly import activations_after, as_read
 from bridge.checkpoints.hand_written import convolution_odds
-from bridge.checkpoints.joins import branches, jumps, wirings, without_norms
+from bridge.checkpoints.joins import BEFORE, jumps, wirings, without_norms
 from bridge.checkpoints.layer_types import PROJECTED_RESIDUAL, Layer, Odds, Order
 from bridge.checkpoints.ordering import tags_of
 from bridge.checkpoints.recipe import SETTINGS, Recipe, parsed
@@ -98,7 +98,7 @@ def relevant(order: Order, recipe: Recipe, data: "DataPrior") -> list[str]:
         "residual": any(layer.n_in == layer.n_out for layer in plain if layer is not weighted[-1]),
         "jk": bool(jumps(order)[1]),
         "jk_propagation": bool(jumps(order)[1]) and recipe.jk != "none",
-        "parallel_layers": bool(branches(order, recipe.jk)[0]),
+        "parallel_layers": bool(wirings(order, recipe.jk)),
         "propagation": recipe.propagation != "none" or not has_graph_layers,
         "hops": smooths,
         "alpha": recipe.propagation == "appnp",
@@ -207,10 +207,11 @@ def _usual_odds(name: str, recipe: Recipe, order: Order, data: DataPrior) -> Odd
         return {value: odds.get(value, 0.1 if "cat" in value else 0) for value in jumps(order)[1]}
     if name == "jk_propagation":  # DGL's example calls its head `output`
         return {True: 0.002 if ("dgl", "GraphConv") not in kinds else 2.0 if order[-1].name.endswith("output") else 0.1}
-    if name == "parallel_layers" and not branches(order, recipe.jk)[1]:  # the head joins their outputs either way
-        return {True: 0.3}
     if name == "parallel_layers":
-        return {value: odds.get(value, PARTLY_PARALLEL) for value in wirings(order, recipe.jk)}
+        found = wirings(order, recipe.jk)
+        odds = {value: odds.get(value, PARTLY_PARALLEL) for value in found}
+        # Where the head joins their outputs, it does so after their activations.
+        return odds | {True: 0.3, BEFORE: 0} if True in found and not found[True].is_added else odds
     if name in ("input_activation", "head_activation"):  # a Linear is often given a ReLU, whatever the others have
         others = {"elu": 0.003, "gelu": 0.003, "tanh": 0.003} if recipe.activation == "relu" else {"relu": 0.05}
         return odds | others

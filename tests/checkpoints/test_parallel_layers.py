@@ -169,3 +169,29 @@ def test_with_no_settings_parallel_layers_on_a_typed_graph_are_read_so():
     fit(model.parameters(), forward, torch.tensor(GRAPH.labels), GRAPH.splits[0]["train"])
     run = evaluate_checkpoint(saved(model.state_dict()), graph, device="cpu")
     assert is_among_the_readings(run, forward().detach().numpy())
+
+
+def with_a_linear(m, x):
+    x = m.conv1(x, EDGES).relu()
+    return m.head((m.conv2(x, EDGES) + m.lin1(x)).relu())
+
+
+def with_a_linear_in_each_block(m, x):
+    x = m.encoder(x).relu()
+    for block in m.layers:
+        x = (block.conv(x, EDGES) + block.lin(x)).relu()
+    return m.head(x)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wiring", [with_a_linear, with_a_linear_in_each_block])
+def test_with_no_settings_a_square_linear_beside_a_graph_layer_is_read_so(wiring):
+    torch.manual_seed(0)
+    blocks = [nn.ModuleDict({"conv": pyg.GCNConv(32, 32), "lin": nn.Linear(32, 32)}) for _ in range(2)]
+    layers = {"encoder": nn.Linear(WIDTH, 32), "layers": nn.ModuleList(blocks)}
+    if wiring is with_a_linear:
+        layers = {"conv1": pyg.GCNConv(WIDTH, 32), "conv2": blocks[0].conv, "lin1": blocks[0].lin}
+    model = nn.ModuleDict(layers | {"head": nn.Linear(32, N_CLASSES)})
+    fit(model.parameters(), lambda: wiring(model, X), torch.tensor(GRAPH.labels), GRAPH.splits[0]["train"])
+    run = evaluate_checkpoint(saved(model.state_dict()), GRAPH, device="cpu")
+    assert is_among_the_readings(run, wiring(model, X).detach().numpy())
