@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 
 from bridge import ui
 from bridge.ui.wording import CONTROLS
-from tests.ui.test_present_inputs import DATASET, LABELS, OWN, accuracy, checkpoint, graph_file, masks, npz, table
+from tests.ui.test_present_inputs import DATASET, LABELS, OWN, accuracy, checkpoint, csv, graph_file, masks, npz, table
 from tests.ui.visiting import Visitor
 
 pytestmark = pytest.mark.slow
@@ -51,6 +51,14 @@ def test_the_choice_among_a_files_own_splits_outlasts_the_choice_of_a_dataset():
     visitor.set("number_input", "Which one", 2).set("selectbox", "Dataset", OWN)
     visitor.upload("Graph", "g.npz", npz(edge_index=DATASET.edges.index, y=LABELS))
     assert visitor.number("Test accuracy") == accuracy(0, masks(6)["test_mask"])
+
+
+def test_the_title_of_the_slices_names_their_metric_once_the_chosen_column_is_gone():
+    visitor = Visitor("score", metric="roc_auc").upload("Predictions", "a.csv", csv(0))
+    visitor.open_tab("Where it fails").set("selectbox", "Slice by", "rival")
+    visitor.upload("Predictions", "b.csv", table(1).drop(columns="rival").to_csv(index=False).encode())
+    assert "accuracy" in pd.read_csv(io.BytesIO(visitor.downloads["slices.csv"]()))
+    assert any('"Accuracy by slice"' in str(block.proto) for block in visitor.app.main)
 
 
 def test_errors_name_the_controls_as_the_pages_label_them():

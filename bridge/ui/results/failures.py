@@ -41,7 +41,8 @@ def failures_tab(results: Results, split: str) -> None:
             number_table(table, address.key(f"weak_{split}"), lambda i: _select_weak(results, split, i))
         else:
             st.write(f"No slice of {MIN_SLICE} {noun}s or more is worse than the rest by more than chance explains.")
-    title = run_tables.item_title(run, st.session_state.get("by") or st.query_params.get("by") or features(run)[0])
+    wanted = st.session_state.get("by") or st.query_params.get("by")  # which may be a column of another file
+    title = run_tables.item_title(run, wanted if wanted in features(run) else features(run)[0])
     with (card := wide_card(f"{title} by slice", f"Click a bar to list its {noun}s")):
         feature = header_select(card, "Slice by", features(run), key="by", width=220)
         parts = results.analysis(slices, split, feature)
