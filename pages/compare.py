@@ -16,6 +16,7 @@ from bridge.ui.compare.table import TABLE_CONTROLS, file_entries, table_view
 from bridge.ui.compare.table_inputs import saved_table_input
 from bridge.ui.questions import given_answers
 from bridge.ui.widgets import Problems, choice
+from bridge.ui.wording import COMPARE_CONTROLS
 from bridge.workspace.runs import list_runs
 
 HINTS = {
@@ -27,7 +28,7 @@ HINTS = {
 
 st.subheader("Compare", anchor=False)
 mode = choice("What to compare", list(HINTS), "mode")
-problems, saved = Problems(), list_runs().runs
+problems, saved = Problems(COMPARE_CONTROLS), list_runs().runs
 with st.sidebar:
     chosen = runs_input(mode, saved, problems)
     takes_saved = mode == ACROSS_SPLITS and st.session_state["from"] != "Files"

@@ -50,6 +50,10 @@ CONTROLS: Controls = {
     "bridge-eval score": "the Score page",
     "bridge-eval train": "the Train page",
 }
+# The Compare page has no recipe of its own.
+COMPARE_CONTROLS: Controls = {
+    flag: way.replace("Recipe in the sidebar", "Recipe on the Evaluate page") for flag, way in CONTROLS.items()
+}
 # On the Train page, some of the same flags stand for other controls.
 TRAINING_CONTROLS: Controls = _DATA_CONTROLS | {
     flag_of(name): f"{option.title} in the sidebar" for name, option in OPTIONS.items()

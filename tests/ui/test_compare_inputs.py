@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+import torch
 from streamlit.testing.v1 import AppTest
 
 from tests.browser.driving import ROOT
@@ -172,3 +173,10 @@ def test_names_count_from_1_or_0_by_the_splits_of_the_split_file_and_not_of_the_
     right = [np.load(io.BytesIO(content))["logits"].argmax(1) == LABELS for _, content in files]
     expected = [hits[mask].mean() for hits, mask in zip(right, test_masks, strict=True)]
     assert page.dataframe[-1].value["value"].tolist() == pytest.approx(expected)
+
+
+def test_a_refusal_that_a_recipe_would_cure_names_the_page_that_has_one():
+    layer = {"conv.lin.weight": torch.ones(3, 3), "conv.bias": torch.ones(3)}
+    torch.save({"model": layer, "ema": {"other.weight": torch.ones(7, 7)}}, stream := io.BytesIO())
+    page = fresh(Inputs(graph=graph([0], x=np.eye(3)[LABELS]), files=[("gcn.pt", stream.getvalue())]))
+    assert "Recipe on the Evaluate page" in page.error[0].value
