@@ -79,7 +79,7 @@ def wirings(order: Sequence[Layer], jk: str) -> dict[bool | str, Wiring]:
     each, half = tuple((place,) for place in places), len(places) // 2
     if places:
         found |= dict.fromkeys([True, BEFORE], Wiring((each,), are_added))
-    partly = {"first-two": each[:2], "last-two": each[-2:]} if len(places) > 2 else {}
+    partly: dict[str, Fork] = {"first-two": each[:2], "last-two": each[-2:]} if len(places) > 2 else {}
     partly |= {"halves": (places[:half], places[half:])} if half > 1 and len(places) == 2 * half else {}
     found |= {name + end: Wiring((partly[name],)) for name in partly for end in ("", f"-{BEFORE}") if are_added}
     if jk == "none" and (pairs := _with_linears(without_norms(order))):
