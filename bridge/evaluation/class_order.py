@@ -11,6 +11,7 @@ from bridge.io.predictions.fit import CLEAR, MIN_ROWS, best_order, order_fits
 from bridge.metrics.classification import Metrics
 
 CLEAR_GAIN = 10.0  # in log-likelihood, by which another order must fit better
+CONVINCING_AUC, CLEAR_LEAD = 0.8, 0.1  # the latter in ROC AUC too
 TRAINED_LOSS = 0.9  # of a uniform guess's. An untrained model ranks some order well by luck, but its loss is no lower.
 
 
@@ -24,13 +25,18 @@ def in_models_order(run_on: Callable[[Dataset], Run], dataset: Dataset, *, may_b
         return run
     counted = np.concatenate(list(run.splits.values()))
     outside = np.setdiff1d(counted, run.splits.get("test", []))
-    before = _metrics(run, outside if len(outside) else counted)
-    if order_fits(before.scores, before.labels):
+    rows = outside if len(outside) else counted
+    before = _metrics(run, rows)
+    fits = order_fits(before.scores, before.labels)
+    # Against two classes in the wrong order, a search finds some wrong recipe that ranks a little above chance.
+    if fits and not (run.n_classes == 2 and run.origin.model and before.roc_auc < CONVINCING_AUC):
         return run
-    outputs = best_order(before.scores, before.labels)
+    outputs = np.array([1, 0]) if fits else best_order(before.scores, before.labels)
     class_names = tuple(run.class_names[number] for number in np.argsort(outputs))
     labels = np.r_[outputs, UNLABELLED][run.labels]
     other = run_on(dataset.with_targets(Targets("classification", labels, class_names)))
+    if fits and _metrics(other, rows).roc_auc < before.roc_auc + CLEAR_LEAD:
+        return run
     if len(outside) and run.scores.has_probabilities:
         loss = _metrics(other, outside).log_loss
         if loss < TRAINED_LOSS * math.log(run.n_classes) and (before.log_loss - loss) * len(outside) > CLEAR_GAIN:
