@@ -212,7 +212,7 @@ def _joined(parts: Mapping[str, Labelled]) -> Links:
 def _placed(links: Links, dataset: Dataset, file_name: str, messages: np.ndarray | None, is_pygs: bool) -> Links:
     """Check that the pairs are this graph's, and find which edges the script passed messages along for test."""
     edges, n_nodes, true = dataset.edges.index, dataset.n_nodes, links.of(*SPLITS)
-    known = link_keys(edges, n_nodes)
+    known = pair_keys(edges, n_nodes)  # with the loops, which RandomLinkSplit holds out as it does any edge
     in_graph = {name: np.isin(pair_keys(links.of(name), n_nodes), known).mean() for name in links.parts}
     # OGB's graphs hold the train links alone.
     if any(fraction < 0.9 and (name == "train" or fraction > 0.1) for name, fraction in in_graph.items()) or (
@@ -231,7 +231,7 @@ def _placed(links: Links, dataset: Dataset, file_name: str, messages: np.ndarray
         return links
     theirs = link_keys(messages, n_nodes)
     if "val" in links.parts:
-        links = replace(links, val_is_shown=bool(np.isin(pair_keys(links.of("val"), n_nodes), theirs).all()))
+        links = replace(links, val_is_shown=bool(np.isin(link_keys(links.of("val"), n_nodes), theirs).all()))
     ours = link_keys(links.shown(dataset, "test").edges.index, n_nodes)
     if len(differing := np.setdiff1d(np.setxor1d(ours, theirs), pair_keys(links.of("val", "test"), n_nodes))):
         raise MismatchError(

@@ -321,6 +321,16 @@ def test_on_a_directed_graph_the_reverse_of_a_held_out_edge_stays():
     assert_scores_test_as(run, model(torch.tensor(graph.features), split[2].edge_index, split[2].edge_label_index))
 
 
+def test_loops_among_the_held_out_edges_do_not_hide_the_val_links_from_test():
+    graph = random_graph(directed=True, n_nodes=40)
+    graph = graph.with_edges(index=np.unique(np.hstack([graph.edges.index, np.tile(np.arange(40), (2, 1))]), axis=1))
+    zoo.seed_everything(0)
+    split = zoo.RandomLinkSplit(0.1, 0.2)(zoo.Data(edge_index=edges_of(graph), num_nodes=40))
+    model = randomised(zoo.LinkPredictor(script := zoo.Script("pyg", "sage", "concat"), graph))
+    run = evaluate(model.state_dict(), graph, split, **told(script) | {"mirror_edges": False})
+    assert_scores_test_as(run, model(torch.tensor(graph.features), split[2].edge_index, split[2].edge_label_index))
+
+
 def test_links_that_were_trained_on_in_reverse_are_warned_of():
     model = trained(PRODUCT)
     parts = held_out(model)
