@@ -22,7 +22,7 @@ from bridge.ui.compare.pair import saved_pair
 from bridge.ui.compare.verdict import verdict_card
 from bridge.ui.downloads import download_button, table_download
 from bridge.ui.results import address
-from bridge.ui.results.nodes import TASK_VIEWS, node_card, node_list
+from bridge.ui.results.nodes import TASK_VIEWS, node_card, node_list, open_row
 from bridge.ui.state import cached
 from bridge.ui.widgets import card_grid, choice, controlled, header_select, plain, text_table, wide_card
 from bridge.views.figures.bars import difference_figure
@@ -149,5 +149,6 @@ def _changed_nodes(found: Comparison, within: SliceDifference | None) -> None:
     rows = groups[name] if within is None else np.intersect1d(groups[name], within.rows)
     table = comparison_tables.paired_nodes(found, rows)
     where = f", {within.feature}: {within.label}" if within else ""
-    node_list(table, f"{name}: {counted(len(rows), a.task.noun)}{where}", clearable=within is not None)
+    title = f"{name}: {counted(len(rows), a.task.noun)}{where}"
+    node_list(table, title, lambda row: open_row(b, found.rows_in_b(np.array([row]))[0]), clearable=within is not None)
     node_card(b, whose="B")

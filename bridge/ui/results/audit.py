@@ -14,6 +14,7 @@ from bridge.analysis.baselines.fitting import baseline_title
 from bridge.analysis.baselines.gains import gain_features, lead_features
 from bridge.analysis.hand_over import why_no_hand_over
 from bridge.analysis.label_errors import why_no_label_errors
+from bridge.analysis.nodes import row_name
 from bridge.analysis.prediction_sets import USUAL_COVERAGE, why_no_sets
 from bridge.core import Diagnostic, InputError, Predictions, Run, UnsupportedError
 from bridge.evaluation import audit_findings as findings
@@ -210,7 +211,8 @@ def _label_errors(audit: Audit) -> None:
     if found.n_listed:
         table = tables.listed_label_errors(run, found, MAX_LISTED)
         height = min(300, 37 + 33 * len(table))
-        number_table(table, address.key("label_errors"), lambda i: address.open_node(table.iloc[i, 0]), height=height)
+        key = address.key("label_errors")
+        number_table(table, key, lambda i: address.open_node(row_name(run, table.index[i])), height=height)
         thinned = f" The first {MAX_LISTED:,} are listed." if found.n_listed > MAX_LISTED else ""
         st.caption(f"Support is the probability of the label. Click a row to open it.{thinned}")
     download_button("All labels, ranked", lambda: csv_bytes(tables.label_error_rows(run, found)), "label-errors.csv")

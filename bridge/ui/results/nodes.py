@@ -1,5 +1,7 @@
 """Lists of nodes, pairs or graphs, and one of them in detail."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from bridge.analysis.neighbourhood import neighbourhood, pair_neighbourhood
-from bridge.analysis.nodes import class_probabilities, find_node, node_table, unlabelled_rows
+from bridge.analysis.nodes import class_probabilities, find_node, node_table, row_name, unlabelled_rows
 from bridge.core import Predictions, counted
 from bridge.evaluation.results import Results
 from bridge.evaluation.selection import resolve
@@ -59,7 +61,8 @@ def selected_nodes(
     text = address.selection()
     if selection := text.partition(":")[0] in kinds and resolve(results, split, text):
         table = node_table(results.run, selection.rows)
-        node_list(table, f"{_how_many(table, results.run, split)}: {selection.title}", clearable=True)
+        title = f"{_how_many(table, results.run, split)}: {selection.title}"
+        node_list(table, title, partial(open_row, results.run), clearable=True)
         why.in_common_card(results, selection.rows)
     if selection or lone_node:
         node_card(results.run, results=results)
@@ -93,13 +96,13 @@ def nodes_tab(results: Results, split: str) -> None:
         table = table[table[name].isin(classes)] if classes else table
     if order != default_order:
         table = table.sort_values(order[:-2], ascending=order[-1] == "↑", kind="stable")
-    node_list(table, _how_many(table, run, split))
+    node_list(table, _how_many(table, run, split), partial(open_row, run))
     if len(unlabelled) and outcome != "unlabelled":
         st.caption(f"Another {len(unlabelled):,} have no label. Show unlabelled to list them with their predictions.")
     node_card(run, results=results)
 
 
-def node_list(table: pd.DataFrame, title: str, *, clearable: bool = False) -> None:
+def node_list(table: pd.DataFrame, title: str, on_click: Callable[[int], None], *, clearable: bool = False) -> None:
     thinned = f"The first {MAX_LISTED:,} are listed, and the CSV has all. " if len(table) > MAX_LISTED else ""
     with (card := wide_card(plain(title), f"{thinned}Click a row to open it", key="node_list")):
         table_download(card, lambda: table, f"{table.columns[0]}s")
@@ -107,15 +110,13 @@ def node_list(table: pd.DataFrame, title: str, *, clearable: bool = False) -> No
             card.header_extras.button("Clear", icon=":material/close:", type="tertiary", on_click=address.clear)
         listed = table.head(MAX_LISTED)
         key = address.key(f"nodes_{hash(listed.index.to_numpy().tobytes())}")
-        number_table(
-            listed, key, lambda i: address.open_node(listed.iloc[i, 0]), height=min(300, 37 + 33 * len(listed))
-        )
+        number_table(listed, key, lambda i: on_click(listed.index[i]), height=min(300, 37 + 33 * len(listed)))
         if clearable and not address.node():
             bring_into_view("node_list", address.key(title))
 
 
 def open_row(run: Predictions, row: int) -> None:
-    address.open_node(run.id_texts(np.array([row]))[0])
+    address.open_node(row_name(run, row))
 
 
 def node_card(run: Predictions, whose: str = "", *, results: Results | None = None) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import streamlit as st
 
+from bridge.analysis.nodes import row_name
 from bridge.core import Predictions, counted
 from bridge.evaluation.rerunning import explainer_of, why_unrunnable
 from bridge.evaluation.results import Results
@@ -87,7 +88,8 @@ def further_cards(results: Results, row: int, explanation: Explanation | None) -
     if nearest := results.analysis(nearest_in_train, row):
         with cards, st.card(tables.nearest_title(run, nearest), caption="Click a row to open it"):
             table = tables.nearest_table(run, nearest)
-            number_table(table, address.key(f"nearest_{row}"), lambda i: address.open_node(table.iloc[i, 0]))
+            key = address.key(f"nearest_{row}")
+            number_table(table, key, lambda i: address.open_node(row_name(run, nearest.rows[i])))
     if explanation:
         from bridge.ui.results.why_what_if import what_if_card
 
