@@ -12,6 +12,7 @@ from bridge.core.validation import is_whole
 from bridge.io.aliases import NONE, Aliases, key
 
 Table = Mapping[str, np.ndarray]  # a file's columns or arrays, which need not have one length
+_SAMPLE = 1000
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(e[+-]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
 _NUMBER_LIKE = re.compile(r"[-+($€£]*\d[\d.,'\s]*[-)$€£]*")  # with separators of thousands, or as accountants write
 _DOTTED = re.compile(r"(?!\d{1,3}(\.\d{3})+$)\d+(\.\d+){2,}")  # a date, a version or an address, and no thousands
@@ -51,7 +52,8 @@ def find_column(table: Table, aliases: Aliases, wanted: str | None) -> str | Non
 
 def is_discrete(values: np.ndarray) -> bool:
     """Say whether the cells could be ids or classes: text, or whole numbers and blanks."""
-    return values.dtype.kind == "T" or is_whole(np.nan_to_num(values))
+    first_and_all = (values[:_SAMPLE], values)  # a column of scores shows itself at once
+    return values.dtype.kind == "T" or all(is_whole(np.nan_to_num(part)) for part in first_and_all)
 
 
 def is_binary(values: np.ndarray) -> bool:
@@ -70,6 +72,9 @@ def blanked(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 
 def distinct_fraction(values: np.ndarray) -> float:
+    if values.dtype.kind == "i" and values.size:  # a plain sort is ten times as fast as finding each one's place
+        ordered = np.sort(values, axis=None)
+        return (1 + np.count_nonzero(ordered[1:] != ordered[:-1])) / values.size
     return len(coded(values.ravel())[0]) / max(1, values.size)
 
 

@@ -68,6 +68,7 @@ class OutputSchema(Schema):
     fillers: np.ndarray | None = None  # for (n, k) targets: what each missing cell held, inf if anything, else NaN
     group_column: str | None = None  # unlike the ranking groups of links, it stays to be sliced by
     unjoined: list[str] = field(default_factory=list)  # the file's arrays that have no place in `table`
+    _splits_of_columns: dict[tuple[str, int], FoundSplits] = field(default_factory=dict)
 
     @property
     def level(self) -> Level:
@@ -75,6 +76,10 @@ class OutputSchema(Schema):
 
     def own_splits(self, found: Schema, ids: np.ndarray | None, n_rows: int) -> FoundSplits:
         """Read the splits that `found` names. A file with no ids may still list those of its dataset."""
+        if column := found.name("split column"):  # it is read ahead of the labels and after them, and may be long
+            if (column, n_rows) not in self._splits_of_columns:
+                self._splits_of_columns[column, n_rows] = found.splits(np.arange(n_rows), self.layout.split_values)
+            return self._splits_of_columns[column, n_rows]
         dataset, are_stated = self.around.dataset if self.level == "node" else None, ids is not None
         if ids is None:
             ids = dataset.ids if dataset and dataset.n_nodes == n_rows else np.arange(n_rows)
