@@ -83,6 +83,8 @@ def item_interval(metrics: SplitMetrics, positions: np.ndarray | slice = slice(N
     """Return the interval of the task's item metric on some of the rows."""
     if metrics.scores.needs_threshold:
         return no_interval("no threshold")
+    if type(metrics) is Metrics and not metrics.clusters.units and len(right := metrics.right[positions]):
+        return proportion_interval(int(right.sum()), len(right))  # as below, with no float for each of millions of rows
     metric, mean = metrics.task.item_metric, jackknife.item_mean(metrics, metrics.item_values[positions], positions)
     if not len(mean.sums):
         return no_interval("no rows")
