@@ -8,6 +8,7 @@ import numpy as np
 from bridge.analysis.features import unused_name
 from bridge.core import AmbiguousError, Dataset, EdgeType, MismatchError, MissingError, Run, some
 from bridge.core.ids import coded, is_among, positions, rows_of
+from bridge.datasets.links import pair_keys
 from bridge.evaluation.on_graph import with_graph
 
 _TEXT = np.dtypes.StringDType()
@@ -60,7 +61,7 @@ def _check_are_no_rows(run: Run, dataset: Dataset, ends: np.ndarray, end_types: 
     starts = np.array([[flat.types.nodes_of(node_type).start if flat.types else 0] for node_type in end_types])
 
     def keys(pairs: np.ndarray) -> np.ndarray:
-        return pairs.min(axis=0).astype(np.int64) * len(flat.ids) + pairs.max(axis=0)
+        return pair_keys(pairs.astype(np.int64, copy=False), len(flat.ids))
 
     edges = np.sort(keys(flat.edges))
     by_ids, by_rows = (int(is_among(keys(pairs + starts), edges).sum()) for pairs in (ends, run.ids.T))

@@ -12,6 +12,7 @@ from bridge.models.heads import Batch, Outputs
 from bridge.models.inputs import Inputs
 from bridge.models.spec import Preprocessing, RelationSpec, TypesSpec
 from bridge.models.typed_calls import by_type
+from bridge.models.typed_inputs import feature_widths
 
 
 def predictor_for(run: Run, script: CapturedScript, training: int, weights: Weights) -> CodePredictor | None:
@@ -19,8 +20,7 @@ def predictor_for(run: Run, script: CapturedScript, training: int, weights: Weig
     dataset = run.dataset
     if dataset is None or not run.task.has_classes or run.scores.kind != "logits":
         return None
-    tables = dataset.graph.node_tables
-    widths = {name: table.features.shape[1] for name, table in tables.items() if table.features is not None}
+    widths = feature_widths(dataset)
     if not widths or not script.can_rerun(training, weights):
         return None
     relations = tuple(RelationSpec(number, key[1], key) for number, key in enumerate(dataset.graph.edge_tables))

@@ -24,6 +24,7 @@ from bridge.models.typed_calls import (
     relation_counts,
     roles_in,
 )
+from bridge.models.typed_inputs import feature_widths
 
 
 def typed_arguments(model: nn.Module, inputs: Inputs, original: Any) -> TypedArguments:
@@ -46,8 +47,7 @@ def typed_arguments(model: nn.Module, inputs: Inputs, original: Any) -> TypedArg
     maps = maps or NumberedRelations(dataset, counts or None, "pyg", name, None)
     prior = TypedPrior(dataset, maps, "pyg", numbers_through=is_joined)
     recipe = replace(Recipe(**prior.conventions(next(iter(maps.usual)))), edge_weights=True)
-    tables = dataset.graph.node_tables.items()
-    widths = {node_type: table.features.shape[1] for node_type, table in tables if table.features is not None}
+    widths = feature_widths(dataset)
     relations = prior.relations(recipe, takes_loops=False, shares_numbers=is_joined)
     steps = prior.preprocessing(recipe, relations, widths, numbers_nodes=True)
     needs_norm = any(role_of(name) == "norm" and p.default is p.empty for name, p in forward_parameters(model).items())

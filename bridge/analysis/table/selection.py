@@ -103,7 +103,7 @@ def _lacking_groups(by_model: Mapping[str, list[Entry]], metric: str) -> set[Ent
     """Find the runs with no ranking groups, if others have them and the metric counts places in a ranking."""
     entries = {entry for members in by_model.values() for entry in members}
     lacking = {entry for entry in entries if not entry.has_metric("ndcg_at_10")}
-    counts_places = metric == "mrr" or METRICS[metric].family in ("hits", "precision", "recall")
+    counts_places = is_by_rank(metric) or METRICS[metric].family in ("precision", "recall")
     return lacking if counts_places and lacking != entries else set()
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.capture.inside.tape import is_dgl_graph, is_pyg_data, to_numpy
+from bridge.capture.inside.tape import is_dgl_graph, is_pyg_data
 from bridge.core import AmbiguousError, Dataset
+from bridge.core.arrays import as_array
 from bridge.io.aliases import EDGE_WEIGHTS, FEATURES, Aliases
 
 MAX_SPARSE_CELLS = 10**8  # of features that are made dense
@@ -28,7 +29,7 @@ def as_features(item: Any, n_nodes: int) -> np.ndarray | None:
         return None
     fits = item.layout == torch.strided or item.numel() <= MAX_SPARSE_CELLS
     is_data = item.is_floating_point() and not isinstance(item, torch.nn.Parameter)
-    return to_numpy(item).astype(np.float32, copy=False) if fits and is_data else None
+    return as_array(item).astype(np.float32, copy=False) if fits and is_data else None
 
 
 def find_features(given: list[Any], graphs: list[Any], n_nodes: int) -> np.ndarray | None:
@@ -65,7 +66,7 @@ def as_weights(item: Any, edges: np.ndarray) -> np.ndarray | None:
     n_edges = edges.shape[1]
     if not isinstance(item, Tensor) or item.requires_grad or item.shape not in ((n_edges,), (n_edges, 1)):
         return None
-    if not item.is_floating_point() or not np.isfinite(weights := to_numpy(item).astype(np.float32).ravel()).all():
+    if not item.is_floating_point() or not np.isfinite(weights := as_array(item).astype(np.float32).ravel()).all():
         return None
     return None if not n_edges or _follow_from_degrees(weights, edges) else weights
 

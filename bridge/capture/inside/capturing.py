@@ -16,9 +16,10 @@ from bridge.capture.inside.items import Table, table_of
 from bridge.capture.inside.libraries import shorten_lightning
 from bridge.capture.inside.observer import Observer
 from bridge.capture.inside.rerunning import can_rerun, outputs_on
-from bridge.capture.inside.tape import replay, to_numpy
+from bridge.capture.inside.tape import replay
 from bridge.capture.messages import Agreement, Ending, Weights, Witness
 from bridge.core import Graph, InputError
+from bridge.core.arrays import as_array
 
 _HELD_OUT = ("val", "test")
 _NO_EVAL_MODE = "the script scores its model in training mode, and eval mode was used here"
@@ -196,7 +197,7 @@ def _starts_anew(earlier: Evaluation, later: Evaluation) -> bool:
 
 def _witness(main: Evaluation) -> Witness:
     return Witness(
-        {key: to_numpy(tensor) for key, tensor in main.snapshot.items()},
+        {key: as_array(tensor) for key, tensor in main.snapshot.items()},
         _shown(main, [source.tensor for source in main.sources]),
     )
 

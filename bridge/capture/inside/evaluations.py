@@ -11,10 +11,11 @@ from torch import Tensor
 from bridge.capture.inside.graphs import Rows, inputs_of, rows_of
 from bridge.capture.inside.models import Model
 from bridge.capture.inside.selection import Piece
-from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph, to_numpy
+from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph
 from bridge.capture.inside.tracer import Comparison
 from bridge.capture.inside.variables import Site
 from bridge.core import UNLABELLED, Level, TargetKind
+from bridge.core.arrays import as_array
 from bridge.core.digests import digest_of
 from bridge.core.validation import is_whole
 
@@ -138,7 +139,7 @@ class Evaluation:
     def all_labels(self) -> np.ndarray | None:
         """The labels that its own were taken from, with a row for each of `n_items`."""
         first = self.comparisons[0]
-        whole = first.narrows.labels if first.narrows else first.taken_from and to_numpy(first.taken_from[0])
+        whole = first.narrows.labels if first.narrows else first.taken_from and as_array(first.taken_from[0])
         if whole is None or self.ids is None or self.ids.ndim > 1 or len(whole) != self.n_items:
             return None
         whole = whole.reshape(len(whole), -1)
@@ -177,7 +178,7 @@ class Evaluation:
 
 
 def as_table(outputs: Tensor) -> np.ndarray:
-    return to_numpy(outputs).reshape(len(outputs), -1)
+    return as_array(outputs).reshape(len(outputs), -1)
 
 
 def as_targets(labels: np.ndarray, kind: TargetKind) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.capture.inside.tape import Call, Value, ancestors, is_dgl_graph, is_pyg_data, to_numpy
+from bridge.capture.inside.tape import Call, Value, ancestors, is_dgl_graph, is_pyg_data
 from bridge.capture.inside.typed_graphs import (
     TypedGraph,
     arguments_of,
@@ -19,6 +19,7 @@ from bridge.capture.inside.typed_graphs import (
     typed_graphs,
 )
 from bridge.core import Dataset, EdgeType, Level
+from bridge.core.arrays import as_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +67,12 @@ def rows_of(scores: Value, nearby: list[Any]) -> Rows:
     for batch in (item for item in (*inputs, *nearby) if is_pyg_data(item)):
         for store in batch.stores:
             if "n_id" in store and n in (len(store.n_id), store.get("batch_size")):
-                return Rows("node", to_numpy(store.n_id)[:n], node_type=store._key if is_hetero_data(batch) else "")
+                return Rows("node", as_array(store.n_id)[:n], node_type=store._key if is_hetero_data(batch) else "")
     graphs = [item for item in inputs if is_dgl_graph(item)]
     for block in [graph for graph in graphs if graph.is_block][-1:]:
         for node_type in block.dsttypes:
             if len(ids := block.dstnodes[node_type].data.get("_ID", ())) == n:
-                return Rows("node", to_numpy(ids), node_type=node_type)
+                return Rows("node", as_array(ids), node_type=node_type)
     if typed := next(typed_graphs(arguments_of(calls)), None):
         return _typed_rows(calls, typed, n, nearby)
     is_row_for_each_node = (tables and len(tables[0]) == n) or any(graph.num_nodes() == n for graph in graphs)
@@ -90,7 +91,7 @@ def _typed_rows(calls: list[Call], graph: TypedGraph, n: int, nearby: list[Any])
     pairs, is_of_nodes = _pairs(list(loose), n), n in graph.counts.values()
     for data in (item for item in (*given, *nearby) if is_hetero_data(item)):
         for key, store in data.edge_items():
-            held = to_numpy(store.edge_label_index.T) if "edge_label_index" in store else np.zeros((0, 2), np.int64)
+            held = as_array(store.edge_label_index.T) if "edge_label_index" in store else np.zeros((0, 2), np.int64)
             is_given = any(data is item for item in given)
             if len(held) == n and (is_given if pairs is None else np.array_equal(held, pairs)):
                 ends = [data[end].get("n_id") for end in key[::2]]  # of a sample
@@ -111,21 +112,21 @@ def _typed_rows(calls: list[Call], graph: TypedGraph, n: int, nearby: list[Any])
 
 def _with_own_ids(edges: np.ndarray, ends: list[Any]) -> np.ndarray:
     """Turn edges into (n, 2) pairs. In a sample, `ends` are the whole graph's ids of the sources and of the targets."""
-    sides = [side if ids is None else to_numpy(ids)[side] for ids, side in zip(ends, edges, strict=True)]
+    sides = [side if ids is None else as_array(ids)[side] for ids, side in zip(ends, edges, strict=True)]
     return np.column_stack(sides)
 
 
 def _graph_sizes(inputs: list[Any], n: int) -> dict[str, np.ndarray] | None:
     for item in inputs:
         if is_dgl_graph(item) and item.batch_size == n != item.num_nodes() and item.is_homogeneous:
-            return {"nodes": to_numpy(item.batch_num_nodes()), "edges": to_numpy(item.batch_num_edges())}
+            return {"nodes": as_array(item.batch_num_nodes()), "edges": as_array(item.batch_num_edges())}
     for dense in (item for item in inputs if isinstance(item, Tensor) and item.ndim == 3):
         if len(dense) == n and dense.shape[1] == dense.shape[2]:  # adjacency matrices of one size, padded
             return {}
     lengths = {len(item) for item in inputs if isinstance(item, Tensor) and item.ndim == 2}
     if n in lengths - {2} and not any(is_pyg_data(item) and getattr(item, "num_graphs", 0) == n for item in inputs):
         return None
-    for owners in (to_numpy(item) for item in inputs if _is_index(item) and item.ndim == 1 and len(item) > n):
+    for owners in (as_array(item) for item in inputs if _is_index(item) and item.ndim == 1 and len(item) > n):
         if owners[0] == 0 and owners[-1] == n - 1 and (np.diff(owners) >= 0).all():  # PyG's batch vector
             edges = find_edges(inputs, len(owners))
             counts = {} if edges is None else {"edges": np.bincount(owners[edges[0]], minlength=n)}
@@ -159,9 +160,9 @@ def _pairs(inputs: list[Any], n: int) -> np.ndarray | None:
             ids = item.ndata.get("_ID") if item.is_homogeneous else None
             return _with_own_ids(edges_in(item), [ids, ids])
         if _is_index(item) and item.shape in ((2, n), (n, 2)):
-            return to_numpy(item.T if item.shape[0] == 2 else item)
+            return as_array(item.T if item.shape[0] == 2 else item)
         if _is_index(item) and item.shape == (n,):
-            ends.insert(0, to_numpy(item))
+            ends.insert(0, as_array(item))
             if len(ends) == 2:
                 return np.column_stack(ends)
     return None
@@ -200,7 +201,7 @@ def as_edges(item: Any, n_nodes: int) -> np.ndarray | None:
     if item.layout == torch.strided and item.count_nonzero() >= n_nodes**2 / 2:
         return None
     # adj @ x takes row i from its columns.
-    edges = to_numpy(item.nonzero().T)[::-1] if item.layout == torch.strided else edges_in(item)
+    edges = as_array(item.nonzero().T)[::-1] if item.layout == torch.strided else edges_in(item)
     return edges if (edges[0] != edges[1]).any() else None
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from bridge.capture.inside.imports import ImportHooks
 from bridge.capture.inside.selection import Piece, pieces_of
-from bridge.capture.inside.tape import Value, to_numpy
+from bridge.capture.inside.tape import Value
 from bridge.capture.inside.tracer import Tracer
+from bridge.core.arrays import as_array
 
 _METRIC = re.compile(r"accuracy|f1|fbeta|precision|recall|roc|confusion|classification_report|log_loss|matthews|kappa")
 _NUMERIC_METRIC = re.compile(r"squared_?error|absolute_?error|r2_?score", re.I)
@@ -81,9 +82,9 @@ def _pieces_in(tracer: Tracer, outputs: Any) -> list[Piece]:
         return pieces_of(value)
     if not isinstance(outputs, np.ndarray | list) or not len(outputs) or not tracer.exits:
         return []
-    wanted = np.asarray([to_numpy(item) for item in outputs] if hasattr(outputs[0], "detach") else outputs)
+    wanted = np.asarray([as_array(item) for item in outputs] if hasattr(outputs[0], "detach") else outputs)
     for exits in _likely_exits(list(tracer.exits), len(wanted)):
-        joined = np.concatenate([to_numpy(value.tensor) for value in exits])
+        joined = np.concatenate([as_array(value.tensor) for value in exits])
         if any(np.array_equal(np.ravel(decide(joined)), wanted.ravel()) for decide in _DECISIONS):
             return [piece for value in exits for piece in pieces_of(value)]
     return []

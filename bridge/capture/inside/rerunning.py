@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from bridge.capture.inside.evaluations import as_table
-from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph, is_pyg_data, replay, to_numpy
+from bridge.capture.inside.tape import Value, ancestors, is_dgl_graph, is_pyg_data, replay
 from bridge.capture.inside.typed_graphs import is_by_relation, is_hetero_data, is_heterograph
 from bridge.capture.messages import Items
 from bridge.core import Dataset, EdgeTable, Graph, UnsupportedError
+from bridge.core.arrays import as_array
 
 _CONSTANTS = (Value, nn.Parameter, nn.Module, int, float, str, slice, torch.dtype, torch.device, type(None), type(...))
 _LEAST_ALIKE = 5  # nodes of one degree, among which a feature must not vary to count as made of the degree
@@ -176,7 +177,7 @@ class _Substitute:
         for name in graph.ntypes:
             own = self._own.node_tables[name].features if is_heterograph(graph) else None
             for key, rows in graph.nodes[name].data.items():
-                if own is not None and np.array_equal(own, to_numpy(rows)):
+                if own is not None and np.array_equal(own, as_array(rows)):
                     other.nodes[name].data[key] = self._of_type(name, rows)
                 elif rows.is_floating_point() and (found := self._joined(rows)) is not None:
                     other.nodes[name].data[key] = found

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.capture.inside.tape import JOINED, Value, to_numpy
+from bridge.capture.inside.tape import JOINED, Value
+from bridge.core.arrays import as_array
 
 CASTS = {"cpu", "cuda", "to", "detach", "data", "clone", "contiguous", "float", "double", "long", "int", "bool", "half"}
 CASTS |= {"type", "type_as"}
@@ -69,7 +70,7 @@ def rows_at(index: Any, n_rows: int) -> np.ndarray | None:
     """The rows that a mask, a list or a slice selects, or None if it is anything else."""
     if isinstance(index, slice):
         return np.arange(n_rows)[index]
-    if not isinstance(index, Tensor | np.ndarray | list | range) or (array := to_numpy(index)).ndim != 1:
+    if not isinstance(index, Tensor | np.ndarray | list | range) or (array := as_array(index)).ndim != 1:
         return None
     if array.dtype in (bool, np.uint8):
         return np.flatnonzero(array) if len(array) == n_rows else None

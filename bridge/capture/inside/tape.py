@@ -8,11 +8,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-
-from bridge.core.arrays import as_array
 
 JOINED = -1  # in place of the number of a batch, for what is put together from several
 _IN_PLACE = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__"}
@@ -142,8 +139,3 @@ def _set_mode(module: nn.Module, *, is_training: bool) -> None:
     """A script may have a function or a flag of its own called train or eval on its model."""
     for part in module.modules():
         part.training = is_training
-
-
-def to_numpy(values: Any) -> np.ndarray:
-    is_sparse = isinstance(values, Tensor) and values.layout != torch.strided
-    return as_array(values.detach().cpu().to_dense() if is_sparse else values)

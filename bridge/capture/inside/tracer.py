@@ -21,7 +21,8 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from bridge.capture.inside.imports import replace_method
 from bridge.capture.inside.selection import CASTS, Piece, pieces_of, rows_at, taken
-from bridge.capture.inside.tape import JOINED, Call, Pass, Value, is_in_place, mapped, tensors_in, to_numpy
+from bridge.capture.inside.tape import JOINED, Call, Pass, Value, is_in_place, mapped, tensors_in
+from bridge.core.arrays import as_array
 
 Selection = tuple[Tensor, Tensor, Any]  # some rows, the tensor that they are of, and their index
 MAX_EXITS = 100_000
@@ -57,7 +58,7 @@ class Comparison:
         """The labels of all the rows, and the index that chose these."""
         for selected, whole, index in reversed(self.selections):
             is_same_size = selected.numel() == self.labels.size
-            if is_same_size and np.array_equal(to_numpy(selected).ravel(), self.labels.ravel(), equal_nan=True):
+            if is_same_size and np.array_equal(as_array(selected).ravel(), self.labels.ravel(), equal_nan=True):
                 return whole, index
         return None
 
@@ -164,7 +165,7 @@ class Tracer(TorchFunctionMode):
 
     def compare(self, pieces: list[Piece], labels: Any, **facts: Any) -> Comparison | None:
         """Report a comparison, if the labels have a row for each row of the pieces."""
-        n_rows, array = sum(len(piece.rows) for piece in pieces), to_numpy(labels)
+        n_rows, array = sum(len(piece.rows) for piece in pieces), as_array(labels)
         if not n_rows or not array.ndim or array.dtype.kind not in "biuf" or n_rows not in (len(array), array.size):
             return None
         comparison = Comparison(pieces, array.reshape(n_rows, -1).copy(), labels, tuple(self._selections), **facts)

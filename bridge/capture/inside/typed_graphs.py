@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from bridge.capture.inside.attributes import as_features, as_weights, member, values_in
-from bridge.capture.inside.tape import Call, Value, is_dgl_graph, is_pyg_data, to_numpy
+from bridge.capture.inside.tape import Call, Value, is_dgl_graph, is_pyg_data
 from bridge.core import EdgeTable, EdgeType, Graph, NodeTable
+from bridge.core.arrays import as_array
 from bridge.io import aliases
 from bridge.io.argument_names import role_of
 
@@ -65,8 +66,8 @@ def edges_in(item: Any, edge_type: EdgeType | None = None) -> np.ndarray:
     elif item.layout != torch.strided:
         ends = item.detach().to_sparse_coo().coalesce().indices().unbind()[::-1]
     else:
-        ends = to_numpy(item)
-    return np.stack([to_numpy(end) for end in ends], dtype=np.int64)
+        ends = as_array(item)
+    return np.stack([as_array(end) for end in ends], dtype=np.int64)
 
 
 def arguments_of(calls: Iterable[Call]) -> list[Any]:
@@ -184,7 +185,7 @@ def _names(kinds: np.ndarray, numbers: np.ndarray, items: list[Any]) -> tuple[li
 
 
 def _is_equal(tensor: Any, array: np.ndarray) -> bool:
-    return isinstance(tensor, Tensor) and np.array_equal(to_numpy(tensor), array)
+    return isinstance(tensor, Tensor) and np.array_equal(as_array(tensor), array)
 
 
 def _named_arguments(call: Call) -> Iterator[tuple[str, Any]]:
@@ -207,7 +208,7 @@ def _numbers(named: list[tuple[str, Any]], role: str, length: int) -> Iterator[n
     for name, item in named:
         is_index = isinstance(item, Tensor) and item.shape == (length,) and not item.is_floating_point()
         if length and is_index and role_of(name) == role and 0 <= item.min() <= item.max() < MAX_RELATIONS:
-            yield to_numpy(item).astype(np.int64)
+            yield as_array(item).astype(np.int64)
 
 
 def _by_node_type(items: list[Any], types: Iterable[str]) -> Iterator[dict[str, Any]]:

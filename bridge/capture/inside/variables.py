@@ -17,8 +17,9 @@ import torch
 from torch import Tensor, nn
 
 from bridge.capture.inside.imports import is_users_file
-from bridge.capture.inside.tape import is_dgl_graph, is_pyg_data, to_numpy
+from bridge.capture.inside.tape import is_dgl_graph, is_pyg_data
 from bridge.core import Parts
+from bridge.core.arrays import as_array
 from bridge.io.aliases import SPLIT_WORDS
 
 Site = tuple[tuple[str, int], ...]  # the file and line of each of the user's calls that is under way, outermost first
@@ -137,7 +138,7 @@ def parts_beside(variables: list[Variable], split: str, rows: np.ndarray, n_all:
 def labels_of_all(variables: Iterable[Variable], rows: np.ndarray, labels: np.ndarray, n_all: int) -> np.ndarray | None:
     """Find the labels that these were taken from. There is no answer if two arrays that hold them differ."""
     arrays = [item.value for item in variables if isinstance(item.value, Tensor | np.ndarray) and item.value.ndim]
-    shaped = [to_numpy(array).reshape(n_all, -1) for array in arrays if tuple(array.shape) in _shapes(n_all, labels)]
+    shaped = [as_array(array).reshape(n_all, -1) for array in arrays if tuple(array.shape) in _shapes(n_all, labels)]
     found = [array for array in shaped if np.array_equal(array[rows], labels)]
     return found[0] if found and all(np.array_equal(found[0], other) for other in found) else None
 
@@ -163,7 +164,7 @@ def _selections(value: Any, n_all: int) -> list[np.ndarray]:
     is_array = isinstance(value, Tensor | np.ndarray) and 0 < value.ndim <= 2 and max(value.shape) <= n_all
     if not (is_list or is_array) or (is_array and value.ndim == 2 and min(value.shape) > 100):
         return []
-    array = to_numpy(value)
+    array = as_array(value)
     if n_all in array.shape and (array.dtype == bool or (array.dtype.kind in "iuf" and np.isin(array, (0, 1)).all())):
         return [np.flatnonzero(mask) for mask in (array.T if len(array) == n_all else array).reshape(-1, n_all)]
     return [np.sort(array)] if array.ndim == 1 and array.dtype.kind in "iu" else []
